@@ -1,0 +1,1 @@
+//! Compares commands by time, memory and perf events, with confidence intervals.

@@ -1,0 +1,5 @@
+//! Integration tests of `perfuse-bench`.
+
+fn main() -> std::process::ExitCode {
+    testkit::main()
+}

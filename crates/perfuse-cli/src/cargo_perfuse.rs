@@ -1,0 +1,2 @@
+//! `cargo perfuse`.
+fn main() {}

@@ -1,0 +1,1 @@
+//! Event names on the command line.

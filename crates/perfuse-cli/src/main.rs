@@ -1,0 +1,70 @@
+//! The `perfuse` command: flags in, text out. The work is done by the libraries.
+
+mod bench;
+mod diff;
+mod doctor;
+mod events;
+mod failure;
+mod launch;
+mod list;
+mod manual;
+mod output;
+mod producer;
+mod profile;
+mod record;
+mod report;
+mod script;
+mod stat;
+mod target;
+mod units;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+/// Counts, profiles and benchmarks Linux programs, and reads perf.data files
+#[derive(Debug, Parser)]
+#[command(name = "perfuse", version, propagate_version = true)]
+enum Command {
+    /// Record a program, print its hottest functions and write a flame graph
+    Profile(profile::Args),
+    /// Count events
+    Stat(stat::Args),
+    /// Sample a program, with call stacks, into a perf.data file
+    Record(record::Args),
+    /// Show a recording as a table, or convert it for a viewer
+    Report(report::Args),
+    /// Print a recording sample by sample
+    Script(script::Args),
+    /// Compare two recordings
+    Diff(diff::Args),
+    /// Compare commands, with statistics
+    Bench(bench::Args),
+    /// List the events that this machine has
+    List(list::Args),
+    /// Say what works here, what does not, and the cure
+    Doctor(doctor::Args),
+    /// Serve Perfetto's linux.perf data source
+    Producer(producer::Args),
+    /// Print completions for a shell
+    Completions(manual::CompletionsArgs),
+    /// Write the man pages
+    Man(manual::ManArgs),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Profile(args) => profile::run(args),
+        Command::Stat(args) => stat::run(args),
+        Command::Record(args) => record::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Script(args) => script::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Bench(args) => bench::run(args),
+        Command::List(args) => list::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Producer(args) => producer::run(args),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
+    };
+    result.unwrap_or_else(failure::Failure::report)
+}

@@ -1,0 +1,19 @@
+//! Integration tests of `perfuse-cli`.
+
+mod bench;
+mod common;
+mod doctor;
+mod install;
+mod lab;
+mod list;
+mod producer;
+mod record;
+mod report;
+mod script;
+mod stacks;
+mod stat;
+mod viewer;
+
+fn main() -> std::process::ExitCode {
+    testkit::main()
+}

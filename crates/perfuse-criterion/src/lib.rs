@@ -1,0 +1,1 @@
+//! A criterion measurement for any perf event.

@@ -1,0 +1,1 @@
+//! The CPU vendors' named events for perfuse, through the system's libpfm4.

@@ -1,0 +1,1 @@
+//! A CPU profiler inside the process, with no signal handler and no frame pointers.

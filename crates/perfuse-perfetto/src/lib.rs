@@ -1,0 +1,1 @@
+//! A producer for Perfetto's linux.perf data source.

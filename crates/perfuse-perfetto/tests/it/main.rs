@@ -1,0 +1,5 @@
+//! Integration tests of `perfuse-perfetto`.
+
+fn main() -> std::process::ExitCode {
+    testkit::main()
+}

@@ -1,0 +1,1 @@
+//! Records perf events with call stacks that are unwound while recording.

@@ -1,0 +1,1 @@
+//! Linux perf event records: decoded without copying, and encoded, in either byte order.

@@ -1,0 +1,1 @@
+//! Turns sampled addresses into stacks and names: process maps, unwinding and symbols.

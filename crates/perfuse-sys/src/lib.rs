@@ -1,0 +1,1 @@
+//! The Linux perf_event_open ABI for every architecture.

@@ -1,0 +1,115 @@
+//! Facts about the machine, and changes that last only as long as the test's process.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, io, ptr};
+
+const NOBODY: u32 = 65534;
+
+/// Whether this process is the superuser's.
+pub fn is_root() -> bool {
+    // SAFETY: takes no argument and cannot fail.
+    unsafe { libc::geteuid() == 0 }
+}
+
+/// Whether this is a guest of the lab.
+pub fn in_guest() -> bool {
+    env::var_os("PERFUSE_GUEST").is_some()
+}
+
+/// Where `cargo xtask setup` keeps the peers and the lab keeps its kernels.
+pub fn cache_dir() -> PathBuf {
+    let home = || PathBuf::from(env::var_os("HOME").unwrap_or_default()).join(".cache/perfuse");
+    env::var_os("PERFUSE_CACHE").map_or_else(home, PathBuf::from)
+}
+
+/// A path in the public test data: `PERFUSE_SHARED`, or else the folder `shared` beside the checkout.
+pub fn shared(path: &str) -> PathBuf {
+    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
+    env::var_os("PERFUSE_SHARED").map_or_else(beside, PathBuf::from).join(path)
+}
+
+/// Finds a program in the cache's `bin` or on the `PATH`.
+pub fn which(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = [cache_dir().join("bin")].into_iter().chain(env::split_paths(&path));
+    folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+/// Asks the kernel, without the code under test, whether it counts cycles.
+pub(crate) fn counts_cycles() -> bool {
+    let mut attr = [0u64; 8];
+    // A size of 0 stands for the first 64 bytes; the flags are `exclude_kernel` and `exclude_hv`.
+    attr[5] = if cfg!(target_endian = "big") { 0x60u64.reverse_bits() } else { 0x60 };
+    // SAFETY: `attr` outlives the call, and the descriptor is ours to close.
+    unsafe {
+        let fd = libc::syscall(libc::SYS_perf_event_open, attr.as_mut_ptr(), 0, -1, -1, 0usize);
+        fd >= 0 && libc::close(fd as i32) == 0
+    }
+}
+
+fn check(result: i32) -> io::Result<()> {
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Mounts tracefs in a new mount namespace of the calling thread, unless it is there.
+pub fn mount_tracefs() {
+    if Path::new("/sys/kernel/tracing/events").exists() {
+        return;
+    }
+    let (name, none) = (c"tracefs".as_ptr(), ptr::null());
+    // SAFETY: the strings are literals, and the other pointers may be null.
+    unsafe {
+        check(libc::unshare(libc::CLONE_NEWNS))
+            .and_then(|()| check(libc::mount(none, c"/".as_ptr(), none, libc::MS_REC | libc::MS_PRIVATE, ptr::null())))
+            .and_then(|()| check(libc::mount(name, c"/sys/kernel/tracing".as_ptr(), name, 0, ptr::null())))
+            .expect("tracefs in a private mount namespace");
+    }
+}
+
+/// Turns this process into an ordinary user's, for good. Needs [`Root`](crate::Need::Root).
+pub fn become_nobody() {
+    // SAFETY: an empty group list needs no pointer, and the other calls take numbers.
+    unsafe {
+        check(libc::setgroups(0, ptr::null()))
+            .and_then(|()| check(libc::setgid(NOBODY)))
+            .and_then(|()| check(libc::setuid(NOBODY)))
+            // A change of user would otherwise hide the process's own files in procfs from it.
+            .and_then(|()| check(libc::prctl(libc::PR_SET_DUMPABLE, 1usize)))
+            .expect("becoming nobody");
+    }
+}
+
+/// A command that runs `program` as an ordinary user, from a copy in the test's folder, which that user can reach.
+pub fn nobody(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(reachable(program.as_ref()));
+    command.uid(NOBODY).gid(NOBODY).env("HOME", env::current_dir().expect("the test's folder"));
+    command
+}
+
+/// A link to `program`, or a copy of it, in the test's folder.
+pub(crate) fn reachable_as(program: &Path, name: &std::ffi::OsStr) -> PathBuf {
+    let folder = PathBuf::from(env::var_os(crate::runner::FOLDER).expect("called from a test")).join(".bin");
+    let copy = folder.join(name);
+    if !copy.exists() {
+        std::fs::create_dir_all(&folder).expect("a folder for programs");
+        let program = program.canonicalize().expect("the program exists");
+        std::fs::hard_link(&program, &copy).or_else(|_| std::fs::copy(&program, &copy).map(drop)).expect("a copy");
+    }
+    copy
+}
+
+fn reachable(program: &Path) -> PathBuf {
+    reachable_as(program, program.file_name().expect("the program has a name"))
+}
+
+/// Keeps the calling thread on one CPU.
+pub fn pin_to_cpu(cpu: usize) {
+    // SAFETY: all zeroes is the empty set, and the size passed is the set's own.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(cpu, &mut set);
+        check(libc::sched_setaffinity(0, size_of_val(&set), &set)).expect("pinning to a CPU");
+    }
+}
