@@ -1,0 +1,103 @@
+//! The facts that take a call and not a file.
+
+// Calls into libc.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+
+/// The size of a page, in bytes.
+pub fn page_size() -> usize {
+    // SAFETY: takes a number.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// The kernel's id of the calling thread, as [`Target::Thread`](crate::Target::Thread) takes it.
+pub fn thread_id() -> u32 {
+    // SAFETY: takes no argument.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+fn limits(resource: libc::c_int) -> libc::rlimit {
+    let mut limits = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: writes to a local of the right type.
+    unsafe { libc::getrlimit(resource as _, &mut limits) };
+    limits
+}
+
+/// The soft and the hard limit of open descriptors.
+pub fn file_limits() -> (u64, u64) {
+    let limits = limits(libc::RLIMIT_NOFILE as _);
+    (limits.rlim_cur as _, limits.rlim_max as _)
+}
+
+/// Raises this process's soft limit of open descriptors to the hard one, and tells whether it rose.
+///
+/// An event takes a descriptor for each thread or CPU. The library never does this by itself, as children inherit the
+/// limit and `select` breaks above 1,024.
+pub fn raise_file_limit() -> bool {
+    let old = limits(libc::RLIMIT_NOFILE as _);
+    let new = libc::rlimit { rlim_cur: old.rlim_max, ..old };
+    // SAFETY: reads a local of the right type.
+    old.rlim_cur < old.rlim_max && unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &new) } == 0
+}
+
+/// The bytes that this process may lock (`ulimit -l`), or `None` if there is no limit.
+pub fn locked_memory_limit() -> Option<u64> {
+    let limit = limits(libc::RLIMIT_MEMLOCK as _).rlim_cur;
+    (limit != libc::RLIM_INFINITY).then_some(limit as _)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unused_unsafe, reason = "newer compilers call `__cpuid` safe")]
+pub(super) fn hypervisor_bit() -> bool {
+    // SAFETY: every x86-64 CPU has this instruction and this leaf.
+    unsafe { std::arch::x86_64::__cpuid(1) }.ecx >> 31 == 1
+}
+
+/// A word on a page that the kernel zeroes in the child of a fork, however the fork was made.
+static MARK: AtomicPtr<AtomicU32> = AtomicPtr::new(std::ptr::null_mut());
+/// The highest generation given out, which a fork does copy.
+static LAST_GENERATION: AtomicU32 = AtomicU32::new(0);
+
+/// A number that changes in the child of a fork, where the mappings of events are gone. After the first call it costs
+/// two loads.
+#[inline]
+pub(crate) fn fork_generation() -> u32 {
+    // SAFETY: the pointer is null, or to a page that is never unmapped.
+    match unsafe { MARK.load(Ordering::Acquire).as_ref() }.map(|mark| mark.load(Ordering::Relaxed)) {
+        None | Some(0) => new_generation(),
+        Some(generation) => generation,
+    }
+}
+
+#[cold]
+fn new_generation() -> u32 {
+    if MARK.load(Ordering::Acquire).is_null() {
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new anonymous page, which is either published for good or unmapped before anyone has seen it.
+        unsafe {
+            let page = libc::mmap(std::ptr::null_mut(), page_size(), access, kind, -1, 0);
+            if page == libc::MAP_FAILED {
+                std::alloc::handle_alloc_error(std::alloc::Layout::new::<u32>());
+            }
+            if libc::madvise(page, page_size(), libc::MADV_WIPEONFORK) != 0 {
+                // A sandbox forbids the advice, which leaves the forks that libc makes.
+                libc::pthread_atfork(None, None, Some(wipe));
+            }
+            if MARK.compare_exchange(std::ptr::null_mut(), page.cast(), Ordering::AcqRel, Ordering::Acquire).is_err() {
+                libc::munmap(page, page_size());
+            }
+        }
+    }
+    // SAFETY: set above, to a page that is never unmapped.
+    let mark = unsafe { &*MARK.load(Ordering::Acquire) };
+    let fresh = LAST_GENERATION.fetch_add(1, Ordering::Relaxed) + 1;
+    mark.compare_exchange(0, fresh, Ordering::Relaxed, Ordering::Relaxed).err().unwrap_or(fresh)
+}
+
+extern "C" fn wipe() {
+    // SAFETY: the pointer is null, or to a page that is never unmapped.
+    if let Some(mark) = unsafe { MARK.load(Ordering::Acquire).as_ref() } {
+        mark.store(0, Ordering::Relaxed);
+    }
+}
