@@ -4,7 +4,7 @@
 //! other's counts. Here each test runs alone, on the main thread of a process of its own, in an empty folder that is
 //! removed afterwards, under a time limit. A test whose [`Need`]s are not met is skipped aloud.
 //!
-//! ```ignore
+//! ```text
 //! #[testkit::workload]
 //! fn toucher(args: &[String]) {
 //!     testkit::FreshPages::new(args[0].parse().unwrap()).touch();

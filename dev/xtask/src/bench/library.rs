@@ -1,0 +1,45 @@
+//! The libraries beside their peers.
+
+use super::{Bench, medians};
+use crate::process::{self, cargo, command, root};
+use anyhow::Result;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use testkit::{Goal, figure};
+
+/// Runs a program of `dev/peers`, which prints its own figures.
+pub(super) fn peer(name: &str, args: &[PathBuf]) -> Result<()> {
+    let mut run = cargo(&format!("run --quiet --release --manifest-path dev/peers/Cargo.toml --bin {name}"));
+    process::run(run.args((name == "inprocess").then_some("--features=inprocess")).arg("--").args(args))
+}
+
+/// Builds an empty crate that depends on `perfuse`, and one that depends on perf-event-open.
+pub(super) fn cold_build(_: &Bench) -> Result<()> {
+    let outside = tempfile::tempdir()?;
+    let user = |name: &str, dependency: String| -> Result<_> {
+        let folder = outside.path().join(name);
+        fs::create_dir_all(folder.join("src"))?;
+        fs::write(folder.join("src/lib.rs"), "")?;
+        let manifest =
+            format!("[package]\nname = \"user\"\nedition = \"2024\"\n[dependencies]\n{name} = {dependency}\n");
+        fs::write(folder.join("Cargo.toml"), manifest)?;
+        let tree = process::read(cargo("tree --quiet --prefix none --edges normal,build").current_dir(&folder))?;
+        let crates = tree.lines().skip(1).filter_map(|line| line.split(' ').next()).collect::<BTreeSet<_>>().len();
+        let mut build = command("sh -c");
+        build.arg("rm -rf target && cargo build --quiet --release").current_dir(folder);
+        Ok((crates, build))
+    };
+    let (our_crates, ours) = user("perfuse", format!("{{ path = {:?} }}", root().join("crates/perfuse")))?;
+    let (their_crates, theirs) = user("perf-event-open", "\"0.7\"".into())?;
+    figure(
+        "crates, itself included",
+        our_crates as f64,
+        Goal::AtMost(10.0),
+        &format!("perf-event-open: {their_crates}"),
+    );
+    let [ours, theirs] = medians(3, [ours, theirs])?;
+    let detail = format!("{:.1} s ({:.1} s of CPU); {:.1} s ({:.1})", ours.wall, ours.cpu, theirs.wall, theirs.cpu);
+    figure("cold release build ÷ perf-event-open's", ours.wall / theirs.wall, Goal::AtMost(1.0), &detail);
+    Ok(())
+}
