@@ -65,7 +65,7 @@ fn sysroot(target: &str, library: Library) -> Result<PathBuf> {
     let version = process::read(&mut command("rustc --version"))?;
     let version = version.split(' ').nth(1).context("rustc names no version")?;
     process::cached(&format!("sysroots/{version}-{target}-{library:?}"), |sysroot| {
-        let source = setup::conda(&format!("rust-src={version}"))?.join("lib/rustlib/src/rust/library");
+        let source = source(version)?;
         let (job, extension) = match library {
             Library::CoreToCheck => ("check -p core -p compiler_builtins", "rmeta"),
             Library::StdToCheck => ("check -p sysroot --features panic-unwind", "rmeta"),
@@ -85,5 +85,15 @@ fn sysroot(target: &str, library: Library) -> Result<PathBuf> {
             }
         }
         Ok(())
+    })
+}
+
+/// The source of the standard library, set to build no shared library, which would take the target's linker.
+fn source(version: &str) -> Result<PathBuf> {
+    process::cached(&format!("sysroots/{version}-source"), |copy| {
+        let original = setup::conda(&format!("rust-src={version}"))?.join("lib/rustlib/src/rust/library/.");
+        process::run(command("cp -r").arg(original).arg(copy))?;
+        let manifest = copy.join("std/Cargo.toml");
+        Ok(fs::write(&manifest, fs::read_to_string(&manifest)?.replace("\"dylib\", ", ""))?)
     })
 }
