@@ -4,6 +4,7 @@ pub mod child;
 mod error;
 pub mod event;
 pub mod measure;
+mod open;
 pub mod sample;
 pub mod system;
 mod target;

@@ -1,0 +1,113 @@
+//! The one place that opens events. A failure is explained by probing, for which a success pays nothing.
+
+mod descriptor;
+mod diagnose;
+mod options;
+mod permission;
+mod scope;
+
+pub(crate) use descriptor::Descriptor;
+pub(crate) use diagnose::ring_error;
+pub(crate) use permission::kernel_mode_cure;
+pub(crate) use scope::Scope;
+
+use crate::{ErrorKind, Result};
+use perfuse_sys::*;
+use std::{io, os::fd::BorrowedFd};
+
+/// Whose events one descriptor sees.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Task<'a> {
+    /// One thread; 0 is the caller.
+    Thread(u32),
+    /// All that runs on the CPU.
+    Any,
+    /// The cgroup whose folder this is, on the CPU.
+    Cgroup(BorrowedFd<'a>),
+}
+
+/// The arguments of one call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request<'a> {
+    /// The event as the user spelled it.
+    pub(crate) name: &'a str,
+    /// Any strings that this points to must live until the request is dropped.
+    pub(crate) attr: perf_event_attr,
+    pub(crate) task: Task<'a>,
+    pub(crate) cpu: Option<u32>,
+    /// The leader of the group to join.
+    pub(crate) group: Option<&'a Descriptor>,
+}
+
+impl<'a> Request<'a> {
+    /// An event that does nothing and needs no privilege: a carrier for side-band records, and a probe.
+    pub(crate) fn dummy(task: Task<'a>, cpu: Option<u32>) -> Self {
+        let mut attr = perf_event_attr::new(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+        attr.set_disabled(true);
+        attr.set_exclude_kernel(true);
+        attr.set_exclude_hv(true);
+        Self { name: "dummy", attr, task, cpu, group: None }
+    }
+
+    /// Makes the call and explains nothing.
+    pub(crate) fn try_open(&self) -> io::Result<Descriptor> {
+        Descriptor::open(self, 0)
+    }
+
+    /// Opens exactly what was asked.
+    pub(crate) fn open(&self) -> Result<Descriptor> {
+        self.try_open().map_err(|error| diagnose::explain(self, error))
+    }
+
+    /// Opens what was asked or, if kernel mode is forbidden, its user-mode part. Then `attr` is changed to match, and
+    /// the note says so. An event that would see nothing in user mode is refused.
+    pub(crate) fn open_or_user_only(&mut self) -> Result<(Descriptor, Option<String>)> {
+        let error = match self.try_open() {
+            Ok(descriptor) => return Ok((descriptor, None)),
+            Err(error) => error,
+        };
+        if error.raw_os_error() != Some(libc::EACCES) || self.attr.exclude_user() || self.fires_only_in_the_kernel() {
+            return Err(diagnose::explain(self, error));
+        }
+        let mut user_only = *self;
+        user_only.attr.set_exclude_kernel(true);
+        user_only.attr.set_exclude_hv(true);
+        if self.attr.sample_type & PERF_SAMPLE_CALLCHAIN != 0 {
+            user_only.attr.set_exclude_callchain_kernel(true);
+        }
+        match user_only.open() {
+            Ok(descriptor) => {
+                // If only the call chains' kernel part was at fault, nothing that was asked for is lost.
+                let lost_something = !self.attr.exclude_kernel();
+                *self = user_only;
+                Ok((descriptor, lost_something.then(|| format!("kernel mode is left out: {}", kernel_mode_cure()))))
+            }
+            // Some PMUs cannot tell the modes apart.
+            Err(second)
+                if second.kind() == ErrorKind::UnsupportedEvent && second.raw_os_error() != Some(libc::ENOENT) =>
+            {
+                Err(diagnose::explain(self, error))
+            }
+            Err(second) => Err(second),
+        }
+    }
+
+    /// Whether the event opens with `exclude_kernel`, and then never fires.
+    fn fires_only_in_the_kernel(&self) -> bool {
+        const USER_MODE_TRACEPOINTS: [&str; 4] = ["syscalls:", "uprobes:", "probe_", "sdt_"];
+        match self.attr.type_ {
+            PERF_TYPE_SOFTWARE => matches!(
+                self.attr.config,
+                PERF_COUNT_SW_CONTEXT_SWITCHES | PERF_COUNT_SW_CPU_MIGRATIONS | PERF_COUNT_SW_CGROUP_SWITCHES
+            ),
+            PERF_TYPE_TRACEPOINT => !USER_MODE_TRACEPOINTS.iter().any(|prefix| self.name.starts_with(prefix)),
+            _ => false,
+        }
+    }
+
+    /// Whether it opens, switched off so that it disturbs nothing.
+    fn works(mut self) -> bool {
+        self.attr.set_disabled(true);
+        self.try_open().is_ok()
+    }
+}
