@@ -17,6 +17,11 @@ pub(crate) fn thread_state(tid: u32) -> Option<u8> {
     status_field(&tid.to_string(), "State")?.bytes().next()
 }
 
+/// Whether a thread exists and has not ended. One that has ended stays listed until it is waited for.
+pub fn is_alive(tid: u32) -> bool {
+    !matches!(thread_state(tid), None | Some(b'Z' | b'X'))
+}
+
 /// The threads that a process has now, in order of their ids.
 ///
 /// # Errors

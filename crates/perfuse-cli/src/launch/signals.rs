@@ -1,0 +1,62 @@
+//! Signals as things to wait for.
+
+// `ppoll`.
+#![allow(unsafe_code)]
+
+use super::process::{HANDLED, Inherited};
+use signal_hook::iterator::{backend::SignalDelivery, exfiltrator::WithRawSiginfo};
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::{fmt, io, os::unix::net::UnixStream, ptr, time::Duration};
+
+pub(super) struct Signals(SignalDelivery<UnixStream, WithRawSiginfo>);
+
+/// A signal that asks us to end.
+pub(super) struct Request {
+    pub(super) signal: i32,
+    /// The terminal sent it, to the program as well.
+    pub(super) reached_program: bool,
+}
+
+impl Signals {
+    pub(super) fn take_over(inherited: Inherited) -> io::Result<Self> {
+        let (read, write) = UnixStream::pair()?;
+        // `nohup` must go on working.
+        let wanted = HANDLED.into_iter().filter(|&signal| signal != libc::SIGHUP || !inherited.ignores(signal));
+        SignalDelivery::with_pipe(read, write, WithRawSiginfo, wanted).map(Self)
+    }
+
+    /// Those that have come since the last call.
+    pub(super) fn requests_to_end(&mut self) -> impl Iterator<Item = Request> + use<> {
+        let asks_to_end = |info: &libc::siginfo_t| info.si_signo != libc::SIGCHLD;
+        self.0.pending().filter(asks_to_end).map(|info| Request {
+            signal: info.si_signo,
+            // A hang-up goes to the leader of the session alone, which we may be.
+            reached_program: info.si_code == libc::SI_KERNEL && info.si_signo != libc::SIGHUP,
+        })
+    }
+
+    /// Sleeps until a signal, the timeout, or `other` being readable, and tells whether it is.
+    pub(super) fn sleep(&self, timeout: Option<Duration>, other: Option<BorrowedFd<'_>>) -> io::Result<bool> {
+        let mut watched = [self.0.get_read().as_raw_fd(), other.map_or(-1, |fd| fd.as_raw_fd())]
+            .map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+        // SAFETY: all zeroes is a valid time, and the pointers are to locals of the lengths given, or null.
+        let result = unsafe {
+            let timeout = timeout.map(|timeout| {
+                let mut time: libc::timespec = std::mem::zeroed();
+                (time.tv_sec, time.tv_nsec) = (timeout.as_secs().min(86_400) as _, timeout.subsec_nanos() as _);
+                time
+            });
+            libc::ppoll(watched.as_mut_ptr(), 2, timeout.as_ref().map_or(ptr::null(), ptr::from_ref), ptr::null())
+        };
+        match io::Error::last_os_error() {
+            error if result < 0 && error.kind() != io::ErrorKind::Interrupted => Err(error),
+            _ => Ok(watched[1].revents != 0),
+        }
+    }
+}
+
+impl fmt::Debug for Signals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Signals")
+    }
+}
