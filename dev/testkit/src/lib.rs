@@ -16,6 +16,8 @@
 //! }
 //! ```
 
+extern crate self as testkit;
+
 mod figure;
 mod machine;
 mod need;

@@ -117,9 +117,10 @@ pub fn split(total: Duration) {
     }
 }
 
-inventory::submit! {
-    crate::Workload {
-        name: "split",
-        run: |args| split(Duration::from_secs_f64(args.first().map_or(1.0, |s| s.parse().expect("seconds")))),
+mod workload {
+    #[crate::workload]
+    fn split(args: &[String]) {
+        let seconds = args.first().map_or(1.0, |text| text.parse().expect("seconds"));
+        super::split(std::time::Duration::from_secs_f64(seconds));
     }
 }
