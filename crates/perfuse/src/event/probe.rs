@@ -1,0 +1,185 @@
+//! Probes on functions of the kernel and of programs.
+
+use super::names::{Nearest, quote};
+use super::pmu::Pmu;
+use super::{Event, Origin, elf};
+use crate::{Error, ErrorKind, Result, system};
+use perfuse_sys::perf_event_attr;
+use std::ffi::{CStr, CString};
+use std::io::{BufRead, BufReader};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs::File, sync::Arc};
+
+/// The calls of a function or the returns from it, counted exactly. Opening one takes root.
+///
+/// ```no_run
+/// use perfuse::event::Probe;
+///
+/// let lines_read = Probe::user("/bin/bash", "readline").on_return().event()?;
+/// # Ok::<(), perfuse::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Probe {
+    file: Option<PathBuf>,
+    symbol: Option<String>,
+    offset: u64,
+    returns: bool,
+    semaphore: u32,
+}
+
+/// A probe as the kernel takes it.
+#[derive(Clone, Debug)]
+pub(super) struct Site {
+    /// `kprobe` or `uprobe`.
+    pub(super) kind: &'static str,
+    /// The kernel's function or the program's file. Without it, `offset` is an address in the kernel.
+    pub(super) text: Option<Arc<CStr>>,
+    pub(super) symbol: Option<String>,
+    pub(super) offset: u64,
+    pub(super) returns: bool,
+    pub(super) semaphore: u32,
+}
+
+impl Site {
+    pub(super) fn in_kernel(&self) -> bool {
+        self.kind == "kprobe"
+    }
+}
+
+impl Probe {
+    /// A function in a program or library, by its symbol or, for Rust and C++, by a path such as `app::parse`. A file
+    /// name with no folder is looked for in the current one and then in `PATH`.
+    pub fn user(file: impl Into<PathBuf>, function: impl Into<String>) -> Self {
+        Self { file: Some(file.into()), ..Self::kernel(function) }
+    }
+
+    /// The instruction at an offset in a file. See the warning at [`offset`](Self::offset).
+    pub fn user_at(file: impl Into<PathBuf>, offset: u64) -> Self {
+        Self { file: Some(file.into()), ..Self::kernel_at(offset) }
+    }
+
+    /// A function of the kernel.
+    pub fn kernel(function: impl Into<String>) -> Self {
+        Self { symbol: Some(function.into()), ..Self::kernel_at(0) }
+    }
+
+    /// The instruction at an address in the kernel.
+    pub fn kernel_at(address: u64) -> Self {
+        Self { file: None, symbol: None, offset: address, returns: false, semaphore: 0 }
+    }
+
+    /// Moves the probe on by some bytes. An instruction must start there: the kernel cannot check that in a program,
+    /// and a probe inside an instruction corrupts it, as a debugger's breakpoint would.
+    #[must_use]
+    pub fn offset(self, bytes: u64) -> Self {
+        Self { offset: self.offset.saturating_add(bytes), ..self }
+    }
+
+    /// Fires when the function returns.
+    #[must_use]
+    pub fn on_return(self) -> Self {
+        Self { returns: true, ..self }
+    }
+
+    /// Has the kernel raise the counter at this offset in the file, which a USDT marker tests before it fires.
+    #[must_use]
+    pub fn semaphore(self, offset: u32) -> Self {
+        Self { semaphore: offset, ..self }
+    }
+
+    /// Finds the function, and makes the event.
+    pub fn event(&self) -> Result<Event> {
+        self.event_in(Path::new(system::PMUS))
+    }
+
+    pub(super) fn event_in(&self, pmus: &Path) -> Result<Event> {
+        let kind = if self.file.is_some() { "uprobe" } else { "kprobe" };
+        let unsupported = |what: &str| {
+            let option = kind.to_uppercase();
+            let message = format!("this kernel has no {what}; use one that is built with CONFIG_{option}_EVENTS");
+            Error::new(ErrorKind::UnsupportedEvent, message)
+        };
+        let site = self.site(kind)?;
+        let pmu = Pmu::read(pmus, kind).ok_or_else(|| unsupported(&format!("{kind}s")))?;
+        let mut attr = perf_event_attr::new(pmu.type_, 0);
+        for (term, value) in [("retprobe", self.returns.into()), ("ref_ctr_offset", self.semaphore.into())] {
+            if value != 0 {
+                pmu.format(term).ok_or_else(|| unsupported(&format!("{term} for {kind}s")))?.store(&mut attr, value);
+            }
+        }
+        attr.config1 = site.text.as_ref().map_or(0, |text| text.as_ptr().expose_provenance() as u64);
+        attr.config2 = site.offset;
+        let mut encoding = pmu.encoding(attr);
+        encoding.text = site.text.clone();
+        Ok(Event::new(self.name(), Origin::Probe(Box::new(site)), vec![encoding]))
+    }
+
+    fn site(&self, kind: &'static str) -> Result<Site> {
+        let (text, offset) = match (&self.file, &self.symbol) {
+            (Some(file), symbol) => {
+                let file = locate(file)?;
+                let offset = elf::probe_offset(&file, symbol.as_deref(), self.offset, self.returns)?;
+                (Some(file.into_os_string().into_vec()), offset)
+            }
+            (None, Some(symbol)) => {
+                check_kernel_function(symbol)?;
+                (Some(symbol.clone().into_bytes()), self.offset)
+            }
+            (None, None) => (None, self.offset),
+        };
+        let text = text.and_then(|text| CString::new(text).ok()).map(Arc::from);
+        Ok(Site { kind, text, symbol: self.symbol.clone(), offset, returns: self.returns, semaphore: self.semaphore })
+    }
+
+    fn name(&self) -> String {
+        let place = match (&self.symbol, self.offset) {
+            (Some(symbol), 0) => symbol.clone(),
+            (Some(symbol), offset) => format!("{symbol}+{offset:#x}"),
+            (None, offset) => format!("{offset:#x}"),
+        };
+        let returns = if self.returns { "ret" } else { "" };
+        match &self.file {
+            Some(file) => format!("u{returns}probe:{}:{place}", file.display()),
+            None => format!("k{returns}probe:{place}"),
+        }
+    }
+}
+
+pub(super) fn locate(file: &Path) -> Result<PathBuf> {
+    let bare = file.parent() == Some(Path::new("")) && !file.exists();
+    let folders = env::var_os("PATH").filter(|_| bare).unwrap_or_default();
+    let found = env::split_paths(&folders).map(|folder| folder.join(file)).find(|path| path.is_file());
+    found.as_deref().unwrap_or(file).canonicalize().map_err(|error| {
+        let name = quote(&file.to_string_lossy());
+        Error::new(ErrorKind::NoSuchSymbol, format!("cannot probe {name}: {error}; give a program's or library's path"))
+    })
+}
+
+/// The kernel would answer a wrong name with a bare error number. Where its symbols are hidden, it has the last word.
+fn check_kernel_function(wanted: &str) -> Result<()> {
+    let mut nearest = Nearest::new(wanted);
+    let mut seen_any = false;
+    for suggest in [false, true] {
+        let Ok(file) = File::open("/proc/kallsyms") else { break };
+        let (mut symbols, mut line) = (BufReader::new(file), String::new());
+        while symbols.read_line(&mut line).is_ok_and(|length| length > 0) {
+            let mut fields = line.split_ascii_whitespace().skip(1);
+            if let (Some("t" | "T" | "w" | "W"), Some(name)) = (fields.next(), fields.next()) {
+                seen_any = true;
+                if name == wanted {
+                    return Ok(());
+                }
+                if suggest && name.as_bytes().first() == wanted.as_bytes().first() {
+                    nearest.offer(name);
+                }
+            }
+            line.clear();
+        }
+    }
+    if !seen_any && wanted.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Ok(());
+    }
+    let hint = nearest.hint("it may be inlined, or in a module that is not loaded: see /proc/kallsyms");
+    Err(Error::new(ErrorKind::NoSuchSymbol, format!("the kernel has no function {}; {hint}", quote(wanted))))
+}
