@@ -37,6 +37,7 @@ impl Sampler {
     /// # Panics
     /// Outside a tokio runtime with I/O and time enabled.
     pub fn into_stream(self, latency: Duration) -> Result<RecordStream> {
+        #[allow(deprecated, reason = "sound for a descriptor that it owns, and what replaces it is unsafe")]
         let readiness = self.as_fd().try_clone_to_owned().and_then(|fd| AsyncFd::with_interest(fd, Interest::READABLE));
         let readiness = readiness.map_err(|error| Error::os("cannot register the sampler with tokio", error))?;
         let latency = latency.clamp(Duration::from_millis(1), Duration::from_secs(3600));
