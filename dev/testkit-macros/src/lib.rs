@@ -20,9 +20,7 @@ pub fn workload(_: TokenStream, function: TokenStream) -> TokenStream {
 fn register(mut function: TokenStream, entry: impl FnOnce(&str) -> String) -> TokenStream {
     let is_fn = |token: &TokenTree| matches!(token, TokenTree::Ident(word) if word.to_string() == "fn");
     let name = function.clone().into_iter().skip_while(|token| !is_fn(token)).nth(1).expect("expected a function");
-    let entry = entry(&name.to_string());
-    // The macro names operating systems that some compilers do not know.
-    let submit = format!("#[allow(unexpected_cfgs)] const _: () = {{ ::testkit::inventory::submit! {{ {entry} }} }};");
+    let submit = format!("::testkit::inventory::submit! {{ {} }}", entry(&name.to_string()));
     function.extend(submit.parse::<TokenStream>().expect("the arguments are valid tokens"));
     function
 }

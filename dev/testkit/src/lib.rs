@@ -16,6 +16,8 @@
 //! }
 //! ```
 
+#![allow(unexpected_cfgs, reason = "`inventory::submit!` names a system that not every compiler knows")]
+
 extern crate self as testkit;
 
 mod figure;
