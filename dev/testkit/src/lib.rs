@@ -23,6 +23,7 @@ extern crate self as testkit;
 mod figure;
 mod machine;
 mod need;
+pub mod perfetto;
 mod programs;
 mod random;
 mod runner;

@@ -56,6 +56,13 @@ pub(super) fn initramfs(guest: &Guest, programs: &[&Path], suites: &str, work: &
         put(&system.join("usr/bin/perf"), &root, Path::new("/usr/bin/perf"))?;
         put_libraries(&system.join("usr/bin/perf"), &system, triple, &root)?;
     }
+    if guest.cross.is_none() {
+        let cache = testkit::cache_dir();
+        process::run(command("dev/perfetto-tools/install").arg(&cache))?;
+        fs::create_dir(root.join("cache"))?;
+        let mut copy = command("cp -a --parents bin/traced bin/perfetto perfetto/service");
+        process::run(copy.arg(root.join("cache")).current_dir(cache))?;
+    }
     let pack = "find . | cpio --quiet --create --format=newc --owner=0:0 >../initramfs";
     process::run(command("bash -o pipefail -c").arg(pack).current_dir(&root))?;
     fs::remove_dir_all(root)?;

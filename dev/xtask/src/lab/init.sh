@@ -2,7 +2,7 @@
 # shellcheck shell=dash
 # The guest's first process. /suites has a call of `suite` for each test binary.
 /bin/busybox --install -s /bin
-export PATH=/bin:/usr/bin HOME=/tmp PERFUSE_GUEST=1 PERFUSE_GUEST_OUTBOX=/export
+export PATH=/bin:/usr/bin HOME=/tmp PERFUSE_CACHE=/cache PERFUSE_GUEST=1 PERFUSE_GUEST_OUTBOX=/export
 mount -t devtmpfs dev /dev
 exec </dev/null >/dev/console 2>&1
 mount -t proc proc /proc

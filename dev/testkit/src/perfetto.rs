@@ -1,0 +1,1 @@
+//! A real Perfetto service on private sockets.
