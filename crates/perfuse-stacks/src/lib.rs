@@ -1,1 +1,41 @@
 //! Turns sampled addresses into stacks and names: process maps, unwinding and symbols.
+//!
+//! A [`Tracker`] follows the records of a live ring or a file and knows what each process has mapped. An [`Unwinder`]
+//! turns a sample's registers and stack bytes into a call chain. A [`Symbolizer`] names each [`Location`], once.
+//!
+//! ```
+//! use perfuse_records::Record;
+//! use perfuse_stacks::{Search, Symbolizer, Tracker};
+//!
+//! fn print_leaves(records: &[Record<'_>]) {
+//!     let mut tracker = Tracker::new(Search::recorded());
+//!     let mut symbolizer = Symbolizer::new();
+//!     for record in records {
+//!         tracker.observe(record);
+//!         let Record::Sample(sample) = record else { continue };
+//!         let (Some(pid), Some(ip)) = (sample.pid(), sample.ip()) else { continue };
+//!         let location = tracker.space(pid).locate(ip);
+//!         match symbolizer.resolve(&tracker, location) {
+//!             Some(symbol) => println!("{}", symbol.name()),
+//!             None => println!("{}+{:#x}", tracker.module(location.module()).name(), location.offset()),
+//!         }
+//!     }
+//! }
+//! ```
+//!
+//! # Features
+//! - `debuginfod`: lets [`Search::debuginfod_from_env`] fetch debug files over HTTP.
+
+mod elf;
+mod find;
+mod jit;
+mod kernel;
+mod symbols;
+mod track;
+mod unwind;
+
+pub use find::Search;
+pub use kernel::running_kernel_build_id;
+pub use symbols::{Frame, NamesError, Symbol, Symbolizer};
+pub use track::{Location, Mapping, Module, ModuleId, ModuleKind, Space, Tracker};
+pub use unwind::{Status, Stop, Unwinder, Unwound};

@@ -1,0 +1,131 @@
+//! Functions by address, from `.symtab` or `.dynsym`.
+
+use super::{Elf, Section};
+use object::read::elf::Sym;
+use object::{Endianness, Pod, elf};
+use std::cmp::Reverse;
+
+/// How far back to look for a symbol that encloses smaller ones, and how many names of one address to compare.
+const NEIGHBOURS: usize = 24;
+
+/// A function that covers an address.
+pub(crate) struct Function {
+    pub(crate) start: u64,
+    pub(crate) name: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    start: u64,
+    size: u32,
+    name: u32,
+    /// Among names of one address the lowest wins: global, local, weak.
+    rank: u8,
+}
+
+/// The names stay in the file: a profile needs few of them, and they are most of its size.
+#[derive(Debug)]
+pub(crate) struct SymbolTable {
+    sized: Vec<Entry>,
+    /// Symbols of assembly code that state no size.
+    labels: Vec<Entry>,
+    strings: u64,
+}
+
+impl SymbolTable {
+    pub(crate) fn full(elf: &Elf) -> Option<Self> {
+        Self::read(elf, elf.sections.iter().find(|section| section.kind == elf::SHT_SYMTAB)?)
+    }
+
+    pub(crate) fn dynamic(elf: &Elf) -> Option<Self> {
+        let table = Self::read(elf, elf.sections.iter().find(|section| section.kind == elf::SHT_DYNSYM)?)?;
+        // What follows an exported label may be any of the functions that are not exported.
+        Some(Self { labels: Vec::new(), ..table })
+    }
+
+    fn read(elf: &Elf, section: &Section) -> Option<Self> {
+        let mut table = Self { sized: Vec::new(), labels: Vec::new(), strings: elf.sections.get(section.link)?.offset };
+        if elf.is_64 {
+            table.add::<elf::Sym64<Endianness>>(elf, section)?;
+        } else {
+            table.add::<elf::Sym32<Endianness>>(elf, section)?;
+        }
+        table.sized.sort_unstable_by_key(|entry| entry.start);
+        table.labels.sort_unstable_by_key(|entry| entry.start);
+        Some(table)
+    }
+
+    fn add<S: Sym<Endian = Endianness> + Pod>(&mut self, elf: &Elf, section: &Section) -> Option<()> {
+        const STEP: u64 = 48 * 2048;
+        let e = if elf.endian == gimli::RunTimeEndian::Big { Endianness::Big } else { Endianness::Little };
+        // The lowest bit of an Arm function's address says that it is Thumb code.
+        let mask = !u64::from(elf.machine == elf::EM_ARM);
+        // Words, for their alignment.
+        let mut buffer = vec![0_u64; STEP as usize / 8];
+        for at in (0..section.size).step_by(STEP as usize) {
+            let bytes = &mut object::bytes_of_slice_mut(&mut buffer)[..STEP.min(section.size - at) as usize];
+            elf.source.fill(section.offset.checked_add(at)?, bytes)?;
+            for symbol in object::slice_from_bytes::<S>(bytes, bytes.len() / size_of::<S>()).ok()?.0 {
+                let in_code = elf.sections.get(usize::from(symbol.st_shndx(e).0)).is_some_and(|home| home.is_code);
+                let name = symbol.st_name(e);
+                if !in_code
+                    || name == 0
+                    || !matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE)
+                {
+                    continue;
+                }
+                let rank = u8::from(symbol.is_local()) + 2 * u8::from(symbol.is_weak());
+                let size = u32::try_from(symbol.st_size(e).into()).unwrap_or(0);
+                let entry = Entry { start: symbol.st_value(e).into() & mask, size, name, rank };
+                if size > 0 { &mut self.sized } else { &mut self.labels }.push(entry);
+            }
+        }
+        Some(())
+    }
+
+    /// Where the function that covers `address` starts. Reads nothing.
+    pub(crate) fn start_of(&self, address: u64) -> Option<u64> {
+        before(&self.sized, address).find(|entry| address - entry.start < entry.size.into()).map(|entry| entry.start)
+    }
+
+    pub(crate) fn function(&self, elf: &Elf, address: u64) -> Option<Function> {
+        let start = self.start_of(address)?;
+        let aliases = before(&self.sized, start).filter(|e| e.start == start && address - start < e.size.into());
+        Some(Function { start, name: self.best_name(elf, aliases)? })
+    }
+
+    /// The last label before `address`, unless another function or section begins between them. How far such a label
+    /// reaches is for the caller to judge.
+    pub(crate) fn label(&self, elf: &Elf, address: u64) -> Option<Function> {
+        let section = elf.sections.iter().find(|section| section.is_code && section.contains(address))?;
+        let last_function = before(&self.sized, address).next().map(|entry| entry.start);
+        before(&self.labels, address)
+            .take_while(|e| section.contains(e.start) && Some(e.start) > last_function)
+            .find_map(|&Entry { start, .. }| {
+                let aliases = before(&self.labels, start).filter(|entry| entry.start == start);
+                Some(Function { start, name: self.best_name(elf, aliases)? })
+            })
+    }
+
+    /// The starts of functions that are no longer than `size`.
+    pub(crate) fn tiny_functions(&self, size: u32) -> impl Iterator<Item = u64> {
+        self.sized.iter().filter(move |entry| entry.size <= size).map(|entry| entry.start)
+    }
+
+    /// Chooses among aliases as perf does, so that rows can be compared with perf's.
+    fn best_name<'a>(&self, elf: &Elf, aliases: impl Iterator<Item = &'a Entry>) -> Option<Vec<u8>> {
+        let named = aliases.filter_map(|entry| {
+            let mut name = elf.source.string(self.strings.checked_add(entry.name.into())?)?;
+            name.truncate(name.iter().position(|&byte| byte == b'@').unwrap_or(name.len()));
+            let is_marker = name.is_empty() || name.starts_with(b"$") || name.starts_with(b".L");
+            let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+            (!is_marker).then_some((entry.rank, underscores, Reverse(name.len()), entry.name, name))
+        });
+        named.min().map(|best| best.4)
+    }
+}
+
+/// The nearest entries that start at or before `address`, nearest first.
+fn before(entries: &[Entry], address: u64) -> impl Iterator<Item = &Entry> {
+    entries[..entries.partition_point(|entry| entry.start <= address)].iter().rev().take(NEIGHBOURS)
+}

@@ -1,0 +1,201 @@
+//! From a sample's registers and stack bytes to its call chain.
+
+mod cpu;
+mod join;
+mod outcome;
+mod rule;
+mod rules;
+mod step;
+mod tables;
+mod walk;
+
+pub use outcome::{Status, Stop, Unwound};
+pub(crate) use tables::Tables;
+
+use crate::Tracker;
+use cpu::{Cpu, Registers};
+use join::Joiner;
+use perfuse_records::{CpuMode, RegisterAbi, Sample};
+use perfuse_sys::Arch;
+use rule::Rule;
+use rules::Rules;
+use std::fmt;
+use step::Dump;
+use walk::{Frame, Walk};
+
+/// Unwinds user stacks on x86-64 and AArch64. Use one unwinder with one [`Tracker`], and give it each thread's samples
+/// in time order.
+///
+/// Chains are as the kernel makes them: the sampled instruction, then return addresses. A frame that a signal has
+/// interrupted is listed one byte late, so that every address but the first is one past something in its function.
+pub struct Unwinder {
+    cpu: Option<&'static Cpu>,
+    rules: Rules,
+    joiner: Joiner,
+    frame_pointers_only: bool,
+    joining: bool,
+    frames: Vec<Frame>,
+    kernel_chain: Vec<u64>,
+}
+
+impl Unwinder {
+    /// The most frames that a chain has, so that it fits in a record with room to spare.
+    pub const MAX_FRAMES: usize = 7000;
+
+    /// The `sample_regs_user` that unwinding needs, or `None` if there is no unwinder for the architecture.
+    pub fn register_mask(arch: Arch) -> Option<u64> {
+        Cpu::of(arch).map(Cpu::register_mask)
+    }
+
+    /// An unwinder for samples from this architecture, which need not be ours. On one that it cannot unwind, it
+    /// passes on the kernel's chains.
+    pub fn new(arch: Arch) -> Self {
+        let cpu = Cpu::of(arch);
+        let (joiner, frames, kernel_chain) = Default::default();
+        Self { cpu, rules: Rules::new(cpu), joiner, frame_pointers_only: false, joining: true, frames, kernel_chain }
+    }
+
+    /// Follows frame pointers through the dump even where there are tables. Off by default.
+    #[must_use]
+    pub fn frame_pointers_only(mut self, only: bool) -> Self {
+        self.frame_pointers_only = only;
+        self
+    }
+
+    /// Whether a stack that is deeper than its dump may be [joined](Status::Joined). On by default.
+    #[must_use]
+    pub fn joining(mut self, joining: bool) -> Self {
+        self.joining = joining;
+        self
+    }
+
+    /// Appends the user frames of a sample to `chain`, innermost first.
+    ///
+    /// If the sample also has the kernel's frame-pointer chain, that takes over where the dump ends. A sample that
+    /// cannot be unwound gets the user part of that chain as it is.
+    pub fn unwind(&mut self, tracker: &Tracker, sample: &Sample<'_>, chain: &mut Vec<u64>) -> Unwound {
+        let (pid, tid) = (sample.pid().unwrap_or(0), sample.tid().unwrap_or(0));
+        self.kernel_chain.clear();
+        if let Some(callchain) = sample.callchain() {
+            self.kernel_chain.extend(callchain.frames().filter(|frame| frame.0 == CpuMode::User).map(|frame| frame.1));
+        }
+        let usable = sample.user_registers().filter(|registers| registers.abi() == RegisterAbi::Bits64).zip(self.cpu);
+        let registers = usable.and_then(|(sampled, cpu)| Some((cpu, cpu.registers(|number| sampled.get(number))?)));
+        if let Some((cpu, registers)) = registers {
+            let stack = sample.user_stack().unwrap_or_default();
+            // During an exec the registers are still those of the program that has gone.
+            if stack.is_empty()
+                && sample.cpu_mode() == CpuMode::Kernel
+                && tracker.space(pid).mapping(registers.pc).is_none()
+            {
+                return Unwound { status: Status::None, stop: None, stack_needed: 0 };
+            }
+            return self.walk(cpu, tracker, (pid, tid), registers, stack, chain);
+        }
+        if self.kernel_chain.is_empty() && sample.cpu_mode() == CpuMode::User {
+            self.kernel_chain.extend(sample.ip());
+        }
+        chain.extend(&self.kernel_chain);
+        let status = judge(&mut self.rules, tracker, pid, &self.kernel_chain);
+        Unwound { status, stop: (status == Status::Truncated).then_some(Stop::Unsupported), stack_needed: 0 }
+    }
+
+    /// Like [`unwind`](Self::unwind), for a thread of which only two registers are known, as `/proc/TID/syscall` gives
+    /// them for one that is blocked. `stack` is its memory from `sp` up.
+    pub fn unwind_blocked(
+        &mut self,
+        tracker: &Tracker,
+        pid: u32,
+        pc: u64,
+        sp: u64,
+        stack: &[u8],
+        chain: &mut Vec<u64>,
+    ) -> Unwound {
+        let Some(cpu) = self.cpu else {
+            chain.push(pc);
+            return Unwound { status: Status::Truncated, stop: Some(Stop::Unsupported), stack_needed: 0 };
+        };
+        let mut registers = Registers::at(pc);
+        registers.set(cpu.sp, Some(sp));
+        self.kernel_chain.clear();
+        let joining = std::mem::replace(&mut self.joining, false);
+        let unwound = self.walk(cpu, tracker, (pid, 0), registers, stack, chain);
+        self.joining = joining;
+        unwound
+    }
+
+    /// Whether the user part of a chain that the kernel has walked ends in its thread's outermost frame. This works on
+    /// every architecture, and needs the binary of the last frame.
+    pub fn judge(&mut self, tracker: &Tracker, pid: u32, chain: &[u64]) -> Status {
+        judge(&mut self.rules, tracker, pid, chain)
+    }
+
+    /// Frees the cached rules and what is remembered of threads.
+    pub fn clear(&mut self) {
+        (self.rules, self.joiner) = (Rules::new(self.cpu), Joiner::default());
+    }
+
+    fn walk(
+        &mut self,
+        cpu: &Cpu,
+        tracker: &Tracker,
+        (pid, tid): (u32, u32),
+        registers: Registers,
+        stack: &[u8],
+        chain: &mut Vec<u64>,
+    ) -> Unwound {
+        let dump = Dump { start: registers.get(cpu.sp).unwrap_or(0), bytes: stack };
+        self.frames.clear();
+        let (rules, frames, frame_pointers_only) = (&mut self.rules, &mut self.frames, self.frame_pointers_only);
+        let mut walk = Walk { cpu, tracker, space: tracker.space(pid), rules, dump, frame_pointers_only, frames };
+        let mut last = registers;
+        let mut stop = walk.through_dump(&mut last).err();
+        let (was_cut, used) =
+            (stop == Some(Stop::EndOfDump), last.get(cpu.sp).map_or(0, |sp| sp.saturating_sub(dump.start)));
+        if stop.is_some() && walk.along_kernel_chain(&registers, &last, &self.kernel_chain) {
+            stop = None;
+        }
+
+        let mut status = if stop.is_none() { Status::Complete } else { Status::Truncated };
+        let mut top = None;
+        if self.joining {
+            let mut thread = self.joiner.thread(tid, tracker.life(pid));
+            if stop == Some(Stop::EndOfDump) && thread.join(&mut self.frames, dump) {
+                (status, stop) = (Status::Joined, None);
+            }
+            if stop.is_none() {
+                thread.learn(&self.frames, dump);
+            }
+            top = thread.top();
+        }
+        chain.extend(self.frames.iter().take(Self::MAX_FRAMES).map(|frame| frame.address));
+        if self.frames.len() > Self::MAX_FRAMES {
+            (status, stop) = (Status::Truncated, Some(Stop::TooDeep));
+        }
+        let len = stack.len() as u64;
+        let to_top = top.and_then(|top| top.checked_sub(dump.start)).filter(|&needed| needed > len);
+        let needed = if was_cut { to_top.unwrap_or(2 * len + 8) } else { used.min(len) };
+        Unwound { status, stop, stack_needed: needed.try_into().unwrap_or(u32::MAX) }
+    }
+}
+
+/// The kernel's walk goes on past the outermost frame if the frame pointer there is not null.
+fn judge(rules: &mut Rules, tracker: &Tracker, pid: u32, chain: &[u64]) -> Status {
+    let space = tracker.space(pid);
+    let mut frames =
+        chain.iter().enumerate().rev().map(|(index, address)| (index == 0, address.wrapping_sub(u64::from(index > 0))));
+    let last = frames.find_map(|(is_leaf, address)| Some((is_leaf, space.mapping(address)?.locate(address))));
+    match last {
+        _ if chain.is_empty() => Status::None,
+        Some((is_leaf, location)) if matches!(rules.get(tracker, location, is_leaf), Rule::Outermost) => {
+            Status::Complete
+        }
+        _ => Status::Truncated,
+    }
+}
+
+impl fmt::Debug for Unwinder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Unwinder").field("arch", &self.cpu.map(|cpu| cpu.arch)).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,125 @@
+//! How to get from a frame to its caller's, boiled down from a row of DWARF call frame information.
+
+use super::Stop;
+use super::cpu::{COLUMNS, Cpu};
+use gimli::{CfaRule, RegisterRule, UnwindExpression, UnwindTableRow};
+
+#[derive(Clone, Debug)]
+pub(super) enum Rule {
+    Simple(Simple),
+    General(Box<General>),
+    /// The first function of a thread.
+    Outermost,
+    /// Code without tables: trust that it keeps a frame pointer. If that leads nowhere, this is the reason.
+    FramePointer(Stop),
+    /// The AArch64 signal trampoline, whose tables if any describe only a part of the kernel's signal frame.
+    Sigreturn,
+}
+
+/// The rule of nearly every instruction. The canonical frame address (CFA) is the caller's stack pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Simple {
+    pub(super) cfa_register: u8,
+    pub(super) cfa_offset: i32,
+    pub(super) ra: Slot,
+    pub(super) fp: Slot,
+    pub(super) base: Slot,
+}
+
+/// Where a register was saved, from the CFA; or [`UNCHANGED`].
+pub(super) type Slot = i32;
+pub(super) const UNCHANGED: Slot = i32::MIN;
+
+impl Simple {
+    /// A function that has lowered the stack pointer by `size` bytes since its entry, and saved nothing.
+    pub(super) fn frameless(cpu: &Cpu, size: i32) -> Self {
+        let (pushed, ra) = if cpu.is_x86() { (8, -8) } else { (0, UNCHANGED) };
+        Self { cfa_register: cpu.sp, cfa_offset: size.saturating_add(pushed), ra, fp: UNCHANGED, base: UNCHANGED }
+    }
+}
+
+/// A rule with expressions or unusual registers: signal frames, PLT stubs, realigned stacks.
+#[derive(Clone, Debug)]
+pub(super) struct General {
+    pub(super) cfa: Value,
+    pub(super) registers: Vec<(u8, Value)>,
+    pub(super) ra: u8,
+    pub(super) is_signal: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Value {
+    Unknown,
+    Register(u8, i64),
+    Cfa(i64),
+    AtCfa(i64),
+    Expression(Box<[u8]>),
+    AtExpression(Box<[u8]>),
+}
+
+impl Rule {
+    /// `section` is what the row's expressions point into.
+    pub(super) fn from_row(
+        cpu: &Cpu,
+        row: &UnwindTableRow<usize>,
+        ra: gimli::Register,
+        is_signal: bool,
+        section: &[u8],
+    ) -> Option<Self> {
+        let column = |register: gimli::Register| (usize::from(register.0) < COLUMNS).then_some(register.0 as u8);
+        let slot = |column: u8| match row.register(gimli::Register(column.into())) {
+            None | Some(RegisterRule::SameValue | RegisterRule::Undefined) => Some(UNCHANGED),
+            Some(RegisterRule::Offset(offset)) => Slot::try_from(offset).ok(),
+            _ => None,
+        };
+        let ra = column(ra)?;
+        if let &CfaRule::RegisterAndOffset { register, offset } = row.cfa()
+            && !is_signal
+            && ra == cpu.ra
+            && let (Some(ra), Some(fp), Some(base), Some(UNCHANGED)) =
+                (slot(ra), slot(cpu.fp), slot(cpu.base), slot(cpu.sp))
+        {
+            return Some(Self::Simple(Simple {
+                cfa_register: column(register)?,
+                cfa_offset: offset.try_into().ok()?,
+                ra,
+                fp,
+                base,
+            }));
+        }
+
+        let code = |code: &UnwindExpression<usize>| Some(section.get(code.offset..)?.get(..code.length)?.into());
+        let value = |rule: &RegisterRule<usize>| {
+            Some(match rule {
+                RegisterRule::Offset(offset) => Value::AtCfa(*offset),
+                RegisterRule::ValOffset(offset) => Value::Cfa(*offset),
+                RegisterRule::Register(other) => Value::Register(column(*other)?, 0),
+                RegisterRule::Expression(expression) => Value::AtExpression(code(expression)?),
+                RegisterRule::ValExpression(expression) => Value::Expression(code(expression)?),
+                _ => return None,
+            })
+        };
+        let cfa = match row.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => Value::Register(column(*register)?, *offset),
+            CfaRule::Expression(expression) => Value::Expression(code(expression)?),
+        };
+        let changed = row.registers().filter(|(_, rule)| *rule != RegisterRule::SameValue);
+        let registers =
+            changed.filter_map(|(register, rule)| Some((column(*register)?, value(rule).unwrap_or(Value::Unknown))));
+        Some(Self::General(Box::new(General { cfa, registers: registers.collect(), ra, is_signal })))
+    }
+
+    /// Whether the frame pointer of a frame with this rule points at the frame's own record.
+    pub(super) fn has_frame_record(&self, cpu: &Cpu) -> bool {
+        match self {
+            // AArch64 compilers go on describing the frame by the stack pointer.
+            Self::Simple(rule) => {
+                rule.fp != UNCHANGED
+                    && rule.fp.checked_add(8) == Some(rule.ra)
+                    && (rule.cfa_register == cpu.fp || !cpu.is_x86())
+            }
+            Self::FramePointer(_) => true,
+            _ => false,
+        }
+    }
+}

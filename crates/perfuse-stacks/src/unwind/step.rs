@@ -1,0 +1,164 @@
+//! Applying a rule to the registers and the stack.
+
+use super::Stop;
+use super::cpu::{Cpu, Registers};
+use super::rule::{General, Rule, Simple, Slot, UNCHANGED, Value};
+use gimli::{EndianSlice, EvaluationResult, LittleEndian};
+
+/// A thread's stack memory, from its stack pointer up.
+#[derive(Clone, Copy)]
+pub(super) struct Dump<'a> {
+    pub(super) start: u64,
+    pub(super) bytes: &'a [u8],
+}
+
+impl Dump<'_> {
+    #[inline]
+    pub(super) fn word(&self, address: u64) -> Result<u64, Stop> {
+        let offset = address.checked_sub(self.start).ok_or(Stop::BadFrame)?;
+        let bytes = usize::try_from(offset).ok().and_then(|offset| self.bytes.get(offset..)?.first_chunk());
+        bytes.map(|bytes| u64::from_le_bytes(*bytes)).ok_or(Stop::EndOfDump)
+    }
+}
+
+/// Turns the registers into the caller's. On failure they are as they were.
+#[inline]
+pub(super) fn step(cpu: &Cpu, rule: &Rule, registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+    match rule {
+        Rule::Simple(rule) => simple(cpu, rule, registers, dump),
+        Rule::General(rule) => general(cpu, rule, registers, dump),
+        Rule::FramePointer(reason) => frame_record(cpu, registers, dump).map_err(|stop| match stop {
+            Stop::EndOfDump => stop,
+            _ => *reason,
+        }),
+        Rule::Sigreturn => sigreturn(registers, dump),
+        Rule::Outermost => Err(Stop::BadFrame),
+    }
+}
+
+#[inline]
+fn simple(cpu: &Cpu, rule: &Simple, registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+    let known = |column| registers.get(column).ok_or(Stop::BadFrame);
+    let cfa = if registers.is_sp_rough && rule.cfa_register == cpu.sp && rule.fp != UNCHANGED {
+        known(cpu.fp)?.wrapping_sub(i64::from(rule.fp) as u64)
+    } else {
+        known(rule.cfa_register)?.wrapping_add_signed(rule.cfa_offset.into())
+    };
+    // Only a leaf can have no frame at all; any other that seems to would be unwound for ever.
+    if cfa < known(cpu.sp)?.saturating_add(u64::from(!registers.is_interrupted)) {
+        return Err(Stop::BadFrame);
+    }
+    let saved = |slot: Slot, column: u8| {
+        let address = cfa.wrapping_add_signed(slot.into());
+        // Epilogues are not described: a slot below the stack pointer has been popped into its register.
+        if slot == UNCHANGED || address < dump.start { registers.get(column) } else { dump.word(address).ok() }
+    };
+    let pc = saved(rule.ra, cpu.ra).ok_or(if rule.ra == UNCHANGED { Stop::BadFrame } else { Stop::EndOfDump })?;
+    let (fp, base) = (saved(rule.fp, cpu.fp), saved(rule.base, cpu.base));
+    enter_caller(cpu, registers, pc, cfa, fp);
+    registers.set(cpu.base, base);
+    Ok(())
+}
+
+#[inline]
+fn enter_caller(cpu: &Cpu, registers: &mut Registers, pc: u64, sp: u64, fp: Option<u64>) {
+    (registers.pc, registers.is_interrupted, registers.is_sp_rough) = (pc, false, false);
+    registers.forget_all();
+    registers.set(cpu.sp, Some(sp));
+    registers.set(cpu.fp, fp);
+}
+
+/// A register that is no frame pointer holds anything; one this far up is not taken for a frame beyond the dump.
+const FARTHEST_FRAME: u64 = 8 << 20;
+
+fn frame_record(cpu: &Cpu, registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+    let (Some(fp), Some(sp)) = (registers.get(cpu.fp), registers.get(cpu.sp)) else { return Err(Stop::BadFrame) };
+    if fp.wrapping_sub(sp) > FARTHEST_FRAME || fp % 8 != 0 {
+        return Err(Stop::BadFrame);
+    }
+    let (outer, pc) = (dump.word(fp)?, dump.word(fp.wrapping_add(8))?);
+    enter_caller(cpu, registers, pc, fp.wrapping_add(16), Some(outer));
+    registers.is_sp_rough = !cpu.is_x86();
+    Ok(())
+}
+
+/// The kernel's AArch64 signal frame: a `siginfo`, then a `ucontext` with x0 to x30, sp and pc.
+fn sigreturn(registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+    const REGISTERS: u64 = 128 + 176 + 8;
+    let start = registers.get(31).ok_or(Stop::BadFrame)?.wrapping_add(REGISTERS);
+    let saved = |index: u8| dump.word(start.wrapping_add(8 * u64::from(index)));
+    *registers = Registers::at(saved(32)?);
+    (0..32).for_each(|column| registers.set(column, saved(column).ok()));
+    Ok(())
+}
+
+#[inline(never)]
+fn general(cpu: &Cpu, rule: &General, registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+    let mut callee = *registers;
+    if cpu.is_x86() {
+        callee.set(cpu.ra, Some(callee.pc));
+    }
+    let cfa = value(&rule.cfa, None, &callee, dump)?;
+    let mut caller = *registers;
+    enter_caller(cpu, &mut caller, 0, cfa, callee.get(cpu.fp));
+    caller.set(cpu.base, callee.get(cpu.base));
+    let mut pc = registers.get(rule.ra).ok_or(Stop::BadFrame);
+    for (column, how) in &rule.registers {
+        match value(how, Some(cfa), &callee, dump) {
+            found if *column == rule.ra => pc = found,
+            // As in a simple rule, it has been popped.
+            Err(Stop::BadFrame) if matches!(how, Value::AtCfa(_) | Value::AtExpression(_)) => {
+                caller.set(*column, callee.get(*column))
+            }
+            found => caller.set(*column, found.ok()),
+        }
+    }
+    (caller.pc, caller.is_interrupted) = (pc?, rule.is_signal);
+    // A signal may have been handled on another stack, which may lie anywhere.
+    if !rule.is_signal
+        && caller.get(cpu.sp) < callee.get(cpu.sp).map(|sp| sp.saturating_add(u64::from(!callee.is_interrupted)))
+    {
+        return Err(Stop::BadFrame);
+    }
+    *registers = caller;
+    Ok(())
+}
+
+fn value(how: &Value, cfa: Option<u64>, registers: &Registers, dump: Dump<'_>) -> Result<u64, Stop> {
+    let from_cfa = |offset: &i64| cfa.map(|cfa| cfa.wrapping_add_signed(*offset)).ok_or(Stop::BadFrame);
+    match how {
+        Value::Unknown => Err(Stop::NoRule),
+        Value::Register(column, offset) => {
+            Ok(registers.get(*column).ok_or(Stop::BadFrame)?.wrapping_add_signed(*offset))
+        }
+        Value::Cfa(offset) => from_cfa(offset),
+        Value::AtCfa(offset) => dump.word(from_cfa(offset)?),
+        Value::Expression(code) => evaluate(code, cfa, registers, dump),
+        Value::AtExpression(code) => dump.word(evaluate(code, cfa, registers, dump)?),
+    }
+}
+
+fn evaluate(code: &[u8], cfa: Option<u64>, registers: &Registers, dump: Dump<'_>) -> Result<u64, Stop> {
+    let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
+    let mut evaluation = gimli::Evaluation::new(EndianSlice::new(code, LittleEndian), encoding);
+    evaluation.set_max_iterations(256);
+    if let Some(cfa) = cfa {
+        evaluation.set_initial_value(cfa);
+    }
+    let mut state = evaluation.evaluate();
+    loop {
+        state = match state.map_err(|_| Stop::NoRule)? {
+            EvaluationResult::Complete => {
+                return evaluation.value_result().and_then(|value| value.to_u64(u64::MAX).ok()).ok_or(Stop::NoRule);
+            }
+            EvaluationResult::RequiresRegister { register, .. } => {
+                let value = u8::try_from(register.0).ok().and_then(|column| registers.get(column));
+                evaluation.resume_with_register(gimli::Value::Generic(value.ok_or(Stop::BadFrame)?))
+            }
+            EvaluationResult::RequiresMemory { address, size: size @ 1..=8, .. } => {
+                evaluation.resume_with_memory(gimli::Value::Generic(dump.word(address)? & u64::MAX >> (64 - 8 * size)))
+            }
+            _ => return Err(Stop::NoRule),
+        };
+    }
+}

@@ -1,0 +1,192 @@
+//! Finding the call frame information for an address.
+//!
+//! With `.eh_frame_hdr`, only that index and the entries that are needed are read: a compiler's tables are several
+//! megabytes, of which a profile uses a tenth. Other tables are read whole and indexed.
+
+use super::cpu::Cpu;
+use super::rule::Rule;
+use crate::Module;
+use crate::elf::Elf;
+use gimli::{
+    BaseAddresses, CieOrFde, DebugFrame, EhFrame, EndianSlice, Endianity, RegisterRule, RunTimeEndian, UnwindContext,
+    UnwindSection, Vendor,
+};
+use rustc_hash::FxHashMap;
+use std::sync::{Mutex, OnceLock};
+
+type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
+
+/// An entry that claims to be longer is damaged.
+const MAX_ENTRY: u64 = 1 << 20;
+
+/// The unwind tables of one module.
+#[derive(Default)]
+pub(crate) struct Tables {
+    eh_frame: OnceLock<Option<Table>>,
+    debug_frame: OnceLock<Option<Table>>,
+}
+
+enum Table {
+    /// Pairs of 32-bit distances from `base`, to a function and to its entry; and common entries by address.
+    Header { base: u64, bytes: Vec<u8>, common: Mutex<FxHashMap<u64, Vec<u8>>> },
+    /// A section, and the start of each function with the offset of its entry.
+    Whole { is_debug: bool, address: u64, bytes: Vec<u8>, index: Vec<(u64, usize)> },
+}
+
+/// Work to do on the entry that covers an address, whichever section it is in.
+struct Query<'a> {
+    address: u64,
+    /// Scratch space, if the rule is wanted.
+    context: Option<&'a mut UnwindContext<usize>>,
+    cpu: Option<&'a Cpu>,
+}
+
+/// The start of the function, and its rule if that could be made out.
+type Answer = (u64, Option<Rule>);
+
+impl Tables {
+    /// `None` if no entry covers the linked address. Without a `cpu`, only [`Rule::Outermost`] is recognized.
+    pub(super) fn rule(
+        &self,
+        module: &Module,
+        address: u64,
+        cpu: Option<&Cpu>,
+        context: &mut UnwindContext<usize>,
+    ) -> Option<Option<Rule>> {
+        Some(self.ask(module, &mut Query { address, context: Some(context), cpu })?.1)
+    }
+
+    /// Where the entry that covers a linked address starts.
+    pub(crate) fn entry_start(&self, module: &Module, address: u64) -> Option<u64> {
+        Some(self.ask(module, &mut Query { address, context: None, cpu: None })?.0)
+    }
+
+    fn ask(&self, module: &Module, query: &mut Query<'_>) -> Option<Answer> {
+        let from_binary = module.binary().and_then(|elf| {
+            let read = || Table::header(elf).or_else(|| Table::whole(elf, ".eh_frame"));
+            self.eh_frame.get_or_init(read).as_ref()?.ask(elf, query)
+        });
+        from_binary.or_else(|| {
+            let elf =
+                module.binary().filter(|elf| elf.section(".debug_frame").is_some()).or_else(|| module.debug_file())?;
+            self.debug_frame.get_or_init(|| Table::whole(elf, ".debug_frame")).as_ref()?.ask(elf, query)
+        })
+    }
+}
+
+impl Table {
+    /// Takes only the one encoding that linkers write.
+    fn header(elf: &Elf) -> Option<Self> {
+        let segment = elf.eh_frame_hdr?;
+        let head = elf.source.read(segment.offset, 12).filter(|head| matches!(head[..4], [1, 0x1b, 0x03, 0x3b]))?;
+        let bytes = elf.source.read(segment.offset + 12, 8 * u64::from(elf.endian.read_u32(&head[8..])))?;
+        Some(Self::Header { base: segment.address, bytes, common: Mutex::default() })
+    }
+
+    fn whole(elf: &Elf, name: &str) -> Option<Self> {
+        fn index<'a, S: UnwindSection<Slice<'a>>>(section: &S, address: u64) -> Vec<(u64, usize)> {
+            let bases = BaseAddresses::default().set_eh_frame(address);
+            let (mut entries, mut index) = (section.entries(&bases), Vec::new());
+            while let Ok(Some(entry)) = entries.next() {
+                // The linker leaves the entries of functions that it has dropped at address 0.
+                if let CieOrFde::Fde(partial) = entry
+                    && let Ok(entry) = partial.parse(S::cie_from_offset)
+                    && entry.initial_address() != 0
+                    && entry.len() != 0
+                {
+                    index.push((entry.initial_address(), entry.offset()));
+                }
+            }
+            index.sort_unstable();
+            index
+        }
+        let section = elf.section(name)?;
+        let (is_debug, address, bytes) = (name == ".debug_frame", section.address, elf.read(section)?);
+        let index =
+            if is_debug { index(&debug_frame(elf, &bytes), address) } else { index(&eh_frame(elf, &bytes), address) };
+        Some(Self::Whole { is_debug, address, bytes, index })
+    }
+
+    fn ask(&self, elf: &Elf, query: &mut Query<'_>) -> Option<Answer> {
+        match self {
+            Self::Whole { is_debug, address, bytes, index } => {
+                let offset = index[..index.partition_point(|entry| entry.0 <= query.address)].last()?.1;
+                if *is_debug {
+                    query.answer(&debug_frame(elf, bytes), bytes, *address, offset)
+                } else {
+                    query.answer(&eh_frame(elf, bytes), bytes, *address, offset)
+                }
+            }
+            Self::Header { base, bytes, common } => {
+                let pairs = bytes.as_chunks::<8>().0;
+                let address = |field: &[u8]| base.wrapping_add_signed(elf.endian.read_i32(field).into());
+                let at = address(&pairs[..pairs.partition_point(|pair| address(pair) <= query.address)].last()?[4..]);
+                let mut entry = read_entry(elf, at)?;
+                let common_at = at.wrapping_add(4).wrapping_sub(elf.endian.read_u32(&entry[4..]).into());
+                let mut common = common.lock().ok()?;
+                if !common.contains_key(&common_at) {
+                    common.insert(common_at, read_entry(elf, common_at)?);
+                }
+                // A section of just these two, placed so that the entry has its true address.
+                let offset = common[&common_at].len();
+                elf.endian.write_u32(&mut entry[4..], offset as u32 + 4);
+                let section = [&common[&common_at][..], &entry].concat();
+                query.answer(&eh_frame(elf, &section), &section, at.wrapping_sub(offset as u64), offset)
+            }
+        }
+    }
+}
+
+impl Query<'_> {
+    fn answer<'a, S: UnwindSection<Slice<'a>>>(
+        &mut self,
+        section: &S,
+        bytes: &[u8],
+        address: u64,
+        offset: usize,
+    ) -> Option<Answer> {
+        let bases = BaseAddresses::default().set_eh_frame(address);
+        let entry = section
+            .fde_from_offset(&bases, offset.into(), S::cie_from_offset)
+            .ok()
+            .filter(|e| e.contains(self.address))?;
+        let rule = self.context.as_mut().and_then(|context| {
+            let row = entry.unwind_info_for_address(section, &bases, context, self.address).ok()?;
+            let ra = entry.cie().return_address_register();
+            match row.register(ra) {
+                Some(RegisterRule::Undefined) => Some(Rule::Outermost),
+                _ => Rule::from_row(self.cpu?, row, ra, entry.is_signal_trampoline(), bytes),
+            }
+        });
+        Some((entry.initial_address(), rule))
+    }
+}
+
+/// An entry with its length field.
+fn read_entry(elf: &Elf, address: u64) -> Option<Vec<u8>> {
+    let mut bytes = elf.read_at_address(address, 256)?;
+    let len = Some(4 + u64::from(elf.endian.read_u32(bytes.get(..4)?))).filter(|len| (8..MAX_ENTRY).contains(len))?;
+    if len > bytes.len() as u64 {
+        bytes = elf.read_at_address(address, len)?;
+    }
+    bytes.truncate(len as usize);
+    (bytes.len() as u64 == len).then_some(bytes)
+}
+
+fn vendor(elf: &Elf) -> Vendor {
+    if elf.machine == object::elf::EM_AARCH64 { Vendor::AArch64 } else { Vendor::Default }
+}
+
+fn eh_frame<'a>(elf: &Elf, bytes: &'a [u8]) -> EhFrame<Slice<'a>> {
+    let mut section = EhFrame::new(bytes, elf.endian);
+    section.set_address_size(elf.word_size() as u8);
+    section.set_vendor(vendor(elf));
+    section
+}
+
+fn debug_frame<'a>(elf: &Elf, bytes: &'a [u8]) -> DebugFrame<Slice<'a>> {
+    let mut section = DebugFrame::new(bytes, elf.endian);
+    section.set_address_size(elf.word_size() as u8);
+    section.set_vendor(vendor(elf));
+    section
+}
