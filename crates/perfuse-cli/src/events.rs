@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use perfuse::ErrorKind;
-use perfuse::event::{Catalog, EventGroup};
+use perfuse::event::EventGroup;
 
 /// Each `-e`, with the `--filter`s that follow it.
 #[derive(Clone, Debug, Default)]
@@ -14,7 +14,7 @@ pub(crate) struct EventArgs {
 impl EventArgs {
     /// The events that were asked for, which may be none.
     pub(crate) fn groups(&self) -> Result<Vec<EventGroup>, Failure> {
-        let catalog = catalog();
+        let catalog = perfuse_events::catalog();
         let mut all = Vec::new();
         for (list, filters) in &self.lists {
             let mut groups = catalog.parse_list(list).map_err(failure)?;
@@ -25,11 +25,6 @@ impl EventArgs {
         }
         Ok(all)
     }
-}
-
-/// The names of this machine, with its CPU vendor's.
-pub(crate) fn catalog() -> Catalog {
-    Catalog::new()
 }
 
 /// A wrong name is wrong usage. A right one that this machine cannot look up is a failure.

@@ -73,4 +73,6 @@ constants! {
     PERF_REG_PMU_MASK_300: u64 = 0b111 << 45 | 0xff << 51;
     /// The further registers of POWER10.
     PERF_REG_PMU_MASK_31: u64 = 0x3fff << 45;
+    /// The bit of `config` that asks for an event-based branch, from `asm/perf_event.h`.
+    PERF_EVENT_CONFIG_EBB_SHIFT: u32 = 63;
 }
