@@ -1,0 +1,100 @@
+//! Turns a header into feature sections.
+
+use std::collections::BTreeMap;
+
+use perfuse_sys::{PERF_SAMPLE_BRANCH_STACK, perf_event_attr};
+
+use super::*;
+use crate::codec::Output;
+use crate::{BuildId, Header};
+
+/// The longest path that perf has room for.
+const MAX_PATH: usize = 4000;
+
+/// Writes attributes cut to `size`.
+pub(crate) fn attr(attr: &perf_event_attr, size: u32, out: &mut Output) {
+    let mut attr = *attr;
+    attr.size = size;
+    out.raw(&attr.to_bytes(out.order)[..size as usize]);
+}
+
+/// The sections by number.
+pub(crate) fn sections(header: &Header, attr_size: u32) -> BTreeMap<u8, Vec<u8>> {
+    // These describe how another file stored its records.
+    let kept = header.features.iter().filter(|feature| ![AUXTRACE, DIRECTORY, COMPRESSED].contains(&feature.number));
+    let mut sections: BTreeMap<_, _> = kept.map(|feature| (feature.number, feature.data.clone())).collect();
+    for number in (TRACING_DATA..=CLOCK_REFERENCE).chain([PERFUSE]) {
+        let mut out = Output::new(header.byte_order);
+        if section(number, header, attr_size, &mut out).is_some() && !out.bytes.is_empty() {
+            sections.insert(number, out.bytes);
+        }
+    }
+    if header.events.iter().any(|event| event.attr.sample_type & PERF_SAMPLE_BRANCH_STACK != 0) {
+        sections.entry(BRANCH_STACK).or_default();
+    }
+    sections
+}
+
+fn section(number: u8, header: &Header, attr_size: u32, out: &mut Output) -> Option<()> {
+    match number {
+        TRACING_DATA => tracing::write(header, out),
+        BUILD_ID => header.build_ids.iter().filter(|id| id.path.len() <= MAX_PATH).for_each(|id| build_id(id, out)),
+        HOSTNAME => _ = out.string(header.hostname.as_ref()?),
+        OS_RELEASE => _ = out.string(header.os_release.as_ref()?),
+        VERSION => _ = out.string(header.tool_version.as_ref()?),
+        ARCH => _ = out.string(header.arch.as_ref()?),
+        CPU_COUNT => {
+            let available = header.cpus_available.or(header.cpus_online)?;
+            out.u32(available).u32(header.cpus_online.unwrap_or(available));
+        }
+        CPU_DESCRIPTION => _ = out.string(header.cpu_description.as_ref()?),
+        CPU_ID => _ = out.string(header.cpu_id.as_ref()?),
+        TOTAL_MEMORY => _ = out.u64(header.total_memory? / 1024),
+        COMMAND if !header.command.is_empty() => strings(&header.command, out),
+        EVENT_NAMES => {
+            out.count(header.events.len()).u32(attr_size);
+            for event in &header.events {
+                attr(&event.attr, attr_size, out);
+                out.count(event.ids.len()).string(&event.name);
+                event.ids.iter().for_each(|&id| _ = out.u64(id));
+            }
+        }
+        GROUPS if !header.groups.is_empty() => {
+            out.count(header.groups.len());
+            for group in &header.groups {
+                out.string(&group.name).count(group.leader).count(group.size);
+            }
+        }
+        SAMPLE_TIMES => _ = out.u64(header.sample_times?.0).u64(header.sample_times?.1),
+        CLOCK_REFERENCE => {
+            let clock = header.clock?;
+            out.u32(1).u32(clock.clock_id).u64(clock.wall_time).u64(clock.time);
+        }
+        PERFUSE => {
+            out.raw(PERFUSE_MAGIC).u32(PERFUSE_VERSION);
+            strings(&header.notes, out);
+            out.count(header.attachments.len());
+            for attachment in &header.attachments {
+                out.string(&attachment.name).block(&attachment.data);
+            }
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+fn strings(strings: &[String], out: &mut Output) {
+    out.count(strings.len());
+    strings.iter().for_each(|string| _ = out.string(string));
+}
+
+fn build_id(build: &BuildId, out: &mut Output) {
+    let length = build.id.len().min(BUILD_ID_ROOM);
+    let mut room = [0; 24];
+    room[..length].copy_from_slice(&build.id[..length]);
+    room[BUILD_ID_ROOM] = length as u8;
+    let size = 36 + (build.path.len() + 1).next_multiple_of(8);
+    // The process number stands for the host, as opposed to one of its guests.
+    out.u32(0).u16(build.cpu_mode as u16 | BUILD_ID_HAS_SIZE).u16(size as u16).u32(u32::MAX);
+    out.raw(&room).padded(&build.path);
+}

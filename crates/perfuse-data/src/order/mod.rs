@@ -1,0 +1,246 @@
+//! Puts records in time order, in bounded memory.
+//!
+//! A recording is nearly sorted. It is read in chunks, each chunk is sorted, and a heap merges the chunks. Beside them
+//! the heap holds each part of the recording under its *horizon*, a time that none of its unread records precedes, so
+//! that a part is read on just when its next record may be due. The horizon comes from the recorder's round markers if
+//! they keep memory low, and otherwise from a survey of the whole part. If even that leaves too much waiting, the
+//! waiting records go to a temporary file as one sorted run, which makes this an external merge sort.
+
+#[cfg(feature = "zstd")]
+mod expand;
+mod spill;
+mod stream;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::{fmt, mem};
+
+use perfuse_records::RawRecord;
+
+use self::spill::Spill;
+use self::stream::{Chunk, Stream};
+use crate::{Error, Recording};
+
+/// A part up to this size is always surveyed, which costs little and needs no trust in its markers.
+const SMALL_PART: u64 = 4 << 20;
+/// With this many bytes waiting, round markers are not doing their job.
+const SURVEY_AT: usize = 12 << 20;
+/// With this many bytes waiting, they go to a temporary file.
+const SPILL_AT: usize = 32 << 20;
+
+/// A record and the event that it belongs to.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Entry<'a> {
+    /// The index of the event in [`Header::events`](crate::Header::events).
+    pub event: usize,
+    /// The record, under that event's layout.
+    pub record: RawRecord<'a>,
+}
+
+/// What the heap holds. Chunks come first, so that a run's next block is read only once the one before is used up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Item {
+    Chunk(u32),
+    Run(u32),
+    Part(u32),
+}
+
+/// An item under the earliest time that it may yield.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Head {
+    time: u64,
+    /// The place in the recording, which decides between equal times.
+    place: u64,
+    item: Item,
+}
+
+/// A walk over the kernel's records of a [`Recording`] in time order; equal times keep their order in the file.
+///
+/// A record without a time counts as having that of the record before it. Records of unknown types and the recorder's
+/// own are left out. The walk takes some tens of megabytes at most, and a temporary file if the recording is far from
+/// sorted.
+pub struct Records<'a> {
+    recording: &'a Recording,
+    streams: Vec<Stream<'a>>,
+    heap: BinaryHeap<Reverse<Head>>,
+    /// The chunk that gave the last record, if it has more. It is kept out of the heap while it stays ahead.
+    current: Option<Head>,
+    chunks: Vec<Chunk>,
+    free: Vec<u32>,
+    /// The bytes that chunks of the parts hold.
+    waiting: usize,
+    spill: Spill,
+}
+
+impl<'a> Records<'a> {
+    pub(crate) fn new(recording: &'a Recording) -> Result<Self, Error> {
+        let mut records = Self {
+            recording,
+            streams: recording.parts.iter().map(|part| Stream::new(recording, part)).collect(),
+            heap: BinaryHeap::new(),
+            current: None,
+            chunks: Vec::new(),
+            free: Vec::new(),
+            waiting: 0,
+            spill: Spill::default(),
+        };
+        for (index, part) in (0..).zip(&recording.parts) {
+            if part.end - part.start <= SMALL_PART {
+                records.streams[index as usize].survey()?;
+            }
+            records.queue_part(index);
+        }
+        Ok(records)
+    }
+
+    /// The next record, which is lent until the next call.
+    ///
+    /// # Errors
+    /// If the file or a temporary one cannot be read, or compressed data expands beyond all reason. Damage ends the walk
+    /// early with a [note](Self::notes), and is no error.
+    #[allow(clippy::should_implement_trait, reason = "an Iterator cannot lend")]
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<Entry<'_>>, Error> {
+        let head = match (self.current.take(), self.heap.peek_mut()) {
+            (Some(head), Some(mut top)) if top.0 < head => Some(mem::replace(&mut top.0, head)),
+            (head, _) => head,
+        };
+        let (head, index) = match head {
+            Some(head @ Head { item: Item::Chunk(index), .. }) => (head, index),
+            other => match self.advance(other)? {
+                Some(found) => found,
+                None => return Ok(None),
+            },
+        };
+        let chunk = &mut self.chunks[index as usize];
+        let slot = chunk.slots[chunk.taken];
+        chunk.taken += 1;
+        match chunk.slots.get(chunk.taken) {
+            Some(next) => self.current = Some(Head { time: next.time, ..head }),
+            None => self.release(index),
+        }
+        let bytes = &self.chunks[index as usize].bytes[slot.offset as usize..];
+        let record = RawRecord::new(bytes, &self.recording.events.layouts[slot.event as usize]).map_err(changed)?;
+        Ok(Some(Entry { event: slot.event as usize, record }))
+    }
+
+    /// Reads on until a chunk is first, starting with `head` if that was taken from the heap.
+    #[inline(never)]
+    fn advance(&mut self, mut head: Option<Head>) -> Result<Option<(Head, u32)>, Error> {
+        while let Some(first) = head.take().or_else(|| self.heap.pop().map(|top| top.0)) {
+            match first.item {
+                Item::Chunk(index) => return Ok(Some((first, index))),
+                Item::Part(part) => self.read_part(part, first)?,
+                Item::Run(run) => {
+                    let index = self.vacant_chunk();
+                    let next = self.spill.read(run, &mut self.chunks[index as usize])?;
+                    self.queue_chunk(index, first.place);
+                    self.heap.extend(next.map(|time| Reverse(Head { time, ..first })));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn read_part(&mut self, part: u32, head: Head) -> Result<(), Error> {
+        if self.waiting >= SPILL_AT {
+            self.spill_fullest()?;
+        }
+        let index = self.vacant_chunk();
+        let (stream, chunk) = (&mut self.streams[part as usize], &mut self.chunks[index as usize]);
+        let kept_promise = stream.read(chunk, head.time)?;
+        chunk.owner = Some(part);
+        stream.waiting += chunk.weight();
+        self.waiting += chunk.weight();
+        if !kept_promise || self.waiting >= SURVEY_AT {
+            stream.survey()?;
+        }
+        self.queue_chunk(index, head.place);
+        self.queue_part(part);
+        Ok(())
+    }
+
+    fn queue_part(&mut self, part: u32) {
+        let stream = &self.streams[part as usize];
+        let place = u64::from(part) << 40 | stream.chunks_read();
+        self.heap.extend(stream.horizon().map(|time| Reverse(Head { time, place, item: Item::Part(part) })));
+    }
+
+    fn queue_chunk(&mut self, index: u32, place: u64) {
+        match self.chunks[index as usize].slots.first() {
+            Some(first) => self.heap.push(Reverse(Head { time: first.time, place, item: Item::Chunk(index) })),
+            None => self.release(index),
+        }
+    }
+
+    fn vacant_chunk(&mut self) -> u32 {
+        self.free.pop().unwrap_or_else(|| {
+            self.chunks.push(Chunk::default());
+            self.chunks.len() as u32 - 1
+        })
+    }
+
+    /// Lets a chunk be used again. Its bytes stay until then.
+    fn release(&mut self, index: u32) {
+        let chunk = &mut self.chunks[index as usize];
+        if let Some(part) = chunk.owner.take() {
+            self.streams[part as usize].waiting -= chunk.weight();
+            self.waiting -= chunk.weight();
+        }
+        self.free.push(index);
+    }
+
+    /// Moves what waits of one part to a sorted run. No other run or chunk of that part lies between its chunks in the
+    /// file, so the run can take the place of the first.
+    fn spill_fullest(&mut self) -> Result<(), Error> {
+        let fullest = (0..).zip(&self.streams).max_by_key(|(_, stream)| stream.waiting);
+        // Very many parts can fill the room with a chunk or two each, which a run's own block would not better.
+        let Some((part, _)) = fullest.filter(|(_, stream)| stream.waiting >= SPILL_AT / 32) else { return Ok(()) };
+        let mut taken = Vec::new();
+        self.heap.retain(|Reverse(head)| match head.item {
+            Item::Chunk(index) if self.chunks[index as usize].owner == Some(part) => {
+                taken.push((head.place, index));
+                false
+            }
+            _ => true,
+        });
+        taken.sort_unstable();
+        let chunks: Vec<_> = taken.iter().map(|&(_, index)| &self.chunks[index as usize]).collect();
+        if let Some((run, time)) = self.spill.write(&chunks, &self.recording.events.layouts[0])? {
+            self.heap.push(Reverse(Head { time, place: taken[0].0, item: Item::Run(run) }));
+        }
+        taken.into_iter().for_each(|(_, index)| self.release(index));
+        Ok(())
+    }
+
+    /// How many bytes of the recording have been read, and how many there are.
+    pub fn progress(&self) -> (u64, u64) {
+        self.streams.iter().map(Stream::progress).fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1))
+    }
+
+    /// Doubts about the file: that it is cut short, or has records that were skipped. Complete once the walk has ended.
+    ///
+    /// The recorder's own doubts are in [`Header::notes`](crate::Header::notes).
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = self.recording.notes.clone();
+        stream::describe(&self.streams, &mut notes);
+        notes
+    }
+
+    /// How many records of unknown types have been skipped.
+    pub fn unknown_records(&self) -> u64 {
+        self.streams.iter().map(|stream| stream.tally.unknown).sum()
+    }
+}
+
+#[cold]
+fn changed(_: perfuse_records::Error) -> Error {
+    Error::damaged("a temporary file changed while it was in use")
+}
+
+impl fmt::Debug for Records<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Records").field("progress", &self.progress()).finish_non_exhaustive()
+    }
+}

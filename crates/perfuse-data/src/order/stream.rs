@@ -1,0 +1,289 @@
+//! Reads one part of a recording from front to back, in sorted chunks.
+
+use std::collections::BTreeSet;
+
+use perfuse_records::{RawRecord, RecordType};
+
+#[cfg(feature = "zstd")]
+use super::expand::Expander;
+use crate::storage::Part;
+use crate::{Error, Recording, outer};
+
+/// Small enough that a chunk is still in the CPU's cache when its records are handed out.
+const CHUNK: usize = 4 * outer::MAX_RECORD;
+/// How many unknown types a note names.
+const NAMED_TYPES: usize = 8;
+
+/// One record of a chunk.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub(super) time: u64,
+    pub(super) offset: u32,
+    pub(super) event: u32,
+}
+
+/// Some records, and their order in time.
+#[derive(Default)]
+pub(super) struct Chunk {
+    pub(super) bytes: Vec<u8>,
+    pub(super) slots: Vec<Slot>,
+    /// How many slots have been handed out.
+    pub(super) taken: usize,
+    /// The part whose waiting bytes include these.
+    pub(super) owner: Option<u32>,
+}
+
+impl Chunk {
+    pub(super) fn weight(&self) -> usize {
+        self.bytes.capacity() + self.slots.capacity() * size_of::<Slot>()
+    }
+}
+
+/// What was wrong with the records so far.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) unknown: u64,
+    unknown_types: BTreeSet<u32>,
+    /// Samples of no known event.
+    strays: u64,
+    /// Records that came after their time had been passed.
+    late: u64,
+    aux_bytes: u64,
+    /// Why the part ended early.
+    damage: Option<String>,
+}
+
+pub(super) struct Stream<'a> {
+    recording: &'a Recording,
+    part: &'a Part,
+    position: u64,
+    ended: bool,
+    chunks_read: u64,
+    /// Takes over at the first compressed record.
+    #[cfg(feature = "zstd")]
+    expander: Option<Box<Expander<'a>>>,
+    last_time: u64,
+    newest: u64,
+    /// The newest time at the last round marker.
+    round: u64,
+    /// The newest time at the marker before that. A marker says only that every ring has been read once more, so it is
+    /// this time that no later record precedes.
+    promised: u64,
+    /// After a survey, the earliest time in each chunk and all after it.
+    earliest: Option<Vec<u64>>,
+    /// The bytes of this part's chunks that are in memory.
+    pub(super) waiting: usize,
+    pub(super) tally: Tally,
+}
+
+impl<'a> Stream<'a> {
+    pub(super) fn new(recording: &'a Recording, part: &'a Part) -> Self {
+        Self {
+            recording,
+            part,
+            position: part.start,
+            ended: part.start == part.end,
+            chunks_read: 0,
+            #[cfg(feature = "zstd")]
+            expander: None,
+            last_time: 0,
+            newest: 0,
+            round: 0,
+            promised: 0,
+            earliest: None,
+            waiting: 0,
+            tally: Tally::default(),
+        }
+    }
+
+    pub(super) fn chunks_read(&self) -> u64 {
+        self.chunks_read
+    }
+
+    pub(super) fn progress(&self) -> (u64, u64) {
+        let reached = if self.ended { self.part.end } else { self.position.min(self.part.end) };
+        (reached - self.part.start, self.part.end - self.part.start)
+    }
+
+    /// A time that no unread record precedes; `None` at the end.
+    pub(super) fn horizon(&self) -> Option<u64> {
+        let surveyed = self.earliest.as_ref().and_then(|earliest| earliest.get(self.chunks_read as usize));
+        (!self.ended).then(|| surveyed.copied().unwrap_or(self.promised))
+    }
+
+    /// Reads the whole part once, unless that has been done, to learn its exact horizons.
+    pub(super) fn survey(&mut self) -> Result<(), Error> {
+        if self.earliest.is_some() || self.ended {
+            return Ok(());
+        }
+        let (mut scout, mut chunk, mut earliest) = (Self::new(self.recording, self.part), Chunk::default(), Vec::new());
+        while !scout.ended {
+            scout.fill(&mut chunk)?;
+            earliest.push(chunk.slots.iter().map(|slot| slot.time).min().unwrap_or(u64::MAX));
+        }
+        for index in (1..earliest.len()).rev() {
+            earliest[index - 1] = earliest[index - 1].min(earliest[index]);
+        }
+        self.earliest = Some(earliest);
+        Ok(())
+    }
+
+    /// Reads and sorts the next chunk. `passed` is the time that the walk has reached; the result says whether no record
+    /// precedes it.
+    pub(super) fn read(&mut self, chunk: &mut Chunk, passed: u64) -> Result<bool, Error> {
+        self.fill(chunk)?;
+        chunk.slots.sort_by_key(|slot| slot.time);
+        // What a tool made up has a time of 0, wherever it stands.
+        let late = chunk.slots.iter().take_while(|slot| slot.time < passed).filter(|slot| slot.time != 0).count();
+        self.tally.late += late as u64;
+        Ok(late == 0)
+    }
+
+    fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error> {
+        chunk.slots.clear();
+        chunk.taken = 0;
+        self.chunks_read += 1;
+        #[cfg(feature = "zstd")]
+        if let Some(mut expander) = self.expander.take() {
+            let more = expander.fill(&mut chunk.bytes, CHUNK)?;
+            let mut at = 0;
+            while let Stop::Payload { end, .. } = self.scan(chunk, at) {
+                at = end;
+            }
+            self.position = expander.position();
+            self.ended = !more;
+            self.tally.damage = expander.damage.take();
+            self.expander = more.then_some(expander);
+            return Ok(());
+        }
+        let left = self.part.end - self.position;
+        chunk.bytes.resize(left.min(CHUNK as u64) as usize, 0);
+        self.part.storage.read(self.position, &mut chunk.bytes)?;
+        let mut at = 0;
+        let stop = loop {
+            match self.scan(chunk, at) {
+                Stop::Payload { end, size } if size <= (chunk.bytes.len() - end) as u64 => at = end + size as usize,
+                stop => break stop,
+            }
+        };
+        match stop {
+            Stop::Payload { end, size } => self.position = (self.position + end as u64).saturating_add(size),
+            Stop::Compressed(at) => {
+                self.position += at as u64;
+                return self.start_expanding();
+            }
+            Stop::Incomplete(at) if left > CHUNK as u64 => self.position += at as u64,
+            Stop::Incomplete(at) | Stop::Damaged(at) => {
+                self.position += at as u64;
+                self.ended = true;
+            }
+        }
+        self.ended |= self.position >= self.part.end;
+        if self.ended {
+            self.tally.damage = unread(self.part, self.position);
+        }
+        Ok(())
+    }
+
+    #[cfg(feature = "zstd")]
+    fn start_expanding(&mut self) -> Result<(), Error> {
+        self.expander = Some(Box::new(Expander::new(self.part, self.position, self.recording.events.layouts[0])?));
+        Ok(())
+    }
+
+    #[cfg(not(feature = "zstd"))]
+    fn start_expanding(&mut self) -> Result<(), Error> {
+        let message = "the recording is compressed: build perfuse-data with its `zstd` feature to read it";
+        Err(Error::new(crate::ErrorKind::Unsupported, message))
+    }
+
+    /// Gives a slot to each kernel record from `at` on, up to the first that needs more than that.
+    fn scan(&mut self, chunk: &mut Chunk, mut at: usize) -> Stop {
+        let events = &self.recording.events;
+        loop {
+            let record = match RawRecord::new(&chunk.bytes[at..], &events.layouts[0]) {
+                Ok(record) => record,
+                Err(perfuse_records::Error::Incomplete) => return Stop::Incomplete(at),
+                Err(_) => return Stop::Damaged(at),
+            };
+            let (kind, end) = (record.kind(), at + record.bytes().len());
+            match kind.0 {
+                _ if kind == RecordType::SAMPLE || kind.name().is_some() => match events.of(&record) {
+                    Some(event) => {
+                        let time = record.with_layout(&events.layouts[event as usize]).time();
+                        self.last_time = time.filter(|&time| time != u64::MAX).unwrap_or(self.last_time);
+                        self.newest = self.newest.max(self.last_time);
+                        chunk.slots.push(Slot { time: self.last_time, offset: at as u32, event });
+                    }
+                    None => self.tally.strays += 1,
+                },
+                0 => return Stop::Damaged(at),
+                outer::FINISHED_ROUND => (self.promised, self.round) = (self.round, self.newest),
+                outer::COMPRESSED | outer::COMPRESSED2 => return Stop::Compressed(at),
+                outer::TRACING_DATA | outer::AUXTRACE => {
+                    let size = outer::payload_size(&record);
+                    if kind.0 == outer::AUXTRACE {
+                        self.tally.aux_bytes = self.tally.aux_bytes.saturating_add(size);
+                    }
+                    return Stop::Payload { end, size };
+                }
+                outer::ATTR..=outer::LAST_OF_PERF => {}
+                other if outer::SIMPLEPERF.contains(&other) => {}
+                other => {
+                    self.tally.unknown += 1;
+                    if self.tally.unknown_types.len() < NAMED_TYPES {
+                        self.tally.unknown_types.insert(other);
+                    }
+                }
+            }
+            at = end;
+        }
+    }
+}
+
+/// Where and why a scan stopped.
+enum Stop {
+    /// The bytes ran out, perhaps inside a record.
+    Incomplete(usize),
+    Damaged(usize),
+    Compressed(usize),
+    /// `size` bytes that are no records follow the record that ends at `end`.
+    Payload {
+        end: usize,
+        size: u64,
+    },
+}
+
+/// The note for a part whose last whole record ends at `position`.
+pub(super) fn unread(part: &Part, position: u64) -> Option<String> {
+    match part.end.checked_sub(position) {
+        Some(0) => None,
+        Some(left) => Some(format!(
+            "the records are cut short or damaged at byte {position}: the {left} bytes from there on were left out"
+        )),
+        None => Some("the records are cut short inside hardware trace or tracepoint data".into()),
+    }
+}
+
+/// Adds the notes on all parts.
+pub(super) fn describe(streams: &[Stream<'_>], notes: &mut Vec<String>) {
+    let sum = |field: fn(&Tally) -> u64| {
+        Some(streams.iter().fold(0, |sum, stream| field(&stream.tally).saturating_add(sum))).filter(|&sum| sum != 0)
+    };
+    notes.extend(streams.iter().filter_map(|stream| stream.tally.damage.clone()));
+    notes.extend(sum(|tally| tally.unknown).map(|count| {
+        let types: BTreeSet<_> = streams.iter().flat_map(|stream| &stream.tally.unknown_types).collect();
+        let types: Vec<_> = types.iter().take(NAMED_TYPES).map(|kind| kind.to_string()).collect();
+        format!("skipped {count} records of unknown type ({})", types.join(", "))
+    }));
+    notes.extend(
+        sum(|tally| tally.strays)
+            .map(|count| format!("skipped {count} samples that belong to no event of the recording")),
+    );
+    notes.extend(sum(|tally| tally.aux_bytes).map(|size| {
+        format!("skipped {size} bytes of AUX data (a hardware trace): `perf report --itrace` can decode them")
+    }));
+    notes.extend(sum(|tally| tally.late).map(|count| {
+        format!("{count} records are out of time order: they come later in the file than its round markers allow")
+    }));
+}

@@ -1,0 +1,61 @@
+//! How many events a sample stands for.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use perfuse_records::Sample;
+
+use crate::Header;
+use crate::events::Events;
+
+/// Works out which events a sample counts for, and with what weight, as perf does.
+///
+/// Most samples count for their own event, by their period. Under leader sampling (`-e '{a,b}:S'`) a sample carries the
+/// running totals of a whole group, and counts for each member by what that has gained since the sample before.
+pub struct Periods {
+    events: Events,
+    /// For each event, the weight of a sample that states none, and whether each thread has totals of its own.
+    defaults: Vec<(u64, bool)>,
+    totals: HashMap<(u64, Option<u32>), u64>,
+    shares: Vec<(usize, u64)>,
+}
+
+impl Periods {
+    /// Starts from before the first sample of a recording.
+    pub fn new(header: &Header) -> Self {
+        let attrs = header.events.iter().map(|event| &event.attr);
+        let defaults = attrs.map(|attr| (if attr.freq() { 1 } else { attr.sample_period.max(1) }, attr.inherit()));
+        Self { events: Events::new(header), defaults: defaults.collect(), totals: HashMap::new(), shares: Vec::new() }
+    }
+
+    /// The events that a sample of `event` counts for, each with its period. Give it every sample, in time order.
+    #[inline]
+    pub fn shares(&mut self, event: usize, sample: &Sample<'_>) -> &[(usize, u64)] {
+        self.shares.clear();
+        let (period, per_thread) = self.defaults.get(event).copied().unwrap_or((1, false));
+        match sample.counts().filter(|counts| counts.iter().any(|count| count.id.is_some())) {
+            None => self.shares.push((event, sample.period().unwrap_or(period))),
+            Some(counts) => {
+                for count in counts.iter() {
+                    let Some((id, member)) = count.id.and_then(|id| Some((id, self.events.by_id(id)?))) else {
+                        continue;
+                    };
+                    let before =
+                        self.totals.insert((id, sample.tid().filter(|_| per_thread)), count.value).unwrap_or(0);
+                    // A total that fell belongs to a new thread with an old number.
+                    let gain = count.value.checked_sub(before).unwrap_or(count.value);
+                    if gain != 0 {
+                        self.shares.push((member as usize, gain));
+                    }
+                }
+            }
+        }
+        &self.shares
+    }
+}
+
+impl fmt::Debug for Periods {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Periods").finish_non_exhaustive()
+    }
+}
