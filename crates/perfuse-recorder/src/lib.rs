@@ -1,1 +1,53 @@
-//! Records perf events with call stacks that are unwound while recording.
+//! Records Linux perf events, with call stacks that are unwound while recording.
+//!
+//! A [`Config`] starts a [`Recorder`]. A thread of the recorder's own empties the kernel's rings into a bounded queue,
+//! and does nothing else. The thread that calls [`Recorder::pump`] puts the records in time order, follows the
+//! processes' mappings, unwinds the stacks, and hands the results to a [`Sink`]. [`FileSink`] writes a `perf.data`, and
+//! [`FlightRecorder`] keeps the recent past in memory. Every sample is delivered or counted as lost: see [`Summary`].
+//!
+//! ```
+//! use perfuse::child::HeldChild;
+//! use perfuse_recorder::{Config, FileOptions, FileSink};
+//! use std::{fs::File, process::Command, time::Duration};
+//!
+//! # let path = std::env::temp_dir().join(format!("perfuse-doc-{}.data", std::process::id()));
+//! let child = HeldChild::spawn(Command::new("true"))?;
+//! let mut recorder = Config::new().start(&[(&child).into()])?;
+//! let mut file = FileSink::new(File::create(&path)?, &recorder, &FileOptions::new())?;
+//! let mut child = child.release()?;
+//! while child.try_wait()?.is_none() {
+//!     recorder.pump(&mut file, Duration::from_millis(100))?;
+//! }
+//! let summary = recorder.finish(&mut file)?;
+//! file.finish(&recorder, &summary)?;
+//! println!("{} samples; {:?}", summary.samples(), summary.notes());
+//! # std::fs::remove_file(path)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod calls;
+mod config;
+mod control;
+mod drain;
+mod existing;
+mod open;
+mod pipeline;
+mod procfs;
+mod queue;
+mod recorder;
+mod sample;
+mod sink;
+mod sizes;
+mod streams;
+mod summary;
+mod tails;
+mod unwind;
+mod waits;
+
+pub use config::{Config, Rate, Stacks};
+pub use control::Control;
+pub use recorder::Recorder;
+pub use sample::{Sample, Skip};
+pub use sink::{Context, Loss, LossCause, Sink};
+pub use streams::EventInfo;
+pub use summary::Summary;

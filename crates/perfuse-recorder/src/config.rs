@@ -1,0 +1,226 @@
+//! What to record, and how.
+
+use crate::Recorder;
+use perfuse::Target;
+use perfuse::event::Event;
+use perfuse::sample::Clock;
+use std::time::Duration;
+
+/// The rate for events that have none of their own. It is odd, so as not to beat with work that is done on a timer.
+pub(crate) const DEFAULT_FREQUENCY: u64 = 999;
+
+/// How often to take a sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rate {
+    /// This many times in a second of CPU time.
+    Frequency(u64),
+    /// Once in this many events.
+    Period(u64),
+}
+
+/// Where the user-space part of a call stack comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stacks {
+    /// The top of the stack is copied and unwound from the program's unwind tables, so it needs no frame pointers. On
+    /// an architecture with no unwinder this becomes [`FramePointers`](Self::FramePointers), with a note.
+    #[default]
+    Unwind,
+    /// The kernel follows frame pointers.
+    FramePointers,
+    /// Nowhere.
+    None,
+}
+
+/// Events that are scheduled together.
+#[derive(Clone, Debug)]
+pub(crate) struct Group {
+    pub(crate) leader: Event,
+    pub(crate) members: Vec<Event>,
+    /// The members are read with the leader's samples, and take none of their own.
+    pub(crate) follow: bool,
+}
+
+/// The settings of a [`Recorder`]. With none changed, it samples cycles, or the CPU clock where there is no PMU, at
+/// 999 Hz and with call stacks.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) groups: Vec<Group>,
+    pub(crate) rate: Option<Rate>,
+    pub(crate) stacks: Stacks,
+    pub(crate) dump_bytes: Option<u32>,
+    pub(crate) kernel_frames: bool,
+    pub(crate) counts: bool,
+    pub(crate) addresses: bool,
+    pub(crate) off_cpu: bool,
+    pub(crate) short_lived: bool,
+    pub(crate) disabled: bool,
+    pub(crate) clock: Clock,
+    pub(crate) cpus: Option<Vec<u32>>,
+    pub(crate) skip_failed_cpus: bool,
+    pub(crate) ring_pages: Option<usize>,
+    pub(crate) read_period: Duration,
+    pub(crate) queue_limit: usize,
+    pub(crate) clear_period: Option<Duration>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Config {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self {
+            groups: Vec::new(),
+            rate: None,
+            stacks: Stacks::Unwind,
+            dump_bytes: None,
+            kernel_frames: true,
+            counts: false,
+            addresses: false,
+            off_cpu: false,
+            short_lived: false,
+            disabled: false,
+            clock: Clock::Monotonic,
+            cpus: None,
+            skip_failed_cpus: false,
+            ring_pages: None,
+            read_period: Duration::from_millis(100),
+            queue_limit: if cfg!(target_pointer_width = "64") { 512 << 20 } else { 128 << 20 },
+            clear_period: None,
+        }
+    }
+
+    /// Adds an event to sample.
+    pub fn event(&mut self, event: impl Into<Event>) -> &mut Self {
+        self.sampled_group(event, [])
+    }
+
+    /// Adds an event to sample, and others whose [counts](crate::Sample::counts) are read at each of its samples.
+    pub fn group(&mut self, leader: impl Into<Event>, followers: impl IntoIterator<Item = Event>) -> &mut Self {
+        self.groups.push(Group { leader: leader.into(), members: followers.into_iter().collect(), follow: true });
+        self
+    }
+
+    /// Adds events that are on the PMU together or not at all, and are each sampled.
+    pub fn sampled_group(&mut self, leader: impl Into<Event>, members: impl IntoIterator<Item = Event>) -> &mut Self {
+        self.groups.push(Group { leader: leader.into(), members: members.into_iter().collect(), follow: false });
+        self
+    }
+
+    /// The rate of every event that names none itself. By default tracepoints, probes and breakpoints are sampled at
+    /// each hit, and other events at 999 Hz.
+    pub fn rate(&mut self, rate: Rate) -> &mut Self {
+        self.rate = Some(rate);
+        self
+    }
+
+    /// Where user-space call stacks come from.
+    pub fn stacks(&mut self, stacks: Stacks) -> &mut Self {
+        self.stacks = stacks;
+        self
+    }
+
+    /// Fixes how much of the stack is copied for [`Stacks::Unwind`], up to the kernel's limit of 65,528 bytes. By
+    /// default the size follows what the program needs.
+    pub fn dump_bytes(&mut self, bytes: u32) -> &mut Self {
+        self.dump_bytes = Some(bytes.clamp(8, crate::sizes::LARGE_DUMP).next_multiple_of(8));
+        self
+    }
+
+    /// Whether samples carry the kernel's part of the call stack, where that is permitted. On by default.
+    pub fn kernel_frames(&mut self, on: bool) -> &mut Self {
+        self.kernel_frames = on;
+        self
+    }
+
+    /// Whether samples carry the event's [count](crate::Sample::counts) also when it has no followers.
+    pub fn counts(&mut self, on: bool) -> &mut Self {
+        self.counts = on;
+        self
+    }
+
+    /// Whether samples carry the data [address](crate::Sample::address). Those of breakpoints always do.
+    pub fn addresses(&mut self, on: bool) -> &mut Self {
+        self.addresses = on;
+        self
+    }
+
+    /// Adds the event `offcpu-time`. Each of its samples is a wait: the stack is where the thread left the CPU, the
+    /// period is the length in nanoseconds, and the time is its end. A long wait comes in pieces of about a second.
+    pub fn off_cpu(&mut self, on: bool) -> &mut Self {
+        self.off_cpu = on;
+        self
+    }
+
+    /// Makes up for tasks that end before their first sample is due, or soon after: their CPU time is counted, and
+    /// delivered as [estimated](crate::Sample::is_estimated) samples of the first event, if that measures time.
+    pub fn short_lived(&mut self, on: bool) -> &mut Self {
+        self.short_lived = on;
+        self
+    }
+
+    /// Takes no sample until [`Control::enable`](crate::Control::enable). Processes are followed all the same.
+    pub fn disabled(&mut self, on: bool) -> &mut Self {
+        self.disabled = on;
+        self
+    }
+
+    /// The clock of all timestamps. The default is the monotonic clock.
+    pub fn clock(&mut self, clock: Clock) -> &mut Self {
+        self.clock = clock;
+        self
+    }
+
+    /// Samples the targets only while they run on one of these CPUs.
+    pub fn cpus(&mut self, cpus: impl IntoIterator<Item = u32>) -> &mut Self {
+        self.cpus = Some(cpus.into_iter().collect());
+        self
+    }
+
+    /// Goes on, with a note, without a CPU on which an event cannot be opened.
+    pub fn skip_failed_cpus(&mut self, on: bool) -> &mut Self {
+        self.skip_failed_cpus = on;
+        self
+    }
+
+    /// The size of each CPU's ring. By default it holds about a tenth of a second of samples. A size above the limit on
+    /// locked memory is lowered, with a note.
+    pub fn ring_pages(&mut self, pages: usize) -> &mut Self {
+        self.ring_pages = Some(pages);
+        self
+    }
+
+    /// The longest time for which a record stays in its ring; a ring that fills up is read sooner. 100 ms by default.
+    pub fn read_period(&mut self, period: Duration) -> &mut Self {
+        self.read_period = period.clamp(Duration::from_millis(1), Duration::from_secs(3600));
+        self
+    }
+
+    /// The most bytes that may wait to be unwound. Past that, samples come [without their
+    /// stacks](crate::Skip::QueueFull); once another quarter, or 4 MiB, has piled up, they are
+    /// [lost](crate::LossCause::Queue). The default is 512 MiB, and 128 MiB in a 32-bit program.
+    pub fn queue_limit(&mut self, bytes: usize) -> &mut Self {
+        self.queue_limit = bytes;
+        self
+    }
+
+    /// How often the unwinder's caches are dropped. By default they are kept.
+    pub fn clear_period(&mut self, period: Duration) -> &mut Self {
+        self.clear_period = Some(period);
+        self
+    }
+
+    /// Opens the events on the targets, with the threads and processes that those start from now on, and begins to
+    /// record. A [held child](Target::Child) is recorded from its `exec`.
+    ///
+    /// # Errors
+    /// If an event cannot be opened or a ring cannot be mapped. The error names the cause and the cure.
+    pub fn start(&self, targets: &[Target]) -> perfuse::Result<Recorder> {
+        Recorder::start(self, targets)
+    }
+}

@@ -1,0 +1,99 @@
+//! Records for what was there before the events were opened, of which the kernel says nothing.
+
+use crate::procfs;
+use perfuse::{Target, system};
+use perfuse_records::{Comm, CpuMode, FileId, Mmap, Record, Task};
+use std::{fs, io};
+
+/// The process id of the kernel's own mappings.
+pub(crate) const KERNEL: u32 = u32::MAX;
+pub(crate) const KERNEL_NAME: &str = "[kernel.kallsyms]";
+
+/// A process that runs already, and the one thread of it that is sampled, unless all are.
+pub(crate) type Running = (u32, Option<u32>);
+
+pub(crate) fn running(targets: &[Target]) -> Vec<Running> {
+    let thread = |tid| system::process_of(tid).map(|pid| (pid, Some(tid)));
+    let mut found = Vec::new();
+    for target in targets {
+        match *target {
+            Target::Child(_) => {}
+            Target::ThisThread => found.extend(thread(system::thread_id())),
+            Target::Thread(tid) => found.extend(thread(tid)),
+            Target::ThisProcess => found.push((std::process::id(), None)),
+            Target::Process(pid) => found.push((pid, None)),
+            // Any process may be moved into a cgroup later.
+            _ => return procfs::processes().into_iter().map(|pid| (pid, None)).collect(),
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+pub(crate) fn threads((pid, only): Running) -> Vec<u32> {
+    only.map_or_else(|| system::threads(pid).unwrap_or_default(), |tid| vec![tid])
+}
+
+/// Describes a process, and tells whether its mappings could be read.
+pub(crate) fn describe(pid: u32, threads: &[u32], mut emit: impl FnMut(&Record) -> io::Result<()>) -> io::Result<bool> {
+    let Some(parent) = procfs::parent(pid) else { return Ok(true) };
+    emit(&Record::Fork(Task { pid, tid: pid, parent_pid: parent, parent_tid: parent, time: 0, synthesized: true }))?;
+    for &tid in [pid].iter().chain(threads.iter().filter(|&&tid| tid != pid)) {
+        if let Some(name) = procfs::comm(pid, tid) {
+            emit(&Record::Comm(Comm { pid, tid, name: &name, exec: false }))?;
+        }
+    }
+    // A main thread that has ended before the others has no mappings.
+    let mut maps = fs::read(format!("/proc/{pid}/maps"));
+    if let Some(tid) = threads.iter().rfind(|&&tid| tid != pid && maps.as_ref().is_ok_and(Vec::is_empty)) {
+        maps = fs::read(format!("/proc/{pid}/task/{tid}/maps"));
+    }
+    let maps = match maps {
+        Ok(maps) => maps,
+        Err(error) => return Ok(error.kind() != io::ErrorKind::PermissionDenied),
+    };
+    for map in maps.split(|&byte| byte == b'\n').filter_map(procfs::parse_map) {
+        emit(&Record::Mmap(Mmap {
+            pid,
+            tid: pid,
+            address: map.start,
+            length: map.end.saturating_sub(map.start),
+            offset: map.offset,
+            file: FileId::Inode { major: map.device.0, minor: map.device.1, inode: map.inode, generation: 0 },
+            protection: map.protection,
+            flags: if map.shared { libc::MAP_SHARED } else { libc::MAP_PRIVATE } as u32,
+            executable: true,
+            cpu_mode: CpuMode::User,
+            path: map.path,
+        }))?;
+    }
+    Ok(true)
+}
+
+/// Describes the kernel and its modules, and tells whether this user may know their addresses.
+pub(crate) fn describe_kernel(mut emit: impl FnMut(&Record) -> io::Result<()>) -> io::Result<bool> {
+    let Some((text, symbol)) = procfs::kernel_text() else { return Ok(false) };
+    let modules = procfs::kernel_modules();
+    let end = modules.iter().map(|module| module.0).find(|&start| start > text).unwrap_or(u64::MAX);
+    let mut map = |address, length, offset, name: &str| {
+        let (path, file, cpu_mode) = (name.as_bytes(), FileId::Unknown, CpuMode::Kernel);
+        let (pid, tid, protection, flags, executable) = (KERNEL, 0, 0, 0, true);
+        emit(&Record::Mmap(Mmap {
+            pid,
+            tid,
+            address,
+            length,
+            offset,
+            file,
+            protection,
+            flags,
+            executable,
+            cpu_mode,
+            path,
+        }))
+    };
+    // The offset is the address of the symbol, from which perf works out where the kernel was loaded.
+    map(text, end - text, text, &format!("{KERNEL_NAME}{symbol}"))?;
+    modules.iter().try_for_each(|(address, size, name)| map(*address, *size, 0, name)).map(|()| true)
+}
