@@ -1,1 +1,53 @@
-//! Aggregates perf samples and exports them as tables, flame graphs, pprof and Firefox profiles.
+//! Sums perf samples by call stack, and writes them as tables, flame graphs, pprof and Firefox profiles.
+//!
+//! ```no_run
+//! use perfuse_profile::{Key, Options, Profile, Weight};
+//!
+//! let profile = Profile::open("perf.data", &Options::new())?;
+//! for row in profile.table(&[Key::Symbol]).rows().iter().take(10) {
+//!     println!("{:>8} {}", row.samples(), row.symbol().unwrap_or_default());
+//! }
+//! for note in profile.notes() {
+//!     eprintln!("note: {note}");
+//! }
+//! profile.write_flame_graph(Weight::Period, "my program", std::fs::File::create("flame.svg")?)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | read a `perf.data` file | [`Profile::open`], [`Profile::read`] |
+//! | sum records as they come | [`Builder`] |
+//! | see each sample with its names | [`Walk`] |
+//! | compare two profiles | [`Diff`] |
+
+mod build;
+mod calls;
+mod code;
+mod diff;
+mod export;
+mod filter;
+mod html;
+mod intern;
+mod model;
+mod options;
+mod resolve;
+mod source;
+mod table;
+mod text;
+mod tree;
+mod walk;
+mod weight;
+
+pub use build::Builder;
+pub use calls::CallGraph;
+pub use code::{Frame, Location, Module};
+pub use diff::Diff;
+pub use filter::Filter;
+pub use model::{Event, Profile, StackCounts};
+pub use options::Options;
+/// Why a recording could not be read.
+pub use perfuse_data::Error;
+pub use table::{Key, Row, Table, UnknownKey};
+pub use walk::{ResolvedSample, Walk};
+pub use weight::Weight;

@@ -1,5 +1,7 @@
 //! Integration tests of `perfuse-profile`.
 
+mod builder;
+
 fn main() -> std::process::ExitCode {
     testkit::main()
 }

@@ -1,0 +1,166 @@
+//! Tables, keys, filters and call graphs.
+
+use super::made::{self, Made};
+use super::{counts, has_note, rows, stdout};
+use crate::common::{perfuse, report};
+use perfuse_records::{Lost, Record, Throttle};
+use serde_json::json;
+use std::fs;
+use std::process::Stdio;
+
+#[testkit::test]
+fn rows_have_self_and_total_and_count_recursion_once() {
+    made::example();
+    let by_symbol = report("--sort symbol");
+    let expected = ["read 80 80", "parse 10 70", "write 10 10", "main 0 75", "nest 0 25", "start 0 20"];
+    assert_eq!(counts(&by_symbol, "symbol"), expected);
+    assert_eq!(by_symbol["events"], json!([{"name": "cpu-clock", "samples": 100, "period": 100_000_000}]));
+    assert_eq!(by_symbol["stacks"], json!({"complete": 95, "joined": 0, "truncated": 5, "none": 0}));
+    assert!(has_note(&by_symbol, "5% of the stacks are truncated"));
+    assert_eq!(counts(&report("--sort sym --children"), "symbol")[..3], ["read 80 80", "main 0 75", "parse 10 70"]);
+
+    let first = &report("")["rows"][0];
+    let fields = json!([first["event"], first["comm"], first["symbol"], first["samples"], first["period"]]);
+    assert_eq!(fields, json!(["cpu-clock", "app", "read", 60, 60_000_000]));
+    assert!(first["dso"].is_string());
+}
+
+#[testkit::test]
+fn every_key_groups_the_samples() {
+    made::example();
+    for (key, first, second) in [("comm", "app", "worker"), ("pid", "10", "20"), ("tid", "10", "21"), ("cpu", "0", "1")]
+    {
+        assert_eq!(counts(&report(&format!("-s {key}")), key), [format!("{first} 75 75"), format!("{second} 25 25")]);
+    }
+    assert_eq!(counts(&report("-s caller -S read"), "caller"), ["parse 60 60", "start 20 20"]);
+    assert_eq!(counts(&report("-s srcline"), "srcline"), ["[unknown] 100 100"]);
+}
+
+#[testkit::test]
+fn filters_keep_the_right_samples() {
+    made::example();
+    let cases = [
+        ("-c worker", 25),
+        ("--pid 10,20", 100),
+        ("--tid 21", 25),
+        ("-C 1-3", 25),
+        ("-S write,parse", 20),
+        ("--through nest", 25),
+        ("--through nest -c app", 20),
+        ("-e cpu-clock", 100),
+        ("--time 10ms..25ms", 15),
+        ("--time 90ms..", 10),
+        ("--time ,100.0305", 31),
+    ];
+    for (filter, samples) in cases {
+        assert_eq!(report(filter)["samples"], samples, "{filter}");
+    }
+    assert!(has_note(&report("-d nothing.so"), "none of the 100 samples passes the filter"));
+    assert!(has_note(&report("--time 5s.."), "no samples in that range"));
+}
+
+#[testkit::test]
+fn the_table_goes_by_period() {
+    let mut made = Made::new();
+    made.stack(&["main", "often"], 3);
+    made.period *= 9;
+    made.stack(&["main", "seldom"], 1).write("perf.data");
+    let expected = "\
+cpu-clock: 4 samples, 12.00 ms
+
+    Self   Total  Samples  Symbol
+  75.00%  75.00%        1  seldom
+  25.00%  25.00%        3  often
+  … and 1 more row
+
+4 samples, 0 lost; stacks: 4 complete
+";
+    assert_eq!(stdout("report --stdio -s symbol --limit 2"), expected);
+}
+
+#[testkit::test]
+fn call_graphs_show_callers_and_callees() {
+    made::example();
+    let graph = |args: &str| {
+        let text = stdout(&format!("report {args}"));
+        let lines = text.lines().skip_while(|line| !line.contains("as shares of 100.00 ms")).skip(2);
+        lines.take_while(|line| !line.is_empty() && !line.starts_with("note")).collect::<Vec<_>>().join("\n")
+    };
+    let callees = [
+        " 70.00%  parse  (self 10.00%)",
+        " 40.00%  ├─ read",
+        " 20.00%  └─ nest",
+        " 20.00%     parse",
+        " 20.00%     read",
+    ];
+    assert_eq!(graph("--callees parse"), callees.join("\n"));
+    let callers = [" 80.00%  read  (self 80.00%)", " 60.00%  └─ parse", " 40.00%     main", " 40.00%     app"];
+    assert_eq!(graph("--callers read --percent-limit 30"), callers.join("\n"));
+    assert_eq!(graph("-g callers --percent-limit 30"), callers.join("\n"));
+    let tree = ["100.00%  all", " 75.00%  └─ app", " 75.00%     main", " 70.00%     parse"];
+    assert_eq!(graph("-g tree --percent-limit 50"), tree.join("\n"));
+    assert!(stdout("report -g").contains("\n 75.00%  main\n 70.00%  ├─ parse\n"));
+}
+
+#[testkit::test]
+fn loss_and_throttling_are_notes() {
+    let mut made = Made::new();
+    made.stack(&["main"], 1);
+    made.add(Record::Lost(Lost { id: 1, count: 5 }));
+    made.add(Record::LostSamples(2));
+    made.add(Record::Throttle(Throttle::default()));
+    made.write("perf.data");
+    let report = report("");
+    assert_eq!(report["lost"], 7);
+    assert!(has_note(&report, "7 records lost") && has_note(&report, "throttled sampling 1 time"), "{report}");
+    assert!(stdout("report").contains("note: 7 records lost"));
+    assert!(testkit::run(&mut perfuse("report --format folded")).stderr.contains("7 records lost"));
+}
+
+#[testkit::test]
+fn an_empty_recording_is_valid_in_every_format() {
+    Made::new().write("perf.data");
+    for format in ["table", "csv", "folded", "svg", "html", "pprof", "firefox", "perfetto"] {
+        let done = testkit::run(&mut perfuse(&format!("report --format {format}")));
+        assert!((done.stdout + &done.stderr).contains("no samples"), "{format}");
+    }
+    let report = report("");
+    assert!(report["samples"] == 0 && rows(&report).is_empty());
+    assert!(stdout("report -g").contains("no samples") && stdout("diff perf.data perf.data").contains("no samples"));
+}
+
+#[testkit::test]
+fn mistakes_get_their_cause_and_lose_nothing() {
+    made::example();
+    fs::write("out.txt", "earlier").unwrap();
+    let recording = fs::read("perf.data").unwrap();
+    let cases = [
+        ("report --sort colour", 2, "the keys are comm, pid"),
+        ("report --time 2..1", 2, "must end after it starts"),
+        ("report --symfs nowhere", 2, "no such folder"),
+        ("report --format json --callers read", 2, "--through"),
+        ("report --format csv --weight wall", 2, "--weight is for"),
+        ("report -o ./perf.data", 2, "is the recording"),
+        ("report -i missing.data -o out.txt", 1, "missing.data"),
+        ("report --callers ars -o out.txt", 1, "try parse"),
+        ("report --format folded --weight wall -o out.txt", 1, "record --off-cpu"),
+        ("diff perf.data missing.data -o out.txt", 1, "missing.data"),
+    ];
+    for (args, status, words) in cases {
+        let done = testkit::finish(&mut perfuse(args));
+        assert!(done.status.code() == Some(status) && done.stderr.contains(words), "{args}: {done:?}");
+    }
+    assert_eq!(fs::read_to_string("out.txt").unwrap(), "earlier");
+    assert_eq!(fs::read("perf.data").unwrap(), recording);
+}
+
+#[testkit::test]
+fn a_closed_pipe_ends_quietly() {
+    made::example();
+    for format in ["table", "json", "csv", "folded", "svg", "html", "pprof", "firefox", "perfetto"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let done = testkit::run(perfuse(&format!("report --format {format}")).stdout(Stdio::from(writer)));
+        assert!(!done.stderr.contains("perfuse:"), "{format}: {}", done.stderr);
+    }
+}

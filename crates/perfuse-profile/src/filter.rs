@@ -1,0 +1,182 @@
+//! Choosing samples.
+
+use crate::code::Code;
+use crate::intern::NONE;
+use crate::model::{Context, Entry, Event, Moment, Profile};
+use crate::text::{file_name, means_function};
+
+/// Which samples to keep. Values of one kind are alternatives; a sample must pass every kind that is given.
+///
+/// ```
+/// let workers = perfuse_profile::Filter::new().comm("worker-1").comm("worker-2").dso("libc.so.6");
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Filter {
+    events: Vec<String>,
+    comms: Vec<String>,
+    labels: Vec<String>,
+    pids: Vec<u32>,
+    tids: Vec<u32>,
+    pub(crate) cpus: Vec<u32>,
+    dsos: Vec<String>,
+    symbols: Vec<String>,
+    pub(crate) lines: Vec<(String, Option<u32>)>,
+    through: Vec<String>,
+}
+
+impl Filter {
+    /// Keeps everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Samples of this event. Its modifiers (`:u`) may be left out.
+    pub fn event(mut self, name: impl Into<String>) -> Self {
+        self.events.push(name.into());
+        self
+    }
+
+    /// Samples of threads with this name.
+    pub fn comm(mut self, name: impl Into<String>) -> Self {
+        self.comms.push(name.into());
+        self
+    }
+
+    /// Samples with this label.
+    pub fn label(mut self, label: impl Into<String>) -> Self {
+        self.labels.push(label.into());
+        self
+    }
+
+    /// Samples of this process.
+    pub fn pid(mut self, pid: u32) -> Self {
+        self.pids.push(pid);
+        self
+    }
+
+    /// Samples of this thread.
+    pub fn tid(mut self, tid: u32) -> Self {
+        self.tids.push(tid);
+        self
+    }
+
+    /// Samples taken on this CPU. [`Profile::filtered`] knows CPUs only with [`Options::cpus`](crate::Options::cpus).
+    pub fn cpu(mut self, cpu: u32) -> Self {
+        self.cpus.push(cpu);
+        self
+    }
+
+    /// Samples whose innermost frame is in this program or library, by name or by path.
+    pub fn dso(mut self, name: impl Into<String>) -> Self {
+        self.dsos.push(name.into());
+        self
+    }
+
+    /// Samples taken in this function itself. Its path (`app::`) and its parameters may be left out.
+    pub fn symbol(mut self, name: impl Into<String>) -> Self {
+        self.symbols.push(name.into());
+        self
+    }
+
+    /// Samples taken in this source file, given by the end of its path, and at this line if there is one.
+    /// [`Profile::filtered`] knows lines only with [`Options::lines`](crate::Options::lines).
+    pub fn source(mut self, file: impl Into<String>, line: Option<u32>) -> Self {
+        self.lines.push((file.into(), line));
+        self
+    }
+
+    /// Samples with this function anywhere in their stack.
+    pub fn through(mut self, name: impl Into<String>) -> Self {
+        self.through.push(name.into());
+        self
+    }
+
+    pub(crate) fn keeps_context(&self, code: &Code, events: &[Event], context: &Context) -> bool {
+        let (strings, event) = (&code.strings, events[context.event as usize].name());
+        let modified = |rest: &str| rest.is_empty() || rest.starts_with(':');
+        passes(&self.events, |name| event.strip_prefix(name.as_str()).is_some_and(modified))
+            && passes(&self.comms, |name| *name == strings[context.comm])
+            && passes(&self.labels, |label| strings.get(context.label) == Some(label))
+            && passes(&self.pids, |&pid| pid == context.pid)
+            && passes(&self.tids, |&tid| tid == context.tid)
+            && passes(&self.cpus, |&cpu| cpu == context.cpu)
+    }
+
+    pub(crate) fn keeps_leaf(&self, code: &Code, location: u32) -> bool {
+        let (strings, module) = (&code.strings, code.module_at(location));
+        let frames = || code.frames_at(location).iter();
+        let same_file = |path: &str, wanted: &str| {
+            file_name(path) == file_name(wanted) && std::path::Path::new(path).ends_with(wanted)
+        };
+        passes(&self.dsos, |name| *name == strings[module.name] || *name == strings[module.path])
+            && passes(&self.symbols, |name| frames().any(|frame| means_function(name, &strings[frame.name])))
+            && passes(&self.lines, |(file, line)| {
+                frames().any(|frame| {
+                    line.is_none_or(|line| line == frame.line)
+                        && strings.get(frame.file).is_some_and(|path| same_file(path, file))
+                })
+            })
+    }
+
+    pub(crate) fn keeps_stack(&self, code: &Code, locations: &[u32]) -> bool {
+        let frames = || locations.iter().flat_map(|&location| code.frames_at(location));
+        passes(&self.through, |name| frames().any(|frame| means_function(name, &code.strings[frame.name])))
+    }
+
+    /// For each stack, whether it goes through a wanted function.
+    fn stacks_through(&self, profile: &Profile) -> Vec<bool> {
+        let code = &profile.code;
+        let wanted: Vec<bool> =
+            code.strings.values.iter().map(|full| self.through.iter().any(|name| means_function(name, full))).collect();
+        let mut kept = Vec::with_capacity(profile.nodes.len());
+        for node in profile.nodes.iter() {
+            let here = code.frames_at(node.location).iter().any(|frame| wanted[frame.name as usize]);
+            kept.push(here || kept.get(node.parent as usize) == Some(&true));
+        }
+        kept
+    }
+}
+
+fn passes<T>(alternatives: &[T], test: impl FnMut(&T) -> bool) -> bool {
+    alternatives.is_empty() || alternatives.iter().any(test)
+}
+
+impl Profile {
+    /// The part of the profile that passes a filter. Totals and shares are then those of the part.
+    #[must_use]
+    pub fn filtered(&self, filter: &Filter) -> Self {
+        let mut part = self.clone();
+        part.retain(filter);
+        part
+    }
+
+    pub(crate) fn retain(&mut self, filter: &Filter) {
+        if *filter == Filter::new() {
+            return;
+        }
+        let contexts: Vec<_> =
+            self.contexts.iter().map(|context| filter.keeps_context(&self.code, &self.events, context)).collect();
+        let leaves: Vec<_> =
+            (0..self.code.locations.len() as u32).map(|id| filter.keeps_leaf(&self.code, id)).collect();
+        let stacks = (!filter.through.is_empty()).then(|| filter.stacks_through(self));
+        let (mut renumbered, mut kept) = (Vec::with_capacity(self.entries.len()), 0);
+        self.entries.retain(|&Entry { context, stack, .. }| {
+            let keep = contexts[context as usize]
+                && leaves[self.nodes[stack as usize].location as usize]
+                && stacks.as_ref().is_none_or(|stacks| stacks[stack as usize]);
+            renumbered.push(if keep { kept } else { NONE });
+            kept += u32::from(keep);
+            keep
+        });
+        self.timeline.retain_mut(|Moment { entry, .. }| {
+            *entry = renumbered[*entry as usize];
+            *entry != NONE
+        });
+        let before = self.samples;
+        self.add_up();
+        if before > 0 && self.entries.is_empty() {
+            self.notes.push(format!("none of the {before} samples passes the filter"));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! How samples are read.
+
+use crate::filter::Filter;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// What to keep of the samples, and where to look for symbols. More detail costs time and memory.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) inlines: bool,
+    lines: bool,
+    cpus: bool,
+    pub(crate) timeline: bool,
+    pub(crate) branches: bool,
+    pub(crate) debuginfod: bool,
+    pub(crate) map_debug_info: bool,
+    pub(crate) symfs: Option<PathBuf>,
+    pub(crate) filter: Filter,
+    pub(crate) window: Option<Window>,
+}
+
+/// The times of the samples to keep, in nanoseconds.
+#[derive(Clone, Debug)]
+pub(crate) enum Window {
+    Clock(Range<u64>),
+    SinceFirst(Range<u64>),
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Options {
+    /// All samples, with inlined functions, and nothing else.
+    pub fn new() -> Self {
+        Self {
+            inlines: true,
+            lines: false,
+            cpus: false,
+            timeline: false,
+            branches: false,
+            debuginfod: false,
+            map_debug_info: false,
+            symfs: None,
+            filter: Filter::new(),
+            window: None,
+        }
+    }
+
+    /// Whether inlined functions become frames, where there is debug info.
+    pub fn inlines(self, inlines: bool) -> Self {
+        Self { inlines, ..self }
+    }
+
+    /// Whether to look up source lines, and keep all addresses in a function apart.
+    pub fn lines(self, lines: bool) -> Self {
+        Self { lines, ..self }
+    }
+
+    /// Whether to keep the CPUs apart.
+    pub fn cpus(self, cpus: bool) -> Self {
+        Self { cpus, ..self }
+    }
+
+    /// Whether to keep the time of every sample, for the viewers. Memory then grows by 24 bytes a sample.
+    pub fn timeline(self, timeline: bool) -> Self {
+        Self { timeline, ..self }
+    }
+
+    /// Whether a profile counts recorded branches in place of samples. Each is a stack of its source and its target,
+    /// with the label `predicted` or `mispredicted` if the CPU says which.
+    pub fn branches(self, branches: bool) -> Self {
+        Self { branches, ..self }
+    }
+
+    /// Looks for binaries and debug files under this folder.
+    pub fn symfs(self, folder: impl Into<PathBuf>) -> Self {
+        Self { symfs: Some(folder.into()), ..self }
+    }
+
+    /// Whether to ask the servers in `DEBUGINFOD_URLS` for missing files. It takes the feature `debuginfod` of
+    /// `perfuse-stacks`.
+    pub fn debuginfod(self, debuginfod: bool) -> Self {
+        Self { debuginfod, ..self }
+    }
+
+    /// Whether to map large debug info in place of reading it. That is faster, but a file that is cut short meanwhile
+    /// kills the process.
+    pub fn map_debug_info(self, map_debug_info: bool) -> Self {
+        Self { map_debug_info, ..self }
+    }
+
+    /// Keeps only the samples that pass.
+    pub fn filter(self, filter: Filter) -> Self {
+        Self { filter, ..self }
+    }
+
+    /// Keeps only the samples at these times of the recording's clock.
+    pub fn between(self, times: Range<Duration>) -> Self {
+        Self { window: Some(Window::Clock(nanos(times))), ..self }
+    }
+
+    /// Keeps only the samples at these times after the first one.
+    pub fn since_first(self, times: Range<Duration>) -> Self {
+        Self { window: Some(Window::SinceFirst(nanos(times))), ..self }
+    }
+
+    pub(crate) fn needs_lines(&self) -> bool {
+        self.lines || !self.filter.lines.is_empty()
+    }
+
+    pub(crate) fn needs_cpus(&self) -> bool {
+        self.cpus || !self.filter.cpus.is_empty()
+    }
+}
+
+fn nanos(times: Range<Duration>) -> Range<u64> {
+    let [start, end] = [times.start, times.end].map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX));
+    start..end
+}
+
+impl Window {
+    /// Whether a sample is kept. The first call fixes where a relative window starts.
+    pub(crate) fn admits(&mut self, time: u64) -> bool {
+        match self {
+            Self::Clock(times) => times.contains(&time),
+            Self::SinceFirst(times) => {
+                *self = Self::Clock(time.saturating_add(times.start)..time.saturating_add(times.end));
+                self.admits(time)
+            }
+        }
+    }
+}

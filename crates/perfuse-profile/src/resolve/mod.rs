@@ -1,0 +1,243 @@
+//! From records to stacks of addresses: what a profile and a walk have in common.
+
+mod events;
+mod places;
+
+pub(crate) use events::Events;
+pub(crate) use places::{Place, Places};
+
+use crate::model::Reach;
+use crate::options::{Options, Window};
+use crate::text::{counted, percent};
+use perfuse_records::{CpuMode, Record, Sample};
+use perfuse_stacks::{Search, Status, Symbolizer, Tracker, Unwinder};
+use perfuse_sys::Arch;
+
+/// The kernel's default limit on the length of a call chain.
+const KERNEL_CHAIN_LIMIT: usize = 127;
+/// A process that no record can describe.
+const NO_PROCESS: u32 = u32::MAX - 1;
+
+/// Our recorder states what it knows of a stack in three bits of the sample's `misc` field. Other tools leave them zero.
+const STATUS_SHIFT: u16 = 9;
+const COMPLETE: u16 = 1;
+const JOINED: u16 = 2;
+const TRUNCATED: u16 = 3;
+const NO_STACK: u16 = 4;
+const ESTIMATED: u16 = 5;
+
+/// One frame of a sample, as it was recorded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    pub(crate) address: u64,
+    pub(crate) mode: CpuMode,
+    /// Whether the address is the one after a call, which may already belong to another function.
+    pub(crate) returns: bool,
+}
+
+/// Follows the processes of a recording, and gives each sample its stack.
+pub(crate) struct Resolver {
+    pub(crate) tracker: Tracker,
+    pub(crate) places: Places,
+    pub(crate) events: Events,
+    /// The stack of the sample at hand, leaf first. It is never empty.
+    pub(crate) steps: Vec<Step>,
+    /// Whether that sample stands for tasks that ended unseen.
+    pub(crate) short_lived: bool,
+    pub(crate) lost: u64,
+    /// The doubts that came with the recording.
+    pub(crate) given_notes: Vec<String>,
+    unwinder: Option<Unwinder>,
+    user: Vec<u64>,
+    window: Option<Window>,
+    throttles: u64,
+}
+
+impl Resolver {
+    pub(crate) fn new(search: Search, arch: Option<Arch>, options: &Options) -> Self {
+        let mut search = options.symfs.iter().fold(search, |search, folder| search.symfs(folder));
+        if options.debuginfod {
+            search = search.debuginfod_from_env();
+        }
+        Self {
+            tracker: Tracker::new(search.map_debug_info(options.map_debug_info)),
+            places: Places::new(Symbolizer::new().inlines(options.inlines).lines(options.needs_lines())),
+            events: Events::default(),
+            steps: Vec::new(),
+            short_lived: false,
+            lost: 0,
+            given_notes: Vec::new(),
+            unwinder: arch.map(Unwinder::new),
+            user: Vec::new(),
+            window: options.window.clone(),
+            throttles: 0,
+        }
+    }
+
+    /// Takes any record but a sample.
+    pub(crate) fn observe(&mut self, record: &Record) {
+        match record {
+            Record::Lost(lost) => self.lost = self.lost.saturating_add(lost.count),
+            Record::LostSamples(count) => self.lost = self.lost.saturating_add(*count),
+            Record::Throttle(_) => self.throttles += 1,
+            _ => self.tracker.observe(record),
+        }
+    }
+
+    /// Whether a sample is inside the range of times that was asked for.
+    #[inline]
+    pub(crate) fn admits(&mut self, event: usize, sample: &Sample) -> bool {
+        let Some(time) = sample.time() else { return self.window.is_none() };
+        if self.events.is_monotonic(event) {
+            self.tracker.advance(time);
+        }
+        self.window.as_mut().is_none_or(|window| window.admits(time))
+    }
+
+    /// Fills [`steps`](Self::steps). Returns how far they reach, unless it is left to [`judge`](Self::judge).
+    #[inline]
+    pub(crate) fn trace(&mut self, event: usize, sample: &Sample) -> Option<Reach> {
+        let (chain, status) = (sample.callchain(), sample.record().misc() >> STATUS_SHIFT & 7);
+        let mode = match (sample.cpu_mode(), sample.ip()) {
+            (CpuMode::Unknown, Some(ip)) if self.tracker.kernel().mapping(ip).is_some() => CpuMode::Kernel,
+            (CpuMode::Unknown, _) => CpuMode::User,
+            (mode, _) => mode,
+        };
+        self.steps.clear();
+        self.steps.extend(sample.ip().map(|address| Step { address, mode, returns: false }));
+        let mut previous = None;
+        for (context, address) in chain.iter().flat_map(|chain| chain.frames()) {
+            let context = if context == CpuMode::Unknown { mode } else { context };
+            // The chain starts with the sampled address, or with a less precise one.
+            if previous.is_some() || context != mode || self.steps.is_empty() {
+                self.steps.push(Step { address, mode: context, returns: previous == Some(context) });
+            }
+            previous = Some(context);
+        }
+        self.short_lived = status == ESTIMATED;
+        let reach = match status {
+            COMPLETE => Some(Reach::Complete),
+            JOINED => Some(Reach::Joined),
+            TRUNCATED => Some(Reach::Truncated),
+            NO_STACK | ESTIMATED => Some(Reach::None),
+            _ if sample.user_stack().is_some() && sample.user_registers().is_some() => Some(self.unwind(sample)),
+            _ if self.events.has_branch_calls(event) && self.follow_branches(sample) => None,
+            _ => previous.is_none().then_some(Reach::None),
+        };
+        if self.steps.is_empty() {
+            self.steps.push(Step { address: 0, mode, returns: false });
+        }
+        reach
+    }
+
+    fn unwind(&mut self, sample: &Sample) -> Reach {
+        let Some(unwinder) = &mut self.unwinder else { return Reach::Truncated };
+        self.user.clear();
+        let status = unwinder.unwind(&self.tracker, sample, &mut self.user).status();
+        if self.user.is_empty() {
+            return self.judge(sample.pid().unwrap_or(NO_PROCESS));
+        }
+        self.replace_user_callers();
+        reach_of(status)
+    }
+
+    /// Takes the user's stack from the hardware's record of calls (`--call-graph lbr`).
+    fn follow_branches(&mut self, sample: &Sample) -> bool {
+        let Some((calls, last)) = sample.branches().and_then(|calls| Some((calls, calls.iter().next()?))) else {
+            return false;
+        };
+        self.user.clear();
+        self.user.push(last.to());
+        self.user.extend(calls.iter().map(|call| call.from().wrapping_add(1)));
+        self.replace_user_callers();
+        true
+    }
+
+    /// Puts `user` in place of the user's frames, but keeps the innermost if there is one.
+    fn replace_user_callers(&mut self) {
+        let innermost = self.steps.iter().position(|step| step.mode == CpuMode::User);
+        self.steps.truncate(innermost.map_or(usize::MAX, |at| at + 1));
+        let frames = self.user.iter().enumerate().skip(usize::from(innermost.is_some()));
+        self.steps.extend(frames.map(|(depth, &address)| Step { address, mode: CpuMode::User, returns: depth > 0 }));
+    }
+
+    /// How far [`steps`](Self::steps) reach, if nothing but the addresses tells.
+    pub(crate) fn judge(&mut self, pid: u32) -> Reach {
+        self.user.clear();
+        self.user.extend(self.steps.iter().filter(|step| step.mode == CpuMode::User).map(|step| step.address));
+        if !self.user.is_empty() {
+            let status = self.unwinder.as_mut().map(|unwinder| unwinder.judge(&self.tracker, pid, &self.user));
+            return status.map_or(Reach::Truncated, reach_of);
+        }
+        let kernel_thread = self.tracker.space(pid).generation() == self.tracker.space(NO_PROCESS).generation();
+        let whole = kernel_thread && (2..KERNEL_CHAIN_LIMIT).contains(&self.steps.len());
+        if whole { Reach::Complete } else { Reach::Truncated }
+    }
+
+    /// The location of one of [`steps`](Self::steps).
+    #[inline]
+    pub(crate) fn locate(&mut self, pid: u32, depth: usize) -> u32 {
+        let Step { address, mode, returns } = self.steps[depth];
+        let address = address.wrapping_sub(returns.into());
+        match mode {
+            _ if self.short_lived => self.places.number(Place::ShortLived),
+            CpuMode::User => self.places.locate(self.tracker.space(pid), address),
+            CpuMode::Kernel => self.places.locate(self.tracker.kernel(), address),
+            _ => self.places.number(Place::Foreign(address)),
+        }
+    }
+
+    /// The present name of a thread, as a number in the code's strings.
+    #[inline]
+    pub(crate) fn comm(&mut self, tid: u32) -> u32 {
+        let strings = &mut self.places.code.strings;
+        match self.tracker.comm(tid) {
+            Some(name) => strings.intern(name),
+            None if tid == 0 => strings.intern("swapper"),
+            None => strings.intern(&format!(":{}", tid as i32)),
+        }
+    }
+
+    /// All doubts so far, given the number of samples and of truncated stacks.
+    pub(crate) fn notes(&self, samples: u64, truncated: u64) -> Vec<String> {
+        let mut notes = self.given_notes.clone();
+        // Our own recordings come with these doubts already worded, and with their causes.
+        let mut add = |applies: bool, keyword: &str, note: String| {
+            if applies && !self.given_notes.iter().any(|given| given.contains(keyword)) {
+                notes.push(note);
+            }
+        };
+        let nothing = match self.window {
+            Some(_) => "there are no samples in that range of time",
+            None => {
+                "there are no samples: the program was too short or too idle for the rate, or the event never fired"
+            }
+        };
+        add(samples == 0, "no samples", nothing.into());
+        let lost = counted(self.lost, "record");
+        add(self.lost > 0, "lost", format!("{lost} lost while recording; use a larger ring (-m) or a lower rate (-F)"));
+        let throttled = format!(
+            "the kernel throttled sampling {}, and the gaps are not counted as lost; use a lower rate (-F)",
+            counted(self.throttles, "time")
+        );
+        add(self.throttles > 0, "throttl", throttled);
+        let share = percent(truncated, samples);
+        let cut = format!("{share:.0}% of the stacks are truncated, so the totals of outer functions may be too low");
+        add(share >= 2.0, "truncated", cut);
+        for note in self.places.notes(&self.tracker) {
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+        }
+        notes
+    }
+}
+
+fn reach_of(status: Status) -> Reach {
+    match status {
+        Status::Complete => Reach::Complete,
+        Status::Joined => Reach::Joined,
+        Status::None => Reach::None,
+        _ => Reach::Truncated,
+    }
+}

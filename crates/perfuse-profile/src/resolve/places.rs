@@ -1,0 +1,124 @@
+//! From addresses to locations, and from locations to names.
+
+use crate::code::{Code, FrameEntry, LocationEntry, ModuleEntry, UNKNOWN};
+use crate::intern::{Interner, NONE};
+use perfuse_stacks::{self as stacks, ModuleKind, Space, Symbolizer, Tracker};
+
+/// Stands for the CPU time of tasks that ended between two samples.
+const SHORT_LIVED: &str = "[short-lived]";
+const CACHE_BITS: u32 = 15;
+
+/// What a location was made from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Mapped(stacks::Location),
+    /// An address of a guest or a hypervisor, whose maps are not in the recording.
+    Foreign(u64),
+    ShortLived,
+}
+
+/// Numbers the distinct places of a recording, and fills in the [`Code`] that describes them.
+pub(crate) struct Places {
+    pub(crate) code: Code,
+    symbolizer: Symbolizer,
+    places: Interner<Place>,
+    modules: Interner<Option<stacks::ModuleId>>,
+    /// Generation, address and location plus one, for the addresses seen lately.
+    cache: Vec<(u64, u64, u32)>,
+}
+
+impl Places {
+    pub(crate) fn new(symbolizer: Symbolizer) -> Self {
+        let (code, places, modules) = Default::default();
+        Self { code, symbolizer, places, modules, cache: vec![(0, 0, 0); 1 << CACHE_BITS] }
+    }
+
+    #[inline]
+    pub(crate) fn locate(&mut self, space: &Space, address: u64) -> u32 {
+        let generation = space.generation();
+        let slot = ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
+        match self.cache[slot] {
+            (known, at, location @ 1..) if (known, at) == (generation, address) => location - 1,
+            _ => {
+                let location = self.number(Place::Mapped(space.locate(address)));
+                self.cache[slot] = (generation, address, location + 1);
+                location
+            }
+        }
+    }
+
+    pub(crate) fn number(&mut self, place: Place) -> u32 {
+        self.places.intern(place)
+    }
+
+    /// Whether every numbered place is in [`code`](Self::code).
+    #[inline]
+    pub(crate) fn all_named(&self) -> bool {
+        self.code.locations.len() == self.places.values.len()
+    }
+
+    /// Names the places that have been numbered since the last call.
+    pub(crate) fn name_new(&mut self, tracker: &Tracker) {
+        let new = self.code.locations.len()..self.places.values.len();
+        // Threads pay only when there are whole files to read.
+        if new.len() > 16 && new.start == 0 {
+            let mapped = |place: &Place| if let Place::Mapped(location) = place { Some(*location) } else { None };
+            self.symbolizer.prefetch(tracker, self.places.values[new.clone()].iter().filter_map(mapped));
+        }
+        for index in new {
+            let location = self.name(tracker, self.places.values[index]);
+            self.code.locations.push(location);
+        }
+    }
+
+    fn name(&mut self, tracker: &Tracker, place: Place) -> LocationEntry {
+        let (id, offset) = match place {
+            Place::Mapped(location) => (Some(location.module()), location.offset()),
+            Place::Foreign(address) => (None, address),
+            Place::ShortLived => (None, 0),
+        };
+        let module = self.module(tracker, id);
+        let Code { strings, frames, modules, .. } = &mut self.code;
+        let start = frames.len() as u32;
+        let symbol =
+            if let Place::Mapped(location) = place { self.symbolizer.resolve(tracker, location) } else { None };
+        frames.extend(symbol.iter().flat_map(|symbol| symbol.frames()).map(|frame| FrameEntry {
+            name: strings.intern(frame.name()),
+            file: frame.file().map_or(NONE, |file| strings.intern(file)),
+            line: frame.line().unwrap_or(0),
+        }));
+        if frames.len() as u32 == start {
+            let name = match place {
+                Place::ShortLived => SHORT_LIVED.into(),
+                _ => format!("{}+{offset:#x}", &strings[modules[module as usize].name]),
+            };
+            frames.push(FrameEntry { name: strings.intern(&name), file: NONE, line: 0 });
+        }
+        let symbol_offset = symbol.map_or(NONE, |symbol| symbol.offset().min(u64::from(NONE - 1)) as u32);
+        LocationEntry { module, offset, symbol_offset, frames: start..frames.len() as u32 }
+    }
+
+    fn module(&mut self, tracker: &Tracker, id: Option<stacks::ModuleId>) -> u32 {
+        let (number, Code { strings, modules, .. }) = (self.modules.intern(id), &mut self.code);
+        if number as usize == modules.len() {
+            let module = id.map(|id| tracker.module(id));
+            modules.push(ModuleEntry {
+                name: strings.intern(module.map_or(UNKNOWN, |module| module.name())),
+                path: strings.intern(&module.map_or(UNKNOWN.into(), |module| String::from_utf8_lossy(module.path()))),
+                build_id: module.and_then(|module| module.build_id()).unwrap_or_default().into(),
+                kernel: module.is_some_and(|module| module.kind() == ModuleKind::Kernel),
+            });
+        }
+        number
+    }
+
+    /// The address of a location in its ELF file, if the file can be read.
+    pub(crate) fn file_address(&self, tracker: &Tracker, location: u32) -> Option<u64> {
+        let Place::Mapped(location) = self.places[location] else { return None };
+        tracker.module(location.module()).file_address(location.offset())
+    }
+
+    pub(crate) fn notes(&self, tracker: &Tracker) -> Vec<String> {
+        self.symbolizer.notes(tracker)
+    }
+}

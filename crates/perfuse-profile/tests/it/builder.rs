@@ -1,0 +1,98 @@
+//! The builder, against a plain model of it.
+
+use perfuse_profile::{Builder, Filter, Key, Options, Profile, Weight};
+use perfuse_records::{Comm, CpuMode, Ksymbol, KsymbolKind, Layout, Mmap, RawRecord, Record, SampleBuilder};
+use perfuse_sys::*;
+use std::collections::BTreeMap;
+use std::fs::File;
+use testkit::Random;
+
+const CODE: u64 = 0xffff_ffff_c000_0000;
+const FUNCTIONS: usize = 12;
+/// The `misc` field of a sample whose stack our recorder found complete.
+const COMPLETE: u16 = 1 << 9;
+
+fn attr() -> perf_event_attr {
+    let mut attr = perf_event_attr::new(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    attr.sample_period = 1000;
+    attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_CALLCHAIN;
+    attr
+}
+
+fn encoded(tid: u32, mode: CpuMode, chain: &[u64]) -> Vec<u8> {
+    let sample = SampleBuilder::new().misc(COMPLETE).cpu_mode(mode).thread(1, tid).ip(chain[0]).callchain(chain);
+    let mut bytes = Vec::new();
+    sample.encode(&Layout::new(&attr()), &mut bytes).unwrap();
+    bytes
+}
+
+fn folded(profile: &Profile) -> String {
+    let mut text = Vec::new();
+    profile.write_folded(Weight::Samples, &mut text).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
+#[testkit::test]
+fn labels_cut_a_live_profile() {
+    let (mut builder, layout) = (Builder::new(&Options::new()), Layout::new(&attr()));
+    let event = builder.add_event("cpu-clock", &attr());
+    builder.add_record(event, &Record::Comm(Comm { pid: 1, tid: 1, name: b"app", exec: false }));
+    let mmap = Mmap { pid: 1, tid: 1, address: 0x1000, length: 0x1000, path: b"/nowhere/lib", ..Mmap::default() };
+    builder.add_record(event, &Record::Mmap(Mmap { executable: true, cpu_mode: CpuMode::User, ..mmap }));
+    let bytes = encoded(1, CpuMode::User, &[0x1010, 0x1021]);
+    let sample = RawRecord::new(&bytes, &layout).unwrap().as_sample().unwrap().unwrap();
+    for label in [Some("GET"), None, Some("PUT"), Some("GET")] {
+        builder.add_sample(event, &sample, label);
+    }
+    builder.add_note("a doubt");
+    let profile = builder.finish();
+    assert_eq!((profile.labels(), &*profile.notes()[0]), (vec!["GET", "PUT"], "a doubt"));
+    assert_eq!(folded(&profile.filtered(&Filter::new().label("GET"))), "app;[GET];lib+0x20;lib+0x10 2\n");
+    let table = profile.table(&[Key::Label]);
+    let rows: Vec<_> = table.rows().iter().map(|row| (row.label(), row.period())).collect();
+    assert_eq!(rows, [(Some("GET"), 2000), (Some("PUT"), 1000), (None, 1000)]);
+}
+
+/// There are enough distinct chains for the caches to grow and evict, and for addresses to be merged by function.
+#[testkit::test]
+fn random_stacks_add_up_as_in_a_plain_map() {
+    let mut header = perfuse_data::Header::default();
+    header.events.push(perfuse_data::Event::new("cpu-clock", attr(), vec![]));
+    let mut writer = perfuse_data::Writer::new(File::create("perf.data").unwrap(), &header).unwrap();
+    for function in 0..FUNCTIONS as u64 {
+        let (name, address, mut bytes) = (format!("f{function}"), CODE + function * 0x100, Vec::new());
+        let symbol = Ksymbol {
+            address,
+            length: 0x100,
+            kind: KsymbolKind::OutOfLine,
+            unregistered: false,
+            name: name.as_bytes(),
+        };
+        Record::Ksymbol(symbol).encode(&Layout::new(&attr()), &Default::default(), &mut bytes).unwrap();
+        writer.write(&bytes).unwrap();
+    }
+    let (mut random, mut expected, mut totals) = (Random(7), BTreeMap::new(), [0; FUNCTIONS]);
+    for _ in 0..30_000 {
+        let (tid, depth) = (1 + random.below(20) as u32, 1 + random.below(6));
+        let functions: Vec<_> = (0..depth).map(|_| random.below(FUNCTIONS)).collect();
+        let address = |&function: &usize| CODE + (function * 0x100 + 1 + random.below(3)) as u64;
+        writer.write(&encoded(tid, CpuMode::Kernel, &functions.iter().rev().map(address).collect::<Vec<_>>())).unwrap();
+        let names = functions.iter().map(|function| format!(";f{function}"));
+        *expected.entry(format!(":{tid}{}", names.collect::<String>())).or_insert(0) += 1;
+        (0..FUNCTIONS).for_each(|function| totals[function] += u64::from(functions.contains(&function)));
+    }
+    writer.finish(&header).unwrap();
+
+    for lines in [false, true] {
+        let profile = Profile::open("perf.data", &Options::new().lines(lines)).unwrap();
+        let text = folded(&profile);
+        let stacks = text.lines().filter_map(|line| line.rsplit_once(' '));
+        let stacks: BTreeMap<_, u64> = stacks.map(|(stack, count)| (stack.into(), count.parse().unwrap())).collect();
+        assert!(stacks == expected && text.lines().count() == expected.len(), "lines: {lines}");
+        let table = profile.table(&[Key::Symbol]);
+        assert_eq!(table.rows().len(), FUNCTIONS);
+        for row in table.rows() {
+            assert_eq!(row.total_samples(), totals[row.symbol().unwrap()[1..].parse::<usize>().unwrap()]);
+        }
+    }
+}
