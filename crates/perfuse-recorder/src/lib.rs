@@ -30,6 +30,7 @@ mod config;
 mod control;
 mod drain;
 mod existing;
+mod file;
 mod open;
 mod pipeline;
 mod procfs;
@@ -46,6 +47,7 @@ mod waits;
 
 pub use config::{Config, Rate, Stacks};
 pub use control::Control;
+pub use file::{FileOptions, FileSink, FlightRecorder};
 pub use recorder::Recorder;
 pub use sample::{Sample, Skip};
 pub use sink::{Context, Loss, LossCause, Sink};

@@ -196,3 +196,27 @@ impl<'a> Sample<'a> {
         sample.callchain(&stack.chain).encode(&info.layout, out).map_err(io::Error::other)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use perfuse::sample::Clock;
+
+    /// Recordings that exist are read by these numbers.
+    #[test]
+    fn the_encoding_is_frozen() {
+        let (info, mut stack) = (EventInfo::off_cpu(1, true, Clock::Monotonic), Stack::default());
+        stack.reset(0xf0, CpuMode::Kernel, [0xf0].into_iter());
+        stack.add_user(|chain| chain.extend([0x10, 0x20]));
+        let kinds = [Status::Complete, Status::Joined, Status::Truncated, Status::None, Status::None];
+        for (code, status) in (1..).zip(kinds) {
+            stack.status = Some(status);
+            let facts = Facts { pid: 3, tid: 3, time: 4, period: 5, estimated: code == 5, ..Facts::default() };
+            let mut bytes = Vec::new();
+            Sample { facts, stack: &stack, info: &info }.encode(&mut bytes).unwrap();
+            assert_eq!(bytes[4..6], u16::to_ne_bytes(code << 9 | 1));
+            let words: Vec<_> = bytes[8..].chunks(8).map(|word| u64::from_ne_bytes(word.try_into().unwrap())).collect();
+            assert_eq!(words, [2, 0xf0, 3 << 32 | 3, 4, 0, 5, 5, -128i64 as u64, 0xf0, -512i64 as u64, 0x10, 0x20]);
+        }
+    }
+}

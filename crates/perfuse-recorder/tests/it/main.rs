@@ -1,5 +1,7 @@
 //! Integration tests of `perfuse-recorder`.
 
+mod pipeline;
+
 fn main() -> std::process::ExitCode {
     testkit::main()
 }

@@ -1,0 +1,55 @@
+//! Processes that run already.
+
+use super::*;
+use crate::common::{folded, share};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::sync::Barrier;
+use testkit::{Running, run};
+
+/// Starts 300 threads, says so, and after a byte of input has each compute for 4 ms.
+#[testkit::workload]
+fn rec_service(_: &[String]) {
+    let go = Barrier::new(301);
+    std::thread::scope(|scope| {
+        for number in 0..300 {
+            let work = || {
+                go.wait();
+                burn(0.004);
+            };
+            std::thread::Builder::new().name(format!("serve-{number}")).spawn_scoped(scope, work).unwrap();
+        }
+        println!("ready");
+        std::io::stdin().read_exact(&mut [0]).unwrap();
+        go.wait();
+    });
+}
+
+#[testkit::test(Native)]
+fn hundreds_of_threads_are_sampled_until_they_end() {
+    let mut service = Running::piped(&mut testkit::command("rec_service"));
+    BufReader::new(service.0.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    let mut recorder = Running::start(&mut perfuse(&format!("record -e cpu-clock -p {}", service.pid())));
+    wait_for_size("perf.data", 0);
+    service.0.stdin.take().unwrap().write_all(b"!").unwrap();
+    assert!(service.wait().success() && recorder.wait().success());
+    let stacks = folded("");
+    let names: std::collections::BTreeSet<_> = stacks.iter().map(|(frames, _)| &frames[0]).collect();
+    assert!(names.iter().filter(|name| name.starts_with("serve-")).count() > 285, "{names:?}");
+    assert!(share(&stacks, "burn") > 75.0);
+}
+
+#[testkit::test]
+fn a_duration_or_a_signal_ends_the_recording_and_not_the_target() {
+    let mut target = Running::start(&mut testkit::command("rec_forever"));
+    let pid = pid_of_forever();
+    run(&mut perfuse(&format!("record -t {pid} --duration 300ms -o timed.data")));
+    let mut recorder = Running::start(&mut perfuse(&format!("record -p {pid}")));
+    wait_for_size("perf.data", 10_000);
+    recorder.signal(libc::SIGINT);
+    assert!(recorder.wait().success());
+    assert!(target.0.try_wait().unwrap().is_none());
+    for file in ["timed.data", "perf.data"] {
+        let stacks = folded(&format!("-i {file}"));
+        assert!(share(&stacks, "burn") > 80.0 && stacks.iter().all(|(frames, _)| frames[0] == "rec_forever"));
+    }
+}

@@ -1,0 +1,211 @@
+//! Programs whose profile is known, and real ones beside perf.
+
+use super::*;
+use crate::common::{folded, report, share};
+use std::collections::BTreeMap;
+use std::fs;
+use testkit::{assert_near, run};
+
+const SPLIT_RUST: &str = r#"
+use std::hint::black_box;
+unsafe extern "C" { safe fn clock() -> std::ffi::c_long; }
+macro_rules! burner {
+    ($name:ident, $turns:literal) => {
+        #[inline(never)]
+        fn $name(until: std::ffi::c_long) {
+            while clock() < until { for turn in 0..$turns { black_box(turn); } }
+        }
+    };
+}
+burner!(sixty, 200_000);
+burner!(thirty, 200_001);
+burner!(ten, 200_002);
+#[inline(never)]
+fn rounds() {
+    let start = clock();
+    sixty(start + 180_000);
+    thirty(start + 270_000);
+    ten(start + 300_000);
+    black_box(());
+}
+fn main() { rounds() }
+"#;
+
+#[track_caller]
+fn assert_split(what: &str, rooted: bool) {
+    let stacks = folded("");
+    for (name, expected) in [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)] {
+        let is_it = |frame: &String| frame.rsplit("::").next() == Some(name);
+        let part: u64 = stacks.iter().filter(|(frames, _)| frames.iter().any(is_it)).map(|stack| stack.1).sum();
+        let all: u64 = stacks.iter().map(|stack| stack.1).sum();
+        assert_near(&format!("{what}: {name}"), 100.0 * part as f64 / all as f64, expected, 3.0);
+    }
+    let report = report("");
+    let complete = number(&report["stacks"]["complete"]) / number(&report["samples"]);
+    assert!(!rooted || complete > 0.97, "{what}: {}", report["stacks"]);
+    assert_eq!(report["lost"], 0, "{what}");
+}
+
+#[testkit::test(Tool("cc"), Arch(&["x86_64", "aarch64"]))]
+fn c_has_its_shares_however_it_is_built() {
+    for pointers in ["-fno-omit-frame-pointer", "-fomit-frame-pointer"] {
+        for link in ["-pie", "-no-pie", "-static"] {
+            testkit::cc("split", testkit::SPLIT_C, &[pointers, link]);
+            run(&mut perfuse("record -e cpu-clock -F 1999 ./split 0.3"));
+            assert_split(&format!("{pointers} {link}"), true);
+        }
+    }
+}
+
+#[testkit::test(Tool("rustc"), Arch(&["x86_64", "aarch64"]))]
+fn rust_has_its_shares_however_it_is_built() {
+    for pointers in ["-Cforce-frame-pointers=yes", "-Cforce-frame-pointers=no"] {
+        for link in ["-Crelocation-model=pie", "-Crelocation-model=static", "-Ctarget-feature=+crt-static"] {
+            testkit::rustc("split", SPLIT_RUST, &[pointers, link, "-Cstrip=debuginfo"]);
+            run(&mut perfuse("record -e cpu-clock -F 1999 ./split"));
+            assert_split(&format!("{pointers} {link}"), true);
+        }
+    }
+}
+
+#[testkit::test(Root, Native)]
+fn an_ordinary_user_gets_the_same_shares() {
+    run(&mut record_as_nobody("", "split 0.6"));
+    assert_split("nobody", cfg!(any(target_arch = "x86_64", target_arch = "aarch64")));
+}
+
+#[testkit::test(Tool("cc"))]
+fn frame_pointers_and_compression_give_the_same_shares() {
+    testkit::cc("split", testkit::SPLIT_C, &["-O0", "-fno-omit-frame-pointer"]);
+    run(&mut perfuse("record -g --call-graph fp -z -k monotonic_raw -m 64 -F 1999 ./split 0.3"));
+    assert_split("frame pointers", false);
+    assert!(share(&folded(""), "rounds") > 90.0);
+}
+
+#[testkit::test(Tool("cc"))]
+fn profile_prints_the_table_and_writes_the_graphs() {
+    testkit::cc("split", testkit::SPLIT_C, &[]);
+    let done = run(perfuse("profile -- sh -c").arg("./split 0.2; echo mine"));
+    assert_eq!(done.stdout, "mine\n");
+    assert!(done.stderr.find("sixty").unwrap() < done.stderr.find("thirty").unwrap(), "{}", done.stderr);
+    for file in ["flamegraph.svg", "flamegraph.html"] {
+        assert!(fs::metadata(file).unwrap().len() > 1000, "{file}");
+    }
+    assert!(fs::read_to_string("flamegraph.svg").unwrap().contains("sixty"));
+}
+
+#[testkit::test(NoPmu)]
+fn the_fallback_to_the_cpu_clock_is_said() {
+    assert_says(&run(&mut perfuse("record true")), "cpu-clock");
+    assert_noted(&report(""), "PMU");
+    assert_eq!(report("")["events"][0]["name"], "cpu-clock");
+}
+
+#[testkit::test(Tool("cc"), Tool("perf"), Arch(&["x86_64"]))]
+fn perf_reads_the_same_stacks() {
+    testkit::cc("split", testkit::SPLIT_C, &[]);
+    for flags in ["", "-z"] {
+        run(&mut perfuse(&format!("record {flags} ./split 0.15 2")));
+        let ours = ["main", "rounds", "sixty", "thirty", "ten"];
+        let (mut expected, mut found) = (BTreeMap::new(), BTreeMap::new());
+        for (mut frames, samples) in folded("") {
+            let comm = frames.remove(0);
+            frames.retain(|frame| ours.contains(&frame.as_str()));
+            *expected.entry((comm, frames)).or_default() += samples;
+        }
+        let script = run(Command::new("perf").args("script --no-inline -F comm,ip,sym".split(' ')));
+        assert_eq!(script.stderr, "");
+        for sample in script.stdout.split("\n\n").filter(|sample| !sample.trim().is_empty()) {
+            let mut names = sample.lines().map(|line| line.split_whitespace().last().unwrap().to_owned());
+            let comm = names.next().unwrap();
+            *found.entry((comm, names.rev().filter(|name| ours.contains(&name.as_str())).collect())).or_insert(0) += 1;
+        }
+        assert_eq!(found, expected);
+    }
+    let table = run(Command::new("perf").args("report --stdio --no-inline --no-children -g none -n -s sym".split(' ')));
+    let row = table.stdout.lines().find(|line| line.contains(" sixty")).unwrap();
+    assert_eq!(row.split_whitespace().nth(1).unwrap().parse(), Ok(samples_of(&report(""), "symbol", "sixty")));
+}
+
+#[testkit::test(Root, Arch(&["x86_64", "aarch64"]), Native)]
+fn root_gets_kernel_frames_above_the_user_stack() {
+    run(&mut perfuse("record dd if=/dev/urandom of=/dev/null bs=64k count=1000"));
+    let report = report("");
+    assert!(samples_of(&report, "dso", "kernel") > 0.5 * number(&report["samples"]));
+    let stacks = folded("");
+    assert!(share(&stacks, "vfs_read") > 50.0 && share(&stacks, "__libc_start_main") > 80.0, "{stacks:?}");
+}
+
+#[testkit::test(Root, Native)]
+fn time_that_an_ordinary_user_cannot_sample_is_reported() {
+    let dd = "record -e cpu-clock dd if=/dev/urandom of=/dev/null bs=64k count=1000";
+    assert_says(&run(testkit::nobody(PERFUSE).args(dd.split(' '))), "of the CPU time was not sampled");
+    assert_noted(&report(""), "time in the kernel is not sampled");
+}
+
+/// Runs `true` many times, and prints the CPU seconds of those children and its own.
+#[testkit::workload]
+fn rec_many(_: &[String]) {
+    for _ in 0..2000 {
+        assert!(Command::new("/bin/true").env_clear().status().unwrap().success());
+    }
+    burn(0.5);
+    for whose in [libc::RUSAGE_CHILDREN, libc::RUSAGE_SELF] {
+        // SAFETY: all zeroes is a valid `rusage`, which the call overwrites.
+        #[allow(unsafe_code)]
+        let used = unsafe {
+            let mut used: libc::rusage = std::mem::zeroed();
+            libc::getrusage(whose, &mut used);
+            used
+        };
+        println!(
+            "{}",
+            [used.ru_utime, used.ru_stime].iter().map(|t| t.tv_sec as f64 + t.tv_usec as f64 * 1e-6).sum::<f64>()
+        );
+    }
+}
+
+#[testkit::test(Root, Native)]
+fn two_thousand_short_processes_get_their_share() {
+    let done = run(&mut record("", "rec_many"));
+    let used: Vec<f64> = done.stdout.lines().map(|line| line.parse().unwrap()).collect();
+    let report = report("--sort comm");
+    let found = samples_of(&report, "comm", "true") / number(&report["samples"]);
+    let expected = used[0] / (used[0] + used[1]);
+    assert_near("the share of `true`", found, expected, expected / 10.0);
+    assert_noted(&report, "[short-lived]");
+}
+
+/// Records a program behind `env` with both tools, and compares the rooted stacks and the hottest place.
+fn beside_perf(program: &[&str]) {
+    run(perfuse("record -e cpu-clock -F 499 env").args(program));
+    let perf = "record -e cpu-clock -F 499 -m 1024 --no-bpf-event -N -B --call-graph dwarf,65528 -o theirs.data";
+    run(Command::new("perf").args(perf.split(' ')).args(program));
+    let script = run(Command::new("perf").args("script --no-inline -F tid,ip,sym -i theirs.data".split(' '))).stdout;
+    let stacks: Vec<_> = script.split("\n\n").filter(|stack| !stack.trim().is_empty()).collect();
+    let rooted = stacks.iter().filter(|stack| stack.contains("_start") || stack.contains("clone")).count();
+
+    let ours = report("--sort dso,symbol");
+    let (samples, kinds) = (number(&ours["samples"]), &ours["stacks"]);
+    let complete = (number(&kinds["complete"]) + number(&kinds["joined"])) / (samples - number(&kinds["none"]));
+    assert!(complete >= rooted as f64 / stacks.len() as f64 - 0.03, "{kinds}; perf: {rooted} of {}", stacks.len());
+
+    let mut leaves = BTreeMap::<&str, f64>::new();
+    for leaf in stacks.iter().filter_map(|stack| stack.lines().nth(1)?.split_whitespace().nth(1)) {
+        *leaves.entry(leaf).or_default() += 100.0 / stacks.len() as f64;
+    }
+    let (name, theirs) = leaves.iter().filter(|leaf| *leaf.0 != "[unknown]").max_by(|a, b| a.1.total_cmp(b.1)).unwrap();
+    assert_near(name, 100.0 * samples_of(&ours, "symbol", name) / samples, *theirs, 15.0);
+}
+
+#[testkit::test(Tool("perf"), File("/usr/bin/python3"), Arch(&["x86_64"]))]
+fn python_agrees_with_perf() {
+    let script = "import time\nwhile time.process_time() < 0.7: sum(i * i for i in range(9999))";
+    beside_perf(&["/usr/bin/python3", "-c", script]);
+}
+
+#[testkit::test(Tool("perf"), Tool("xz"), Arch(&["x86_64"]))]
+fn xz_agrees_with_perf() {
+    fs::write("bytes", &fs::read(PERFUSE).unwrap()[..2_000_000]).unwrap();
+    beside_perf(&["xz", "-T1", "-kf", "bytes"]);
+}

@@ -1,0 +1,124 @@
+//! What a file says about its samples: the header, and the names that they need.
+
+use super::FileOptions;
+use crate::existing::KERNEL_NAME;
+use crate::{Context, Sample};
+use perfuse::sample::Clock;
+use perfuse::system;
+use perfuse_data::{Attachment, BuildId, ClockReference, Event, Header, Writer};
+use perfuse_records::CpuMode;
+use perfuse_records::tracepoint::Format;
+use perfuse_stacks::{Location, ModuleKind, Space, Symbolizer, Tracker, running_kernel_build_id};
+use perfuse_sys::Arch;
+use rustc_hash::FxHashSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+
+/// With fewer samples in the kernel than this, its names are left to the reader: the kernel takes longer to print its
+/// symbols than such a recording may last.
+const KERNEL_SAMPLES: u64 = 20;
+
+/// What a run of samples has touched.
+#[derive(Debug, Default)]
+pub(super) struct Contents {
+    locations: FxHashSet<Location>,
+    in_kernel: u64,
+    pub(super) times: Option<(u64, u64)>,
+}
+
+impl Contents {
+    pub(super) fn add(&mut self, sample: &Sample, tracker: &Tracker) {
+        self.add_time(sample.time());
+        let (user, kernel, in_kernel) =
+            (tracker.space(sample.pid()), tracker.kernel(), sample.mode() == CpuMode::Kernel);
+        self.in_kernel += u64::from(in_kernel || !sample.kernel_frames().is_empty());
+        if sample.ip() != 0 {
+            self.add_frames(if in_kernel { kernel } else { user }, &[sample.ip()]);
+        }
+        self.add_frames(kernel, sample.kernel_frames());
+        self.add_frames(user, sample.user_frames());
+    }
+
+    fn add_frames(&mut self, space: &Space, frames: &[u64]) {
+        for (depth, &address) in frames.iter().enumerate() {
+            // A return address may be the first of the next function, or of the next line.
+            self.locations.insert(space.locate(address.wrapping_sub(u64::from(depth > 0))));
+        }
+    }
+
+    pub(super) fn add_time(&mut self, time: u64) {
+        self.times = Some(self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+    }
+
+    /// Takes in the other's locations, but not its times.
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.locations.extend(&other.locations);
+        self.in_kernel += other.in_kernel;
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.locations.capacity() * size_of::<Location>()
+    }
+
+    /// The header at the end.
+    pub(super) fn complete(&self, mut header: Header, tracker: &Tracker, notes: Vec<String>) -> Header {
+        let is_kernel = |location: &Location| tracker.module(location.module()).kind() == ModuleKind::Kernel;
+        let named = self.locations.iter().copied().filter(|at| self.in_kernel >= KERNEL_SAMPLES || !is_kernel(at));
+        header.attachments.push(Attachment::new("names", Symbolizer::new().export(tracker, named)));
+
+        let modules: FxHashSet<_> = self.locations.iter().filter(|at| !is_kernel(at)).map(|at| at.module()).collect();
+        let all = || modules.iter().map(|&id| tracker.module(id));
+        for module in all() {
+            // The header has one id for a path, so where two builds ran under one path it can have neither.
+            let is_alone = all().all(|other| other.path() != module.path() || other.build_id() == module.build_id());
+            if let Some(id) = module.build_id().filter(|_| is_alone) {
+                header.build_ids.push(BuildId::new(module.path(), id, CpuMode::User));
+            }
+        }
+        header.build_ids.sort_by(|a, b| a.path.cmp(&b.path));
+        header.build_ids.dedup();
+        (header.sample_times, header.notes) = (self.times, notes);
+        header
+    }
+}
+
+/// The header at the start, which is all that a reader has if the recorder is killed.
+pub(super) fn header(context: &Context, options: &FileOptions) -> Header {
+    let mut header = Header::default();
+    for info in context.events() {
+        let mut event = Event::new(info.name(), *info.attr(), vec![info.id()]);
+        event.format = info.format.as_ref().and_then(|text| Format::parse(text).ok());
+        header.events.push(event);
+    }
+    let count = |cpus: perfuse::Result<Vec<u32>>| cpus.ok().map(|cpus| cpus.len() as u32);
+    header.arch = Arch::HOST.map(|arch| arch.machine().into());
+    header.hostname = fs::read_to_string("/proc/sys/kernel/hostname").ok().map(|name| name.trim().into());
+    header.os_release = system::kernel_release();
+    header.tool_version = Some(concat!("perfuse ", env!("CARGO_PKG_VERSION")).into());
+    header.cpu_description = field("/proc/cpuinfo", "model name");
+    header.total_memory = field("/proc/meminfo", "MemTotal")
+        .and_then(|size| size.strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024));
+    (header.cpus_available, header.cpus_online) = (count(system::possible_cpus()), count(system::online_cpus()));
+    header.command.clone_from(&options.command);
+    header.build_ids.extend(running_kernel_build_id().map(|id| BuildId::new(KERNEL_NAME, id, CpuMode::Kernel)));
+    let clock = Clock::from_id(context.events[0].attr().clockid);
+    header.clock = clock.map(|clock| ClockReference::new(clock.id() as u32, clock.now(), Clock::Realtime.now()));
+    header
+}
+
+/// A value near the top of a file of procfs.
+fn field(path: &str, name: &str) -> Option<String> {
+    let mut lines = BufReader::with_capacity(512, File::open(path).ok()?).lines().map_while(Result::ok).take(20);
+    lines.find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().into()))
+}
+
+/// Begins a file. Its header has the notes so far, in case it is never completed.
+pub(super) fn begin(file: File, header: &Header, options: &FileOptions, notes: &[String]) -> io::Result<Writer> {
+    let mut header = header.clone();
+    header.notes = notes.to_vec();
+    let mut writer = match options.compression {
+        Some(level) => Writer::compressed(file, &header, level)?,
+        None => Writer::new(file, &header)?,
+    };
+    writer.flush().map(|()| writer)
+}

@@ -1,0 +1,156 @@
+//! The sink that keeps the recent past in memory.
+
+use super::contents::{self, Contents};
+use super::ledger::{Ledger, records};
+use super::{FileOptions, SideLayout};
+use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
+use perfuse_data::Header;
+use perfuse_records::{RawRecord, Record, RecordType};
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::time::Duration;
+
+/// The window is kept in about this many parts, which are forgotten whole.
+const PARTS: u64 = 16;
+
+#[derive(Debug, Default)]
+struct Part {
+    /// The time before its first record, and that of its last.
+    start: u64,
+    end: u64,
+    records: Vec<u8>,
+    contents: Contents,
+}
+
+/// Keeps the last stretch of a recording, in bounded memory, and writes it as a `perf.data` on demand.
+#[derive(Debug)]
+pub struct FlightRecorder {
+    window: u64,
+    limit: usize,
+    header: Header,
+    options: FileOptions,
+    side: SideLayout,
+    /// The processes as they were before the oldest part.
+    ledger: Ledger,
+    full: VecDeque<Part>,
+    current: Part,
+    /// The end of the last part that was forgotten for lack of memory.
+    crowded_out: Option<u64>,
+}
+
+impl FlightRecorder {
+    /// Keeps the last `window`. It must get all that the recorder delivers.
+    pub fn new(window: Duration, recorder: &Recorder, options: &FileOptions) -> Self {
+        Self {
+            window: window.as_nanos().try_into().unwrap_or(u64::MAX),
+            limit: 256 << 20,
+            header: contents::header(recorder.context(), options),
+            options: options.clone(),
+            side: SideLayout::of(recorder.context()),
+            ledger: Ledger::default(),
+            full: VecDeque::new(),
+            current: Part::default(),
+            crowded_out: None,
+        }
+    }
+
+    /// Keeps no more than about this many bytes, even if the window is then shorter. The default is 256 MiB.
+    pub fn set_memory_limit(&mut self, bytes: usize) {
+        self.limit = bytes;
+    }
+
+    /// Writes the window to an empty file, and returns the number of samples. Call [`Recorder::flush`] first.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn write(&self, file: File, recorder: &Recorder, summary: &Summary) -> io::Result<u64> {
+        let mut writer = contents::begin(file, &self.header, &self.options, recorder.notes())?;
+        let mut described = Vec::new();
+        self.ledger.describe(&self.side, &mut described)?;
+        writer.write(&described)?;
+
+        let (from, mut contents, mut samples) = (self.current.end.saturating_sub(self.window), Contents::default(), 0);
+        for part in self.full.iter().chain([&self.current]) {
+            contents.merge(&part.contents);
+            // Our events differ in no field before the time, so one layout finds it for all.
+            for (raw, time) in records(&part.records, &self.side).map(|raw| (raw, raw.time().unwrap_or(0))) {
+                if time < from && matches!(raw.kind(), RecordType::SAMPLE | RecordType::LOST) {
+                    continue;
+                } else if raw.kind() == RecordType::SAMPLE {
+                    samples += 1;
+                    contents.add_time(time);
+                }
+                writer.write(raw.bytes())?;
+            }
+            writer.end_round()?;
+        }
+
+        let mut notes = summary.notes();
+        if samples < summary.samples() && notes.len() > recorder.notes().len() {
+            notes.push("the numbers in these notes are for the whole run, of which this file has the last part".into());
+        }
+        if let Some(start) = self.crowded_out.filter(|&start| start > from) {
+            let (seconds, limit) = (self.current.end.saturating_sub(start) as f64 * 1e-9, self.limit >> 20);
+            notes.push(format!(
+                "only the last {seconds:.1} s fitted in the flight recorder's {limit} MiB; sample less often"
+            ));
+        }
+        writer.finish(&contents.complete(self.header.clone(), recorder.context().processes(), notes))?;
+        Ok(samples)
+    }
+
+    /// Moves on to `time`, and forgets what is too old or too much.
+    fn advance(&mut self, time: u64) {
+        let now = self.current.end.max(time);
+        if now - self.current.start > self.window / PARTS || self.current.records.len() > self.limit / PARTS as usize {
+            let mut full = std::mem::replace(&mut self.current, Part { start: now, ..Part::default() });
+            full.records.shrink_to_fit();
+            self.full.push_back(full);
+            let mut size: usize = self.full.iter().map(Part::size).sum();
+            while let Some(oldest) = self.full.front() {
+                let expired = oldest.end < now.saturating_sub(self.window);
+                if !expired && size <= self.limit {
+                    break;
+                }
+                self.crowded_out = (!expired).then_some(oldest.end);
+                size -= oldest.size();
+                for raw in records(&oldest.records, &self.side).filter(|raw| raw.kind() != RecordType::SAMPLE) {
+                    raw.parse().iter().for_each(|record| self.ledger.observe(raw, record));
+                }
+                self.full.pop_front();
+            }
+        }
+        self.current.end = now;
+    }
+}
+
+impl Part {
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.records.len() + self.contents.size()
+    }
+}
+
+impl Sink for FlightRecorder {
+    fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
+        self.advance(sample.time());
+        self.current.contents.add(sample, context.processes());
+        sample.encode(&mut self.current.records)
+    }
+
+    fn record(&mut self, raw: RawRecord<'_>, _: &Record<'_>, _: &Context) -> io::Result<()> {
+        self.advance(raw.time().unwrap_or(0));
+        self.current.records.extend_from_slice(raw.bytes());
+        Ok(())
+    }
+
+    fn lost(&mut self, loss: &Loss) -> io::Result<()> {
+        self.advance(loss.time);
+        self.side.encode_loss(loss, &mut self.current.records)
+    }
+
+    fn caught_up(&mut self, time: u64) -> io::Result<()> {
+        self.advance(time);
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! The sink that writes a file as the recording goes.
+
+use super::contents::{self, Contents};
+use super::ledger::Ledger;
+use super::{FileOptions, SideLayout};
+use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
+use perfuse_data::{Header, Writer};
+use perfuse_records::{RawRecord, Record};
+use std::fs::File;
+use std::time::{Duration, Instant};
+use std::{io, mem};
+
+/// A little under the usual read period, so that each timed read is written out.
+const FLUSH_PERIOD: Duration = Duration::from_millis(80);
+
+/// Writes a `perf.data` that perf reads too, with the names of its functions and the recorder's notes in it.
+///
+/// If [`finish`](Self::finish) is never reached, `perfuse_data` still reads all but the last moments.
+#[derive(Debug)]
+pub struct FileSink {
+    writer: Writer,
+    header: Header,
+    options: FileOptions,
+    side: SideLayout,
+    contents: Contents,
+    ledger: Ledger,
+    sample_bytes: u64,
+    /// When the file was last brought up to date, and whether there has been a record since.
+    flushed: (Instant, bool),
+    scratch: Vec<u8>,
+}
+
+impl FileSink {
+    /// Begins a recording in an empty file. It must get all that the recorder delivers.
+    ///
+    /// # Errors
+    /// If the file cannot be written, or is a pipe.
+    pub fn new(file: File, recorder: &Recorder, options: &FileOptions) -> io::Result<Self> {
+        let header = contents::header(recorder.context(), options);
+        Ok(Self {
+            writer: contents::begin(file, &header, options, recorder.notes())?,
+            header,
+            options: options.clone(),
+            side: SideLayout::of(recorder.context()),
+            contents: Contents::default(),
+            ledger: Ledger::default(),
+            sample_bytes: 0,
+            flushed: (Instant::now(), false),
+            scratch: Vec::new(),
+        })
+    }
+
+    /// The bytes of samples in the present file, before compression.
+    pub fn sample_bytes(&self) -> u64 {
+        self.sample_bytes
+    }
+
+    /// Completes the present file with the notes of `summary`, and goes on in `next`, which can be read by itself.
+    ///
+    /// # Errors
+    /// If either file cannot be written.
+    pub fn rotate(&mut self, next: File, recorder: &Recorder, summary: &Summary) -> io::Result<()> {
+        let next = contents::begin(next, &self.header, &self.options, recorder.notes())?;
+        let (old, contents) = (mem::replace(&mut self.writer, next), mem::take(&mut self.contents));
+        self.sample_bytes = 0;
+        self.scratch.clear();
+        self.ledger.describe(&self.side, &mut self.scratch)?;
+        self.write_scratch()?;
+        old.finish(&contents.complete(self.header.clone(), recorder.context().processes(), summary.notes())).map(drop)
+    }
+
+    /// Looks up the names that the samples need, and completes the file with them and the notes of `summary`.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn finish(mut self, recorder: &Recorder, summary: &Summary) -> io::Result<()> {
+        self.writer.flush()?;
+        let header = self.contents.complete(self.header, recorder.context().processes(), summary.notes());
+        self.writer.finish(&header).map(drop)
+    }
+
+    fn write_scratch(&mut self) -> io::Result<()> {
+        self.flushed.1 = true;
+        self.writer.write(&self.scratch)
+    }
+}
+
+impl Sink for FileSink {
+    fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
+        self.contents.add(sample, context.processes());
+        self.scratch.clear();
+        sample.encode(&mut self.scratch)?;
+        self.sample_bytes += self.scratch.len() as u64;
+        self.write_scratch()
+    }
+
+    fn record(&mut self, raw: RawRecord<'_>, record: &Record<'_>, _: &Context) -> io::Result<()> {
+        self.ledger.observe(raw, record);
+        self.flushed.1 = true;
+        self.writer.write(raw.bytes())
+    }
+
+    fn lost(&mut self, loss: &Loss) -> io::Result<()> {
+        self.scratch.clear();
+        self.side.encode_loss(loss, &mut self.scratch)?;
+        self.write_scratch()
+    }
+
+    fn caught_up(&mut self, _: u64) -> io::Result<()> {
+        if self.flushed.1 && self.flushed.0.elapsed() >= FLUSH_PERIOD {
+            self.flushed = (Instant::now(), false);
+            self.writer.end_round()?;
+            self.writer.flush()?;
+        }
+        Ok(())
+    }
+}
