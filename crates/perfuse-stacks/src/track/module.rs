@@ -224,14 +224,14 @@ impl Module {
     fn labelled_function(&self, address: u64) -> Option<Function> {
         let label = self.symbol_tables().find_map(|(elf, table)| table.label(elf, address))?;
         // If an unwind entry starts in between, the address is in a function whose symbol has been stripped.
-        let entry = self.tables().entry_start(self, address);
-        entry.map_or(address - label.start < LABEL_REACH, |start| start <= label.start).then_some(label)
+        let entry = self.tables().entry(self, address);
+        entry.map_or(address - label.start < LABEL_REACH, |entry| entry.start <= label.start).then_some(label)
     }
 
     /// The vDSO's exported functions are often one jump to a function that has no symbol.
     fn vdso_function(&self, address: u64) -> Option<Function> {
         let elf = self.binary().filter(|_| self.kind == ModuleKind::Vdso)?;
-        let start = self.tables().entry_start(self, address)?;
+        let start = self.tables().entry(self, address)?.start;
         let target = |from: u64| {
             let code = elf.read_at_address(from, 9)?;
             let jump = code.strip_prefix(&[0xf3, 0x0f, 0x1e, 0xfa]).unwrap_or(&code);

@@ -150,7 +150,7 @@ mod tests {
     #[test]
     fn mappings_agree_with_a_table_of_every_address() {
         let (mut space, mut table) = (Space::empty(), [None; 80]);
-        let mut random = testkit::Random::new(1);
+        let mut random = testkit::Random(1);
         for _ in 0..2000 {
             let [start, len, offset, module] = [64, 16, 4, 3].map(|limit| random.word() % limit);
             let new = Mapping { start, end: start + len, offset: start + offset, module: ModuleId(module as u32) };

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod join;
+mod memory;
 mod outcome;
 mod rule;
 mod rules;
@@ -14,14 +15,17 @@ pub(crate) use tables::Tables;
 
 use crate::Tracker;
 use cpu::{Cpu, Registers};
-use join::Joiner;
+use join::{Joiner, Walked};
+use memory::Dump;
 use perfuse_records::{CpuMode, RegisterAbi, Sample};
 use perfuse_sys::Arch;
 use rule::Rule;
 use rules::Rules;
 use std::fmt;
-use step::Dump;
 use walk::{Frame, Walk};
+
+const LARGEST_DUMP: u64 = 65528;
+const JOINING_OVERLAP: u64 = 8192;
 
 /// Unwinds user stacks on x86-64 and AArch64. Use one unwinder with one [`Tracker`], and give it each thread's samples
 /// in time order.
@@ -62,7 +66,8 @@ impl Unwinder {
         self
     }
 
-    /// Whether a stack that is deeper than its dump may be [joined](Status::Joined). On by default.
+    /// Whether a stack that is deeper than its dump may be [joined](Status::Joined). On by default. With a
+    /// [live](crate::Search::live) tracker this reads the stack of the running process, if we may trace it.
     #[must_use]
     pub fn joining(mut self, joining: bool) -> Self {
         self.joining = joining;
@@ -144,37 +149,36 @@ impl Unwinder {
         stack: &[u8],
         chain: &mut Vec<u64>,
     ) -> Unwound {
-        let dump = Dump { start: registers.get(cpu.sp).unwrap_or(0), bytes: stack };
+        let dump = Dump { start: registers.get(cpu.sp).unwrap_or(0), bytes: stack, beyond: None };
         self.frames.clear();
         let (rules, frames, frame_pointers_only) = (&mut self.rules, &mut self.frames, self.frame_pointers_only);
         let mut walk = Walk { cpu, tracker, space: tracker.space(pid), rules, dump, frame_pointers_only, frames };
         let mut last = registers;
         let mut stop = walk.through_dump(&mut last).err();
-        let (was_cut, used) =
-            (stop == Some(Stop::EndOfDump), last.get(cpu.sp).map_or(0, |sp| sp.saturating_sub(dump.start)));
+        let cut = (stop == Some(Stop::EndOfDump)).then_some((walk.frames.len(), last));
         if stop.is_some() && walk.along_kernel_chain(&registers, &last, &self.kernel_chain) {
             stop = None;
         }
-
-        let mut status = if stop.is_none() { Status::Complete } else { Status::Truncated };
-        let mut top = None;
-        if self.joining {
-            let mut thread = self.joiner.thread(tid, tracker.life(pid));
-            if stop == Some(Stop::EndOfDump) && thread.join(&mut self.frames, dump) {
-                (status, stop) = (Status::Joined, None);
-            }
-            if stop.is_none() {
-                thread.learn(&self.frames, dump);
-            }
-            top = thread.top();
-        }
+        let walked =
+            Walked { tid, life: tracker.life(pid), is_complete: stop.is_none(), cut: cut.filter(|_| stop.is_some()) };
+        let (is_joined, top) = if self.joining { self.joiner.visit(&mut walk, &walked) } else { (false, None) };
+        let (mut status, mut stop) = match stop {
+            None => (Status::Complete, None),
+            Some(_) if is_joined => (Status::Joined, None),
+            Some(_) => (Status::Truncated, stop),
+        };
         chain.extend(self.frames.iter().take(Self::MAX_FRAMES).map(|frame| frame.address));
         if self.frames.len() > Self::MAX_FRAMES {
             (status, stop) = (Status::Truncated, Some(Stop::TooDeep));
         }
-        let len = stack.len() as u64;
-        let to_top = top.and_then(|top| top.checked_sub(dump.start)).filter(|&needed| needed > len);
-        let needed = if was_cut { to_top.unwrap_or(2 * len + 8) } else { used.min(len) };
+
+        let (len, used) = (stack.len() as u64, last.get(cpu.sp).map_or(0, |sp| sp.saturating_sub(dump.start)));
+        let needed = match top.and_then(|top| top.checked_sub(dump.start)).filter(|&depth| depth > len) {
+            _ if cut.is_none() => used.min(len),
+            // No dump reaches the end of this stack, so it need only reach the frame at which it can be joined.
+            Some(depth) if is_joined && depth > LARGEST_DUMP => used + JOINING_OVERLAP,
+            depth => depth.unwrap_or(2 * len + 8),
+        };
         Unwound { status, stop, stack_needed: needed.try_into().unwrap_or(u32::MAX) }
     }
 }

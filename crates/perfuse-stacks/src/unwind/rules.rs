@@ -87,7 +87,7 @@ fn is_entry_code(module: &Module, elf: &Elf, address: u64) -> bool {
     elf.entry != 0
         && is_program
         && module.function_start(address).is_none_or(|start| start == elf.entry)
-        && (elf.entry..address).step_by(8).all(|at| module.tables().entry_start(module, at).is_none())
+        && (elf.entry..address).step_by(8).all(|at| module.tables().entry(module, at).is_none())
 }
 
 fn go_rule(cpu: Option<&Cpu>, table: &GoTable, address: u64) -> Option<Rule> {

@@ -2,24 +2,9 @@
 
 use super::Stop;
 use super::cpu::{Cpu, Registers};
+use super::memory::Dump;
 use super::rule::{General, Rule, Simple, Slot, UNCHANGED, Value};
 use gimli::{EndianSlice, EvaluationResult, LittleEndian};
-
-/// A thread's stack memory, from its stack pointer up.
-#[derive(Clone, Copy)]
-pub(super) struct Dump<'a> {
-    pub(super) start: u64,
-    pub(super) bytes: &'a [u8],
-}
-
-impl Dump<'_> {
-    #[inline]
-    pub(super) fn word(&self, address: u64) -> Result<u64, Stop> {
-        let offset = address.checked_sub(self.start).ok_or(Stop::BadFrame)?;
-        let bytes = usize::try_from(offset).ok().and_then(|offset| self.bytes.get(offset..)?.first_chunk());
-        bytes.map(|bytes| u64::from_le_bytes(*bytes)).ok_or(Stop::EndOfDump)
-    }
-}
 
 /// Turns the registers into the caller's. On failure they are as they were.
 #[inline]

@@ -12,6 +12,7 @@ use gimli::{
     UnwindSection, Vendor,
 };
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
@@ -41,8 +42,8 @@ struct Query<'a> {
     cpu: Option<&'a Cpu>,
 }
 
-/// The start of the function, and its rule if that could be made out.
-type Answer = (u64, Option<Rule>);
+/// The code that the entry covers, and the rule if that could be made out.
+type Answer = (Range<u64>, Option<Rule>);
 
 impl Tables {
     /// `None` if no entry covers the linked address. Without a `cpu`, only [`Rule::Outermost`] is recognized.
@@ -56,8 +57,8 @@ impl Tables {
         Some(self.ask(module, &mut Query { address, context: Some(context), cpu })?.1)
     }
 
-    /// Where the entry that covers a linked address starts.
-    pub(crate) fn entry_start(&self, module: &Module, address: u64) -> Option<u64> {
+    /// The code of the entry that covers a linked address.
+    pub(crate) fn entry(&self, module: &Module, address: u64) -> Option<Range<u64>> {
         Some(self.ask(module, &mut Query { address, context: None, cpu: None })?.0)
     }
 
@@ -158,7 +159,7 @@ impl Query<'_> {
                 _ => Rule::from_row(self.cpu?, row, ra, entry.is_signal_trampoline(), bytes),
             }
         });
-        Some((entry.initial_address(), rule))
+        Some((entry.initial_address()..entry.end_address(), rule))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Following one stack from frame to frame.
 
 use super::cpu::{Cpu, Registers};
+use super::memory::Dump;
 use super::rule::Rule;
 use super::rules::Rules;
-use super::step::{Dump, step};
+use super::step::step;
 use super::{Stop, Unwinder};
 use crate::{Space, Tracker};
 
