@@ -30,6 +30,7 @@ pub(crate) fn resolver(header: &Header, options: &Options) -> Resolver {
     for known in &header.build_ids {
         resolver.tracker.expect_build_id(&known.path, &known.id);
     }
+    resolver.no_kernel = Some(resolver.tracker.kernel().generation());
     for event in &header.events {
         resolver.events.add(&event.name, &event.attr);
     }

@@ -193,11 +193,10 @@ fn labels(profile: &Profile, strings: &mut Strings) -> Vec<Vec<Label>> {
 fn describe_code(profile: &Profile, used: &[u32], strings: &mut Strings, document: &mut Document) {
     let code = &profile.code;
     let (mut modules, mut functions) = (Interner::default(), Interner::default());
-    // pprof takes the first mapping for the program, and whole stacks end in it.
-    let complete = profile.entries.iter().filter(|entry| profile.context(entry).reach == Reach::Complete);
-    let roots = complete.take(1000).filter_map(|entry| profile.locations(entry.stack).last());
-    if let Some(root) = roots.into_iter().find(|&root| !code.strings[code.module_at(root).name].contains(".so")) {
-        modules.intern(code.locations[root as usize].module);
+    // pprof takes the first mapping for the program.
+    let is_program = |name: &str| !name.starts_with('[') && !name.contains(".so");
+    if let Some(program) = code.modules.iter().position(|module| is_program(&code.strings[module.name])) {
+        modules.intern(program as u32);
     }
     for (id, &location) in (1..).zip(used) {
         let mut line = |name: &str, file: Option<&str>, line| Line {

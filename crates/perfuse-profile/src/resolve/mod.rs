@@ -47,6 +47,8 @@ pub(crate) struct Resolver {
     pub(crate) lost: u64,
     /// The doubts that came with the recording.
     pub(crate) given_notes: Vec<String>,
+    /// In a file, the kernel's generation before any record has described it. Its addresses mean nothing until then.
+    pub(crate) no_kernel: Option<u64>,
     unwinder: Option<Unwinder>,
     user: Vec<u64>,
     window: Option<Window>,
@@ -67,6 +69,7 @@ impl Resolver {
             short_lived: false,
             lost: 0,
             given_notes: Vec::new(),
+            no_kernel: None,
             unwinder: arch.map(Unwinder::new),
             user: Vec::new(),
             window: options.window.clone(),
@@ -182,7 +185,9 @@ impl Resolver {
         match mode {
             _ if self.short_lived => self.places.number(Place::ShortLived),
             CpuMode::User => self.places.locate(self.tracker.space(pid), address),
-            CpuMode::Kernel => self.places.locate(self.tracker.kernel(), address),
+            CpuMode::Kernel if Some(self.tracker.kernel().generation()) != self.no_kernel => {
+                self.places.locate(self.tracker.kernel(), address)
+            }
             _ => self.places.number(Place::Foreign(address)),
         }
     }

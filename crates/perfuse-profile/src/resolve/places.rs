@@ -12,7 +12,7 @@ const CACHE_BITS: u32 = 15;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Place {
     Mapped(stacks::Location),
-    /// An address of a guest or a hypervisor, whose maps are not in the recording.
+    /// An address of a guest, a hypervisor or a kernel whose maps are not in the recording.
     Foreign(u64),
     ShortLived,
 }

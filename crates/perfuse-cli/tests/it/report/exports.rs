@@ -91,8 +91,10 @@ fn pprof_reads_the_same_stacks() {
     let pprof = |args: &[&str]| tool("go", &[&["tool", "pprof", "-symbolize=none"], args, &["out.pprof"]].concat());
     let mut stacks = BTreeMap::new();
     for trace in pprof(&["-traces", "-sample_index=samples"]).split("-----------+").skip(1) {
-        let words: Vec<_> = trace.lines().skip(1).flat_map(str::split_whitespace).collect();
-        if let ["comm:", comm, "pid:", _, "tid:", _, count, frames @ ..] = &words[..] {
+        let (labels, lines): (Vec<_>, Vec<_>) = trace.lines().skip(1).partition(|line| line.contains(':'));
+        let comm = labels.iter().find_map(|label| Some(label.split_once("comm:")?.1.trim()));
+        let words: Vec<_> = lines.iter().flat_map(|line| line.split_whitespace()).collect();
+        if let (Some(comm), [count, frames @ ..]) = (&comm, &words[..]) {
             let stack = [comm].into_iter().chain(frames.iter().rev()).map(|name| name.to_string()).collect();
             *stacks.entry(stack).or_default() += count.parse::<u64>().unwrap();
         }

@@ -20,7 +20,7 @@ fn perf(args: &str) -> String {
 }
 
 fn record_with_perf(flags: &str, program: &str) {
-    perf(&format!("record -F 2000 -N --no-bpf-event {flags} -- {program}"));
+    perf(&format!("record -o perf.data -F 2000 -N --no-bpf-event {flags} -- {program}"));
 }
 
 fn row<'a>(report: &'a Value, symbol: &str) -> &'a Value {
@@ -32,7 +32,7 @@ fn the_stack_dumps_of_perf_are_unwound() {
     testkit::cc("split", testkit::SPLIT_C, &["-fomit-frame-pointer"]);
     record_with_perf("-e cpu-clock --call-graph dwarf -m 2048", "./split 0.3");
     let (ours, stacks) = (report("--no-inline"), folded("--no-inline"));
-    let theirs = perf("report --stdio --no-inline --no-children -g none -F sample,symbol");
+    let theirs = perf("report -i perf.data --stdio --no-inline --no-children -g none -F sample,symbol");
     for name in ["sixty", "thirty", "ten"] {
         let line = theirs.lines().find(|line| line.trim_end().ends_with(&format!("[.] {name}"))).expect(name);
         assert_eq!(row(&ours, name)["samples"].to_string(), line.split_whitespace().next().unwrap());
@@ -79,7 +79,7 @@ fn a_sampled_group_counts_for_each_member_as_in_perf() {
     let program = testkit::program("split").join(" ");
     record_with_perf("-e {cpu-clock,page-faults}:S", &format!("{program} 0.1"));
     let mut expected = BTreeMap::new();
-    for line in perf("script -F period,event").lines() {
+    for line in perf("script -i perf.data -F period,event").lines() {
         let (period, event) = line.trim().split_once(' ').unwrap();
         *expected.entry(event.trim().trim_end_matches(':').to_owned()).or_insert(0) += period.parse::<u64>().unwrap();
     }
