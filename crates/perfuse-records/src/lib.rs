@@ -37,6 +37,8 @@ mod printable;
 mod raw;
 mod record;
 mod sample;
+#[cfg(test)]
+mod tests;
 pub mod tracepoint;
 
 pub use bytes::Words;

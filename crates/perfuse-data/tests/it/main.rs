@@ -1,5 +1,12 @@
 //! Integration tests of `perfuse-data`.
 
+mod bad_input;
+mod common;
+mod corpus;
+mod order;
+mod with_perf;
+mod writer;
+
 fn main() -> std::process::ExitCode {
     testkit::main()
 }

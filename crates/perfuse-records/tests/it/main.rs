@@ -1,5 +1,0 @@
-//! Integration tests of `perfuse-records`.
-
-fn main() -> std::process::ExitCode {
-    testkit::main()
-}
