@@ -270,7 +270,7 @@ fn write(args: &Args, profile: &Profile, title: &str, out: &mut Output) -> io::R
         Format::Csv => table().write_csv(out)?,
         Format::Folded => profile.write_folded(args.weight(), out)?,
         Format::Svg => profile.write_flame_graph(args.weight(), title, out)?,
-        Format::Html => profile.write_html(out)?,
+        Format::Html => profile.write_html(title, out)?,
         Format::Pprof => profile.write_pprof(out)?,
         Format::Firefox => profile.write_firefox(out)?,
         Format::Perfetto => unreachable!("it is written sample by sample"),
@@ -281,8 +281,14 @@ fn write(args: &Args, profile: &Profile, title: &str, out: &mut Output) -> io::R
 
 /// The recorded program, or else the file.
 fn title(recording: &Recording, input: &Path) -> String {
-    let program: Vec<_> = recording.header().command.iter().skip_while(|word| *word != "--").skip(1).cloned().collect();
-    if program.is_empty() { input.display().to_string() } else { program.join(" ").chars().take(90).collect() }
+    const LONGEST: usize = 80;
+    let program = recording.header().command.iter().skip_while(|word| *word != "--").skip(1);
+    let program = program.flat_map(|word| word.split_whitespace()).collect::<Vec<_>>().join(" ");
+    match program.char_indices().nth(LONGEST) {
+        _ if program.is_empty() => input.display().to_string(),
+        Some((end, _)) => format!("{}…", &program[..end]),
+        None => program,
+    }
 }
 
 /// What `perfuse profile` shows of its recording: the first rows with the notes, a flame graph and the viewer.
@@ -299,12 +305,13 @@ pub(crate) fn present(
     write_notes(profile.notes(), table)?;
     table.flush()?;
 
+    let title = title(&recording, input);
     let has_waits = profile.events().any(|event| event.is_off_cpu()) && profile.weight_note(Weight::Wall).is_ok();
     let mut out = Output::or_stdout(Some(svg))?;
     let weight = if has_waits { Weight::Wall } else { Weight::Period };
-    profile.write_flame_graph(weight, &title(&recording, input), &mut out)?;
+    profile.write_flame_graph(weight, &title, &mut out)?;
     out.finish()?;
     let mut out = Output::or_stdout(Some(html))?;
-    profile.write_html(&mut out)?;
+    profile.write_html(&title, &mut out)?;
     out.finish()
 }
