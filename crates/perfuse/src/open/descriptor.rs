@@ -95,12 +95,6 @@ impl Descriptor {
         check("cannot disable the event", unsafe { ioctl::disable(self.raw(), group_flag(whole_group)) })
     }
 
-    /// Zeroes the count, but not the times, nor what children that have ended counted.
-    pub(crate) fn reset(&self, whole_group: bool) -> Result<()> {
-        // SAFETY: takes a number.
-        check("cannot reset the event", unsafe { ioctl::reset(self.raw(), group_flag(whole_group)) })
-    }
-
     /// Enables the event for this many more overflows.
     pub(crate) fn refresh(&self, overflows: u32) -> Result<()> {
         // SAFETY: takes a number.

@@ -8,10 +8,9 @@ mod scope;
 
 pub(crate) use descriptor::Descriptor;
 pub(crate) use diagnose::ring_error;
-pub(crate) use permission::kernel_mode_cure;
 pub(crate) use scope::Scope;
 
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Event, Result};
 use perfuse_sys::*;
 use std::{io, os::fd::BorrowedFd};
 
@@ -56,17 +55,28 @@ impl<'a> Request<'a> {
 
     /// Opens exactly what was asked.
     pub(crate) fn open(&self) -> Result<Descriptor> {
+        self.spare_the_target()?;
         self.try_open().map_err(|error| diagnose::explain(self, error))
     }
 
+    /// Like [`open_or_user_only`](Self::open_or_user_only), but with no fallback for an event whose modes the user chose,
+    /// or which would see nothing in user mode.
+    pub(crate) fn open_for(&mut self, event: &Event) -> Result<(Descriptor, Option<String>)> {
+        if !self.attr.exclude_kernel() && (event.has_explicit_modes() || event.fires_only_in_kernel()) {
+            return Ok((self.open()?, None));
+        }
+        self.open_or_user_only()
+    }
+
     /// Opens what was asked or, if kernel mode is forbidden, its user-mode part. Then `attr` is changed to match, and
-    /// the note says so. An event that would see nothing in user mode is refused.
+    /// the note says so.
     pub(crate) fn open_or_user_only(&mut self) -> Result<(Descriptor, Option<String>)> {
+        self.spare_the_target()?;
         let error = match self.try_open() {
             Ok(descriptor) => return Ok((descriptor, None)),
             Err(error) => error,
         };
-        if error.raw_os_error() != Some(libc::EACCES) || self.attr.exclude_user() || self.fires_only_in_the_kernel() {
+        if error.raw_os_error() != Some(libc::EACCES) || self.attr.exclude_user() {
             return Err(diagnose::explain(self, error));
         }
         let mut user_only = *self;
@@ -80,7 +90,10 @@ impl<'a> Request<'a> {
                 // If only the call chains' kernel part was at fault, nothing that was asked for is lost.
                 let lost_something = !self.attr.exclude_kernel();
                 *self = user_only;
-                Ok((descriptor, lost_something.then(|| format!("kernel mode is left out: {}", kernel_mode_cure()))))
+                Ok((
+                    descriptor,
+                    lost_something.then(|| format!("kernel mode is left out: {}", permission::kernel_mode_cure())),
+                ))
             }
             // Some PMUs cannot tell the modes apart.
             Err(second)
@@ -92,17 +105,15 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Whether the event opens with `exclude_kernel`, and then never fires.
-    fn fires_only_in_the_kernel(&self) -> bool {
-        const USER_MODE_TRACEPOINTS: [&str; 4] = ["syscalls:", "uprobes:", "probe_", "sdt_"];
-        match self.attr.type_ {
-            PERF_TYPE_SOFTWARE => matches!(
-                self.attr.config,
-                PERF_COUNT_SW_CONTEXT_SWITCHES | PERF_COUNT_SW_CPU_MIGRATIONS | PERF_COUNT_SW_CGROUP_SWITCHES
-            ),
-            PERF_TYPE_TRACEPOINT => !USER_MODE_TRACEPOINTS.iter().any(|prefix| self.name.starts_with(prefix)),
-            _ => false,
+    /// The kernel accepts an inherited probe, then looks for its name in the target's memory and fails the target's forks.
+    fn spare_the_target(&self) -> Result<()> {
+        let attr = &self.attr;
+        if attr.inherit() && attr.type_ >= PERF_TYPE_MAX && attr.config1 != 0 && diagnose::probe_kind(attr).is_some() {
+            let name = self.name.escape_debug();
+            let message = format!("cannot open {name}: children cannot inherit a raw probe; build it with `Probe`");
+            return Err(Error::new(ErrorKind::InvalidOption, message));
         }
+        Ok(())
     }
 
     /// Whether it opens, switched off so that it disturbs nothing.

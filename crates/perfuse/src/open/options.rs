@@ -13,7 +13,10 @@ pub(super) fn contradiction(attr: &perf_event_attr) -> Option<Cause> {
         (attr.remove_on_exec() && attr.enable_on_exec(), "an exec cannot both enable it and remove it; choose one"),
         (attr.inherit_thread() && !attr.inherit(), "inherit_thread works only with inherit; set both"),
         (samples(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT), "a sample has one kind of weight; choose one"),
-        (samples(PERF_SAMPLE_STACK_USER) && attr.sample_stack_user % 8 != 0, "the stack size must be a multiple of 8"),
+        (
+            samples(PERF_SAMPLE_STACK_USER) && !attr.sample_stack_user.is_multiple_of(8),
+            "the stack size must be a multiple of 8",
+        ),
         (samples(PERF_SAMPLE_REGS_USER) && attr.sample_regs_user == 0, "no user register is chosen; name some"),
         (samples(PERF_SAMPLE_REGS_INTR) && attr.sample_regs_intr == 0, "no register is chosen; name some"),
     ];

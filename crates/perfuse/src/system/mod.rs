@@ -10,7 +10,7 @@ pub use calls::{file_limits, locked_memory_limit, page_size, raise_file_limit, t
 pub use cpus::{format_cpu_list, online_cpus, parse_cpu_list, possible_cpus};
 pub use privileges::{Capability, has_capability, has_seccomp_filter};
 pub use tasks::{cgroup_path, is_alive, process_of, thread_name, threads};
-pub(crate) use tasks::{status_field, thread_state};
+pub(crate) use tasks::{has_run, run_time, status_field, thread_state};
 
 use std::{fs, path::Path, str::FromStr};
 

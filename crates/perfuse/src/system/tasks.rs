@@ -22,6 +22,26 @@ pub fn is_alive(tid: u32) -> bool {
     !matches!(thread_state(tid), None | Some(b'Z' | b'X'))
 }
 
+/// A thread's CPU time in nanoseconds as of its last tick or switch, or 0 if it has ended.
+pub(crate) fn run_time(tid: u32) -> u64 {
+    let read = |file: &str| {
+        String::from_utf8_lossy(&fs::read(format!("/proc/{tid}/task/{tid}/{file}")).unwrap_or_default()).into_owned()
+    };
+    let precise = read("schedstat").split(' ').next().and_then(|time| time.parse().ok()).filter(|&time| time > 0);
+    precise.unwrap_or_else(|| {
+        // User and system time, in hundredths of a second, follow the name and eleven more fields.
+        let stat = read("stat");
+        let times = stat.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(2);
+        times.filter_map(|time| time.parse::<u64>().ok()).sum::<u64>() * 10_000_000
+    })
+}
+
+/// Whether a thread has been on a CPU yet.
+pub(crate) fn has_run(tid: u32) -> bool {
+    let switched = |field| status_field(&tid.to_string(), field).is_some_and(|switches| switches != "0");
+    run_time(tid) > 0 || switched("voluntary_ctxt_switches") || switched("nonvoluntary_ctxt_switches")
+}
+
 /// The threads that a process has now, in order of their ids.
 ///
 /// # Errors

@@ -1,0 +1,120 @@
+//! The options of counters and groups.
+
+use super::{Counter, Group, LocalGroup, Member};
+use crate::{Result, Target, event::Event};
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// The options of a [`Counter`] or a [`Group`]. One builder can open any number of them.
+///
+/// By default the events count the calling thread, in user and kernel mode, and start disabled. Modes, pinning and
+/// filters belong to each [`Event`]; if one event of a group is pinned or exclusive, the group is.
+#[derive(Debug)]
+#[must_use = "a builder does nothing until it is opened"]
+pub struct Builder<T>(pub(super) Options, PhantomData<fn() -> T>);
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Options {
+    /// Ties [`Member`]s to the groups of this builder.
+    pub(super) id: u32,
+    pub(super) events: Vec<Event>,
+    pub(super) targets: Vec<Target>,
+    pub(super) cpus: Option<Vec<u32>>,
+    pub(super) enabled: bool,
+    pub(super) inherit: Option<bool>,
+    pub(super) enable_on_exec: Option<bool>,
+    pub(super) strict: bool,
+    pub(super) skip_unavailable: bool,
+    /// It is for a [`LocalGroup`].
+    pub(super) local: bool,
+}
+
+impl<T> Builder<T> {
+    pub(super) fn new(events: Vec<Event>) -> Self {
+        static NEXT_ID: AtomicU32 = AtomicU32::new(1);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self(Options { id, events, targets: vec![Target::ThisThread], ..Options::default() }, PhantomData)
+    }
+
+    /// Whose events to count.
+    pub fn target(&mut self, target: impl Into<Target>) -> &mut Self {
+        self.0.targets.clear();
+        self.also(target)
+    }
+
+    /// Adds another target to the sum. What two targets share is counted twice.
+    pub fn also(&mut self, target: impl Into<Target>) -> &mut Self {
+        self.0.targets.push(target.into());
+        self
+    }
+
+    /// Counts only what the targets do on these CPUs.
+    pub fn cpus(&mut self, cpus: &[u32]) -> &mut Self {
+        self.0.cpus = Some(cpus.into());
+        self
+    }
+
+    /// Counts from the moment at which `open` returns.
+    pub fn enabled(&mut self, enabled: bool) -> &mut Self {
+        self.0.enabled = enabled;
+        self
+    }
+
+    /// Whether to count the threads and processes that the targets start from now on. That is the default for
+    /// processes, and not for threads.
+    pub fn inherit(&mut self, inherit: bool) -> &mut Self {
+        self.0.inherit = Some(inherit);
+        self
+    }
+
+    /// Whether the target's next `exec` enables the events. That is the default only for [`Target::Child`].
+    pub fn enable_on_exec(&mut self, enable: bool) -> &mut Self {
+        self.0.enable_on_exec = Some(enable);
+        self
+    }
+
+    /// Fails if kernel mode is forbidden. By default user mode is then counted, with
+    /// [`Doubt::KernelModeLeftOut`](super::Doubt::KernelModeLeftOut).
+    pub fn strict(&mut self, strict: bool) -> &mut Self {
+        self.0.strict = strict;
+        self
+    }
+}
+
+impl Builder<Counter> {
+    /// Opens the counter.
+    pub fn open(&self) -> Result<Counter> {
+        Group::from_options(&self.0).map(Counter::new)
+    }
+}
+
+impl Builder<Group> {
+    /// Adds an event, and returns the handle by which its count is found.
+    pub fn add(&mut self, event: impl Into<Event>) -> Member {
+        self.0.events.push(event.into());
+        Member { builder: self.0.id, index: self.0.events.len() - 1 }
+    }
+
+    /// Goes on without the events that cannot be opened, as long as one can. Their counts are
+    /// [`Unavailable`](super::Status::Unavailable), and [`Group::error`] says why.
+    pub fn skip_unavailable(&mut self, skip: bool) -> &mut Self {
+        self.0.skip_unavailable = skip;
+        self
+    }
+
+    /// Opens the group.
+    pub fn open(&self) -> Result<Group> {
+        Group::from_options(&self.0)
+    }
+
+    /// Opens the group for user-space reads. The target must be the calling thread alone.
+    pub fn open_local(&self) -> Result<LocalGroup> {
+        LocalGroup::from_options(self.0.clone())
+    }
+}
+
+impl<T> Clone for Builder<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}

@@ -1,0 +1,257 @@
+//! Events that count together.
+
+use super::builder::{Builder, Options};
+use super::counts::{Counts, Member, Roster};
+use super::plan::{Plan, Refusal, Source};
+use super::site::{Opener, Site, inherits};
+use super::{Doubt, switches::Tracker};
+use crate::{Error, ErrorKind, Result, Target, event::Event};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// Events that are on the PMU at the same times, so that their ratios mean something, and are read in one call.
+///
+/// ```
+/// use perfuse::{Group, event::Software};
+///
+/// let mut builder = Group::builder();
+/// let time = builder.add(Software::TaskClock);
+/// let faults = builder.add(Software::PageFaults);
+/// let group = builder.open()?;
+///
+/// let (_, counts) = group.measure(|| vec![1u8; 1 << 20])?;
+/// println!("{} faults in {} ns", counts[faults], counts[time]);
+/// # Ok::<(), perfuse::Error>(())
+/// ```
+///
+/// A group that needs more counters than the PMU has free may open and never count. Its counts then say so.
+#[derive(Debug)]
+pub struct Group {
+    // The descriptors close before the plan's events go, which may own the tracepoints that they are on.
+    pub(super) sites: Vec<Site>,
+    pub(super) tracker: Option<Tracker>,
+    pub(super) plan: Plan,
+    pub(super) roster: Arc<Roster>,
+    /// The reading at the last reset. The kernel's own reset leaves the times, and the counts of ended children.
+    pub(super) baseline: Vec<u64>,
+    /// One bundle has all the events, and its answer needs no adjustment.
+    pub(super) plain: bool,
+    pub(super) ever_enabled: AtomicBool,
+    pub(super) enabled: AtomicBool,
+    /// Only for whole CPUs, whose events fall behind it when they go offline.
+    pub(super) stopwatch: Option<Mutex<Stopwatch>>,
+}
+
+/// A lower bound on the time for which the events have been enabled.
+#[derive(Debug, Default)]
+pub(super) struct Stopwatch {
+    before: Duration,
+    since: Option<Instant>,
+}
+
+impl Stopwatch {
+    pub(super) fn total(&self) -> Duration {
+        self.before + self.since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+}
+
+impl Group {
+    /// Starts a group with no events.
+    pub fn builder() -> Builder<Self> {
+        Builder::new(Vec::new())
+    }
+
+    /// Opens these events on the calling thread, disabled.
+    pub fn open(events: impl IntoIterator<Item = impl Into<Event>>) -> Result<Self> {
+        Builder::<Self>::new(events.into_iter().map(Into::into).collect()).open()
+    }
+
+    pub(super) fn from_options(options: &Options) -> Result<Self> {
+        let mut options = options.clone();
+        if let Some(cpus) = &mut options.cpus {
+            cpus.sort_unstable();
+            cpus.dedup();
+        }
+        let no_cpus = options.cpus.as_ref().is_some_and(Vec::is_empty);
+        for (empty, what) in [(options.events.is_empty(), "event"), (no_cpus, "CPU")] {
+            if empty {
+                return Err(Error::new(
+                    ErrorKind::InvalidOption,
+                    format!("there is no {what} to count; give at least one"),
+                ));
+            }
+        }
+        let mut plan = Plan::new(&options, options.targets.iter().any(|target| inherits(&options, target)))?;
+        loop {
+            let mut errors = plan.members.iter().filter_map(|member| member.error());
+            if let Some(first) = errors.next()
+                && (!options.skip_unavailable || errors.count() + 1 == plan.members.len())
+            {
+                return Err(first.clone());
+            }
+            plan.arrange()?;
+            let mut opener =
+                Opener { options: &options, plan: &mut plan, sites: Vec::new(), tracker: None, threads_missed: false };
+            let opened = options.targets.iter().try_for_each(|target| opener.open(target));
+            match opened.and_then(|()| opener.check_coverage()) {
+                Ok(()) => {
+                    let Opener { sites, tracker, threads_missed, .. } = opener;
+                    for member in plan.members.iter_mut().filter(|_| threads_missed) {
+                        member.doubts |= Doubt::ThreadsMissed.bit();
+                    }
+                    return Self::assemble(options, plan, sites, tracker);
+                }
+                Err(Refusal(Some(member), error)) if !concerns_all(error.kind()) => {
+                    drop(opener);
+                    plan.members[member].source = Source::Unavailable(error);
+                }
+                Err(Refusal(_, error)) => return Err(error),
+            }
+        }
+    }
+
+    fn assemble(options: Options, plan: Plan, mut sites: Vec<Site>, tracker: Option<Tracker>) -> Result<Self> {
+        let (mut words, mut bundles) = (0, 0);
+        for bundle in sites.iter_mut().flat_map(|site| &mut site.bundles) {
+            bundle.offset = words;
+            words += bundle.len();
+            bundles += 1;
+        }
+        let on_cpus = sites.iter().any(|site| matches!(site.subject, Target::Cpu(_)));
+        let ordinary = plan.members.iter().all(|member| member.source == Source::Kernel && !member.confined);
+        let mut group = Self {
+            plain: bundles == 1 && ordinary && sites[0].is_thread(),
+            // The tracker adds a word, for its losses.
+            baseline: vec![0; words + usize::from(tracker.is_some())],
+            roster: Arc::new(Roster { builder: options.id, events: options.events }),
+            ever_enabled: AtomicBool::new(false),
+            enabled: AtomicBool::new(false),
+            stopwatch: on_cpus.then(Mutex::default),
+            sites,
+            tracker,
+            plan,
+        };
+        if options.enabled {
+            group.enable()?;
+            group.reset()?;
+        }
+        Ok(group)
+    }
+
+    pub(super) fn stopwatch(&self) -> Option<MutexGuard<'_, Stopwatch>> {
+        Some(self.stopwatch.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Starts or resumes counting. A pinned group that lost its place tries for it again.
+    pub fn enable(&self) -> Result<()> {
+        self.ever_enabled.store(true, Relaxed);
+        if !self.enabled.swap(true, Relaxed) {
+            self.tracker.iter().try_for_each(Tracker::forget_cpus)?;
+        }
+        self.sites.iter().try_for_each(Site::enable)?;
+        if let Some(mut stopwatch) = self.stopwatch() {
+            stopwatch.since.get_or_insert_with(Instant::now);
+        }
+        Ok(())
+    }
+
+    /// Stops counting. The counts stay.
+    pub fn disable(&self) -> Result<()> {
+        if let Some(mut stopwatch) = self.stopwatch() {
+            *stopwatch = Stopwatch { before: stopwatch.total(), since: None };
+        }
+        self.sites.iter().try_for_each(Site::disable)?;
+        self.enabled.store(false, Relaxed);
+        Ok(())
+    }
+
+    /// Sets the counts and their times to zero.
+    pub fn reset(&mut self) -> Result<()> {
+        let mut now = vec![0; self.raw_len()];
+        self.read_raw(&mut now)?;
+        self.baseline = now;
+        Ok(())
+    }
+
+    /// The counts since the group was opened or reset.
+    pub fn read(&self) -> Result<Counts> {
+        let mut counts = Counts::default();
+        self.read_into(&mut counts).map(|()| counts)
+    }
+
+    /// Like [`read`](Self::read), but allocates nothing when `counts` has held a reading of this group before.
+    #[inline]
+    pub fn read_into(&self, counts: &mut Counts) -> Result<()> {
+        counts.prepare(&self.roster, self.raw_len());
+        self.read_raw(&mut counts.words)?;
+        self.interpret(&self.baseline, counts);
+        Ok(())
+    }
+
+    /// The counts of each [thread](Target::Thread), [CPU](Target::Cpu) or cgroup. A thread or process that was started
+    /// after the group was opened is part of the thread that it descends from.
+    pub fn read_each(&self) -> Result<Vec<(Target, Counts)>> {
+        self.read().map(|total| self.split(&total))
+    }
+
+    /// Reads and resets in one step, so that no event falls between two intervals.
+    pub fn take(&mut self) -> Result<Counts> {
+        let counts = self.read()?;
+        self.baseline.iter_mut().zip(&counts.words).for_each(|(base, since)| *base += since);
+        Ok(counts)
+    }
+
+    /// [`take`](Self::take), split as by [`read_each`](Self::read_each).
+    pub fn take_each(&mut self) -> Result<Vec<(Target, Counts)>> {
+        self.take().map(|total| self.split(&total))
+    }
+
+    /// Enables the group, runs `work`, disables it, and gives the counts of that stretch alone.
+    /// [`measure`](mod@crate::measure) also takes off the cost of measuring.
+    pub fn measure<R>(&self, work: impl FnOnce() -> R) -> Result<(R, Counts)> {
+        let (mut before, mut counts) = (vec![0; self.raw_len()], self.read()?);
+        self.read_raw(&mut before)?;
+        self.enable()?;
+        let result = work();
+        self.disable()?;
+        self.read_raw(&mut counts.words)?;
+        self.interpret(&before, &mut counts);
+        Ok((result, counts))
+    }
+
+    /// The handles of the events, in the order in which they were added.
+    pub fn members(&self) -> impl ExactSizeIterator<Item = Member> + use<> {
+        let builder = self.roster.builder;
+        (0..self.roster.events.len()).map(move |index| Member { builder, index })
+    }
+
+    /// Why an event was [skipped](Builder::skip_unavailable), if it was.
+    pub fn error(&self, member: Member) -> Option<&Error> {
+        self.plan.members[self.roster.index(member)].error()
+    }
+
+    /// Why kernel mode is left out of an event and how to have it, if it is.
+    pub fn note(&self, member: Member) -> Option<&str> {
+        self.plan.members[self.roster.index(member)].note.as_deref()
+    }
+
+    /// The descriptors of an event, one for each thread, CPU and PMU, for calls that this crate does not make.
+    pub fn descriptors(&self, member: Member) -> Vec<BorrowedFd<'_>> {
+        self.parts(self.roster.index(member))
+            .map(|(_, bundle, position)| bundle.descriptors[position].as_fd())
+            .collect()
+    }
+
+    /// The kernel's ids of those descriptors.
+    pub fn ids(&self, member: Member) -> Result<Vec<u64>> {
+        self.parts(self.roster.index(member)).map(|(_, bundle, position)| bundle.descriptors[position].id()).collect()
+    }
+}
+
+/// Whether a failure is the target's or the process's, so that no other event would fare better.
+fn concerns_all(kind: ErrorKind) -> bool {
+    use ErrorKind::*;
+    matches!(kind, NoSuchProcess | NoSuchCpu | CpuOffline | NoSuchCgroup | NotOwner | Seccomp | FileLimit)
+}
