@@ -5,7 +5,7 @@ mod signals;
 
 use crate::{failure::Failure, target::Selection};
 use perfuse::{ErrorKind, Target, child::HeldChild, system};
-use process::Exit;
+use process::{Exit, Inherited};
 use signals::Signals;
 use std::os::{fd::BorrowedFd, unix::process::ExitStatusExt};
 use std::process::Command;
@@ -93,27 +93,29 @@ impl Session {
     /// Creates the program's process and holds it before its `exec`. It also raises our limit of open files; the
     /// program keeps the limit and the ignored signals that we were started with.
     pub(crate) fn start(command: Option<Command>, selection: &Selection) -> Result<Self, Failure> {
-        let inherited = process::Inherited::at_first_call();
-        let signals = Signals::take_over(inherited)?;
+        let signals = Signals::take_over(Inherited::at_first_call())?;
         system::raise_file_limit();
-        let program = match command {
-            Some(mut command) => {
-                inherited.restore_in(&mut command);
-                Program::Held(HeldChild::spawn(command)?)
-            }
-            None => Program::None,
-        };
-        let (selection, started) = (selection.clone(), Instant::now());
-        Ok(Self {
-            program,
-            selection,
+        let mut session = Self {
+            program: Program::None,
+            selection: selection.clone(),
             signals,
-            started,
+            started: Instant::now(),
             deadline: None,
             timed_out: false,
             interrupted: false,
             ending: None,
-        })
+        };
+        session.prepare(command).map(|()| session)
+    }
+
+    /// Gets ready for another run, after the last has ended. A signal between the two is not lost.
+    pub(crate) fn prepare(&mut self, command: Option<Command>) -> Result<(), Failure> {
+        (self.ending, self.timed_out) = (None, false);
+        if let Some(mut command) = command {
+            Inherited::at_first_call().restore_in(&mut command);
+            self.program = Program::Held(HeldChild::spawn(command)?);
+        }
+        Ok(())
     }
 
     /// The program's process, until it has ended.

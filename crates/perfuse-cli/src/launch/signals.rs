@@ -6,7 +6,12 @@
 use super::process::{HANDLED, Inherited};
 use signal_hook::iterator::{backend::SignalDelivery, exfiltrator::WithRawSiginfo};
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::{fmt, io, os::unix::net::UnixStream, ptr, time::Duration};
+
+/// Set when no measurement is under way. A handler cannot be taken back, so this makes it end the process again.
+static IDLE: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 pub(super) struct Signals(SignalDelivery<UnixStream, WithRawSiginfo>);
 
@@ -22,6 +27,14 @@ impl Signals {
         let (read, write) = UnixStream::pair()?;
         // `nohup` must go on working.
         let wanted = HANDLED.into_iter().filter(|&signal| signal != libc::SIGHUP || !inherited.ignores(signal));
+        let idle = IDLE.get_or_init(|| {
+            let idle = Arc::new(AtomicBool::new(false));
+            for signal in wanted.clone().filter(|&signal| signal != libc::SIGCHLD) {
+                _ = signal_hook::flag::register_conditional_default(signal, idle.clone());
+            }
+            idle
+        });
+        idle.store(false, Ordering::SeqCst);
         SignalDelivery::with_pipe(read, write, WithRawSiginfo, wanted).map(Self)
     }
 
@@ -52,6 +65,12 @@ impl Signals {
             error if result < 0 && error.kind() != io::ErrorKind::Interrupted => Err(error),
             _ => Ok(watched[1].revents != 0),
         }
+    }
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        IDLE.get().into_iter().for_each(|idle| idle.store(true, Ordering::SeqCst));
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Group {
     pub(super) roster: Arc<Roster>,
     /// The reading at the last reset. The kernel's own reset leaves the times, and the counts of ended children.
     pub(super) baseline: Vec<u64>,
+    /// Room for the next baseline.
+    pub(super) spare: Vec<u64>,
     /// One bundle has all the events, and its answer needs no adjustment.
     pub(super) plain: bool,
     pub(super) ever_enabled: AtomicBool,
@@ -119,12 +121,14 @@ impl Group {
             words += bundle.len();
             bundles += 1;
         }
+        // The tracker adds a word, for its losses.
+        words += usize::from(tracker.is_some());
         let on_cpus = sites.iter().any(|site| matches!(site.subject, Target::Cpu(_)));
         let ordinary = plan.members.iter().all(|member| member.source == Source::Kernel && !member.confined);
         let mut group = Self {
             plain: bundles == 1 && ordinary && sites[0].is_thread(),
-            // The tracker adds a word, for its losses.
-            baseline: vec![0; words + usize::from(tracker.is_some())],
+            baseline: vec![0; words],
+            spare: vec![0; words],
             roster: Arc::new(Roster { builder: options.id, events: options.events }),
             ever_enabled: AtomicBool::new(false),
             enabled: AtomicBool::new(false),
@@ -169,10 +173,10 @@ impl Group {
 
     /// Sets the counts and their times to zero.
     pub fn reset(&mut self) -> Result<()> {
-        let mut now = vec![0; self.raw_len()];
-        self.read_raw(&mut now)?;
-        self.baseline = now;
-        Ok(())
+        let mut spare = std::mem::take(&mut self.spare);
+        let result = self.read_raw(&mut spare).map(|()| std::mem::swap(&mut self.baseline, &mut spare));
+        self.spare = spare;
+        result
     }
 
     /// The counts since the group was opened or reset.

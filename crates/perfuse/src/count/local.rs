@@ -100,10 +100,10 @@ impl LocalGroup {
 
     /// Sets the counts and their times to zero.
     pub fn reset(&mut self) -> Result<()> {
-        let mut now = vec![0; self.raw_len()];
-        self.read_raw(&mut now)?;
-        self.group.baseline = now;
-        Ok(())
+        let mut spare = std::mem::take(&mut self.group.spare);
+        let result = self.read_raw(&mut spare).map(|()| std::mem::swap(&mut self.group.baseline, &mut spare));
+        self.group.spare = spare;
+        result
     }
 
     /// The counts since the group was opened or reset.

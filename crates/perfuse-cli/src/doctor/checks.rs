@@ -1,0 +1,156 @@
+//! What works, found by trying it. Events on anything but this process are opened and never enabled.
+
+use crate::stat::cause;
+use perfuse::count::LocalGroup;
+use perfuse::event::{Breakpoint, Probe, Tracepoint};
+use perfuse::system::{self, Capability};
+use perfuse::{Counter, Error, Event, Hardware, Sampler, Software, Target};
+use std::io::{BufRead, BufReader};
+use std::{fs::File, path::Path};
+
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Verdict {
+    Works,
+    Limited,
+    Fails,
+}
+
+#[derive(serde::Serialize)]
+pub(super) struct Check {
+    pub(super) name: &'static str,
+    pub(super) status: Verdict,
+    /// What it gives, or else the cause and the cure.
+    pub(super) detail: String,
+}
+
+type Finding = Result<(Verdict, String), Error>;
+
+fn works(detail: &str) -> Finding {
+    Ok((Verdict::Works, detail.into()))
+}
+
+fn opens(event: impl Into<Event>, target: Target, detail: &str) -> Finding {
+    Counter::builder(event).target(target).open().and_then(|_| works(detail))
+}
+
+pub(super) fn all() -> Vec<Check> {
+    let here = || Target::ThisThread;
+    let checks = [
+        ("software events", opens(Software::TaskClock, here(), "task-clock, page-faults, context-switches and more")),
+        ("hardware events", hardware()),
+        ("user-space reads", user_space_reads()),
+        ("kernel mode", opens(Event::from(Software::PageFaults).all_modes(), here(), "counted and sampled")),
+        ("sampling", sampling()),
+        ("whole system", opens(Software::CpuClock, Target::AllCpus, "-a and -C")),
+        ("cgroups", opens(Software::CpuClock, Target::Cgroup("/".into()), "-G")),
+        ("tracepoints", Tracepoint::find("sched", "sched_switch").and_then(|one| opens(one, here(), "SYSTEM:NAME"))),
+        ("breakpoints", opens(Breakpoint::writes_to(&raw const WATCHED), here(), "mem:ADDRESS/LENGTH:w")),
+        ("uprobes", uprobes()),
+        ("kprobes", kprobes()),
+        ("kernel symbols", kernel_symbols()),
+        ("vendor events", vendor_events()),
+    ];
+    let check = |(name, finding): (_, Finding)| {
+        let (status, detail) = finding.unwrap_or_else(|error| (Verdict::Fails, cause(&error)));
+        Check { name, status, detail }
+    };
+    checks.map(check).into()
+}
+
+static WATCHED: u32 = 0;
+
+fn hardware() -> Finding {
+    let counter = Counter::open(Hardware::Cycles)?;
+    let (_, count) = counter.measure(|| (0..10_000).map(std::hint::black_box).max())?;
+    if count.value() > Some(0) {
+        return works("cycles, instructions and more");
+    }
+    let why = "cycles opens but counts nothing; stop other tools that use the PMU, or check the hypervisor's settings";
+    Ok((Verdict::Fails, why.into()))
+}
+
+fn user_space_reads() -> Finding {
+    let group = LocalGroup::open([Hardware::Instructions])?;
+    group.enable()?;
+    if group.reads_in_user_space() {
+        return works("sections read hardware counters with no system call");
+    }
+    let cure = match std::env::consts::ARCH {
+        "x86_64" => "write 1 to /sys/bus/event_source/devices/cpu/rdpmc (CPUs with two types of core always need one)",
+        "aarch64" => "run `sudo sysctl kernel.perf_user_access=1` (CPUs with two types of core always need one)",
+        _ => "only x86-64 and AArch64 can do without",
+    };
+    Ok((Verdict::Limited, format!("each reading takes a system call; {cure}")))
+}
+
+fn sampling() -> Finding {
+    /// What `record` asks for by default.
+    const USUAL_RATE: u64 = 999;
+    const USUAL_RING: usize = 4 << 20;
+    let rate = system::max_sample_rate().unwrap_or(USUAL_RATE);
+    let sampler = Sampler::builder(Software::CpuClock).frequency(rate.min(USUAL_RATE)).callchain().disabled();
+    sampler.open()?;
+    let cpus = system::online_cpus()?.len() as u64;
+    let unlimited = system::has_capability(Capability::IpcLock) || system::paranoid() < Some(0);
+    let room = system::locked_memory_limit().filter(|_| !unlimited);
+    let room = room.map(|limit| system::ring_allowance().unwrap_or(0) + limit / cpus.max(1));
+    let rings = room.map_or("rings of any size".into(), |bytes| format!("rings of {} KiB for each CPU", bytes / 1024));
+    let detail = format!("up to {rate} Hz, with {rings}");
+    Ok(if rate < USUAL_RATE {
+        (Verdict::Limited, format!("{detail}; raise the sysctl kernel.perf_event_max_sample_rate"))
+    } else if room.is_some_and(|bytes| bytes < USUAL_RING as u64) {
+        (Verdict::Limited, format!("{detail}; if samples are lost, raise `ulimit -l` or kernel.perf_event_mlock_kb"))
+    } else {
+        (Verdict::Works, detail)
+    })
+}
+
+fn uprobes() -> Finding {
+    let probe =
+        Probe::user("/proc/self/exe", "main").event().or_else(|_| Probe::user_at("/proc/self/exe", 0).event())?;
+    Counter::open(&probe)?;
+    match probe.inheritable() {
+        Ok(_) => works("uprobe:PATH:SYMBOL and uretprobe:PATH:SYMBOL"),
+        Err(error) => {
+            Ok((Verdict::Limited, format!("on single threads and whole CPUs, but not on processes: {error}")))
+        }
+    }
+}
+
+/// Trying one would rewrite the kernel's code, so this goes by what is needed.
+fn kprobes() -> Finding {
+    let why = if !Path::new("/sys/bus/event_source/devices/kprobe").exists() {
+        "this kernel has none; use one built with CONFIG_KPROBE_EVENTS"
+    } else if ![Capability::Perfmon, Capability::SysAdmin].into_iter().any(system::has_capability) {
+        "a kprobe needs CAP_PERFMON at every paranoid level; run as root, or grant it"
+    } else {
+        return opens(Software::Dummy, Target::ThisThread, "kprobe:SYMBOL and kretprobe:SYMBOL");
+    };
+    Ok((Verdict::Fails, why.into()))
+}
+
+fn kernel_symbols() -> Finding {
+    let why = match File::open("/proc/kallsyms") {
+        Err(error) => format!("cannot read /proc/kallsyms ({error}); use a kernel built with CONFIG_KALLSYMS"),
+        Ok(file) => {
+            // The first lines can be per-CPU variables at address 0.
+            let mut lines = BufReader::new(file).lines().map_while(Result::ok).take(5000);
+            if lines.any(|line| !line.trim_start_matches('0').starts_with(' ')) {
+                return works("kernel frames get their names");
+            }
+            "their addresses are hidden; run as root, or set the sysctls kernel.kptr_restrict=0 and \
+             kernel.perf_event_paranoid=1"
+                .into()
+        }
+    };
+    Ok((Verdict::Fails, why))
+}
+
+fn vendor_events() -> Finding {
+    match perfuse_events::catalog().list(perfuse::event::Category::Vendor)?.len() {
+        0 => Ok((Verdict::Fails, "libpfm4 knows no events of this CPU; a newer release may".into())),
+        names if system::has_pmu() => works(&format!("{names} names from libpfm4")),
+        names => Ok((Verdict::Limited, format!("libpfm4 has {names} names, but there is no PMU to count them"))),
+    }
+}

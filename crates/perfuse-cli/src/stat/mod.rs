@@ -1,0 +1,220 @@
+//! `perfuse stat`.
+
+mod counters;
+mod csv;
+mod json;
+mod metrics;
+mod results;
+mod text;
+
+use crate::events::EventArgs;
+use crate::failure::{Failure, Outcome};
+use crate::launch::{self, Ending, Session};
+use crate::output::Output;
+use crate::target::{Selection, TargetArgs};
+use crate::units;
+use counters::Counters;
+pub(crate) use counters::cause;
+use perfuse::measure::RegionListener;
+use perfuse::{Target, event::EventGroup};
+use results::{Summary, Table};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::time::Duration;
+use std::{ffi::OsString, path::PathBuf};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  perfuse stat -- make -j4
+  perfuse stat -e '{cycles,instructions}' -r 10 -- ./bench
+  perfuse stat -p 1234 --per-thread -I 1000 --duration 10s")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    events: EventArgs,
+    /// Also count the loads and misses of the data caches
+    #[arg(short, long)]
+    detailed: bool,
+    /// Run the program N times, and print means with their standard errors; 0 repeats until Ctrl-C
+    #[arg(short, long, value_name = "N", requires = "command", conflicts_with_all = ["interval", "per_thread"])]
+    repeat: Option<u32>,
+    /// Print the counts of each interval, in milliseconds or with a unit such as 2s
+    #[arg(short = 'I', long = "interval-print", value_name = "MS", value_parser = interval)]
+    interval: Option<Duration>,
+    /// A row for each thread of -p or -t; a thread that starts later is part of the one that started it
+    #[arg(long)]
+    per_thread: bool,
+    /// A row for each CPU of -a or -C
+    #[arg(short = 'A', long, alias = "per-cpu", conflicts_with = "per_thread")]
+    no_aggr: bool,
+    /// Leave out the threads and processes that are started while counting
+    #[arg(short = 'i', long)]
+    no_inherit: bool,
+    /// Count only inside the regions that the program marks with perfuse::measure::region
+    #[arg(long, requires = "command")]
+    regions: bool,
+    /// Print perf's CSV, with this between the fields
+    #[arg(short = 'x', long, value_name = "SEPARATOR", conflicts_with = "format", value_parser = separator)]
+    field_separator: Option<String>,
+    /// The form of the results
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Write the results here, and not to standard error
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The program to run, and its arguments
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let time = units::duration(&if text.ends_with(char::is_alphabetic) { text.into() } else { format!("{text}ms") })?;
+    if time < Duration::from_millis(1) { Err("the shortest interval is 1 ms".into()) } else { Ok(time) }
+}
+
+fn separator(text: &str) -> Result<String, &'static str> {
+    match text {
+        "" => Err("expected a separator, such as , or ;"),
+        "\\t" => Ok("\t".into()),
+        _ => Ok(text.into()),
+    }
+}
+
+pub(crate) fn run(args: Args) -> Outcome {
+    let outcome = count(&args);
+    if args.command.is_empty() { outcome } else { outcome.map_err(Failure::around_program) }
+}
+
+fn count(args: &Args) -> Outcome {
+    let selection = args.target.resolve(!args.command.is_empty())?;
+    if args.per_thread && !matches!(selection.targets.first(), Some(Target::Process(_) | Target::Thread(_))) {
+        return Err(Failure::usage("--per-thread is for threads that already run; name them with -p or -t"));
+    }
+    if args.no_aggr && selection.targets != [Target::AllCpus] {
+        return Err(Failure::usage("-A is for whole CPUs; choose them with -a or -C"));
+    }
+    let events = counters::events(args, &selection)?;
+    let mut printer = Printer::new(args, Output::or_stderr(args.output.as_deref())?);
+
+    let mut listener = args.regions.then(RegionListener::new).transpose()?;
+    let variable = listener.as_ref().map(RegionListener::variable);
+    let command = || {
+        let mut command = launch::command(&args.command)?;
+        command.envs(variable.clone());
+        Some(command)
+    };
+    let mut session = Session::start(command(), &selection)?;
+    let mut summary = Summary::new(args, &selection);
+    loop {
+        let (table, ending) = run_once(args, &selection, &events, &mut session, listener.as_mut(), &mut printer)?;
+        summary.add(table, &ending);
+        if ending.interrupted || summary.runs() == args.repeat.unwrap_or(1) as usize {
+            break;
+        }
+        session.prepare(command())?;
+    }
+    // If the reader has gone away, the program's status is still worth passing on.
+    match printer.finish(&summary) {
+        Ok(out) => out.finish()?,
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        Err(error) => return Err(Failure::from(error).context("cannot write the results")),
+    }
+    Ok(summary.exit_code.into())
+}
+
+fn run_once(
+    args: &Args,
+    selection: &Selection,
+    events: &[EventGroup],
+    session: &mut Session,
+    mut listener: Option<&mut RegionListener>,
+    printer: &mut Printer,
+) -> Result<(Table, Ending), Failure> {
+    let mut counters = Counters::open(args, events, &session.targets(), selection.cpus.as_deref())?;
+    session.release()?;
+    let (mut total, mut taken_at) = (Table::default(), Duration::ZERO);
+    loop {
+        // Intervals keep to their grid, however long the reading and printing take.
+        let due = args.interval.map(|step| step.mul_f64(taken_at.div_duration_f64(step).floor() + 1.0));
+        let timeout = due.map(|due| due.saturating_sub(session.elapsed()));
+        let ending = session.wait_or_readable(timeout, listener.as_ref().map(|listener| listener.as_fd()))?;
+        if let Some(listener) = &mut listener {
+            listener.serve(Duration::ZERO, |on| counters.switch(on))?;
+        }
+        let now = ending.map_or_else(|| session.elapsed(), |ending| ending.elapsed);
+        if ending.is_some() || due.is_some_and(|due| due <= now) {
+            let table = counters.take(now - taken_at)?;
+            taken_at = now;
+            if args.interval.is_some() {
+                match printer.interval(now, &table) {
+                    // The program is not ours to end just because nobody reads the counts.
+                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe && !args.command.is_empty() => {}
+                    other => other?,
+                }
+            }
+            total.extend(table);
+        }
+        if let Some(ending) = ending {
+            counters.add_notes(&mut total, &ending);
+            return Ok((total, ending));
+        }
+    }
+}
+
+/// The results' destination, in the chosen form.
+struct Printer {
+    out: Output,
+    style: Style,
+    has_intervals: bool,
+}
+
+enum Style {
+    Text,
+    Csv(String),
+    /// The intervals so far, which have to wait for the one document.
+    Json(Vec<json::Interval>),
+}
+
+impl Printer {
+    fn new(args: &Args, out: Output) -> Self {
+        let style = match (&args.field_separator, args.format) {
+            (Some(separator), _) => Style::Csv(separator.clone()),
+            (None, Format::Csv) => Style::Csv(",".into()),
+            (None, Format::Json) => Style::Json(Vec::new()),
+            (None, Format::Text) => Style::Text,
+        };
+        Self { out, style, has_intervals: false }
+    }
+
+    fn interval(&mut self, time: Duration, table: &Table) -> io::Result<()> {
+        self.has_intervals = true;
+        match &mut self.style {
+            Style::Text => text::interval(&mut self.out, time, table)?,
+            Style::Csv(separator) => csv::rows(&mut self.out, separator, Some(time), table)?,
+            Style::Json(intervals) => intervals.push(json::Interval::new(time, table)),
+        }
+        self.out.flush()
+    }
+
+    fn finish(mut self, summary: &Summary) -> io::Result<Output> {
+        match self.style {
+            Style::Text => text::summary(&mut self.out, summary)?,
+            Style::Csv(separator) => {
+                if !self.has_intervals {
+                    csv::rows(&mut self.out, &separator, None, &summary.table)?;
+                }
+                csv::notes(&mut self.out, summary)?;
+            }
+            Style::Json(intervals) => json::document(&mut self.out, summary, intervals)?,
+        }
+        self.out.flush().map(|()| self.out)
+    }
+}
