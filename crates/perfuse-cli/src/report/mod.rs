@@ -233,7 +233,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     }
     if format == Format::Perfetto {
         let mut walk = Walk::new(&recording, &args.options())?;
-        while walk.next_sample()?.is_some() {} // Replaced by perfuse_perfetto::export(&mut walk, &mut out)?;
+        perfuse_perfetto::export(&mut walk, &mut out)?;
         walk.notes().iter().for_each(output::note);
     } else if !args.header_only {
         let profile = input::sum(&recording, &args.options())?;

@@ -1,0 +1,259 @@
+//! The socket: frames in, and calls out from any thread, which never block.
+
+use super::malformed;
+use crate::os;
+use crate::proto::ipc::{Bind, BindReply, CommitData, Frame, Invoke};
+use prost::Message;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+
+/// The protocol's limit on a frame, with its length.
+const MAX_FRAME: usize = 128 << 10;
+/// Unsent calls are few, as shared memory bounds the commits. A service that lets this much pile up is given up on.
+const MAX_UNSENT: usize = 4 << 20;
+
+/// The methods of `ProducerPort` that are used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    InitializeConnection,
+    GetAsyncCommand,
+    RegisterDataSource,
+    RegisterTraceWriter,
+    UnregisterTraceWriter,
+    NotifyDataSourceStarted,
+    NotifyDataSourceStopped,
+    CommitData,
+}
+
+impl Method {
+    const ALL: [Self; 8] = [
+        Self::InitializeConnection,
+        Self::GetAsyncCommand,
+        Self::RegisterDataSource,
+        Self::RegisterTraceWriter,
+        Self::UnregisterTraceWriter,
+        Self::NotifyDataSourceStarted,
+        Self::NotifyDataSourceStopped,
+        Self::CommitData,
+    ];
+
+    /// The methods that have replies are called once, so each method can have one request id.
+    fn request_id(self) -> u64 {
+        self as u64 + 2
+    }
+
+    pub(crate) fn answered_by(frame: &Frame) -> Option<Self> {
+        Self::ALL.into_iter().find(|method| method.request_id() == frame.request_id)
+    }
+
+    fn has_reply(self) -> bool {
+        matches!(self, Self::InitializeConnection | Self::GetAsyncCommand | Self::RegisterDataSource)
+    }
+}
+
+#[derive(Debug, Default)]
+struct Outbox {
+    unsent: Vec<u8>,
+    closed: bool,
+}
+
+/// One connection to the service.
+#[derive(Debug)]
+pub(crate) struct Link {
+    socket: UnixStream,
+    /// The ids of the service and, by `Method`, of its methods.
+    port: OnceLock<(u32, Vec<u32>)>,
+    outbox: Mutex<Outbox>,
+    /// Written to one end when the socket is full, to make [`wait`](Self::wait) watch for room.
+    bell: (UnixStream, UnixStream),
+}
+
+impl Link {
+    /// Asks for the `ProducerPort`. The reply goes to [`bind`](Self::bind), and only then can calls be made.
+    pub(crate) fn open(socket: UnixStream) -> io::Result<Self> {
+        let bell = UnixStream::pair()?;
+        for socket in [&socket, &bell.0, &bell.1] {
+            socket.set_nonblocking(true)?;
+        }
+        let link = Self { socket, port: OnceLock::new(), outbox: Mutex::default(), bell };
+        link.send(&Frame {
+            request_id: 1,
+            bind: Some(Bind { service_name: "ProducerPort".into() }),
+            ..Frame::default()
+        });
+        Ok(link)
+    }
+
+    pub(crate) fn bind(&self, reply: &BindReply) -> io::Result<()> {
+        if !reply.success {
+            return Err(io::Error::other("the service has no producer port there; is it the consumers' socket?"));
+        }
+        let id = |method: &Method| {
+            let name = format!("{method:?}");
+            let found = reply.methods.iter().find(|offered| offered.name == name);
+            found.map(|offered| offered.id).ok_or_else(|| malformed(format_args!("a list of methods without {name}")))
+        };
+        let ids = Method::ALL.iter().map(id).collect::<io::Result<_>>()?;
+        self.port.set((reply.service_id, ids)).map_err(|_| malformed("its methods twice"))
+    }
+
+    /// A failure closes the link, which the reading thread then sees.
+    pub(crate) fn call(&self, method: Method, arguments: &impl Message) {
+        let Some((service_id, ids)) = self.port.get() else { return };
+        let invoke = Invoke {
+            service_id: *service_id,
+            method_id: ids[method as usize],
+            arguments: arguments.encode_to_vec(),
+            drop_reply: !method.has_reply(),
+        };
+        self.send(&Frame { request_id: method.request_id(), invoke: Some(invoke), ..Frame::default() });
+    }
+
+    fn outbox(&self) -> MutexGuard<'_, Outbox> {
+        self.outbox.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn send(&self, frame: &Frame) {
+        let bytes = frame.encode_to_vec();
+        self.outbox().unsent.extend((bytes.len() as u32).to_le_bytes().into_iter().chain(bytes));
+        if !self.push() {
+            _ = (&self.bell.0).write(&[0]);
+        }
+    }
+
+    /// Sends what the socket will take, and says whether nothing is left.
+    pub(crate) fn push(&self) -> bool {
+        let mut outbox = self.outbox();
+        while !outbox.unsent.is_empty() {
+            match (&self.socket).write(&outbox.unsent) {
+                Ok(sent) => drop(outbox.unsent.drain(..sent)),
+                Err(error) if error.kind() == ErrorKind::WouldBlock && outbox.unsent.len() < MAX_UNSENT => {
+                    return false;
+                }
+                Err(_) => self.shut(&mut outbox),
+            }
+        }
+        true
+    }
+
+    fn shut(&self, outbox: &mut Outbox) {
+        *outbox = Outbox { unsent: Vec::new(), closed: true };
+        _ = self.socket.shutdown(Shutdown::Both);
+    }
+
+    pub(crate) fn close(&self) {
+        self.shut(&mut self.outbox());
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.outbox().closed
+    }
+
+    /// Sleeps, with no timer, until there may be something to read or send. Says whether `until` is readable.
+    pub(crate) fn wait(&self, until: BorrowedFd<'_>) -> io::Result<bool> {
+        let events = if self.push() { libc::POLLIN } else { libc::POLLIN | libc::POLLOUT };
+        let waits = [(until, libc::POLLIN), (self.bell.1.as_fd(), libc::POLLIN), (self.socket.as_fd(), events)];
+        let [ended, rung, _] = os::poll(waits, None)?;
+        if rung {
+            _ = (&self.bell.1).read(&mut [0; 256]);
+        }
+        Ok(ended)
+    }
+}
+
+/// What has come in and is not yet a whole frame.
+#[derive(Debug, Default)]
+pub(crate) struct Inbox {
+    bytes: Vec<u8>,
+    /// The descriptor that came last.
+    pub(crate) passed: Option<OwnedFd>,
+}
+
+impl Inbox {
+    /// Reads once, without waiting.
+    pub(crate) fn fill(&mut self, link: &Link) -> io::Result<()> {
+        let mut buffer = [0; 8192];
+        match os::receive(link.socket.as_fd(), &mut buffer) {
+            Ok((0, _)) => Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed")),
+            Ok((length, passed)) => {
+                self.bytes.extend(&buffer[..length]);
+                self.passed = passed.or(self.passed.take());
+                Ok(())
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn take_frame(&mut self) -> io::Result<Option<Frame>> {
+        let Some((length, rest)) = self.bytes.split_first_chunk() else { return Ok(None) };
+        let length = u32::from_le_bytes(*length) as usize;
+        if length > MAX_FRAME - 4 {
+            return Err(malformed(format_args!("a frame of {length} bytes, where the limit is 128 KiB")));
+        }
+        let Some(bytes) = rest.get(..length) else { return Ok(None) };
+        let frame = Frame::decode(bytes).map_err(|error| malformed(format_args!("a bad frame ({error})")))?;
+        self.bytes.drain(..4 + length);
+        Ok(Some(frame))
+    }
+}
+
+/// Answers a flush when the last session has dropped its share of it.
+///
+/// The service takes an answer to cover all earlier requests, also those of other traces, so each holds back the next.
+#[derive(Debug)]
+pub(crate) struct FlushAnswer {
+    link: Arc<Link>,
+    request_id: u64,
+    next: OnceLock<Arc<Self>>,
+}
+
+impl FlushAnswer {
+    pub(crate) fn new(link: &Arc<Link>, request_id: u64, latest: &mut Weak<Self>) -> Arc<Self> {
+        let answer = Arc::new(Self { link: link.clone(), request_id, next: OnceLock::new() });
+        if let Some(earlier) = std::mem::replace(latest, Arc::downgrade(&answer)).upgrade() {
+            _ = earlier.next.set(answer.clone());
+        }
+        answer
+    }
+}
+
+impl Drop for FlushAnswer {
+    fn drop(&mut self) {
+        self.link.call(Method::CommitData, &CommitData { chunks: Vec::new(), flush_request_id: Some(self.request_id) });
+        // In a loop, so that a long chain cannot overflow the stack.
+        let mut next = self.next.take();
+        while let Some(mut ready) = next.and_then(Arc::into_inner) {
+            next = ready.next.take();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn inbox(bytes: &[u8]) -> Inbox {
+        Inbox { bytes: bytes.into(), passed: None }
+    }
+
+    #[test]
+    fn a_frame_is_taken_only_when_whole() {
+        let bytes = [2, 0, 0, 0, 0x10, 9, 2, 0];
+        for length in 0..6 {
+            assert_eq!(inbox(&bytes[..length]).take_frame().unwrap(), None);
+        }
+        let mut whole = inbox(&bytes);
+        assert_eq!(whole.take_frame().unwrap().unwrap().request_id, 9);
+        assert_eq!(whole.bytes, [2, 0]);
+    }
+
+    #[test]
+    fn an_oversized_frame_is_refused_by_its_length_alone() {
+        assert!(inbox(&(MAX_FRAME as u32 - 4).to_le_bytes()).take_frame().is_ok());
+        assert!(inbox(&(MAX_FRAME as u32 - 3).to_le_bytes()).take_frame().is_err());
+    }
+}

@@ -1,5 +1,0 @@
-//! Integration tests of `perfuse-perfetto`.
-
-fn main() -> std::process::ExitCode {
-    testkit::main()
-}
