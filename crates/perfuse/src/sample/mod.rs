@@ -40,6 +40,8 @@ mod rings;
 mod sampler;
 #[cfg(feature = "tokio")]
 mod stream;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub use batch::{Batch, Entries, Entry};
