@@ -203,18 +203,23 @@ impl Control {
     fn attach(&self, program: BorrowedFd<'_>) -> Result<()> {
         let state = &mut *self.state();
         for (source, settings) in state.settings.iter_mut().enumerate().filter(|&(source, _)| self.covers(source)) {
-            let shared = settings.event.encodings().iter().all(|encoding| encoding.attr().type_ == PERF_TYPE_TRACEPOINT);
+            let shared =
+                settings.event.encodings().iter().all(|encoding| encoding.attr().type_ == PERF_TYPE_TRACEPOINT);
             let chosen = state.opened.iter().filter(|opened| opened.source == source);
-            chosen.take(if shared { 1 } else { usize::MAX }).try_for_each(|opened| opened.descriptor.set_bpf(program))?;
+            chosen
+                .take(if shared { 1 } else { usize::MAX })
+                .try_for_each(|opened| opened.descriptor.set_bpf(program))?;
             if !shared {
-                let kept = program.try_clone_to_owned().map_err(|error| Error::os("cannot keep the BPF program", error));
+                let kept =
+                    program.try_clone_to_owned().map_err(|error| Error::os("cannot keep the BPF program", error));
                 settings.programs.push(kept?);
             }
         }
         Ok(())
     }
 
-    /// The ids of the BPF programs on the events' tracepoints and probes.
+    /// The ids of the BPF programs on the events' tracepoints. A probe is one once it is
+    /// [`inheritable`](Event::inheritable).
     ///
     /// # Errors
     /// For other kinds of events, and without `CAP_PERFMON`.

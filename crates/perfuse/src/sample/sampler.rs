@@ -188,6 +188,10 @@ impl Sampler {
             timeout = Duration::ZERO;
         }
         let ended = self.live == 0;
+        if ended {
+            // An event loop must come back for the `None`.
+            self.control.wake();
+        }
         Ok(Some(self.batch(ended)?).filter(|batch| !(ended && batch.is_empty())))
     }
 
@@ -206,10 +210,6 @@ impl Sampler {
                 }
                 changed = true;
             }
-        }
-        if changed && self.live == 0 {
-            // An event loop must come back for the `None`.
-            self.control.wake();
         }
         Ok(changed)
     }

@@ -76,9 +76,11 @@ extern "C" fn sample_probed_function(value: u32) -> u32 {
     std::hint::black_box(value)
 }
 
-#[testkit::test(Uprobes, Arch(&["x86_64", "aarch64"]))]
+#[testkit::test(Uprobes, Tracefs, Arch(&["x86_64", "aarch64"]))]
 fn a_program_on_a_probe_is_announced_and_found_again() {
     let probe = Probe::user(std::env::current_exe().unwrap(), "sample_probed_function").event().unwrap();
+    // Only the programs of tracepoints can be listed, and this makes it one.
+    let probe = probe.inheritable().unwrap();
     let mut sampler = Sampler::builder(probe).event(Software::Dummy).side_band(SideBand::BPF).open().unwrap();
     let control = sampler.control().only(0);
     assert!(control.bpf_programs().unwrap().is_empty());

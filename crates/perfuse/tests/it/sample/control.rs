@@ -29,7 +29,7 @@ fn a_refreshed_event_stops_itself() {
     for wanted in [3, 2] {
         sampler.control().refresh(wanted).unwrap();
         Pages::touched(1000);
-        assert_eq!(samples(&sampler.drain().unwrap()), wanted.into());
+        assert_eq!(samples(&sampler.drain().unwrap()), u64::from(wanted));
     }
     let inherited = faults().target(Target::ThisProcess).open().unwrap();
     assert_eq!(inherited.control().refresh(1).unwrap_err().kind(), ErrorKind::InvalidOption);

@@ -35,9 +35,9 @@ fn fields_hold_what_really_happened() {
         assert_eq!((sample.id(), sample.stream_id()), (Some(id), Some(id)));
         let (ip, registers) = (sample.ip().unwrap(), sample.user_registers().unwrap());
         assert!(ip.abs_diff(Pages::touch as *const () as usize as u64) < 64 << 20);
-        assert_eq!(registers.get(arch.instruction_pointer()), Some(ip));
+        assert_eq!(registers.get(arch.instruction_pointer().unwrap()), Some(ip));
         assert_eq!(sample.callchain().unwrap().frames().next(), Some((CpuMode::User, ip)));
-        let depth = marker.as_ptr() as usize as u64 - registers.get(arch.stack_pointer()).unwrap();
+        let depth = marker.as_ptr() as usize as u64 - registers.get(arch.stack_pointer().unwrap()).unwrap();
         assert!(depth < 1 << 16);
         assert_eq!(sample.user_stack().unwrap().len(), 1024);
     }
@@ -62,7 +62,8 @@ fn a_leader_samples_the_counts_of_its_group() {
     sampler.disable().unwrap();
     let batch = sampler.drain().unwrap();
     let ours = batch.iter().filter_map(|entry| entry.sample()).filter(|sample| pages.holds(sample.address()));
-    let counts: Vec<Vec<u64>> = ours.map(|sample| sample.counts().unwrap().iter().map(|count| count.value).collect()).collect();
+    let counts: Vec<Vec<u64>> =
+        ours.map(|sample| sample.counts().unwrap().iter().map(|count| count.value).collect()).collect();
     assert!(batch.iter().all(|entry| entry.event() == 0));
     assert_eq!(counts.len(), 10);
     assert!(counts.windows(2).all(|pair| pair[1] == [pair[0][0] + 10, pair[0][1] + 10]), "{counts:?}");
@@ -145,8 +146,6 @@ fn a_deferred_call_chain_comes_with_its_cookie() {
     sampler.disable().unwrap();
     let batch = sampler.drain().unwrap();
     let cookies: Vec<_> = batch.iter().filter_map(|entry| entry.sample()?.callchain()?.deferred_cookie()).collect();
-    let answered = |entry: perfuse::sample::Entry<'_>| {
-        matches!(entry.parse(), Ok(Record::DeferredCallchain(rest)) if cookies.contains(&rest.cookie) && !rest.callchain.is_empty())
-    };
+    let answered = |entry: perfuse::sample::Entry<'_>| matches!(entry.parse(), Ok(Record::DeferredCallchain(rest)) if cookies.contains(&rest.cookie) && !rest.callchain.is_empty());
     assert!(batch.iter().any(answered), "{batch:?}");
 }

@@ -12,9 +12,8 @@ mod stream;
 mod targets;
 
 use perfuse::{
-    Sampler,
     event::Software,
-    sample::{Batch, Builder, Fields},
+    sample::{Batch, Builder, Fields, Sampler},
 };
 use perfuse_records::OwnedRecord;
 use std::time::Duration;
