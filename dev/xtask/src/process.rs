@@ -31,17 +31,23 @@ pub(crate) fn cargo(args: &str) -> Command {
     cargo
 }
 
+/// A command line without its environment.
+fn shown(command: &Command) -> String {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+}
+
 /// Runs a command that must succeed.
 pub(crate) fn run(command: &mut Command) -> Result<()> {
     let status = command.stdin(Stdio::null()).status().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(status.success(), "{command:?}: {status}");
+    ensure!(status.success(), "{}: {status}", shown(command));
     Ok(())
 }
 
 /// Runs a command that must succeed, and returns its output.
 pub(crate) fn read(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?}: {}", output.status);
+    ensure!(output.status.success(), "{}: {}", shown(command), output.status);
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
