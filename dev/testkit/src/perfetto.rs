@@ -99,7 +99,7 @@ pub fn config(sources: &[&str]) -> String {
 #[derive(Debug)]
 pub struct Tracing {
     consumer: Running,
-    file: PathBuf,
+    pub file: PathBuf,
 }
 
 impl Tracing {

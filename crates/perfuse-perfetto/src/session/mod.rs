@@ -75,8 +75,15 @@ impl Drop for Handle {
     }
 }
 
-/// A place in a file, and the address at which a process has it.
-type Key = (Location, u64);
+/// What makes one frame differ from another.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    location: Location,
+    /// Where a process has it.
+    address: u64,
+    /// It is JIT code that its runtime has not listed, but may later.
+    unlisted: bool,
+}
 
 /// Where a session's samples and notes go.
 struct Trace<'a> {
@@ -211,6 +218,9 @@ impl<'a> Session<'a> {
             match opened {
                 // One of them has exited since they were listed.
                 Err(error) if error.kind() == ErrorKind::NoSuchProcess && attempts < MAX_ATTEMPTS => attempts += 1,
+                Err(error) if error.kind() == ErrorKind::Paranoid && confined.is_empty() => {
+                    return Err(format!("{error}; or confine the producer to your own processes, with --pid"));
+                }
                 opened => return opened.map_err(|error| error.to_string()),
             }
         }

@@ -190,8 +190,9 @@ fn push_frames(
         // A return address lies just after its call.
         let address = address.wrapping_sub(u64::from(depth > 0));
         let (location, symbolizer) = (space.locate(address), &mut *symbolizer);
-        frames.push((location, address), move || {
-            let module = tracker.module(location.module());
+        let module = tracker.module(location.module());
+        let unlisted = module.kind() == ModuleKind::Jit && symbolizer.resolve(tracker, location).is_none();
+        frames.push(Key { location, address, unlisted }, move || {
             let name = symbolizer.resolve(tracker, location).map_or("", |symbol| symbol.name());
             let functions = vec![Function { name, ..Function::default() }];
             if module.kind() == ModuleKind::Kernel {

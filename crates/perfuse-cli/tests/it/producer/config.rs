@@ -102,8 +102,8 @@ fn a_scope_takes_away_stacks_and_leaves_counts() {
         })
     };
     assert_eq!(["target", "exclude", "old"].map(unwound), [[true, false], [false, true], [false, true]]);
-    let sql = "select distinct value from stats where name = 'perf_chosen_process_shard'
-        and idx in (select idx from stats where name = 'perf_process_shard_count' and value = 2)";
+    let sql = "select value from stats where name = 'perf_chosen_process_shard'
+        and idx in (select idx from stats where name = 'perf_process_shard_count' and value = 2) group by value";
     let [chosen] = query(&trace.file, [sql]);
     assert_eq!(chosen.len(), 1);
     assert_eq!(["shard", "same shard"].map(unwound), [pids.map(|pid| pid % 2 == number(&chosen[0][0])); 2]);
@@ -151,8 +151,8 @@ fn nonsense_is_refused_in_the_log_and_in_the_trace() {
         (&"followers { counter: SW_DUMMY } ".repeat(65), "the limit is 64"),
     ];
     let mut bytes = encode(&config(&cases.map(|(source, _)| source)));
-    // A data source whose perf_event_config is cut short, and one with an unwinder of the future.
-    for fields in [&[0x7a, 9, 0][..], &[0x82, 0x01, 2, 0x18, 99]] {
+    // A data source whose perf_event_config is cut short, and ones with an unwinder and a field of the future.
+    for fields in [&[0x7a, 9, 0][..], &[0x82, 0x01, 2, 0x18, 99], &[0x98, 0x06, 1]] {
         let length = fields.len() as u8;
         bytes.extend(
             [&[0x12, 17 + length, 0x0a, 15 + length, 0x0a, 10][..], b"linux.perf", &[0xfa, 0x06, length], fields]
@@ -167,6 +167,7 @@ fn nonsense_is_refused_in_the_log_and_in_the_trace() {
         assert!(trace.notes.iter().any(|note| says(note)), "{cause}: {:#?}", trace.notes);
         assert!(rig.producer.log().lines().any(says), "{cause}");
     }
+    trace.assert_note("field 99 of perf_event_config is unknown");
     rig.assert_serves();
 }
 

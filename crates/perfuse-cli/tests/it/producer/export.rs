@@ -40,3 +40,15 @@ fn a_recording_of_perf_with_stack_dumps_is_unwound() {
     trace.assert_split(trace.counters.keys().next().unwrap());
     assert_eq!(trace.count(|_| true), number(&report("")["samples"]));
 }
+
+#[testkit::test(Tool("perfetto-query"), Shared("data/perf-data"))]
+fn recordings_from_other_machines_keep_their_samples_and_losses() {
+    for name in ["quipper-hw_and_sw-3.4", "quipper-lost_samples-4.4", "tracepoints-pipe"] {
+        std::fs::write("perf.data", std::fs::read(testkit::shared(&format!("data/perf-data/{name}.data"))).unwrap())
+            .unwrap();
+        let (mut trace, table) = (export(), report(""));
+        assert_eq!(trace.problems.remove("perf_cpu_lost_records").unwrap_or(0), number(&table["lost"]), "{name}");
+        trace.assert_clean();
+        assert_eq!(trace.count(|samples| !samples.frames.is_empty()), number(&table["samples"]), "{name}");
+    }
+}

@@ -109,10 +109,9 @@ fn two_hundred_sessions_leave_nothing_behind_and_then_it_sleeps() {
     let rig = Rig::with(Service::started("."), shell);
     let source = "timebase { frequency: 2000 } callstack_sampling { } ring_buffer_pages: 64";
     let usage_after = |rounds| {
-        for _ in 0..rounds {
-            let five = [(); 5].map(|()| rig.service.trace(&config(&[source])));
-            thread::scope(|scope| five.into_iter().for_each(|tracing| drop(scope.spawn(|| tracing.stop()))));
-        }
+        // The service allows a user five traces at once.
+        let lane = || (0..rounds).for_each(|_| drop(rig.service.trace(&config(&[source])).stop()));
+        thread::scope(|scope| (0..5).for_each(|_| drop(scope.spawn(lane))));
         rig.producer.wait_until_idle();
         let status = fs::read_to_string(format!("/proc/{}/status", rig.producer.process.pid())).unwrap();
         let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
@@ -139,6 +138,18 @@ fn a_signal_ends_it_after_its_samples_are_handed_over() {
     trace.assert_clean();
     trace.assert_note("the producer was ended");
     assert!(trace.with_frame("sixty") > 20);
+}
+
+#[testkit::test(Tool("traced"))]
+fn a_flush_brings_samples_that_are_not_yet_due() {
+    let mut rig = Rig::new();
+    let source = format!("{DWARF} ring_buffer_read_period_ms: 1000000 ring_buffer_pages: 4096");
+    let streaming = "write_into_file: true file_write_period_ms: 100 flush_period_ms: 100";
+    let tracing = rig.service.trace(&(config(&[&source]) + streaming));
+    rig.shell.run(&workload("split", "0.03"));
+    let has_names = || fs::read(&tracing.file).unwrap().windows(5).any(|bytes| bytes == b"sixty");
+    testkit::wait_until("the samples are in the file", has_names);
+    Trace::read(tracing.stop()).assert_clean();
 }
 
 #[testkit::test(Tool("traced"))]

@@ -149,6 +149,37 @@ fn a_stack_that_cannot_be_followed_says_so() {
     assert!(marked > 10 && marked == trace.with_frame("lost") && trace.totals["truncated"] >= marked, "{trace:#?}");
 }
 
+#[testkit::test(Tool("traced"), Tool("cc"), Arch(&["x86_64"]))]
+fn generated_code_gets_its_name_once_the_runtime_lists_it() {
+    let source = r#"#include <stdio.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    #include <unistd.h>
+    int main(void) {
+        // dec %edi; jnz back; ret
+        void (*spin)(int) = memcpy(mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), "\xff\xcf\x75\xfc\xc3", 5);
+        char map[40];
+        sprintf(map, "/tmp/perf-%d.map", getpid());
+        while (access("seen", F_OK)) spin(1000000);
+        FILE *file = fopen(map, "w");
+        fprintf(file, "%lx 5 listed_late\n", (long)spin);
+        fclose(file);
+        while (access("named", F_OK)) spin(1000000);
+        return unlink(map);
+    }"#;
+    cc("jit", source, &[]);
+    let mut rig = Rig::new();
+    let streaming = "write_into_file: true file_write_period_ms: 100 flush_period_ms: 100";
+    let tracing = rig.service.trace(&(config(&[DWARF]) + streaming));
+    let pid = rig.shell.run("./jit & echo $!");
+    for (text, signal) in [(format!("perf-{pid}.map"), "seen"), ("listed_late".into(), "named")] {
+        testkit::wait_until(&text, || String::from_utf8_lossy(&std::fs::read(&tracing.file).unwrap()).contains(&text));
+        std::fs::write(signal, "").unwrap();
+    }
+    rig.shell.run("wait $!");
+    assert!(Trace::read(tracing.stop()).with_frame("listed_late") > 0);
+}
+
 #[testkit::test(Tool("traced"))]
 fn the_example_config_runs_as_it_is() {
     let mut rig = Rig::new();
