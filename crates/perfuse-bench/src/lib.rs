@@ -1,1 +1,31 @@
-//! Compares commands by time, memory and perf events, with confidence intervals.
+//! Compares commands by time, memory and perf events, with confidence intervals. This is `perfuse bench` as a library.
+//!
+//! The commands run in rounds, each once a round and in a new random order, so that a machine which speeds up or slows
+//! down favours none. Each is compared with the first, round by round.
+//!
+//! ```
+//! use perfuse_bench::{Benchmark, CommandLine};
+//!
+//! let commands = [CommandLine::parse("true")?, CommandLine::parse("sleep 0.01")?];
+//! let report = Benchmark::new(commands).runs(10).run()?;
+//! println!("{report}");
+//! # Ok::<(), perfuse_bench::Error>(())
+//! ```
+
+mod benchmark;
+mod command;
+mod compare;
+mod counters;
+mod error;
+mod json;
+mod launcher;
+mod machine;
+mod render;
+mod report;
+mod stats;
+
+pub use benchmark::Benchmark;
+pub use command::CommandLine;
+pub use compare::{Comparison, Verdict};
+pub use error::{Error, ErrorKind};
+pub use report::{MAX_RSS, Measurement, Metric, Report, WALL_TIME};

@@ -1,10 +1,121 @@
 //! `perfuse list`.
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
+use crate::output::{self, Output};
+use perfuse::event::{Catalog, Category, Listing};
+use perfuse::{Counter, ErrorKind, system};
+use perfuse_records::Printable;
+use serde_json::json;
+use std::io::{self, Write};
+use std::{path::PathBuf, process::ExitCode};
+
+const OTHER_FORMS: &str = "\
+other forms
+  rNNNN                        the CPU's own encoding, in hexadecimal
+  PMU/TERM=VALUE,…/            any PMU in /sys/bus/event_source/devices
+  mem:ADDRESS[/LENGTH][:rwx]   a breakpoint
+  uprobe:PATH:SYMBOL           calls of a program's function; uretprobe for its returns
+  kprobe:SYMBOL                calls of a kernel function; kretprobe for its returns
+";
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// Part of a name, a wildcard pattern, or one of: hardware, cache, software, pmu, tracepoint, vendor
+    pattern: Option<String>,
+    /// The form of the list
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
 
-pub(crate) fn run(_: Args) -> Outcome {
-    Err(Failure::new("not built yet"))
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) fn run(args: Args) -> Outcome {
+    let mut out = Output::or_stdout(args.output.as_deref())?;
+    let (events, notes) = select(args.pattern.as_deref());
+    match args.format {
+        Format::Text => write_text(&mut out, &events, args.pattern.is_none())?,
+        Format::Json => {
+            let entry = |event: &Listing| {
+                let Listing { name, category, aliases, description, .. } = event;
+                json!({"name": name, "category": category.name(), "aliases": aliases, "description": description})
+            };
+            writeln!(out, "{}", json!({"events": events.iter().map(entry).collect::<Vec<_>>(), "notes": notes}))?;
+        }
+    }
+    out.finish()?;
+    if matches!(args.format, Format::Text) {
+        notes.iter().for_each(output::note);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The events to show, and what could not be listed.
+fn select(pattern: Option<&str>) -> (Vec<Listing>, Vec<String>) {
+    let catalog = perfuse_events::catalog();
+    let only = match pattern {
+        Some("hw") => Some(Category::Hardware),
+        Some("sw") => Some(Category::Software),
+        _ => Category::ALL.iter().copied().find(|category| pattern == Some(category.name())),
+    };
+    let (mut events, mut notes, mut needs_pmu) = (Vec::new(), Vec::new(), false);
+    let has_pmu = system::has_pmu();
+    for &category in Category::ALL.iter().filter(|&&category| only.is_none_or(|only| only == category)) {
+        // Without a PMU the vendor's names are of use only to someone who asks for them.
+        if category == Category::Vendor && !has_pmu && pattern.is_none() {
+            continue;
+        }
+        match catalog.list(category) {
+            Ok(mut listed) => {
+                listed.retain(|event| only.is_some() || pattern.is_none_or(|pattern| event.matches(pattern)));
+                needs_pmu |=
+                    !listed.is_empty() && matches!(category, Category::Hardware | Category::Cache | Category::Vendor);
+                events.extend(listed.into_iter().filter(|event| exists(&catalog, event, has_pmu)));
+            }
+            Err(error) => notes.push(error.to_string()),
+        }
+    }
+    if needs_pmu && !has_pmu {
+        notes.push(
+            "this machine has no PMU, so it cannot count hardware, cache or vendor events; see `perfuse doctor`".into(),
+        );
+    }
+    if let Some(pattern) = pattern.filter(|_| events.is_empty()) {
+        notes.push(format!("no event of this machine matches {pattern:?}"));
+    }
+    (events, notes)
+}
+
+/// Only opening a generic event tells whether this CPU and kernel have it. A refused permission tells nothing.
+fn exists(catalog: &Catalog, listing: &Listing, has_pmu: bool) -> bool {
+    use ErrorKind::{KernelTooOld, NoPmu, UnsupportedEvent, UnsupportedOption};
+    match listing.category {
+        Category::Hardware | Category::Cache if !has_pmu => false,
+        Category::Hardware | Category::Cache | Category::Software => {
+            let opened = catalog.parse(&listing.name).and_then(|event| Counter::builder(event).open());
+            !opened
+                .is_err_and(|error| matches!(error.kind(), NoPmu | UnsupportedEvent | UnsupportedOption | KernelTooOld))
+        }
+        _ => true,
+    }
+}
+
+fn write_text(out: &mut Output, events: &[Listing], with_forms: bool) -> io::Result<()> {
+    for (index, section) in events.chunk_by(|a, b| a.category == b.category).enumerate() {
+        writeln!(out, "{}{}", if index > 0 { "\n" } else { "" }, section[0].category.name())?;
+        let width = section.iter().map(|event| event.name.len()).max().unwrap_or(0).min(48);
+        for event in section {
+            let also =
+                if event.aliases.is_empty() { String::new() } else { format!(" (also {})", event.aliases.join(", ")) };
+            let line = format!("  {:width$}   {}{also}", event.name, event.description);
+            writeln!(out, "{}", Printable(line.trim_end()))?;
+        }
+    }
+    if with_forms { write!(out, "\n{OTHER_FORMS}") } else { Ok(()) }
 }

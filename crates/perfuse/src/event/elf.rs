@@ -147,7 +147,7 @@ impl Elf {
         }))
     }
 
-    /// Calls `visit` with the name and entry of each defined function, and whether its version is hidden.
+    /// Calls `visit` with the name and entry of each function, defined or imported, and whether its version is hidden.
     fn each_function(&self, visit: &mut dyn FnMut(&str, &[u8], bool)) -> Result<(), String> {
         let table = self.table(E_SHOFF, E_SHNUM, SECTION_SIZE[self.class])?;
         let sections: Vec<_> = table.chunks_exact(SECTION_SIZE[self.class]).collect();
@@ -163,7 +163,6 @@ impl Elf {
                 let function = matches!(self.get(symbol, ST_INFO) & 0xf, STT_FUNC | STT_GNU_IFUNC);
                 let name = strings.get(self.get(symbol, ST_NAME) as usize..).unwrap_or_default();
                 if function
-                    && self.get(symbol, ST_SHNDX) != 0
                     && let Ok(name) = std::ffi::CStr::from_bytes_until_nul(&name[..name.len().min(1 << 16)])
                     && let Ok(name) = name.to_str()
                 {
@@ -177,13 +176,17 @@ impl Elf {
 
     fn function(&self, wanted: &str) -> Result<Function, String> {
         let mangled: String = wanted.split("::").map(|part| format!("{}{part}", part.len())).collect();
-        let (mut exact, mut by_path) = (Vec::new(), Vec::new());
+        let (mut exact, mut by_path, mut imported) = (Vec::new(), Vec::new(), false);
         self.each_function(&mut |name, symbol, superseded| {
             let list = match name == wanted {
                 true => &mut exact,
                 false if is_mangled(name, &mangled) => &mut by_path,
                 false => return,
             };
+            if self.get(symbol, ST_SHNDX) == 0 {
+                imported = true;
+                return;
+            }
             let [address, size, other, info] =
                 [ST_VALUE, ST_SIZE, ST_OTHER, ST_INFO].map(|field| self.get(symbol, field));
             let indirect = info & 0xf == STT_GNU_IFUNC;
@@ -194,9 +197,12 @@ impl Elf {
             found.retain(|function| !function.superseded);
         }
         let Some(first) = found.pop() else {
+            if imported {
+                return Err(format!("{} is in a library that it calls; probe that, which `ldd` lists", quote(wanted)));
+            }
             let mut nearest = Nearest::new(wanted.rsplit("::").next().unwrap_or(wanted));
             self.each_function(&mut |name, _, _| nearest.offer(name))?;
-            let hint = nearest.hint("it may be inlined or in a library, or the file may be stripped");
+            let hint = nearest.hint("it may be inlined, or the file may be stripped");
             return Err(format!("it has no function {}; {hint}", quote(wanted)));
         };
         if let Some(second) = found.iter().find(|other| other.address != first.address) {

@@ -1,0 +1,156 @@
+//! One command against another.
+
+use crate::stats::{self, Estimate};
+use crate::{Measurement, Metric};
+
+/// What a comparison shows at 95% confidence. For every metric, less is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(clippy::exhaustive_enums, reason = "an interval is below, around or above")]
+pub enum Verdict {
+    /// The command needs less than its baseline.
+    Better,
+    /// No difference was shown, which does not prove that there is none.
+    Same,
+    /// The command needs more than its baseline.
+    Worse,
+}
+
+impl Verdict {
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Better => "better",
+            Self::Same => "same",
+            Self::Worse => "worse",
+        }
+    }
+}
+
+/// One metric of a command, against that of a baseline.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub(crate) baseline: String,
+    pub(crate) command: String,
+    /// The command's place among the results.
+    pub(crate) index: usize,
+    pub(crate) metric: String,
+    pub(crate) saved: bool,
+    /// Whether there were enough runs for a verdict to be possible.
+    pub(crate) decided: bool,
+    ratio: Option<Estimate>,
+    verdict: Verdict,
+}
+
+/// The comparisons of every metric that both have. Unless `saved`, their runs are pairs from the same rounds.
+pub(crate) fn all(old: &Measurement, new: &Measurement, index: usize, saved: bool) -> Vec<Comparison> {
+    let compare = |metric: &Metric| {
+        let (difference, ratio) = estimate(&old.metric(&metric.name)?.values, &metric.values, !saved);
+        let verdict = match difference.interval {
+            Some((low, _)) if low > 0.0 => Verdict::Worse,
+            Some((_, high)) if high < 0.0 => Verdict::Better,
+            _ => Verdict::Same,
+        };
+        let (baseline, command, metric) = (old.command.clone(), new.command.clone(), metric.name.clone());
+        Some(Comparison {
+            baseline,
+            command,
+            index,
+            metric,
+            saved,
+            decided: difference.interval.is_some(),
+            ratio,
+            verdict,
+        })
+    };
+    new.metrics.iter().filter_map(compare).collect()
+}
+
+/// The difference on whichever scale suits the values, and the ratio that it stands for.
+pub(crate) fn estimate(old: &[f64], new: &[f64], paired: bool) -> (Estimate, Option<Estimate>) {
+    let difference = |old: &[f64], new: &[f64]| match paired {
+        true => stats::centre(&old.iter().zip(new).map(|(old, new)| new - old).collect::<Vec<_>>()),
+        false => stats::shift(old, new),
+    };
+    if old.iter().chain(new).all(|&value| value > 0.0) {
+        let logarithms = |values: &[f64]| values.iter().map(|value| value.ln()).collect::<Vec<_>>();
+        let difference = difference(&logarithms(old), &logarithms(new));
+        return (difference, Some(difference.map(|logarithm| logarithm.exp().min(f64::MAX))));
+    }
+    // A rare event is zero in some runs, and zero has no logarithm.
+    let (difference, base) = (difference(old, new), stats::mean(old));
+    let both_zero = base == 0.0 && stats::mean(new) == 0.0;
+    let ratio = difference.map(|difference| if both_zero { 1.0 } else { (1.0 + difference / base).max(0.0) });
+    (difference, (base > 0.0 || both_zero).then_some(ratio))
+}
+
+impl Comparison {
+    /// The text of the command that is compared with.
+    pub fn baseline(&self) -> &str {
+        &self.baseline
+    }
+
+    /// The text of the command that is judged.
+    pub fn command(&self) -> &str {
+        &self.command
+    }
+
+    /// The metric's name.
+    pub fn metric(&self) -> &str {
+        &self.metric
+    }
+
+    /// Whether the baseline is from an earlier report rather than from the same rounds.
+    pub fn is_with_saved(&self) -> bool {
+        self.saved
+    }
+
+    /// The command's typical value over the baseline's. There is none if only the baseline is always zero.
+    pub fn ratio(&self) -> Option<f64> {
+        Some(self.ratio?.value)
+    }
+
+    /// The ratio's 95% confidence interval. A single run gives none.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        self.ratio?.interval
+    }
+
+    /// Whether the interval lies below 1, around it or above it.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    pub(crate) fn exceeds(&self, limit: f64) -> bool {
+        self.verdict == Verdict::Worse && self.ratio().is_none_or(|ratio| ratio > 1.0 + limit)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compared(old: &[f64], new: &[f64], saved: bool) -> (Option<f64>, Verdict) {
+        let of = |values: &[f64]| Measurement {
+            command: String::new(),
+            metrics: vec![Metric { values: values.into(), ..Metric::new("m", "") }],
+        };
+        let comparison = all(&of(old), &of(new), 1, saved).remove(0);
+        (comparison.ratio().map(|ratio| (ratio * 1e6).round() / 1e6), comparison.verdict())
+    }
+
+    #[test]
+    fn pairs_see_through_drift() {
+        let old: Vec<_> = (1..=10).map(f64::from).collect();
+        let new: Vec<_> = old.iter().map(|value| value * 1.1).collect();
+        assert_eq!(compared(&old, &new, false), (Some(1.1), Verdict::Worse));
+        assert_eq!(compared(&new, &old, false), (Some(0.909091), Verdict::Better));
+        assert_eq!(compared(&old, &new, true), (Some(1.1), Verdict::Same));
+    }
+
+    #[test]
+    fn zeroes_give_no_nan() {
+        assert_eq!(compared(&[0.0; 8], &[0.0; 8], false), (Some(1.0), Verdict::Same));
+        assert_eq!(compared(&[0.0; 8], &[2.0; 8], false), (None, Verdict::Worse));
+        assert_eq!(compared(&[2.0; 8], &[0.0; 8], true), (Some(0.0), Verdict::Better));
+        assert_eq!(compared(&[7.0; 8], &[7.0; 8], true), (Some(1.0), Verdict::Same));
+    }
+}
