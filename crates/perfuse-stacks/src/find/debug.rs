@@ -69,6 +69,11 @@ impl Search {
     }
 }
 
+/// Whether a debug file belongs to a package, and so can be had again for as long as that package can.
+pub(crate) fn is_packaged(debug: &Elf) -> bool {
+    debug.source.path().is_some_and(|path| path.starts_with(DEBUG_ROOT))
+}
+
 pub(super) fn has_id(elf: &Elf, id: &[u8]) -> bool {
     elf.build_id.as_ref().is_some_and(|own| same_build_id(own, id))
 }

@@ -5,6 +5,7 @@ mod debug;
 mod debuginfod;
 mod identity;
 
+pub(crate) use debug::is_packaged;
 pub(crate) use identity::{Identity, hex, same_build_id};
 
 use crate::elf::{Elf, Source, own_vdso};

@@ -4,7 +4,7 @@
 //! "names" 1                                   the version
 //! list of bytes                               strings, numbered from 1; 0 is none
 //! list of modules:
-//!     bytes key, flags                        1: the file was found, 2: it was overwritten
+//!     bytes key, flags                        1: the file was found, 2: it was overwritten, 4: its DWARF was not read
 //!     list of symbols:
 //!         offset less the previous, offset into the function, list of (name, file, line)
 //!     list of JIT functions:
@@ -52,6 +52,7 @@ pub(crate) struct Carried {
 pub(crate) struct CarriedModule {
     pub(super) had_file: bool,
     pub(super) was_overwritten: bool,
+    pub(super) lacks_dwarf: bool,
     pub(super) symbols: BTreeMap<u64, Symbol>,
     pub(crate) jit: Option<Arc<JitTable>>,
 }
@@ -77,7 +78,7 @@ impl Carried {
         put(&mut body, &[self.modules.len() as u64]);
         for (key, module) in &self.modules {
             put_bytes(&mut body, key);
-            let flags = u64::from(module.had_file) | u64::from(module.was_overwritten) << 1;
+            let flags = u64::from(module.had_file) | u64::from(module.was_overwritten) << 1 | u64::from(module.lacks_dwarf) << 2;
             put(&mut body, &[flags, module.symbols.len() as u64]);
             let mut previous = 0;
             for (&offset, symbol) in &module.symbols {
@@ -171,6 +172,7 @@ impl<'a> Decoder<'a> {
         Some(CarriedModule {
             had_file: flags & 1 != 0,
             was_overwritten: flags & 2 != 0,
+ lacks_dwarf: flags & 4 != 0,
             symbols: symbols.into_iter().collect(),
             jit: (!functions.is_empty()).then(|| Arc::new(JitTable::new(functions))),
         })

@@ -11,6 +11,7 @@ pub(crate) use carried::Carried;
 pub use carried::NamesError;
 pub use symbol::{Frame, Symbol};
 
+use crate::find::is_packaged;
 use crate::jit::JitTable;
 use crate::kernel::KernelSymbols;
 use crate::{Location, ModuleId, ModuleKind, Tracker};
@@ -54,16 +55,16 @@ impl Symbolizer {
 
     /// The symbol at a location. Without one, show the module's name and the offset.
     pub fn resolve(&mut self, tracker: &Tracker, location: Location) -> Option<&Symbol> {
-        let context = Context { tracker, kernel: &self.kernel, inlines: self.inlines, lines: self.lines };
+        let context = Context { tracker, kernel: &self.kernel, inlines: self.inlines, lines: self.lines, is_export: false };
         self.resolvers.entry(location.module).or_default().resolve(context, location)
     }
 
     /// Looks up many locations at once, modules in parallel, so that [`resolve`](Self::resolve) has them ready.
     pub fn prefetch(&mut self, tracker: &Tracker, locations: impl IntoIterator<Item = Location>) {
-        self.prefetch_sorted(tracker, &sorted(locations.into_iter().collect()));
+        self.prefetch_sorted(tracker, &sorted(locations.into_iter().collect()), false);
     }
 
-    fn prefetch_sorted(&mut self, tracker: &Tracker, locations: &[Location]) {
+    fn prefetch_sorted(&mut self, tracker: &Tracker, locations: &[Location], is_export: bool) {
         let by_module: FxHashMap<_, _> = locations.chunk_by(same_module).map(|all| (all[0].module, all)).collect();
         by_module.keys().for_each(|&module| _ = self.resolvers.entry(module).or_default());
         let mut jobs: Vec<_> =
@@ -74,7 +75,7 @@ impl Symbolizer {
             0 | 1 => 0,
             jobs => thread::available_parallelism().map_or(1, usize::from).min(jobs).min(MAX_THREADS) - 1,
         };
-        let context = Context { tracker, kernel: &self.kernel, inlines: self.inlines, lines: self.lines };
+        let context = Context { tracker, kernel: &self.kernel, inlines: self.inlines, lines: self.lines, is_export };
         let jobs = Mutex::new(jobs);
         let next_job = || jobs.lock().ok()?.pop();
         let work = || {
@@ -122,17 +123,21 @@ impl Symbolizer {
 
     /// The names of these locations, as bytes for a recording to carry and [`Search::names`](crate::Search::names) to
     /// read. They apply in any tracker that observes the same records.
-    pub fn export(&mut self, tracker: &Tracker, locations: impl IntoIterator<Item = Location>) -> Vec<u8> {
-        self.export_sorted(tracker, &sorted(locations.into_iter().collect()))
+    ///
+    /// Inlined functions and lines from `/usr/lib/debug` are left out, as unpacking them would cost more than most
+    /// recordings do. The reader adds them if it has the same debug files.
+    pub fn export(&self, tracker: &Tracker, locations: impl IntoIterator<Item = Location>) -> Vec<u8> {
+        Self { inlines: self.inlines, lines: self.lines, ..Self::new() }.export_sorted(tracker, &sorted(locations.into_iter().collect()))
     }
 
     fn export_sorted(&mut self, tracker: &Tracker, locations: &[Location]) -> Vec<u8> {
-        self.prefetch_sorted(tracker, locations);
+        self.prefetch_sorted(tracker, locations, true);
         let mut carried = Carried::default();
         for locations in locations.chunk_by(same_module) {
             let (module, resolver) = (tracker.module(locations[0].module), &self.resolvers[&locations[0].module]);
             let entry = carried.entry(module);
             entry.had_file = module.lack().is_none();
+            entry.lacks_dwarf = !(self.inlines && self.lines) || module.debug_file().is_some_and(is_packaged);
             entry.was_overwritten = resolver.doubt == Some(Doubt::Overwritten);
             if module.kind() == ModuleKind::Jit {
                 // All that have had each address: which of them a sample means is decided when it is read.

@@ -4,6 +4,7 @@ use super::demangle::demangle;
 use super::dwarf::Dwarf;
 use super::notes::Doubt;
 use super::{Frame, Symbol};
+use crate::find::is_packaged;
 use crate::kernel::KernelSymbols;
 use crate::{Location, Module, ModuleKind, Tracker};
 use rustc_hash::FxHashMap;
@@ -18,6 +19,14 @@ pub(super) struct Context<'a> {
     pub(super) kernel: &'a KernelSymbols,
     pub(super) inlines: bool,
     pub(super) lines: bool,
+    /// Whether to leave the DWARF of packaged debug files to whoever reads the names later.
+    pub(super) is_export: bool,
+}
+
+impl Context<'_> {
+    pub(super) fn reads_dwarf(&self, module: &Module) -> bool {
+        (self.inlines || self.lines) && !(self.is_export && module.debug_file().is_some_and(is_packaged))
+    }
 }
 
 #[derive(Default)]
@@ -45,9 +54,11 @@ impl Resolver {
 
     fn look_up(&mut self, context: Context<'_>, module: &Module, location: Location) -> Option<Symbol> {
         let offset = location.offset;
-        let carried = module.search.carried.as_ref().and_then(|carried| carried.module(module)?.symbols.get(&offset));
+        let recorded = module.search.carried.as_ref().and_then(|carried| carried.module(module));
+        let carried = recorded.and_then(|recorded| recorded.symbols.get(&offset));
         let may_improve = |symbol: &Symbol| {
-            module.kind() == ModuleKind::File && symbol.frames[0].file.is_none() && module.search.has_extra_sources()
+            let may_know_more = recorded.is_some_and(|recorded| recorded.lacks_dwarf) || module.search.has_extra_sources();
+            module.kind() == ModuleKind::File && symbol.frames[0].file.is_none() && may_know_more && context.reads_dwarf(module)
         };
         if carried.is_some_and(|symbol| !may_improve(symbol)) {
             return carried.cloned();
@@ -61,7 +72,7 @@ impl Resolver {
             ModuleKind::Jit => self.in_jit_code(context.tracker, module, location),
             ModuleKind::Unknown => None,
         };
-        found.or_else(|| carried.cloned())
+        found.filter(|found| found.frames[0].file.is_some() || carried.is_none()).or_else(|| carried.cloned())
     }
 
     fn in_file(&mut self, context: Context<'_>, module: &Module, offset: u64) -> Option<Symbol> {
@@ -87,7 +98,7 @@ impl Resolver {
             }
         };
         let mut symbol = Symbol::plain(name, address.wrapping_sub(start));
-        if context.inlines || context.lines {
+        if context.reads_dwarf(module) {
             if let Some(dwarf) = self.dwarf.get_or_insert_with(|| Dwarf::load(module).map(Box::new)) {
                 symbol.frames = dwarf.frames(module, address, symbol.name(), context.inlines).into();
             } else if let Some(function) = module.go_table().and_then(|table| table.at(address))

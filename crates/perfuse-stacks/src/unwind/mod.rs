@@ -1,9 +1,11 @@
 //! From a sample's registers and stack bytes to its call chain.
 
+mod calls;
 mod cpu;
 mod join;
 mod memory;
 mod outcome;
+mod recover;
 mod rule;
 mod rules;
 mod step;
@@ -106,7 +108,8 @@ impl Unwinder {
     }
 
     /// Like [`unwind`](Self::unwind), for a thread of which only two registers are known, as `/proc/TID/syscall` gives
-    /// them for one that is blocked. `stack` is its memory from `sp` up.
+    /// them for one that is blocked. `stack` is its memory from `sp` up. A stack whose frame pointer had to be
+    /// searched for is [joined](Status::Joined).
     pub fn unwind_blocked(
         &mut self,
         tracker: &Tracker,
@@ -122,11 +125,20 @@ impl Unwinder {
         };
         let mut registers = Registers::at(pc);
         registers.set(cpu.sp, Some(sp));
-        self.kernel_chain.clear();
-        let joining = std::mem::replace(&mut self.joining, false);
-        let unwound = self.walk(cpu, tracker, (pid, 0), registers, stack, chain);
-        self.joining = joining;
-        unwound
+        self.frames.clear();
+        let (dump, space) = (Dump { start: sp, bytes: stack, beyond: None }, tracker.space(pid));
+        let (rules, frames, frame_pointers_only) = (&mut self.rules, &mut self.frames, self.frame_pointers_only);
+        let mut walk = Walk { cpu, tracker, space, rules, dump, frame_pointers_only, frames };
+        let stop = walk.through_dump(&mut registers).err();
+        let lacks_frame_pointer = stop.is_some_and(|stop| stop != Stop::EndOfDump) && registers.get(cpu.fp).is_none();
+        let (status, stop) = match lacks_frame_pointer.then(|| recover::recover(&mut walk, &mut self.joiner.calls, &registers)) {
+            Some(Some(is_certain)) => (if is_certain { Status::Complete } else { Status::Joined }, None),
+            _ => (if stop.is_none() { Status::Complete } else { Status::Truncated }, stop),
+        };
+        chain.extend(self.frames.iter().take(Self::MAX_FRAMES).map(|frame| frame.address));
+        let used = self.frames.last().map_or(0, |frame| frame.sp.saturating_sub(sp));
+        let needed = if stop == Some(Stop::EndOfDump) { 2 * stack.len() as u64 + 8 } else { used };
+        Unwound { status, stop, stack_needed: needed.try_into().unwrap_or(u32::MAX) }
     }
 
     /// Whether the user part of a chain that the kernel has walked ends in its thread's outermost frame. This works on

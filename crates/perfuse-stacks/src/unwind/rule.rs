@@ -24,6 +24,8 @@ pub(super) struct Simple {
     pub(super) ra: Slot,
     pub(super) fp: Slot,
     pub(super) base: Slot,
+    /// Whether the frame pointer points at this frame's own record of the outer frame pointer and return address.
+    pub(super) has_record: bool,
 }
 
 /// Where a register was saved, from the CFA; or [`UNCHANGED`].
@@ -34,7 +36,7 @@ impl Simple {
     /// A function that has lowered the stack pointer by `size` bytes since its entry, and saved nothing.
     pub(super) fn frameless(cpu: &Cpu, size: i32) -> Self {
         let (pushed, ra) = if cpu.is_x86() { (8, -8) } else { (0, UNCHANGED) };
-        Self { cfa_register: cpu.sp, cfa_offset: size.saturating_add(pushed), ra, fp: UNCHANGED, base: UNCHANGED }
+        Self { cfa_register: cpu.sp, cfa_offset: size.saturating_add(pushed), ra, fp: UNCHANGED, base: UNCHANGED, has_record: false }
     }
 }
 
@@ -85,6 +87,8 @@ impl Rule {
                 ra,
                 fp,
                 base,
+                // AArch64 compilers may go on describing such a frame by the stack pointer.
+                has_record: fp.checked_add(8) == Some(ra) && (register.0 == u16::from(cpu.fp) || !cpu.is_x86()),
             }));
         }
 
@@ -110,14 +114,9 @@ impl Rule {
     }
 
     /// Whether the frame pointer of a frame with this rule points at the frame's own record.
-    pub(super) fn has_frame_record(&self, cpu: &Cpu) -> bool {
-        match self {
-            // AArch64 compilers go on describing the frame by the stack pointer.
-            Self::Simple(rule) => {
-                rule.fp != UNCHANGED
-                    && rule.fp.checked_add(8) == Some(rule.ra)
-                    && (rule.cfa_register == cpu.fp || !cpu.is_x86())
-            }
+    pub(super) fn has_frame_record(&self) -> bool {
+ match self {
+ Self::Simple(rule) => rule.has_record,
             Self::FramePointer(_) => true,
             _ => false,
         }

@@ -104,8 +104,8 @@ fn go_rule(cpu: Option<&Cpu>, table: &GoTable, address: u64) -> Option<Rule> {
     let rule = Simple::frameless(cpu, size);
     Some(Rule::Simple(match size {
         ..=0 => rule,
-        _ if cpu.is_x86() => Simple { fp: -16, ..rule },
-        _ => Simple { ra: -size, fp: -size.saturating_add(8), ..rule },
+        _ if cpu.is_x86() => Simple { fp: -16, has_record: true, ..rule },
+        _ => Simple { ra: -size, fp: -size.saturating_add(8), has_record: true, ..rule },
     }))
 }
 

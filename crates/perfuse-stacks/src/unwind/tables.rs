@@ -12,6 +12,7 @@ use gimli::{
     UnwindSection, Vendor,
 };
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
@@ -125,13 +126,14 @@ impl Table {
                 let mut entry = read_entry(elf, at)?;
                 let common_at = at.wrapping_add(4).wrapping_sub(elf.endian.read_u32(&entry[4..]).into());
                 let mut common = common.lock().ok()?;
-                if !common.contains_key(&common_at) {
-                    common.insert(common_at, read_entry(elf, common_at)?);
-                }
+                let common = match common.entry(common_at) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => place.insert(read_entry(elf, common_at)?),
+                };
                 // A section of just these two, placed so that the entry has its true address.
-                let offset = common[&common_at].len();
+                let offset = common.len();
                 elf.endian.write_u32(&mut entry[4..], offset as u32 + 4);
-                let section = [&common[&common_at][..], &entry].concat();
+                let section = [&common[..], &entry].concat();
                 query.answer(&eh_frame(elf, &section), &section, at.wrapping_sub(offset as u64), offset)
             }
         }

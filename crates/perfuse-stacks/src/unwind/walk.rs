@@ -28,17 +28,22 @@ pub(super) struct Walk<'a> {
 
 impl Walk<'_> {
     /// AArch64 signs return addresses in the bits that no address uses.
-    fn address_mask(&self) -> u64 {
+    pub(super) fn address_mask(&self) -> u64 {
         let highest = self.space.top() | self.dump.start | 1;
         if self.cpu.is_x86() { u64::MAX } else { u64::MAX >> highest.leading_zeros() }
     }
 
     /// Collects frames up to the outermost. Leaves the registers as those of the last frame that it has collected.
     pub(super) fn through_dump(&mut self, registers: &mut Registers) -> Result<(), Stop> {
+        self.frames.push(Frame { address: registers.pc, sp: self.dump.start });
+        self.onward(registers)
+    }
+
+    /// The same, from a frame that has been collected.
+    pub(super) fn onward(&mut self, registers: &mut Registers) -> Result<(), Stop> {
         const NO_TABLE: &Rule = &Rule::FramePointer(Stop::NoRule);
         let (cpu, mask) = (self.cpu, self.address_mask());
-        self.frames.push(Frame { address: registers.pc, sp: self.dump.start });
-        let mut mapping = self.space.mapping(registers.pc);
+        let mut mapping = self.space.mapping(registers.instruction());
         while self.frames.len() <= Unwinder::MAX_FRAMES {
             let rule = match mapping {
                 Some(mapping) => {
@@ -95,7 +100,7 @@ impl Walk<'_> {
             (locate(last.instruction()), last.is_interrupted, self.address_mask());
         while let Some(here) = location {
             let rule = self.rules.get(self.tracker, here, is_interrupted);
-            if !rule.has_frame_record(self.cpu) && !self.frame_pointers_only || matches!(rule, Rule::Outermost) {
+            if !rule.has_frame_record() && !self.frame_pointers_only || matches!(rule, Rule::Outermost) {
                 return matches!(rule, Rule::Outermost);
             }
             let Some(address) = rest.next().map(|address| address & mask) else { break };

@@ -11,6 +11,8 @@ const MOMENT: Duration = Duration::from_millis(2);
 const MAX_CONTENTS: u64 = 1 << 20;
 /// The C library's frames under `main`: `_start`, `__libc_start_main` and its helper.
 const START_UP_FRAMES: usize = 3;
+const OUTER_FRAMES: usize = 6;
+const ATTENTION: u32 = 200;
 
 #[derive(Default)]
 pub(super) struct History {
@@ -20,8 +22,10 @@ pub(super) struct History {
     by_frame: FxHashMap<Frame, u32>,
     /// The latest stack that is known whole, outermost first.
     last: Vec<u32>,
-    /// The latest contents of the stack, in words from the top down. Kept only once a stack has been cut.
-    contents: Option<Vec<u64>>,
+    /// The latest contents of the stack, in words from the top down.
+    contents: Vec<u64>,
+    /// For how many more samples all is learnt. Most threads never need a join, and pay for only their outer frames.
+    attention: u32,
     top: Option<u64>,
     last_moment: Option<Instant>,
 }
@@ -41,7 +45,7 @@ impl History {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        256 + 64 * self.nodes.len() + self.contents.as_ref().map_or(0, |words| 8 * words.len())
+        256 + 64 * self.nodes.len() + 8 * self.contents.capacity()
     }
 
     /// The stack pointer of the outermost frame.
@@ -49,13 +53,13 @@ impl History {
         self.top
     }
 
-    pub(super) fn keep_contents(&mut self) {
-        self.contents.get_or_insert_default();
+    pub(super) fn note_cut(&mut self) {
+        self.attention = ATTENTION;
     }
 
     /// What was last seen at an address.
     pub(super) fn word(&self, address: u64) -> Option<u64> {
-        self.contents.as_ref()?.get(usize::try_from(self.top?.checked_sub(address)? / 8).ok()?).copied()
+        self.contents.get(usize::try_from(self.top?.checked_sub(address)? / 8).ok()?).copied()
     }
 
     fn node(&mut self, frame: Frame, caller: u32) -> u32 {
@@ -72,7 +76,7 @@ impl History {
     fn move_to(&mut self, top: u64) {
         if self.top.replace(top) != Some(top) {
             self.last.clear();
-            self.contents.iter_mut().for_each(Vec::clear);
+            self.contents.clear();
         }
     }
 
@@ -80,7 +84,9 @@ impl History {
     pub(super) fn learn(&mut self, callers: &[Frame], dump: Dump<'_>) {
         let Some(top) = callers.last().map(|frame| frame.sp).filter(|&sp| sp != 0) else { return };
         self.move_to(top);
-        let frames = callers.iter().rev().take_while(|frame| frame.sp != 0);
+        self.attention = self.attention.saturating_sub(1);
+        let wanted = if self.attention > 0 { usize::MAX } else { OUTER_FRAMES };
+        let frames = callers.iter().rev().take(wanted).take_while(|frame| frame.sp != 0);
         let same = frames
             .clone()
             .zip(&self.last)
@@ -91,12 +97,10 @@ impl History {
             let node = self.node(frame, self.last.last().copied().unwrap_or(NO_CALLER));
             self.last.push(node);
         }
-        if let Some(contents) = &mut self.contents {
-            let depth = top.checked_sub(dump.start).filter(|&depth| depth < MAX_CONTENTS);
-            contents.resize(depth.map_or(0, |depth| depth as usize / 8 + 1), 0);
-            for (kept, word) in contents.iter_mut().rev().zip(dump.bytes.as_chunks().0) {
-                *kept = u64::from_le_bytes(*word);
-            }
+        let depth = top.checked_sub(dump.start).filter(|&depth| depth < MAX_CONTENTS && self.attention > 0);
+        self.contents.resize(depth.map_or(0, |depth| depth as usize / 8 + 1), 0);
+        for (kept, word) in self.contents.iter_mut().rev().zip(dump.bytes.as_chunks().0) {
+            *kept = u64::from_le_bytes(*word);
         }
     }
 

@@ -9,14 +9,13 @@
 //! - Either the outer end of the dump holds the same heap pointers as the other view, and the anchor is not part of a
 //!   recursion; or the process has shown the same callers at many different moments.
 
-mod calls;
 mod evidence;
 mod history;
 
 use super::cpu::Registers;
 use super::memory::{Dump, Memory};
 use super::walk::{Frame, Walk};
-use calls::Calls;
+use super::calls::Calls;
 use history::History;
 use rustc_hash::FxHashMap;
 
@@ -29,7 +28,7 @@ const MANY_MOMENTS: u8 = 48;
 pub(super) struct Joiner {
     threads: FxHashMap<u32, History>,
     bytes: usize,
-    calls: Calls,
+    pub(super) calls: Calls,
     read: Vec<Frame>,
 }
 
@@ -57,7 +56,7 @@ impl Joiner {
             history = History::new(walked.life);
         }
         let is_joined = walked.cut.is_some_and(|(in_dump, anchor)| {
-            history.keep_contents();
+            history.note_cut();
             history.finish_start_up(walk.frames) || self.join(&mut history, walk, walked.tid, in_dump, anchor)
         });
         if is_joined || walked.is_complete {

@@ -1,6 +1,6 @@
 //! Whether the instruction before a return address can have led to a function.
 
-use super::Walk;
+use super::walk::Walk;
 use crate::elf::Elf;
 use crate::{Location, Module};
 use rustc_hash::FxHashMap;

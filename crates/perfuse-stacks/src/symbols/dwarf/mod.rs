@@ -1,11 +1,14 @@
 //! Inlined functions and source lines.
 
+mod units;
+
 use super::Frame;
 use super::demangle::demangle;
 use crate::Module;
 use crate::elf::{Bytes, Elf};
 use crate::find::{Search, as_path};
-use addr2line::{Context, LookupContinuation, LookupResult, SplitDwarfLoad};
+use units::Units;
+use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
 use gimli::{DwarfPackage, EndianSlice, RunTimeEndian, SectionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::Path;
@@ -15,7 +18,7 @@ use typed_arena::Arena;
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 struct Parsed<'a> {
-    context: Context<Slice<'a>>,
+    units: Units<'a>,
     /// Split DWARF that has been gathered in a `.dwp` file.
     package: Option<DwarfPackage<Slice<'a>>>,
 }
@@ -44,15 +47,14 @@ impl Dwarf {
             .or_else(|| module.debug_file().filter(|elf| elf.has_dwarf()))?;
         let search = &*module.search;
         let sections = Sections::try_new(Arena::new(), |arena| {
-            let mut dwarf = gimli::Dwarf::load(loader(arena, elf, search, |id| Some(id.name())))?;
-            if let Some(shared) = search.shared_debug_file(elf) {
-                dwarf.load_sup(loader(arena, &shared, search, |id| Some(id.name())))?;
-            }
+            let shared = search.shared_debug_file(elf);
+            let shared = shared.map(|elf| gimli::Dwarf::load(loader(arena, &elf, search, |id| Some(id.name()))));
+            let units = Units::new(loader(arena, elf, search, |id| Some(id.name())), shared.transpose()?)?;
             let package = search.rooted(as_path(&[module.path(), b".dwp"].concat())).find_map(|path| {
                 let elf = Elf::open(&path)?;
                 DwarfPackage::load(loader(arena, &elf, search, SectionId::dwo_name), Slice::new(&[], elf.endian)).ok()
             });
-            Ok::<_, gimli::Error>(Parsed { context: Context::from_dwarf(dwarf)?, package })
+            Ok::<_, gimli::Error>(Parsed { units, package })
         });
         Some(Self { sections: sections.ok()?, names: FxHashMap::default(), files: FxHashSet::default() })
     }
@@ -71,16 +73,17 @@ impl Dwarf {
             });
             Frame { name, file, line: line.filter(|&line| line != 0) }
         };
-        sections.with_dependent(|arena, parsed| {
+        sections.with_dependent_mut(|arena, Parsed { units, package }| {
+ let Some(context) = units.context(address) else { return vec![frame(Arc::clone(function), None)] };
             if !inlines {
-                return vec![frame(Arc::clone(function), parsed.context.find_location(address).ok().flatten())];
+                return vec![frame(Arc::clone(function), context.find_location(address).ok().flatten())];
             }
-            let mut lookup = parsed.context.find_frames(address);
+            let mut lookup = context.find_frames(address);
             let found = loop {
                 match lookup {
                     LookupResult::Output(found) => break found,
                     LookupResult::Load { load, continuation } => {
-                        lookup = continuation.resume(split_unit(arena, parsed, module, &load).map(Arc::new));
+                        lookup = continuation.resume(split_unit(arena, package.as_ref(), module, &load).map(Arc::new));
                     }
                 }
             };
@@ -125,11 +128,11 @@ fn loader<'a, 'e>(
 /// The body of a unit that was compiled with `-gsplit-dwarf`: from the package, or from its own `.dwo` file.
 fn split_unit<'a>(
     arena: &'a Arena<Bytes>,
-    parsed: &Parsed<'a>,
+    package: Option<&DwarfPackage<Slice<'a>>>,
     module: &Module,
     load: &SplitDwarfLoad<Slice<'a>>,
 ) -> Option<gimli::Dwarf<Slice<'a>>> {
-    if let Some(unit) = parsed.package.as_ref().and_then(|package| package.find_cu(load.dwo_id, &load.parent).ok()?) {
+    if let Some(unit) = package.and_then(|package| package.find_cu(load.dwo_id, &load.parent).ok()?) {
         return Some(unit);
     }
     let stated = as_path(load.comp_dir.map_or(&[], |folder| folder.slice())).join(as_path(load.path?.slice()));

@@ -1,0 +1,80 @@
+//! Binaries that are not where their path says.
+
+use super::{CHAIN, INLINED, Stacks, UNWOUND, cc, next_line, notes, recorder, wait_until_idle};
+use crate::common::perfuse;
+use std::fs;
+use std::io::Write;
+use std::process::Command;
+use testkit::Running;
+
+/// Lets a waiting `chain` go on, and reads the recording.
+fn finish(mut recording: Running) -> Stacks {
+    recording.0.stdin.take().unwrap().write_all(b"\n").unwrap();
+    assert!(recording.wait().success());
+    Stacks::read("")
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_binary_that_is_replaced_while_it_runs_keeps_its_names() {
+    for build_id in ["-Wl,--build-id", "-Wl,--build-id=none"] {
+        cc("other", &CHAIN.replace("hot", "new"), &["-O1", build_id]);
+        cc("chain", CHAIN, &[build_id]);
+        let mut recording = Running::piped(&mut recorder(["./chain", "wait"]));
+        assert_eq!(next_line(&mut recording), "ready");
+        fs::rename("other", "chain").unwrap();
+        wait_until_idle(&recording);
+        finish(recording).assert_path(INLINED);
+    }
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_binary_that_was_deleted_before_we_attached_keeps_its_names() {
+    let mut program = Running::piped(Command::new(cc("chain", CHAIN, &[])).arg("wait"));
+    assert_eq!(next_line(&mut program), "ready");
+    fs::remove_file("chain").unwrap();
+    let mut recording = Running::start(&mut perfuse(&format!("record -e cpu-clock:u -p {}", program.pid())));
+    testkit::wait_until("the recorder holds the binary", || {
+        let files = fs::read_dir(format!("/proc/{}/fd", recording.pid())).unwrap();
+        files.filter_map(|file| fs::read_link(file.ok()?.path()).ok()).any(|path| path.ends_with("chain (deleted)"))
+    });
+    wait_until_idle(&recording);
+    drop(program.0.stdin.take());
+    assert!(program.wait().success() && recording.wait().success());
+    Stacks::read("").assert_path(INLINED);
+}
+
+#[testkit::test(Root, Tool("cc"), Tool("unshare"), Arch(UNWOUND))]
+fn a_binary_in_another_mount_namespace_is_not_mistaken_for_ours() {
+    cc("decoy", &CHAIN.replace("hot", "new"), &["-O1"]);
+    cc("chain", CHAIN, &[]);
+    fs::create_dir("box").and_then(|()| fs::rename("decoy", "box/chain")).unwrap();
+    let inside = "mount -t tmpfs none box && cp chain box && rm chain && exec box/chain wait";
+    let mut recording = Running::piped(&mut recorder(["unshare", "-m", "sh", "-c", inside]));
+    assert_eq!(next_line(&mut recording), "ready");
+    wait_until_idle(&recording);
+    finish(recording).assert_path(INLINED);
+}
+
+/// A mapped file that is cut short would end the recorder with SIGBUS, and a rewritten one would give wrong names.
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_library_that_is_overwritten_in_place_gives_a_note_and_no_wrong_name() {
+    cc("libchain.so", &CHAIN.replace("main", "unused"), &["-shared", "-fPIC"]);
+    let host = r#"#include <dlfcn.h>
+        int main(void) {
+            void *library = dlopen("./libchain.so", RTLD_NOW);
+            ((void (*)(void))dlsym(library, "outer"))();
+            dlclose(library);
+            puts("done");
+            fflush(stdout);
+            getchar();
+            return 0;
+        }"#;
+    cc("host", host, &["-ldl"]);
+    let mut recording = Running::piped(&mut recorder(["./host"]));
+    assert_eq!(next_line(&mut recording), "done");
+    wait_until_idle(&recording);
+    fs::write("libchain.so", b"short").unwrap();
+    let stacks = finish(recording);
+    assert!(stacks.with("libchain.so") >= 20 && stacks.with("hot") == 0, "{stacks:#?}");
+    assert!(notes("").contains("libchain.so: overwritten while in use"), "{}", notes(""));
+}

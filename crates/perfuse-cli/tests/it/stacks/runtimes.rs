@@ -1,0 +1,110 @@
+//! JIT compilers, and Go.
+
+use super::{Stacks, UNWOUND, cc, has, is_whole, next_line, notes, record, recorder, sh, wait_until_idle};
+use crate::common::report;
+use std::fs;
+use testkit::Running;
+
+const JIT: &str = include_str!("programs/jit.c");
+
+/// Removes the perf maps of the recorded processes, which also shows that the recording does not need them.
+fn remove_maps() {
+    for row in report("--sort pid")["rows"].as_array().unwrap() {
+        _ = fs::remove_file(format!("/tmp/perf-{}.map", row["pid"].to_string().trim_matches('"')));
+    }
+}
+
+fn assert_both_generations(stacks: &Stacks) {
+    stacks.assert_path(&["main", "run", "first", "from_first"]);
+    stacks.assert_path(&["main", "run", "second", "from_second"]);
+}
+
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
+fn a_perf_map_names_generated_code() {
+    cc("jit", JIT, &[]);
+    record("./jit map");
+    remove_maps();
+    assert_both_generations(&Stacks::read(""));
+}
+
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
+fn a_jitdump_tells_apart_functions_that_have_had_one_address() {
+    cc("jit", JIT, &[]);
+    record("./jit dump");
+    sh("rm jit-*.dump");
+    assert_both_generations(&Stacks::read(""));
+}
+
+#[testkit::test(Tool("cc"), Tool("perf"), Arch(&["x86_64"]))]
+fn perfs_recording_of_a_jitdump_needs_no_inject_step() {
+    cc("jit", JIT, &[]);
+    sh("perf record -o perf.data -N --no-bpf-event -k mono -e cpu-clock:u --user-callchains -F 999 --call-graph dwarf ./jit dump");
+    assert_both_generations(&Stacks::read(""));
+}
+
+#[testkit::test(Root, Tool("cc"), Tool("unshare"), Arch(&["x86_64"]))]
+fn a_map_is_found_under_the_pid_and_the_tmp_of_a_container() {
+    cc("jit", JIT, &[]);
+    let inside = "mount -t tmpfs none /tmp && exec ./jit map wait";
+    let mut recording = Running::piped(&mut recorder(["unshare", "-m", "-p", "-f", "sh", "-c", inside]));
+    assert_eq!(next_line(&mut recording), "done");
+    wait_until_idle(&recording);
+    drop(recording.0.stdin.take());
+    assert!(recording.wait().success());
+    assert_both_generations(&Stacks::read(""));
+}
+
+const SCRIPT: &str = "function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+    function driver() { while (process.cpuUsage().user < 400000) fibonacci(25); }
+    driver();";
+
+#[testkit::test(Tool("node"), Arch(UNWOUND))]
+fn node_is_named_by_its_map_and_by_its_jitdump() {
+    fs::write("hot.js", SCRIPT).unwrap();
+    for flag in ["--perf-basic-prof", "--perf-prof"] {
+        record(&format!("node {flag} hot.js"));
+        remove_maps();
+        let stacks = Stacks::read("--no-inline");
+        assert!(stacks.whole_share("fibonacci") >= 90.0, "{flag}: {stacks:#?}");
+        assert!(stacks.count(|frames| has(frames, "fibonacci") && has(frames, "node::Start")) >= 20, "{flag}: {stacks:#?}");
+    }
+}
+
+#[testkit::test(Tool("node"), Arch(UNWOUND))]
+fn node_without_its_map_gets_whole_stacks_and_a_hint() {
+    fs::write("hot.js", SCRIPT).unwrap();
+    assert!(record("node hot.js").whole_share("[JIT]") >= 90.0);
+    assert!(notes("").contains("--perf-basic-prof"), "{}", notes(""));
+}
+
+#[testkit::test(Tool("java"), Tool("javac"), Arch(UNWOUND))]
+fn the_jvm_is_named_by_its_map_or_gets_a_hint() {
+    let source = "public class Hot {
+        static int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+        public static void main(String[] args) { System.out.println(fibonacci(40)); } }";
+    fs::write("Hot.java", source).unwrap();
+    sh("javac -J-XX:TieredStopAtLevel=1 Hot.java");
+    record("java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer Hot");
+    remove_maps();
+    let stacks = Stacks::read("--no-inline");
+    assert!(stacks.whole_share("Hot.fibonacci") >= 90.0, "{stacks:#?}");
+    assert!(stacks.count(|frames| has(frames, "Hot.fibonacci") && has(frames, "JavaCalls::call_helper")) >= 20);
+
+    record("java Hot");
+    assert!(notes("").contains("-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer"), "{}", notes(""));
+}
+
+/// gofmt is a real Go program, with goroutines, growing stacks and a garbage collector, that need not be compiled.
+#[testkit::test(Tool("go"), Tool("strip"), Arch(UNWOUND))]
+fn a_go_program_unwinds_and_is_named_even_when_stripped() {
+    let root = testkit::run(std::process::Command::new(testkit::which("go").unwrap()).args(["env", "GOROOT"])).stdout;
+    sh(&format!("strip -o gofmt {}/bin/gofmt", root.trim()));
+    let functions = (0..12_000).map(|n| format!("func f{n}(a int) int {{ if a > {n} {{ return (a + 1) * 2 }}; return a }}\n"));
+    fs::write("many.go", format!("package many\n{}", functions.collect::<String>())).unwrap();
+    let stacks = record("./gofmt -w many.go");
+    assert!(stacks.whole_share("go/printer.") >= 90.0, "{stacks:#?}");
+    assert!(stacks.whole_share("runtime.") >= 85.0, "{stacks:#?}");
+    let has_other_root = |frames: &[String]| has(frames, "go/printer.") && is_whole(frames) && !frames[0].starts_with("runtime.goexit");
+    assert_eq!(stacks.count(has_other_root), 0, "{stacks:#?}");
+    assert!(report("--sort srcline")["rows"].to_string().contains("printer.go:"));
+}

@@ -1,0 +1,125 @@
+//! Stacks reach their root through every kind of frame.
+#![allow(unsafe_code)] // A workload installs a signal handler.
+
+use super::{CHAIN, INLINED, PLAIN, Stacks, UNWOUND, cc, has, is_whole, perf_record, record, recorder, sh};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+const CORNERS: &str = include_str!("programs/corners.c");
+
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn every_way_of_linking_unwinds() {
+    for flags in [&["-fomit-frame-pointer"][..], &["-fno-pie", "-no-pie"], &["-static"]] {
+        cc("chain", CHAIN, flags);
+        let stacks = record("./chain");
+        stacks.assert_path(INLINED);
+        assert_eq!(stacks.count(|frames| has(frames, "hot") && frames[0] != "_start"), 0, "{flags:?}: {stacks:#?}");
+    }
+}
+
+#[testkit::test(Tool("cc"), Tool("readelf"), Tool("objcopy"), Arch(UNWOUND))]
+fn debug_frame_alone_is_enough_even_compressed_in_another_file() {
+    cc("chain", CHAIN, &["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fomit-frame-pointer"]);
+    assert!(sh("readelf -S chain").contains(".debug_frame"));
+    record("./chain").assert_path(INLINED);
+    sh("objcopy --only-keep-debug --compress-debug-sections chain chain.debug
+        objcopy --strip-all --add-gnu-debuglink=chain.debug chain");
+    record("./chain").assert_path(INLINED);
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn code_without_tables_is_crossed_by_its_frame_pointers() {
+    cc("chain", CHAIN, &["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer"]);
+    record("./chain").assert_path(PLAIN);
+}
+
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
+fn code_with_neither_tables_nor_frame_pointers_is_truncated() {
+    cc("chain", CHAIN, &["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fomit-frame-pointer"]);
+    assert_eq!(record("./chain").whole_share("hot"), 0.0);
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn an_exec_wrapper_changes_nothing() {
+    cc("chain", CHAIN, &[]);
+    record("env env ./chain").assert_path(INLINED);
+}
+
+#[testkit::test(Tool("cc"), Tool("perf"), Arch(UNWOUND))]
+fn perfs_dumps_are_unwound() {
+    cc("chain", CHAIN, &[]);
+    perf_record("env ./chain");
+    Stacks::read("").assert_path(INLINED);
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_signal_handler_leads_back_to_what_it_interrupted() {
+    cc("corners", CORNERS, &["-fno-builtin"]);
+    let stacks = record("./corners signal");
+    stacks.assert_path(&["handler", "in_handler"]);
+    assert_eq!(stacks.count(|frames| has(frames, "in_handler") && !has(frames, "main")), 0, "{stacks:#?}");
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_realigned_stack_unwinds() {
+    cc("corners", CORNERS, &["-fno-builtin"]);
+    record("./corners realigned").assert_path(&["main", "realigned", "under_realigned"]);
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn the_vdso_is_unwound_and_named() {
+    cc("corners", CORNERS, &["-fno-builtin"]);
+    let stacks = record("./corners vdso");
+    let in_vdso = Stacks::read("--dsos [vdso]");
+    assert!(in_vdso.whole_share("ask_the_time") == 100.0, "{in_vdso:#?}");
+    assert!(in_vdso.count(|frames| frames.last().unwrap().contains("clock_gettime")) > 0, "{in_vdso:#?}");
+    stacks.assert_path(&["main", "ask_the_time"]);
+}
+
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
+fn plt_stubs_are_unwound_and_named_with_or_without_tables() {
+    for flags in [&["-fno-builtin"][..], &["-fno-builtin", "-Wl,--no-ld-generated-unwind-info,-z,ibtplt"]] {
+        cc("corners", CORNERS, flags);
+        let stacks = record("./corners plt");
+        let is_stub = |frames: &[String]| frames.last().unwrap() == "labs@plt";
+        let right = |frames: &[String]| is_whole(frames) && frames.ends_with(&["main", "call_the_library", "labs@plt"].map(String::from));
+        assert!(stacks.count(is_stub) > 0 && stacks.count(right) == stacks.count(is_stub), "{flags:?}: {stacks:#?}");
+    }
+}
+
+static HANDLED: AtomicBool = AtomicBool::new(false);
+
+#[inline(never)]
+extern "C" fn burning_handler(_: i32) {
+    testkit::spin(Duration::from_millis(300));
+    HANDLED.store(true, Ordering::Relaxed);
+}
+
+#[inline(never)]
+fn signalled_function() {
+    // SAFETY: the handler only computes, asks the time and sets an atomic.
+    unsafe {
+        libc::signal(libc::SIGUSR1, burning_handler as extern "C" fn(i32) as libc::sighandler_t);
+        libc::raise(libc::SIGUSR1);
+    }
+    assert!(HANDLED.load(Ordering::Relaxed));
+}
+
+#[testkit::workload]
+fn stacks_signalled(_: &[String]) {
+    signalled_function();
+    std::thread::spawn(|| testkit::split(Duration::from_millis(400))).join().unwrap();
+}
+
+/// The C library keeps no frame pointer in its start-up code, and the kernel's chain cannot cross a signal frame to
+/// the interrupted function: only the tables give these stacks.
+#[testkit::test(Lab, Arch(UNWOUND))]
+fn tables_lead_through_threads_and_signals_to_the_root() {
+    testkit::run(&mut recorder(testkit::program("stacks_signalled")));
+    let stacks = Stacks::read("--no-inline");
+    assert!(stacks.whole_share("sixty") >= 99.0, "{stacks:#?}");
+    assert!(stacks.whole_share("burning_handler") >= 99.0, "{stacks:#?}");
+    let lost_its_way = |frames: &[String]| has(frames, "burning_handler") && is_whole(frames) && !has(frames, "signalled_function");
+    assert_eq!(stacks.count(lost_its_way), 0, "{stacks:#?}");
+}
