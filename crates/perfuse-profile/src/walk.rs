@@ -97,10 +97,10 @@ impl<'a> Walk<'a> {
                 return;
             }
             let [pid, tid, cpu] = [sample.pid(), sample.tid(), sample.cpu()].map(|id| id.unwrap_or(NONE));
-            let reach = resolver.trace(event, sample).unwrap_or_else(|| resolver.judge(pid));
+            let reach = resolver.trace(event, sample);
             *context = Context { pid, tid, cpu, comm: resolver.comm(tid), reach, ..*context };
             locations.clear();
-            locations.extend((0..resolver.steps.len()).map(|depth| resolver.locate(pid, depth)));
+            resolver.locate(pid, locations);
             if !resolver.places.all_named() {
                 resolver.places.name_new(&resolver.tracker);
             }

@@ -1,25 +1,30 @@
 //! Summing samples into a profile.
 
-mod chains;
-mod stacks;
+mod adder;
+mod seen;
+mod sums;
 
 use crate::filter::Filter;
-use crate::intern::{Interner, NONE, Slots, pair};
-use crate::model::{Context, Entry, Moment, Profile, Reach};
+use crate::intern::{Interner, NONE};
+use crate::model::{Context, Profile, Reach};
 use crate::options::Options;
 use crate::resolve::{Resolver, Step};
 use crate::source::{self, Item, Source};
+use adder::Adder;
 use perfuse_data::{Error, Recording};
 use perfuse_records::{CpuMode, Record, Sample};
 use perfuse_stacks::Search;
 use perfuse_sys::{Arch, perf_event_attr};
-use stacks::Stacks;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use sums::{Batch, Queued, Sums};
 
 /// How many records go by between two reports of progress.
 const PROGRESS_STEP: u32 = 1 << 10;
+/// From this many samples on, a file is long enough for a second thread, and for merging the addresses of a function.
+const MANY_SAMPLES: u64 = 10_000;
+const RECENT_THREADS: usize = 64;
 
 /// Sums the records of a live recording into a [`Profile`].
 ///
@@ -27,11 +32,12 @@ const PROGRESS_STEP: u32 = 1 << 10;
 /// by [`finish`](Self::finish).
 pub struct Builder {
     resolver: Resolver,
-    stacks: Stacks,
     contexts: Interner<Context>,
-    entries: Vec<Entry>,
-    slots: Slots,
-    timeline: Option<Vec<Moment>>,
+    /// The number of the last context of a few threads.
+    recent: [u32; RECENT_THREADS],
+    batch: Batch,
+    adder: Adder,
+    samples: u64,
     cpus: bool,
     branches: bool,
     filter: Filter,
@@ -40,17 +46,17 @@ pub struct Builder {
 impl Builder {
     /// A builder with no events yet.
     pub fn new(options: &Options) -> Self {
-        Self::with(Resolver::new(Search::live(), Arch::HOST, options), Stacks::new(false), options)
+        Self::with(Resolver::new(Search::live(), Arch::HOST, options), options)
     }
 
-    fn with(resolver: Resolver, stacks: Stacks, options: &Options) -> Self {
+    fn with(resolver: Resolver, options: &Options) -> Self {
         Self {
             resolver,
-            stacks,
             contexts: Interner::default(),
-            entries: Vec::new(),
-            slots: Slots::default(),
-            timeline: options.timeline.then(Vec::new),
+            recent: [NONE; RECENT_THREADS],
+            batch: Batch::default(),
+            adder: Adder::new(Sums::new(options.timeline)),
+            samples: 0,
             cpus: options.needs_cpus(),
             branches: options.branches,
             filter: options.filter.clone(),
@@ -82,6 +88,10 @@ impl Builder {
         if !self.resolver.admits(event, sample) {
             return;
         }
+        self.samples += 1;
+        if self.batch.is_full() {
+            self.adder.add(&mut self.batch);
+        }
         let (pid, tid) = (sample.pid().unwrap_or(NONE), sample.tid().unwrap_or(NONE));
         let context = Context {
             event: event as u32,
@@ -97,11 +107,11 @@ impl Builder {
         if self.branches {
             return self.add_branches(context, time, sample);
         }
-        let stated = self.resolver.trace(event, sample);
-        let (stack, reach) = self.stacks.add(&mut self.resolver, pid, tid, stated);
+        let (reach, start) = (self.resolver.trace(event, sample), self.batch.locations.len());
+        self.resolver.locate(pid, &mut self.batch.locations);
         for index in 0..self.resolver.events.shares.len() {
             let (event, period) = self.resolver.events.shares[index];
-            self.count(Context { event: event as u32, reach, repeat: index > 0, ..context }, stack, time, period);
+            self.count(Context { event: event as u32, reach, repeat: index > 0, ..context }, start, time, period);
         }
     }
 
@@ -125,36 +135,35 @@ impl Builder {
                 (_, true) => resolver.places.code.strings.intern("predicted"),
                 _ => NONE,
             };
-            let (stack, _) = self.stacks.add(resolver, context.pid, context.tid, Some(Reach::None));
-            self.count(Context { label, repeat: index > 0, ..context }, stack, time, 1);
+            let start = self.batch.locations.len();
+            resolver.locate(context.pid, &mut self.batch.locations);
+            self.count(Context { label, repeat: index > 0, ..context }, start, time, 1);
         }
     }
 
+    /// Queues a sample whose stack is the batch's locations from `start` on.
     #[inline]
-    fn count(&mut self, context: Context, stack: u32, time: u64, period: u64) {
-        let new = Entry { context: self.contexts.intern(context), stack, samples: 0, period: 0 };
-        let entry = self.slots.intern(&mut self.entries, new, |entry| pair(entry.context, entry.stack));
-        let sums = &mut self.entries[entry as usize];
-        sums.samples += 1;
-        sums.period = sums.period.saturating_add(period);
-        if let Some(timeline) = &mut self.timeline {
-            timeline.push(Moment { time, period, entry });
+    fn count(&mut self, context: Context, start: usize, time: u64, period: u64) {
+        let recent = &mut self.recent[context.tid as usize % RECENT_THREADS];
+        if self.contexts.values.get(*recent as usize) != Some(&context) {
+            *recent = self.contexts.intern(context);
         }
+        self.batch.samples.push(Queued { context: *recent, stack: start..self.batch.locations.len(), time, period });
     }
 
     /// Reads the symbols of the distinct addresses, and returns the profile.
     pub fn finish(self) -> Profile {
-        let Self { mut resolver, stacks, contexts, entries, slots, timeline, filter, branches, .. } = self;
-        let nodes = Arc::new({ stacks }.nodes);
-        drop(slots);
+        let Self { mut resolver, contexts, mut batch, mut adder, filter, branches, .. } = self;
+        adder.add(&mut batch);
+        let (nodes, entries, timeline) = adder.finish().finish();
         resolver.places.name_new(&resolver.tracker);
         let mut profile = Profile {
             events: std::mem::take(&mut resolver.events.all),
             code: Arc::new(std::mem::take(&mut resolver.places.code)),
-            nodes,
+            nodes: Arc::new(nodes),
             contexts: contexts.values,
             entries,
-            timeline: timeline.unwrap_or_default(),
+            timeline,
             lost: resolver.lost,
             ..Profile::default()
         };
@@ -170,7 +179,7 @@ impl Builder {
 
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("entries", &self.entries.len()).finish_non_exhaustive()
+        f.debug_struct("Builder").field("samples", &self.samples).finish_non_exhaustive()
     }
 }
 
@@ -188,8 +197,8 @@ impl Profile {
 
 fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64)) -> Result<Profile, Error> {
     let resolver = source::resolver(recording.header(), options);
-    let mut builder = Builder::with(resolver, Stacks::new(!options.needs_lines()), options);
-    let mut source = Source::new(recording)?;
+    let mut builder = Builder::with(resolver, options);
+    let (mut source, mut short) = (Source::new(recording)?, true);
     for count in (0..PROGRESS_STEP).cycle() {
         let more = source.next(|event, item| match item {
             Item::Sample(sample) => builder.add_sample(event, sample, None),
@@ -199,6 +208,12 @@ fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64))
             break;
         } else if count == 0 {
             progress(source.progress());
+            if builder.samples >= MANY_SAMPLES && std::mem::take(&mut short) {
+                builder.adder.spawn();
+                if !options.needs_lines() {
+                    builder.resolver.places.merge_functions(&builder.resolver.tracker);
+                }
+            }
         }
     }
     builder.resolver.given_notes.extend(source.notes());

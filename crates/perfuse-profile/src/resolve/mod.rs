@@ -6,6 +6,7 @@ mod places;
 pub(crate) use events::Events;
 pub(crate) use places::{Place, Places};
 
+use crate::intern::NONE;
 use crate::model::Reach;
 use crate::options::{Options, Window};
 use crate::text::{counted, percent};
@@ -17,6 +18,12 @@ use perfuse_sys::Arch;
 const KERNEL_CHAIN_LIMIT: usize = 127;
 /// A process that no record can describe.
 const NO_PROCESS: u32 = u32::MAX - 1;
+/// The sizes of the resolver's small caches.
+const COMMS: usize = 64;
+const VERDICTS: usize = 256;
+
+/// An outermost frame, as the generation of its maps, its address and whether that follows a call; and what it means.
+type Verdict = ((u64, u64, bool), Reach);
 
 /// Our recorder states what it knows of a stack in three bits of the sample's `misc` field. Other tools leave them zero.
 const STATUS_SHIFT: u16 = 9;
@@ -43,7 +50,7 @@ pub(crate) struct Resolver {
     /// The stack of the sample at hand, leaf first. It is never empty.
     pub(crate) steps: Vec<Step>,
     /// Whether that sample stands for tasks that ended unseen.
-    pub(crate) short_lived: bool,
+    short_lived: bool,
     pub(crate) lost: u64,
     /// The doubts that came with the recording.
     pub(crate) given_notes: Vec<String>,
@@ -53,6 +60,9 @@ pub(crate) struct Resolver {
     user: Vec<u64>,
     window: Option<Window>,
     throttles: u64,
+    /// A few threads with their names, forgotten at any record that may change one.
+    comms: [(u32, u32); COMMS],
+    verdicts: Box<[Option<Verdict>; VERDICTS]>,
 }
 
 impl Resolver {
@@ -74,6 +84,8 @@ impl Resolver {
             user: Vec::new(),
             window: options.window.clone(),
             throttles: 0,
+            comms: [(0, NONE); COMMS],
+            verdicts: Box::new([None; VERDICTS]),
         }
     }
 
@@ -83,6 +95,10 @@ impl Resolver {
             Record::Lost(lost) => self.lost = self.lost.saturating_add(lost.count),
             Record::LostSamples(count) => self.lost = self.lost.saturating_add(*count),
             Record::Throttle(_) => self.throttles += 1,
+            Record::Comm(_) | Record::Fork(_) | Record::Exit(_) => {
+                self.comms.fill((0, NONE));
+                self.tracker.observe(record);
+            }
             _ => self.tracker.observe(record),
         }
     }
@@ -97,9 +113,9 @@ impl Resolver {
         self.window.as_mut().is_none_or(|window| window.admits(time))
     }
 
-    /// Fills [`steps`](Self::steps). Returns how far they reach, unless it is left to [`judge`](Self::judge).
+    /// Fills [`steps`](Self::steps). Returns how far they reach.
     #[inline]
-    pub(crate) fn trace(&mut self, event: usize, sample: &Sample) -> Option<Reach> {
+    pub(crate) fn trace(&mut self, event: usize, sample: &Sample) -> Reach {
         let (chain, status) = (sample.callchain(), sample.record().misc() >> STATUS_SHIFT & 7);
         let mode = match (sample.cpu_mode(), sample.ip()) {
             (CpuMode::Unknown, Some(ip)) if self.tracker.kernel().mapping(ip).is_some() => CpuMode::Kernel,
@@ -130,7 +146,7 @@ impl Resolver {
         if self.steps.is_empty() {
             self.steps.push(Step { address: 0, mode, returns: false });
         }
-        reach
+        reach.unwrap_or_else(|| self.judge(sample.pid().unwrap_or(NO_PROCESS)))
     }
 
     fn unwind(&mut self, sample: &Sample) -> Reach {
@@ -165,42 +181,64 @@ impl Resolver {
     }
 
     /// How far [`steps`](Self::steps) reach, if nothing but the addresses tells.
-    pub(crate) fn judge(&mut self, pid: u32) -> Reach {
-        self.user.clear();
-        self.user.extend(self.steps.iter().filter(|step| step.mode == CpuMode::User).map(|step| step.address));
-        if !self.user.is_empty() {
-            let status = self.unwinder.as_mut().map(|unwinder| unwinder.judge(&self.tracker, pid, &self.user));
-            return status.map_or(Reach::Truncated, reach_of);
+    #[inline]
+    fn judge(&mut self, pid: u32) -> Reach {
+        let space = self.tracker.space(pid);
+        let in_user = |step: &&Step| step.mode == CpuMode::User;
+        let Some(last) = self.steps.iter().rfind(in_user) else {
+            let kernel_thread = space.generation() == self.tracker.space(NO_PROCESS).generation();
+            let whole = kernel_thread && (2..KERNEL_CHAIN_LIMIT).contains(&self.steps.len());
+            return if whole { Reach::Complete } else { Reach::Truncated };
+        };
+        // The outermost address decides, provided that it is in a mapping, and few addresses are ever outermost.
+        let key = (space.generation(), last.address, last.returns);
+        let verdict = &mut self.verdicts[(last.address ^ last.address >> 8) as usize % VERDICTS];
+        if let Some((_, reach)) = verdict.filter(|&(known, _)| known == key) {
+            return reach;
         }
-        let kernel_thread = self.tracker.space(pid).generation() == self.tracker.space(NO_PROCESS).generation();
-        let whole = kernel_thread && (2..KERNEL_CHAIN_LIMIT).contains(&self.steps.len());
-        if whole { Reach::Complete } else { Reach::Truncated }
+        self.user.clear();
+        self.user.extend(self.steps.iter().filter(in_user).map(|step| step.address));
+        let status = self.unwinder.as_mut().map(|unwinder| unwinder.judge(&self.tracker, pid, &self.user));
+        let reach = status.map_or(Reach::Truncated, reach_of);
+        if space.mapping(last.address.wrapping_sub(last.returns.into())).is_some() {
+            *verdict = Some((key, reach));
+        }
+        reach
     }
 
-    /// The location of one of [`steps`](Self::steps).
+    /// Appends the locations of [`steps`](Self::steps).
     #[inline]
-    pub(crate) fn locate(&mut self, pid: u32, depth: usize) -> u32 {
-        let Step { address, mode, returns } = self.steps[depth];
-        let address = address.wrapping_sub(returns.into());
-        match mode {
-            _ if self.short_lived => self.places.number(Place::ShortLived),
-            CpuMode::User => self.places.locate(self.tracker.space(pid), address),
-            CpuMode::Kernel if Some(self.tracker.kernel().generation()) != self.no_kernel => {
-                self.places.locate(self.tracker.kernel(), address)
-            }
-            _ => self.places.number(Place::Foreign(address)),
+    pub(crate) fn locate(&mut self, pid: u32, locations: &mut Vec<u32>) {
+        let Self { tracker, places, .. } = self;
+        if self.short_lived {
+            self.steps.truncate(1);
+            return locations.push(places.number(tracker, Place::ShortLived));
         }
+        let (user, kernel) = (tracker.space(pid), tracker.kernel());
+        let kernel_is_known = Some(kernel.generation()) != self.no_kernel;
+        locations.extend(self.steps.iter().map(|step| {
+            let address = step.address.wrapping_sub(step.returns.into());
+            match step.mode {
+                CpuMode::User => places.locate(tracker, user, address),
+                CpuMode::Kernel if kernel_is_known => places.locate(tracker, kernel, address),
+                _ => places.number(tracker, Place::Foreign(address)),
+            }
+        }));
     }
 
     /// The present name of a thread, as a number in the code's strings.
     #[inline]
     pub(crate) fn comm(&mut self, tid: u32) -> u32 {
-        let strings = &mut self.places.code.strings;
-        match self.tracker.comm(tid) {
-            Some(name) => strings.intern(name),
-            None if tid == 0 => strings.intern("swapper"),
-            None => strings.intern(&format!(":{}", tid as i32)),
+        let (known, strings) = (&mut self.comms[tid as usize % COMMS], &mut self.places.code.strings);
+        if known.0 != tid || known.1 == NONE {
+            let name = match self.tracker.comm(tid) {
+                Some(name) => strings.intern(name),
+                None if tid == 0 => strings.intern("swapper"),
+                None => strings.intern(&format!(":{}", tid as i32)),
+            };
+            *known = (tid, name);
         }
+        known.1
     }
 
     /// All doubts so far, given the number of samples and of truncated stacks.

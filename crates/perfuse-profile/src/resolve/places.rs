@@ -3,10 +3,11 @@
 use crate::code::{Code, FrameEntry, LocationEntry, ModuleEntry, UNKNOWN};
 use crate::intern::{Interner, NONE};
 use perfuse_stacks::{self as stacks, ModuleKind, Space, Symbolizer, Tracker};
+use rustc_hash::FxHashMap;
 
 /// Stands for the CPU time of tasks that ended between two samples.
 const SHORT_LIVED: &str = "[short-lived]";
-const CACHE_BITS: u32 = 15;
+const CACHE_BITS: u32 = 16;
 
 /// What a location was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,32 +24,63 @@ pub(crate) struct Places {
     symbolizer: Symbolizer,
     places: Interner<Place>,
     modules: Interner<Option<stacks::ModuleId>>,
-    /// Generation, address and location plus one, for the addresses seen lately.
-    cache: Vec<(u64, u64, u32)>,
+    /// The address, the generation plus one and the location, for the addresses seen lately.
+    cache: Box<[(u64, u32, u32); 1 << CACHE_BITS]>,
+    merger: Option<Merger>,
+}
+
+/// Lets the first location of a function stand for all that have the same inlined frames. Memory then follows the
+/// distinct stacks of functions, which are far fewer than those of addresses.
+#[derive(Default)]
+struct Merger {
+    stand_ins: Vec<u32>,
+    by_names: FxHashMap<Vec<u32>, u32>,
 }
 
 impl Places {
     pub(crate) fn new(symbolizer: Symbolizer) -> Self {
         let (code, places, modules) = Default::default();
-        Self { code, symbolizer, places, modules, cache: vec![(0, 0, 0); 1 << CACHE_BITS] }
+        let cache = vec![(0, 0, 0); 1 << CACHE_BITS].try_into().expect("the length is that of the array");
+        Self { code, symbolizer, places, modules, cache, merger: None }
     }
 
     #[inline]
-    pub(crate) fn locate(&mut self, space: &Space, address: u64) -> u32 {
-        let generation = space.generation();
+    pub(crate) fn locate(&mut self, tracker: &Tracker, space: &Space, address: u64) -> u32 {
+        let generation = space.generation() + 1;
         let slot = ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
         match self.cache[slot] {
-            (known, at, location @ 1..) if (known, at) == (generation, address) => location - 1,
+            (at, known, location) if at == address && u64::from(known) == generation => location,
             _ => {
-                let location = self.number(Place::Mapped(space.locate(address)));
-                self.cache[slot] = (generation, address, location + 1);
+                let location = self.number(tracker, Place::Mapped(space.locate(address)));
+                self.cache[slot] = (address, generation.try_into().unwrap_or(0), location);
                 location
             }
         }
     }
 
-    pub(crate) fn number(&mut self, place: Place) -> u32 {
-        self.places.intern(place)
+    #[inline(never)]
+    pub(crate) fn number(&mut self, tracker: &Tracker, place: Place) -> u32 {
+        let location = self.places.intern(place);
+        if self.merger.as_ref().is_some_and(|merger| merger.stand_ins.len() <= location as usize) {
+            self.merge_new(tracker);
+        }
+        self.merger.as_ref().map_or(location, |merger| merger.stand_ins[location as usize])
+    }
+
+    /// From now on, names each new place at once, and no longer tells the addresses of a function apart.
+    pub(crate) fn merge_functions(&mut self, tracker: &Tracker) {
+        self.cache.fill((0, 0, 0));
+        self.merge_new(tracker);
+    }
+
+    fn merge_new(&mut self, tracker: &Tracker) {
+        self.name_new(tracker);
+        let (code, merger) = (&self.code, self.merger.get_or_insert_default());
+        for new in merger.stand_ins.len() as u32..code.locations.len() as u32 {
+            let names = code.frames_at(new).iter().map(|frame| frame.name);
+            let key = names.chain([code.locations[new as usize].module]).collect();
+            merger.stand_ins.push(*merger.by_names.entry(key).or_insert(new));
+        }
     }
 
     /// Whether every numbered place is in [`code`](Self::code).

@@ -1,0 +1,63 @@
+//! Adds batches to the sums: on the caller's thread, or on one of its own once there is enough work for two.
+
+use super::sums::{Batch, Sums};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::{self, JoinHandle};
+
+/// How many batches may wait for the thread.
+const BACKLOG: usize = 8;
+
+pub(super) struct Adder {
+    sums: Sums,
+    worker: Option<Worker>,
+}
+
+struct Worker {
+    full: SyncSender<Batch>,
+    emptied: Receiver<Batch>,
+    thread: JoinHandle<Option<Sums>>,
+}
+
+impl Adder {
+    pub(super) fn new(sums: Sums) -> Self {
+        Self { sums, worker: None }
+    }
+
+    /// Moves the work to a thread, if there is a CPU for it and it can be had.
+    pub(super) fn spawn(&mut self) {
+        if !thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1) {
+            return;
+        }
+        let ((full, batches), (give_back, emptied)) = (mpsc::sync_channel(BACKLOG), mpsc::channel());
+        let (hand_over, handed) = mpsc::channel::<Sums>();
+        let spawned = thread::Builder::new().name("perfuse-sums".into()).spawn(move || {
+            let mut sums = handed.recv().ok()?;
+            for mut batch in batches {
+                sums.add(&mut batch);
+                _ = give_back.send(batch);
+            }
+            Some(sums)
+        });
+        if let Ok(thread) = spawned {
+            _ = hand_over.send(std::mem::take(&mut self.sums));
+            self.worker = Some(Worker { full, emptied, thread });
+        }
+    }
+
+    /// Takes the samples, and leaves an empty batch.
+    pub(super) fn add(&mut self, batch: &mut Batch) {
+        match &self.worker {
+            // Sending fails only if the thread has panicked, which `finish` passes on.
+            Some(worker) => {
+                _ = worker.full.send(std::mem::replace(batch, worker.emptied.try_recv().unwrap_or_default()))
+            }
+            None => self.sums.add(batch),
+        }
+    }
+
+    pub(super) fn finish(self) -> Sums {
+        let Some(Worker { full, thread, .. }) = self.worker else { return self.sums };
+        drop(full);
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,100 @@
+//! The tree of all stacks, and the sums of their samples.
+
+use super::seen::{Fingerprint, Seen};
+use crate::intern::{NONE, Slots, pair};
+use crate::model::{Entry, Moment, Node};
+use std::hint::black_box;
+use std::ops::Range;
+
+/// How many samples have their cache misses overlapped.
+const STRIDE: usize = 64;
+const RECENT_CONTEXTS: usize = 16;
+
+/// Samples that wait to be added.
+#[derive(Debug, Default)]
+pub(super) struct Batch {
+    pub(super) samples: Vec<Queued>,
+    /// Their stacks, each leaf first.
+    pub(super) locations: Vec<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Queued {
+    pub(super) context: u32,
+    pub(super) stack: Range<usize>,
+    pub(super) time: u64,
+    pub(super) period: u64,
+}
+
+impl Batch {
+    pub(super) fn is_full(&self) -> bool {
+        self.samples.len() >= 2048 || self.locations.len() >= 1 << 16
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sums {
+    nodes: Vec<Node>,
+    node_slots: Slots,
+    entries: Vec<Entry>,
+    entry_slots: Slots,
+    timeline: Option<Vec<Moment>>,
+    seen: Seen,
+    /// The last new stack of a few contexts, outermost first, as locations and nodes. The next one mostly starts alike.
+    recent: [Vec<(u32, u32)>; RECENT_CONTEXTS],
+}
+
+impl Sums {
+    pub(super) fn new(timeline: bool) -> Self {
+        Self { timeline: timeline.then(Vec::new), ..Self::default() }
+    }
+
+    /// Adds the samples, and empties the batch.
+    ///
+    /// The tables outgrow the processor's caches. So each step is first run over many samples just for its reads, which
+    /// then wait for memory together and not one after the other.
+    pub(super) fn add(&mut self, batch: &mut Batch) {
+        let stack = |sample: &Queued| &batch.locations[sample.stack.clone()];
+        let mut prints = Vec::with_capacity(STRIDE);
+        for samples in batch.samples.chunks(STRIDE) {
+            prints.clear();
+            prints.extend(samples.iter().map(|sample| Fingerprint::new(sample.context, stack(sample))));
+            black_box(prints.iter().fold(0, |all, &print| all ^ self.seen.touch(print)));
+            let likely = prints.iter().filter_map(|&print| self.entries.get(self.seen.touch(print) as usize));
+            black_box(likely.fold(0, |all, entry| all ^ entry.samples));
+
+            for (sample, &print) in samples.iter().zip(&prints) {
+                let entry = self.seen.get(print).unwrap_or_else(|| self.enter(print, sample.context, stack(sample)));
+                let sums = &mut self.entries[entry as usize];
+                sums.samples += 1;
+                sums.period = sums.period.saturating_add(sample.period);
+                if let Some(timeline) = &mut self.timeline {
+                    timeline.push(Moment { time: sample.time, period: sample.period, entry });
+                }
+            }
+        }
+        batch.samples.clear();
+        batch.locations.clear();
+    }
+
+    /// Finds or makes an entry, frame by frame.
+    fn enter(&mut self, print: Fingerprint, context: u32, locations: &[u32]) -> u32 {
+        let path = &mut self.recent[context as usize % RECENT_CONTEXTS];
+        let shared = path.iter().zip(locations.iter().rev()).take_while(|(known, new)| known.0 == **new).count();
+        path.truncate(shared);
+        let mut stack = path.last().map_or(NONE, |&(_, node)| node);
+        for &location in locations.iter().rev().skip(shared) {
+            let node = Node { parent: stack, location };
+            stack = self.node_slots.intern(&mut self.nodes, node, |node| pair(node.parent, node.location));
+            path.push((location, stack));
+        }
+        let new = Entry { context, stack, samples: 0, period: 0 };
+        let entry = self.entry_slots.intern(&mut self.entries, new, |entry| pair(entry.context, entry.stack));
+        self.seen.insert(print, entry);
+        entry
+    }
+
+    pub(super) fn finish(self) -> (Vec<Node>, Vec<Entry>, Vec<Moment>) {
+        (self.nodes, self.entries, self.timeline.unwrap_or_default())
+    }
+}
