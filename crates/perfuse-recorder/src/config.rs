@@ -209,7 +209,8 @@ impl Config {
         self
     }
 
-    /// How often the unwinder's caches are dropped. By default they are kept.
+    /// How often the unwinder's caches are dropped, and the files that no process maps any more are closed. By default
+    /// they are kept, so that a file which is deleted meanwhile can still be named at the end.
     pub fn clear_period(&mut self, period: Duration) -> &mut Self {
         self.clear_period = Some(period);
         self

@@ -3,6 +3,7 @@
 use crate::queue::{Batch, Item, Queue};
 use crate::{Loss, LossCause, calls};
 use perfuse::sample::{Clock, Entry, Sampler};
+use rustc_hash::FxHashMap;
 use std::io::{PipeReader, Read};
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
@@ -34,6 +35,30 @@ impl Drop for Closer {
     }
 }
 
+/// How much each ring of samples had in its last two passes that found anything. Two, as a ring can fill up during a pass.
+#[derive(Debug, Default)]
+struct Levels {
+    passes: u64,
+    rings: FxHashMap<Option<u32>, (u64, [usize; 2])>,
+}
+
+impl Levels {
+    fn observe<'a>(&mut self, chunks: impl Iterator<Item = (Option<u32>, &'a [u8])>) {
+        self.passes += 1;
+        for (cpu, bytes) in chunks.filter(|(_, bytes)| !bytes.is_empty()) {
+            let (pass, level) = self.rings.entry(cpu).or_default();
+            if std::mem::replace(pass, self.passes) != self.passes {
+                *level = [level[1], 0];
+            }
+            level[1] += bytes.len();
+        }
+    }
+
+    fn may_have_filled(&self, ring: usize) -> bool {
+        self.rings.values().any(|(_, level)| level[0] + level[1] + usize::from(u16::MAX) >= ring)
+    }
+}
+
 impl Drain {
     /// Runs until it is asked to stop, and gives the samplers back.
     pub(crate) fn run(mut self) -> Vec<Sampler> {
@@ -43,7 +68,8 @@ impl Drain {
         for (fd, sampler) in watched[1..].iter_mut().zip(&self.samplers) {
             *fd = sampler.as_fd().as_raw_fd();
         }
-        let mut looked = Instant::now();
+        let (mut looked, mut levels) = (Instant::now(), Levels::default());
+        let ring = self.samplers[0].ring_bytes();
         loop {
             if calls::poll(watched, self.period) {
                 _ = self.bell.read(&mut [0; 64]);
@@ -53,7 +79,7 @@ impl Drain {
             let mut first_stream = 0;
             for (sampler, fd) in self.samplers.iter_mut().zip(&mut watched[1..]) {
                 let streams = sampler.events().len();
-                if *fd >= 0 && !empty(sampler, first_stream, &mut batch, queued, self.limit) {
+                if *fd >= 0 && !empty(sampler, first_stream, &mut batch, queued, self.limit, &mut levels) {
                     *fd = -1;
                 }
                 first_stream += streams;
@@ -62,6 +88,7 @@ impl Drain {
                 looked = Instant::now();
                 self.follow_cpus(&mut batch.notes);
             }
+            batch.brimming = levels.may_have_filled(ring);
             batch.targets_ended = watched[1] < 0;
             let last = batch.last;
             self.queue.push(batch);
@@ -84,9 +111,19 @@ impl Drain {
 }
 
 /// Copies all that is in a sampler's rings, and tells whether more can come.
-fn empty(sampler: &mut Sampler, first_stream: usize, batch: &mut Batch, queued: usize, limit: usize) -> bool {
+fn empty(
+    sampler: &mut Sampler,
+    first_stream: usize,
+    batch: &mut Batch,
+    queued: usize,
+    limit: usize,
+    levels: &mut Levels,
+) -> bool {
     match sampler.wait(Duration::ZERO) {
         Ok(Some(records)) => {
+            if first_stream == 0 {
+                levels.observe(records.chunks());
+            }
             records.iter().for_each(|entry| copy(&entry, first_stream, batch, queued, limit));
             return true;
         }
@@ -138,6 +175,19 @@ mod tests {
     use super::*;
     use perfuse_records::{Layout, RawRecord, SampleBuilder};
     use perfuse_sys::*;
+
+    #[test]
+    fn only_a_ring_that_was_full_at_its_last_write_can_hide_a_loss() {
+        let (mut levels, bytes) = (Levels::default(), vec![0; 1 << 19]);
+        let mut pass = |chunks: &[(u32, usize)]| {
+            levels.observe(chunks.iter().map(|&(cpu, size)| (Some(cpu), &bytes[..size])));
+            levels.may_have_filled(1 << 20)
+        };
+        assert!(!pass(&[(0, 1 << 19), (1, 1 << 19)]));
+        assert!(pass(&[(0, 1 << 18), (0, 1 << 18)]));
+        assert!(pass(&[(0, 0), (1, 100)]));
+        assert!(!pass(&[(0, 100)]));
+    }
 
     #[test]
     fn a_compacted_sample_keeps_its_stack_and_whether_it_was_cut() {

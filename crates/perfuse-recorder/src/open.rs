@@ -12,7 +12,7 @@ use crate::unwind::register_mask;
 use perfuse::event::{Event, Hardware, Software};
 use perfuse::sample::{Builder, Fields, Sampler, SideBand};
 use perfuse::system::{self, Capability};
-use perfuse::{Error, ErrorKind, Result, Target};
+use perfuse::{Counter, Error, ErrorKind, Result, Target};
 use perfuse_records::Layout;
 use perfuse_sys::*;
 
@@ -26,6 +26,7 @@ const CLOCK_RING: u64 = 64 << 10;
 #[derive(Debug)]
 pub(crate) struct Opened {
     pub(crate) samplers: Vec<Sampler>,
+    pub(crate) anchors: Vec<Counter>,
     /// One for each event of each sampler.
     pub(crate) streams: Vec<Stream>,
     pub(crate) events: Vec<EventInfo>,
@@ -74,6 +75,7 @@ struct Plan<'a> {
     sees_leaving: bool,
     /// The bytes of rings that can be had for each CPU.
     allowance: u64,
+    anchors: Vec<Counter>,
     notes: Vec<String>,
 }
 
@@ -106,6 +108,7 @@ impl<'a> Plan<'a> {
             few_places: targets.iter().map(threads).sum::<usize>() * cpus <= MAX_PLACES,
             sees_leaving: config.off_cpu && may_sample_kernel(),
             allowance: limit.map_or(u64::MAX, |limit| limit.saturating_add(shared) / cpus as u64),
+            anchors: Vec::new(),
             notes: Vec::new(),
         };
         if plan.stacks == Stacks::Unwind && register_mask().is_none() {
@@ -149,6 +152,22 @@ impl<'a> Plan<'a> {
         self.config.cpus.iter().fold(builder, |builder, cpus| builder.cpus(cpus))
     }
 
+    /// Gives each thread an event that is not inherited. Otherwise the kernel takes its children for its clones, and at a
+    /// switch between the two exchanges the per-task counts of events by their places in two lists. Those are in
+    /// different orders, so the counts of unrelated events would be mixed up, even those of another tool.
+    fn anchor(&mut self) {
+        let threads = self.targets.iter().flat_map(|target| match *target {
+            Target::Child(pid) => vec![pid],
+            Target::Process(pid) => system::threads(pid).unwrap_or_default(),
+            Target::ThisProcess => system::threads(std::process::id()).unwrap_or_default(),
+            _ => Vec::new(),
+        });
+        let dummy = Event::from(Software::Dummy).user_only();
+        // A thread that has just ended needs none, and any other failure is one that the real events explain.
+        let open = |tid| Counter::builder(&dummy).target(Target::Thread(tid)).inherit(false).open().ok();
+        self.anchors = threads.filter_map(open).collect();
+    }
+
     fn open_helpers(&mut self) -> Result<Vec<Sampler>> {
         let (config, dummy) = (self.config, || Sampler::builder(Event::from(Software::Dummy).user_only()));
         let side_ring = if config.off_cpu { 2 << 20 } else { 256 << 10 };
@@ -160,6 +179,7 @@ impl<'a> Plan<'a> {
         let side = self.aim(side, side_ring);
         let mut samplers = vec![side.open()?];
         if config.short_lived && self.tasks && self.few_places {
+            self.anchor();
             let clock = if self.inherits { dummy().side_band(SideBand::THREAD_COUNTS) } else { dummy() };
             let clock = self.on_chosen_cpus(self.aim(clock, CLOCK_RING.min(side_ring / 2)));
             match if config.disabled { clock.disabled() } else { clock }.open() {
@@ -339,8 +359,8 @@ impl<'a> Plan<'a> {
         let switches = Switches { on: !self.config.disabled, always, sizes, small: false };
         let tuner = self.pace(leader).filter(|_| two_sizes).map(|hertz| Tuner::new(main.ring_bytes() as u64, hertz));
         self.notes.extend_from_slice(main.notes());
-        let Self { stacks, sees_leaving, notes, .. } = self;
-        Opened { samplers, streams, events, switches, stacks, tuner, timer_period, sees_leaving, notes }
+        let Self { stacks, sees_leaving, anchors, notes, .. } = self;
+        Opened { samplers, anchors, streams, events, switches, stacks, tuner, timer_period, sees_leaving, notes }
     }
 }
 

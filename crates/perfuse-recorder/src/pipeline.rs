@@ -12,7 +12,6 @@ use crate::waits::{Wait, Waits};
 use crate::{Context, Loss, LossCause, Sample, Sink, Skip};
 use perfuse::sample::Clock;
 use perfuse_records::{Comm, CpuMode, RawRecord, Record, SampleId};
-use perfuse_stacks::Status;
 use std::io;
 
 /// The last step: hands things to the sink, and keeps the accounts.
@@ -72,7 +71,6 @@ impl Outlet {
         self.tally.samples += 1;
         self.tally.estimated += u64::from(facts.estimated);
         self.tally.not_unwound += u64::from(facts.skipped == Some(Skip::QueueFull));
-        self.tally.truncated += u64::from(sample.status() == Status::Truncated);
         sink.sample(&sample, &self.context)
     }
 

@@ -65,10 +65,12 @@ pub(crate) fn kernel_text() -> Option<(u64, &'static str)> {
     for line in BufReader::new(File::open("/proc/kallsyms").ok()?).lines().take(5000) {
         let line = line.ok()?;
         let address = u64::from_str_radix(line.split(' ').next()?, 16).ok()?;
-        if line.ends_with(" _text") {
-            return (address != 0).then_some((address, "_text"));
+        if address == 0 {
+            continue;
+        } else if line.ends_with(" _text") {
+            return Some((address, "_text"));
         } else if line.ends_with(" _stext") {
-            found = (address != 0).then_some((address, "_stext"));
+            found = Some((address, "_stext"));
         } else if found.is_some_and(|(start, _)| address > start) {
             break;
         }

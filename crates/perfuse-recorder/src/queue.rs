@@ -32,6 +32,8 @@ pub(crate) struct Batch {
     pub(crate) dropped: Vec<Loss>,
     pub(crate) side_dropped: u64,
     pub(crate) notes: Vec<String>,
+    /// A ring of samples may have been full when it was last written to.
+    pub(crate) brimming: bool,
     pub(crate) targets_ended: bool,
     pub(crate) last: bool,
 }

@@ -10,8 +10,10 @@ use crate::unwind::Walker;
 use crate::waits::Waits;
 use crate::{Config, Context, Control, EventInfo, Loss, LossCause, Sink, Summary, open};
 use perfuse::sample::{Clock, Sampler};
-use perfuse::{Error, ErrorKind, Target};
+use perfuse::{Counter, Error, ErrorKind, Target};
 use perfuse_stacks::{Search, Tracker};
+use perfuse_sys::{PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT};
+use std::collections::BTreeMap;
 use std::io::{self, PipeWriter, Write};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
@@ -30,6 +32,7 @@ pub struct Recorder {
     control: Control,
     bell: PipeWriter,
     drain: Option<JoinHandle<Vec<Sampler>>>,
+    anchors: Vec<Counter>,
     clock: Clock,
     /// What ran before the start, until it has been described, and when that was.
     running: Option<(Vec<Running>, u64)>,
@@ -37,6 +40,7 @@ pub struct Recorder {
     horizon: u64,
     answered: u64,
     ended: bool,
+    brimming: bool,
     /// The dump size in use, and for how many more batches to set it.
     small_dumps: (bool, u8),
     clear: Option<(Duration, Instant)>,
@@ -88,11 +92,13 @@ impl Recorder {
             control: Control { switches: Arc::new(Mutex::new(opened.switches)), queue },
             bell,
             drain: Some(drain),
+            anchors: opened.anchors,
             clock,
             running: Some((existing::running(targets), clock.now())),
             horizon: 0,
             answered: 0,
             ended: false,
+            brimming: false,
             small_dumps: (false, 0),
             clear: config.clear_period.map(|period| (period, Instant::now())),
             timer_period: opened.timer_period,
@@ -171,6 +177,7 @@ impl Recorder {
         let Some(drain) = self.drain.take() else { return Ok(self.summary()) };
         let samplers = drain.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let time = self.horizon;
+        self.anchors.clear();
         self.pipeline.cut_waits(sink, time, true, self.clock)?;
         self.pipeline.waits = None;
 
@@ -178,36 +185,58 @@ impl Recorder {
         let outlet = &mut self.pipeline.outlet;
         let lost = |sampler: &Sampler| sampler.lost().map_or(0, |lost| lost.records());
         let count = lost(&samplers[0]).saturating_sub(outlet.tally.lost);
-        outlet.lost(sink, Loss { cpu: 0, time, count, cause: LossCause::Kernel })?;
+        // Newer kernels add to those totals the ticks that a clock's timer has missed, which no ring would have saved.
+        if self.brimming || !outlet.context.events.iter().any(EventInfo::is_clock) {
+            outlet.lost(sink, Loss { cpu: 0, time, count, cause: LossCause::Kernel })?;
+        } else {
+            outlet.tally.missed = count;
+        }
         outlet.tally.side_lost = outlet.tally.side_lost.max(samplers[1..].iter().map(lost).sum());
         if outlet.tally.lost > 0 && samplers[0].lost().is_ok_and(|lost| !lost.is_exact()) {
             outlet.note(sink, "before Linux 6.0, samples that are lost at the very end cannot be counted".into());
         }
-        self.check_schedule(sink, &samplers[0]);
-        self.check_cpu_time(sink, samplers.get(2))?;
+        let tallies = samplers.get(2).and_then(|clock| clock.control().tallies().ok());
+        let counted =
+            tallies.map(|tallies| Duration::from_nanos(tallies.iter().map(|tally| tally.time_running()).sum()));
+        self.check_schedule(sink, &samplers[0], counted);
+        self.check_cpu_time(sink, counted)?;
         sink.caught_up(time).map(|()| self.summary())
     }
 
-    /// Notes a pinned event that the kernel gave up on.
-    fn check_schedule(&mut self, sink: &mut dyn Sink, sampler: &Sampler) {
-        for tally in sampler.control().tallies().unwrap_or_default().iter().filter(|tally| tally.count().is_none()) {
-            let name = sampler.events()[tally.event()].name();
-            self.pipeline
-                .outlet
-                .note(sink, format!("{name} lost its place on the PMU, and was not sampled after that"));
+    /// Notes events that were not on the PMU for all of the time `counted`, for which the targets ran.
+    fn check_schedule(&mut self, sink: &mut dyn Sink, sampler: &Sampler, counted: Option<Duration>) {
+        // An event's parts, for kinds of core and sizes of dump, take turns.
+        let mut running = BTreeMap::new();
+        for tally in sampler.control().tallies().unwrap_or_default() {
+            let event = &sampler.events()[tally.event()];
+            if !matches!(event.attr().type_, PERF_TYPE_SOFTWARE | PERF_TYPE_TRACEPOINT) {
+                let sum = running.entry(event.name()).or_insert(Some(0));
+                *sum = sum.zip(tally.count()).map(|(sum, _)| sum + tally.time_running());
+            }
+        }
+        for (name, running) in running {
+            let note = match (running.map(Duration::from_nanos), counted) {
+                (None, _) => format!("{name} lost its place on the PMU, and was not sampled after that"),
+                (Some(running), Some(counted)) if running + Duration::from_millis(10) < counted.mul_f64(0.9) => {
+                    format!(
+                        "{name} was sampled for only {:.0}% of the time, as the PMU has too few counters; record fewer \
+                     events at once",
+                        100.0 * running.div_duration_f64(counted)
+                    )
+                }
+                _ => continue,
+            };
+            self.pipeline.outlet.note(sink, note);
         }
     }
 
-    fn check_cpu_time(&mut self, sink: &mut dyn Sink, clock: Option<&Sampler>) -> io::Result<()> {
-        let tallies = clock.and_then(|clock| clock.control().tallies().ok());
-        let counted =
-            tallies.map(|tallies| Duration::from_nanos(tallies.iter().map(|tally| tally.time_running()).sum()));
+    fn check_cpu_time(&mut self, sink: &mut dyn Sink, counted: Option<Duration>) -> io::Result<()> {
         if let Some(unseen) = self.cpu_used.zip(counted).and_then(|(used, counted)| used.checked_sub(counted)) {
             self.pipeline.share_out(sink, unseen.as_nanos() as u64, self.horizon)?;
         }
         let tally = &self.pipeline.outlet.tally;
         // Losses have notes of their own.
-        let samples = self.pipeline.first.0 + tally.estimated + tally.lost + tally.dropped;
+        let samples = self.pipeline.first.0 + tally.estimated + tally.lost + tally.dropped + tally.missed;
         let user_only = self.events()[0].attr().exclude_kernel();
         self.cpu_time = self.timer_period.zip(self.cpu_used.or(counted)).map(|(period, used)| {
             let sampled = Duration::from_nanos(samples.saturating_mul(period));
@@ -245,12 +274,14 @@ impl Recorder {
         if let Some((_, cleared)) = self.clear.as_mut().filter(|(period, cleared)| cleared.elapsed() >= *period) {
             *cleared = Instant::now();
             self.pipeline.walker.clear();
+            self.pipeline.outlet.context.tracker.close_unused_files();
         }
         Ok(true)
     }
 
     fn take(&mut self, sink: &mut dyn Sink, mut batch: Batch) -> io::Result<()> {
         (self.horizon, self.answered, self.ended) = (batch.horizon, batch.answers, batch.targets_ended);
+        self.brimming = batch.brimming;
         let outlet = &mut self.pipeline.outlet;
         outlet.tally.side_lost += batch.side_dropped;
         batch.notes.drain(..).for_each(|note| outlet.note(sink, note));

@@ -66,6 +66,11 @@ impl EventInfo {
         Self { index, name: name.into(), attr, format, layout: Layout::new(&attr) }
     }
 
+    pub(crate) fn is_clock(&self) -> bool {
+        self.attr.type_ == PERF_TYPE_SOFTWARE
+            && matches!(self.attr.config, PERF_COUNT_SW_CPU_CLOCK | PERF_COUNT_SW_TASK_CLOCK)
+    }
+
     /// The name, as it was typed.
     pub fn name(&self) -> &str {
         &self.name

@@ -25,7 +25,7 @@ macro_rules! tally {
         }
     };
 }
-tally!(samples, estimated, lost, dropped, not_unwound, truncated, throttled, side_lost, wait_ns, blind_wait_ns);
+tally!(samples, estimated, lost, dropped, missed, not_unwound, throttled, side_lost, wait_ns, blind_wait_ns);
 
 /// The time that the samples of a clock stand for, beside the time that the targets ran.
 #[derive(Clone, Copy, Debug)]
@@ -75,7 +75,7 @@ impl Summary {
     /// Every doubt, as a sentence for the user: fallbacks, loss, throttling, and CPU time that was not sampled.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.remarks.clone();
-        let Tally { samples, estimated, lost, dropped, not_unwound, truncated, throttled, side_lost, .. } = self.tally;
+        let Tally { samples, estimated, lost, dropped, not_unwound, throttled, side_lost, .. } = self.tally;
         let part = |count: u64| format!("{count} samples ({})", percent(count, samples + lost + dropped));
         let mut note = |count: u64, text: String| notes.extend((count > 0).then_some(text));
         let slower = "sample less often (-F, -c), or use frame pointers (--call-graph fp)";
@@ -102,10 +102,14 @@ impl Summary {
                 part(estimated)
             ),
         );
-        if truncated * 20 > samples {
-            notes.push(format!("{} have a truncated stack, so outer functions have too low a total", part(truncated)));
+        let Tally { missed, wait_ns, blind_wait_ns, .. } = self.tally;
+        if missed > samples / 100 + 5 {
+            notes.push(format!(
+                "{missed} samples ({}) were never taken, because the kernel's timer fired too late: the rate is too high \
+                 for this machine, or its host is busy",
+                percent(missed, samples + missed)
+            ));
         }
-        let Tally { wait_ns, blind_wait_ns, .. } = self.tally;
         if blind_wait_ns > wait_ns / 100 {
             notes.push(format!("{} of the time off the CPU has no stack", percent(blind_wait_ns, wait_ns)));
         }
@@ -119,7 +123,9 @@ impl CpuTime {
         let missing = self.used.checked_sub(self.sampled)?;
         let cause = match self.user_only {
             true => "time in the kernel is not sampled",
-            false => "the rest went to tasks that ended between samples, or passed while the timer could not fire",
+            false => {
+                "the rest went to short-lived tasks, to set-user-ID programs, or passed while the timer could not fire"
+            }
         };
         (missing > self.used / 20 + self.period * 5).then(|| {
             format!(

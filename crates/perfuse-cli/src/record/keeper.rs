@@ -37,6 +37,8 @@ pub(super) struct Keeper {
     base: PathBuf,
     path: PathBuf,
     unpublished: Option<Place>,
+    /// An earlier recording has been moved aside.
+    displaced: bool,
     /// When the file in hand was begun, and the accounts then.
     begun: (Instant, Summary),
     closed: VecDeque<PathBuf>,
@@ -55,12 +57,13 @@ impl Keeper {
             }
         };
         let begun = (Instant::now(), Summary::default());
-        Ok(Self { mode, store, base: base.into(), path, unpublished, begun, closed: VecDeque::new() })
+        Ok(Self { mode, store, base: base.into(), path, unpublished, displaced: false, begun, closed: VecDeque::new() })
     }
 
     /// Gives the file its name, now that the run has begun.
     pub(super) fn publish(&mut self) -> Result<(), Failure> {
-        self.unpublished.take().map_or(Ok(()), Place::publish)
+        self.displaced = self.unpublished.take().map_or(Ok(false), Place::publish)?;
+        Ok(())
     }
 
     pub(super) fn sink(&mut self) -> &mut dyn Sink {
@@ -72,7 +75,10 @@ impl Keeper {
 
     pub(super) fn failure(&self, error: std::io::Error) -> Failure {
         let path = self.path.display();
-        Failure::new(format!("the recording in {path} ends early: {error}; what was written can still be read"))
+        let earlier = if self.displaced { format!(", and the earlier recording is {path}.old") } else { String::new() };
+        Failure::new(format!(
+            "the recording in {path} ends early: {error}; what was written can still be read{earlier}"
+        ))
     }
 
     pub(super) fn switch_is_due(&self) -> bool {
@@ -119,7 +125,9 @@ impl Keeper {
         let samples = match self.store {
             Store::Flight(flight) => write_flight(&flight, &self.path, recorder, summary)?,
             Store::File(sink) => {
-                sink.finish(recorder, &part).map_err(|error| cannot_write(&self.path, error))?;
+                let unfinished =
+                    |error| format!("cannot complete {}: {error}; its samples can still be read", self.path.display());
+                sink.finish(recorder, &part).map_err(|error| Failure::new(unfinished(error)))?;
                 part.samples()
             }
         };
@@ -130,7 +138,7 @@ impl Keeper {
 fn write_flight(flight: &FlightRecorder, path: &Path, recorder: &Recorder, summary: &Summary) -> Result<u64, Failure> {
     let (place, file) = Place::create(path)?;
     let samples = flight.write(file, recorder, summary).map_err(|error| cannot_write(path, error))?;
-    place.publish().map(|()| samples)
+    place.publish().map(|_| samples)
 }
 
 pub(super) fn wrote(path: &Path, samples: u64) {

@@ -42,15 +42,17 @@ impl Place {
         }
     }
 
-    pub(super) fn publish(self) -> Result<(), Failure> {
-        let Some(temporary) = self.temporary else { return Ok(()) };
+    /// Tells whether an earlier file was moved aside.
+    pub(super) fn publish(self) -> Result<bool, Failure> {
+        let Some(temporary) = self.temporary else { return Ok(false) };
+        let displaces = fs::metadata(&self.path).is_ok_and(|old| old.len() > 0);
         let publish = || {
-            if fs::metadata(&self.path).is_ok_and(|old| old.len() > 0) {
+            if displaces {
                 fs::rename(&self.path, with_suffix(&self.path, "old"))?;
             }
             temporary.persist(&self.path).map_err(|failed| failed.error)
         };
-        publish().map_err(|error| cannot_write(&self.path, error))
+        publish().map(|()| displaces).map_err(|error| cannot_write(&self.path, error))
     }
 }
 
