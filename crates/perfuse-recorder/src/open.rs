@@ -51,6 +51,10 @@ pub(crate) fn open(config: &Config, targets: &[Target]) -> Result<Opened> {
     let (main, roles) = plan.open_main()?;
     let mut samplers = helpers?;
     samplers.insert(0, main);
+    // CPU time that passed while the rings were made would look like a gap in the samples.
+    if let Some(clock) = samplers.get(2).filter(|_| plan.attaches() && !config.disabled) {
+        clock.enable()?;
+    }
     Ok(plan.describe(samplers, &roles))
 }
 
@@ -137,6 +141,11 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
+    /// Whether all targets run already.
+    fn attaches(&self) -> bool {
+        !self.targets.iter().any(|target| matches!(target, Target::Child(_)))
+    }
+
     /// Sets what all samplers have in common.
     fn aim(&self, builder: Builder, ring_bytes: u64) -> Builder {
         let mut builder =
@@ -175,14 +184,14 @@ impl<'a> Plan<'a> {
         let mut records = SideBand::MMAP | SideBand::BUILD_ID | SideBand::COMM | SideBand::TASK;
         records.set(SideBand::SWITCH, config.off_cpu);
         let side = dummy().fields(Fields::CPU).side_band(records);
-        // A process may map its code on one CPU and run it on another.
+        // It is not confined to the chosen CPUs: a process may map its code on one CPU and run it on another.
         let side = self.aim(side, side_ring);
         let mut samplers = vec![side.open()?];
         if config.short_lived && self.tasks && self.few_places {
             self.anchor();
             let clock = if self.inherits { dummy().side_band(SideBand::THREAD_COUNTS) } else { dummy() };
             let clock = self.on_chosen_cpus(self.aim(clock, CLOCK_RING.min(side_ring / 2)));
-            match if config.disabled { clock.disabled() } else { clock }.open() {
+            match if config.disabled || self.attaches() { clock.disabled() } else { clock }.open() {
                 Ok(sampler) => samplers.push(sampler),
                 Err(error) => self.notes.push(format!("short-lived tasks may be missed: {error}")),
             }

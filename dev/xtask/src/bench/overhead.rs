@@ -39,7 +39,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let mut commands = [
         bench.tool("env ./pauses")?,
         bench.perfuse("record ./pauses"),
-        bench.tool("perf record -g -F 999 --no-bpf-event ./pauses")?,
+        bench.tool("perf record -g -F 999 --no-bpf-event -o theirs.data ./pauses")?,
     ];
     let mut runs = [const { Vec::new() }; 3];
     for _ in 0..9 {

@@ -17,6 +17,9 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 
     for (name, program) in bench.real_programs()? {
         real_program(bench, name, &program)?;
+        if name == "rustc" {
+            own_profile(bench, name, &program)?;
+        }
     }
 
     let program = [bench.rust_program()?, vec!["5".into(), "1".into()]].concat();
@@ -58,6 +61,33 @@ fn real_program(bench: &Bench, name: &str, program: &[String]) -> Result<()> {
     let perf = measure(&mut bench.tool("perf report --stdio --no-inline -i theirs.data")?)?.wall;
     let ours = exit_to_table(bench, program)?;
     row("exit to table / perf's report", ours / perf, Goal::AtMost(1.0), format!("{ours:.3} s, perf {perf:.3} s"));
+    Ok(())
+}
+
+/// Profiles the recorder with itself, and says where its time goes.
+fn own_profile(bench: &Bench, name: &str, program: &[String]) -> Result<()> {
+    let mut nested = bench.perfuse("record -F 2999 -o own.data --");
+    measure(nested.arg(&bench.perfuse).args(["record", "-o", "ours.data", "--"]).args(program))?;
+    let folded = process::read(&mut bench.perfuse("report --format folded -i own.data"))?;
+    let mut parts = [
+        ("emptying the rings", "perfuse-drain;", 0.0),
+        ("reading unwind tables", "unwind::rules::find", 0.0),
+        ("joining deep stacks", "unwind::join::", 0.0),
+        ("walking stacks", "Unwinder", 0.0),
+        ("looking up names", "perfuse_stacks::symbols::", 0.0),
+        ("writing the file", "FileSink", 0.0),
+        ("all else", "", 0.0),
+    ];
+    for (stack, samples) in folded.lines().filter_map(|line| line.rsplit_once(' ')) {
+        if let Some(part) = parts.iter_mut().find(|part| stack.starts_with("perfuse") && stack.contains(part.1)) {
+            part.2 += samples.parse::<f64>()?;
+        }
+    }
+    let all: f64 = parts.iter().map(|part| part.2).sum();
+    for (what, _, samples) in parts {
+        let what = format!("{name}: % of the recorder's time in {what}");
+        figure(&what, 100.0 * samples / all, Goal::None, &format!("{samples} of {all} samples"));
+    }
     Ok(())
 }
 

@@ -33,14 +33,14 @@ fn main() { rounds() }
 
 #[track_caller]
 fn assert_split(what: &str, rooted: bool) {
-    let stacks = folded("");
+    let stacks = folded("--no-inline");
     for (name, expected) in [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)] {
         let is_it = |frame: &String| frame.rsplit("::").next() == Some(name);
         let part: u64 = stacks.iter().filter(|(frames, _)| frames.iter().any(is_it)).map(|stack| stack.1).sum();
         let all: u64 = stacks.iter().map(|stack| stack.1).sum();
         assert_near(&format!("{what}: {name}"), 100.0 * part as f64 / all as f64, expected, 3.0);
     }
-    let report = report("");
+    let report = report("--no-inline");
     let complete = number(&report["stacks"]["complete"]) / number(&report["samples"]);
     assert!(!rooted || complete > 0.97, "{what}: {}", report["stacks"]);
     assert_eq!(report["lost"], 0, "{what}");
@@ -176,31 +176,39 @@ fn two_thousand_short_processes_get_their_share() {
     assert_noted(&report, "[short-lived]");
 }
 
-/// Records a program behind `env` with both tools, and compares the rooted stacks and the hottest place.
+/// Records a program behind `env` with both tools, and compares the rooted stacks and the hottest function and file.
 fn beside_perf(program: &[&str]) {
     run(perfuse("record -e cpu-clock -F 499 env").args(program));
-    let perf = "record -e cpu-clock -F 499 -m 1024 --no-bpf-event -N -B --call-graph dwarf,65528 -o theirs.data";
+    let perf = "record -e cpu-clock -F 499 -m 2048 --no-bpf-event -N -B --call-graph dwarf,65528 -o theirs.data";
     run(Command::new("perf").args(perf.split(' ')).args(program));
-    let script = run(Command::new("perf").args("script --no-inline -F tid,ip,sym -i theirs.data".split(' '))).stdout;
+    let script = "script --no-inline --no-demangle -F tid,ip,sym,dso -i theirs.data";
+    let script = run(Command::new("perf").args(script.split(' '))).stdout;
     let stacks: Vec<_> = script.split("\n\n").filter(|stack| !stack.trim().is_empty()).collect();
-    let rooted = stacks.iter().filter(|stack| stack.contains("_start") || stack.contains("clone")).count();
+    let is_rooted =
+        |stack: &str| [" _start ", " __libc_start_main", "clone3 ", "clone "].iter().any(|root| stack.contains(root));
+    let rooted = stacks.iter().filter(|stack| is_rooted(stack)).count();
 
-    let ours = report("--sort dso,symbol");
+    let ours = report("--no-inline --sort dso,symbol");
     let (samples, kinds) = (number(&ours["samples"]), &ours["stacks"]);
     let complete = (number(&kinds["complete"]) + number(&kinds["joined"])) / (samples - number(&kinds["none"]));
     assert!(complete >= rooted as f64 / stacks.len() as f64 - 0.03, "{kinds}; perf: {rooted} of {}", stacks.len());
 
-    let mut leaves = BTreeMap::<&str, f64>::new();
-    for leaf in stacks.iter().filter_map(|stack| stack.lines().nth(1)?.split_whitespace().nth(1)) {
-        *leaves.entry(leaf).or_default() += 100.0 / stacks.len() as f64;
+    for (key, column) in [("symbol", 1), ("dso", 2)] {
+        let mut leaves = BTreeMap::<&str, f64>::new();
+        for leaf in stacks.iter().filter_map(|stack| stack.lines().nth(1)?.split_whitespace().nth(column)) {
+            *leaves.entry(leaf.trim_matches(['(', ')']).rsplit('/').next().unwrap()).or_default() += 1.0;
+        }
+        leaves.remove("[unknown]");
+        // The two runs are short, and not the same.
+        if let Some((name, theirs)) = leaves.iter().max_by(|a, b| a.1.total_cmp(b.1)) {
+            assert_near(name, samples_of(&ours, key, name) / samples, theirs / stacks.len() as f64, 0.15);
+        }
     }
-    let (name, theirs) = leaves.iter().filter(|leaf| *leaf.0 != "[unknown]").max_by(|a, b| a.1.total_cmp(b.1)).unwrap();
-    assert_near(name, 100.0 * samples_of(&ours, "symbol", name) / samples, *theirs, 15.0);
 }
 
 #[testkit::test(Tool("perf"), File("/usr/bin/python3"), Arch(&["x86_64"]))]
 fn python_agrees_with_perf() {
-    let script = "import time\nwhile time.process_time() < 0.7: sum(i * i for i in range(9999))";
+    let script = "import time\nwhile time.process_time() < 0.6: sum(i * i for i in range(9999))";
     beside_perf(&["/usr/bin/python3", "-c", script]);
 }
 
@@ -208,4 +216,22 @@ fn python_agrees_with_perf() {
 fn xz_agrees_with_perf() {
     fs::write("bytes", &fs::read(PERFUSE).unwrap()[..2_000_000]).unwrap();
     beside_perf(&["xz", "-T1", "-kf", "bytes"]);
+}
+
+#[testkit::test(Tool("perf"), Tool("gcc"), Arch(&["x86_64"]))]
+fn cc1_agrees_with_perf() {
+    let function =
+        |n| format!("int f{n}(int *p, int n) {{ int s = {n}; while (n--) s += p[n] % (s | 3); return s; }}\n");
+    fs::write("many.c", (0..400).map(function).collect::<String>()).unwrap();
+    beside_perf(&["gcc", "-O2", "-S", "many.c"]);
+}
+
+#[testkit::test(Tool("rustc"), Arch(&["x86_64"]))]
+fn a_short_run_of_rustc_has_rooted_stacks() {
+    let function = |n| format!("pub fn f{n}(v: &[u32]) -> Vec<u32> {{ v.iter().map(|x| x + {n}).collect() }}\n");
+    fs::write("many.rs", (0..60).map(function).collect::<String>()).unwrap();
+    run(&mut perfuse("record -F 499 rustc --crate-type=lib many.rs"));
+    let kinds = &report("--no-inline --sort dso")["stacks"];
+    let rooted = number(&kinds["complete"]) + number(&kinds["joined"]);
+    assert!(rooted > 50.0 && number(&kinds["truncated"]) < 0.1 * rooted, "{kinds}");
 }
