@@ -84,7 +84,7 @@ fn failure(error: perfuse_bench::Error) -> Failure {
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
-    let groups = args.events.groups().map_err(Failure::around_program)?;
+    let groups = args.events.groups_or_stand_ins().map_err(Failure::around_program)?;
     let gated = args.gated_metrics(&groups)?;
     let baseline = args.baseline.as_deref().map(|path| args.load(path)).transpose()?;
     args.check_destinations().map_err(Failure::around_program)?;

@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use perfuse::ErrorKind;
-use perfuse::event::EventGroup;
+use perfuse::event::{Catalog, EventGroup};
 
 /// Each `-e`, with the `--filter`s that follow it.
 #[derive(Clone, Debug, Default)]
@@ -14,7 +14,15 @@ pub(crate) struct EventArgs {
 impl EventArgs {
     /// The events that were asked for, which may be none.
     pub(crate) fn groups(&self) -> Result<Vec<EventGroup>, Failure> {
-        let catalog = perfuse_events::catalog();
+        self.parse(&perfuse_events::catalog())
+    }
+
+    /// The same for a command that goes on without some: what this machine cannot look up fails only when it is opened.
+    pub(crate) fn groups_or_stand_ins(&self) -> Result<Vec<EventGroup>, Failure> {
+        self.parse(&perfuse_events::catalog().keep_unavailable())
+    }
+
+    fn parse(&self, catalog: &Catalog) -> Result<Vec<EventGroup>, Failure> {
         let mut all = Vec::new();
         for (list, filters) in &self.lists {
             let mut groups = catalog.parse_list(list).map_err(failure)?;

@@ -81,6 +81,7 @@ pub struct Catalog {
     pmus: Option<PathBuf>,
     tracefs: Option<PathBuf>,
     vendor: Option<Arc<dyn VendorEvents>>,
+    pub(super) keeps_unavailable: bool,
 }
 
 impl Catalog {
@@ -105,6 +106,13 @@ impl Catalog {
     #[must_use]
     pub fn with_vendor(self, vendor: Arc<dyn VendorEvents>) -> Self {
         Self { vendor: Some(vendor), ..self }
+    }
+
+    /// Keeps a well-formed event that this machine cannot look up, such as a tracepoint without tracefs, so that the
+    /// rest of its list can still be counted. It has an [`error`](Event::error), which opening it gives.
+    #[must_use]
+    pub fn keep_unavailable(self) -> Self {
+        Self { keeps_unavailable: true, ..self }
     }
 
     /// Parses exactly one event.

@@ -72,12 +72,18 @@ enum Origin {
     Cache(Cache),
     Tracepoint(Box<Tracepoint>),
     Probe(Box<probe::Site>),
+    Unavailable(Error),
     Other,
 }
 
 impl Event {
     fn new(name: String, origin: Origin, encodings: Vec<Encoding>) -> Self {
         Self { name, origin, encodings, filter: None, scale: None, unit: None, explicit_modes: false }
+    }
+
+    /// Its type is one that no PMU can have, so that it cannot pass for another event.
+    fn unavailable(name: &str, error: Error) -> Self {
+        Self::new(name.into(), Origin::Unavailable(error), vec![Encoding::new(perf_event_attr::new(u32::MAX, 0))])
     }
 
     /// An event with attributes made elsewhere. Its modes count as chosen if it leaves out user or kernel mode.
@@ -111,6 +117,11 @@ impl Event {
     /// The unit of a scaled count, such as `Joules`, if the PMU says.
     pub fn unit(&self) -> Option<&str> {
         self.unit.as_deref()
+    }
+
+    /// Why the event could not be looked up, if [`Catalog::keep_unavailable`] let it through.
+    pub fn error(&self) -> Option<&Error> {
+        if let Origin::Unavailable(error) = &self.origin { Some(error) } else { None }
     }
 
     /// The tracepoint, if this is one.
@@ -212,7 +223,11 @@ impl Event {
     /// the memory of the program that forks, and fail the fork. So a probe becomes a tracepoint, which exists until
     /// the result and its clones are dropped. Drop them after closing their descriptors.
     pub fn inheritable(&self) -> Result<Self> {
-        let Origin::Probe(site) = &self.origin else { return Ok(self.clone()) };
+        let site = match &self.origin {
+            Origin::Probe(site) => site,
+            Origin::Unavailable(error) => return Err(error.clone()),
+            _ => return Ok(self.clone()),
+        };
         let tracepoint = dynamic::define(site)?;
         let mut attr = self.encodings[0].attr;
         (attr.type_, attr.config, attr.config1, attr.config2) = (PERF_TYPE_TRACEPOINT, tracepoint.id(), 0, 0);

@@ -181,12 +181,16 @@ impl<'a> Parser<'a> {
     fn event(&mut self) -> Result<(Vec<Event>, Modifiers), Fault> {
         let start = self.at;
         let word = self.require(in_word, "an event, such as cycles")?;
-        let (found, pattern) = match word {
-            "mem" if self.eat(":") => (vec![self.breakpoint()?.into()], false),
-            "uprobe" | "uretprobe" | "kprobe" | "kretprobe" if self.eat(":") => (vec![self.probe(word)?], false),
-            _ if self.continues_as_tracepoint(word) => self.tracepoints(start)?,
-            _ => (Vec::new(), false),
+        let (found, tracepoints) = match word {
+            "mem" if self.eat(":") => (Ok(vec![self.breakpoint()?.into()]), false),
+            "uprobe" | "uretprobe" | "kprobe" | "kretprobe" if self.eat(":") => {
+                (self.probe(word).map(|it| vec![it]), false)
+            }
+            _ if self.continues_as_tracepoint(word) => (self.tracepoints(start), true),
+            _ => (Ok(Vec::new()), false),
         };
+        let found = found.or_else(|fault| Ok::<_, Fault>(vec![self.stand_in(fault, start)?]))?;
+        let pattern = tracepoints && names::is_pattern(&self.text[start..self.at]);
         let after_source = self.at;
         let terms = self.terms()?;
         let terms: Vec<_> = terms.iter().collect();
@@ -196,7 +200,8 @@ impl<'a> Parser<'a> {
         let typed = &self.text[start..self.at];
         let mut events = Vec::new();
         if found.is_empty() {
-            events.push(resolve::named(self.catalog, typed, word, start, &terms, before_modifiers > after_source)?);
+            let event = resolve::named(self.catalog, typed, word, start, &terms, before_modifiers > after_source);
+            events.push(event.or_else(|fault| self.stand_in(fault, start))?);
         }
         for event in found {
             let name = if pattern { format!("{event}{}", &self.text[after_source..self.at]) } else { typed.into() };
@@ -207,6 +212,16 @@ impl<'a> Parser<'a> {
             return Err(Fault::new(start, ErrorKind::EventSyntax, format!("there are more than {MAX_EVENTS} events")));
         }
         Ok((events, modifiers))
+    }
+
+    /// A stand-in for the event that was just read, if the catalog keeps those and the fault is the machine's.
+    fn stand_in(&self, fault: Fault, start: usize) -> Result<Event, Fault> {
+        use ErrorKind::{NoPmu, TracefsDenied, TracefsNotMounted, UnsupportedEvent};
+        let lacking = matches!(fault.error.kind(), NoPmu | TracefsDenied | TracefsNotMounted | UnsupportedEvent);
+        if lacking && self.catalog.keeps_unavailable {
+            return Ok(Event::unavailable(&self.text[start..self.at], fault.error));
+        }
+        Err(fault)
     }
 
     /// Tells `sched:sched_switch` from `cycles:u`, and from a misspelt `cylces:u` or `cycles:z`.
@@ -224,7 +239,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn tracepoints(&mut self, start: usize) -> Result<(Vec<Event>, bool), Fault> {
+    fn tracepoints(&mut self, start: usize) -> Result<Vec<Event>, Fault> {
         let system = &self.text[start..self.at];
         self.eat(":");
         let name_at = self.at;
@@ -232,7 +247,7 @@ impl<'a> Parser<'a> {
         let root = self.catalog.tracefs().map_err(|error| Fault::from(error).at(start))?;
         let at = if root.join("events").join(system).exists() { name_at } else { start };
         let found = Tracepoint::matching(&root, system, name).map_err(|error| Fault::from(error).at(at))?;
-        Ok((found.into_iter().map(Event::from).collect(), names::is_pattern(&self.text[start..self.at])))
+        Ok(found.into_iter().map(Event::from).collect())
     }
 
     fn breakpoint(&mut self) -> Result<Breakpoint, Fault> {

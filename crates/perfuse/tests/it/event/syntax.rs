@@ -189,3 +189,17 @@ fn no_text_panics() {
     let parsed = (0..3000).filter(|_| catalog.parse_list(&text()).is_ok()).count();
     assert!((20..1500).contains(&parsed), "{parsed}");
 }
+
+#[testkit::test]
+fn what_the_machine_lacks_can_be_kept_for_later() {
+    let catalog = catalog().with_tracefs("nowhere").keep_unavailable();
+    let groups = catalog.parse_list("cpu/event=1/u,sched:*:k,cs").unwrap();
+    let events = groups.iter().map(|group| &group.events()[0]);
+    let found: Vec<_> = events.map(|event| (event.name(), event.error().map(perfuse::Error::kind))).collect();
+    assert_eq!(found, [("cpu/event=1/u", Some(NoPmu)), ("sched:*:k", Some(TracefsNotMounted)), ("cs", None)]);
+    assert_eq!(
+        perfuse::Counter::builder(&groups[1].events()[0]).inherit(true).open().unwrap_err().kind(),
+        TracefsNotMounted
+    );
+    refused(&catalog, "sched:*,§cylces", UnknownEvent, "did you mean cycles");
+}
