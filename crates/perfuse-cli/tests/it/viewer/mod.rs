@@ -1,1 +1,97 @@
-//! Tests of viewer.
+//! The viewer, in real Chromium. Each test makes pages, and its scene in `scenes.mjs` uses them.
+
+use crate::common::perfuse;
+use crate::report::made::{self, MILLISECOND, Made};
+use perfuse_records::{Lost, Record};
+use perfuse_sys::{PERF_COUNT_SW_BPF_OUTPUT, PERF_COUNT_SW_CPU_CLOCK};
+use serde_json::json;
+use std::fs::{self, File};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+use testkit::run;
+
+fn page(made: &Made, name: &str) {
+    made.write("perf.data");
+    run(&mut perfuse(&format!("report -o {name}.html")));
+}
+
+fn play(scene: &str) {
+    fs::write("browser.mjs", include_str!("browser.mjs")).unwrap();
+    fs::write("scenes.mjs", include_str!("scenes.mjs")).unwrap();
+    run(Command::new("node").args(["scenes.mjs", scene]));
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"))]
+fn every_view_shows_the_right_numbers_by_mouse_and_by_keyboard() {
+    let mut made = Made::new();
+    made.stack(&["main", "parse", "read"], 40).stack(&["main", "parse"], 10).stack(&["main", "write"], 5);
+    made.stack(&["main", "parse", "nest", "parse", "read"], 20);
+    made.add(Record::Lost(Lost { id: 1, count: 7 }));
+    made.switch_to(20, 21, "worker");
+    made.stack(&["start", "read"], 20);
+    made.status = made::TRUNCATED;
+    page(made.stack(&["nest", "write"], 5), "page");
+    play("example");
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"))]
+fn markup_in_names_stays_text() {
+    let functions = [
+        "</script><script>alert(1)</script>",
+        "<!--<script>",
+        "<img src=x onerror=alert(2)>",
+        "\"'&amp;${a}\\",
+        "__proto__",
+    ];
+    let (thread, title) = ("<svg/onload=f()", "</title><iframe src=x>");
+    let mut made = Made::new();
+    made.switch_to(10, 10, thread);
+    made.stack(&functions, 3).write("perf.data");
+    run(perfuse("report -o page.html --title").arg(title));
+    fs::write("names.json", json!({"functions": functions, "thread": thread, "title": title}).to_string()).unwrap();
+    play("markup");
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"))]
+fn no_samples_a_deep_stack_and_many_threads_all_open() {
+    page(&Made::new(), "empty");
+    page(Made::new().stack(&["again"; 8000], 1), "deep");
+    let mut made = Made::new();
+    for thread in 100..300 {
+        made.switch_to(10, thread, "worker");
+        made.stack(&[&format!("job{thread}")], 1);
+    }
+    page(&made, "threads");
+    play("extremes");
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"))]
+fn a_range_takes_its_part_of_a_long_wait() {
+    let events = [("cpu-clock", PERF_COUNT_SW_CPU_CLOCK), ("offcpu-time", PERF_COUNT_SW_BPF_OUTPUT)];
+    let mut made = Made::of(&events.map(|(name, config)| (name, made::attr(config))));
+    made.stack(&["main", "work"], 100);
+    // Samples without weight pass the time until the wait ends.
+    made.period = 0;
+    made.stack(&["main"], 300);
+    (made.event, made.period) = (1, 300 * MILLISECOND);
+    page(made.stack(&["main", "sleep"], 1), "page");
+    play("waiting");
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"), Tool("cc"))]
+fn hot_lines_quote_only_the_source_that_was_built() {
+    let source = "#include <time.h>\nint main(void) {\n    while (clock() < CLOCKS_PER_SEC / 10)\n\
+        \tfor (volatile int i = 0; i < 1000000; i++); /* <b>hot</b> */\n}\n";
+    fs::write("hot.c", source).unwrap();
+    run(Command::new("cc").args(["-O1", "-g", "hot.c", "-o", "hot"]));
+    run(&mut perfuse("record -e cpu-clock:u -- ./hot"));
+    run(&mut perfuse("report -o page.html"));
+    File::options()
+        .write(true)
+        .open("hot.c")
+        .unwrap()
+        .set_modified(SystemTime::now() + Duration::from_secs(5))
+        .unwrap();
+    run(&mut perfuse("report -o changed.html"));
+    play("lines");
+}
