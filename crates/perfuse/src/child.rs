@@ -21,6 +21,9 @@ static NEWEST_SPAWNER: Mutex<Option<u32>> = Mutex::new(None);
 /// Events opened on it as a [`Target`](crate::Target) start at the `exec`, so they see all of the program and nothing
 /// of its launch. If this is dropped, or the parent dies, the program never runs.
 ///
+/// Until then it has a copy of each of the parent's descriptors. So release all held children before reading the piped
+/// output of one to its end.
+///
 /// ```
 /// use perfuse::{Counter, child::HeldChild, event::Software};
 /// use std::process::Command;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 /// The events that were asked for, or else the default ones.
 pub(super) fn events(args: &Args, selection: &Selection) -> Result<Vec<EventGroup>, Failure> {
-    let mut groups = args.events.groups()?;
+    let mut groups = args.events.groups_or_stand_ins()?;
     if groups.is_empty() {
         use {Hardware::*, Software::*};
         let clock = if selection.targets == [Target::AllCpus] { CpuClock } else { TaskClock };

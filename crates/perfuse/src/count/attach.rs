@@ -6,8 +6,7 @@
 //! thread whose switch records come through the second tap has inherited everything, one with records through neither
 //! has inherited nothing, and one in between is cured by closing its ancestor's events and starting over with that.
 
-use super::plan::{Flags, Refusal};
-use super::site::Site;
+use super::plan::Flags;
 use super::tap::{Rings, Tap};
 use crate::{Error, ErrorKind, Result, system};
 use std::collections::HashMap;
@@ -18,15 +17,16 @@ use std::time::{Duration, Instant};
 const PATIENCE: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_micros(200);
 
-type Open<'a> = dyn FnMut(u32) -> Result<Site, Refusal> + 'a;
+type Open<'a, S> = dyn FnMut(u32) -> Result<S> + 'a;
 
-pub(super) struct Attached {
-    pub(super) sites: Vec<Site>,
+pub(crate) struct Attached<S> {
+    pub(crate) sites: Vec<S>,
     /// It is certain that no thread was missed.
-    pub(super) complete: bool,
+    pub(crate) complete: bool,
 }
 
-pub(super) fn process(pid: u32, inherit: bool, open: &mut Open<'_>) -> Result<Attached, Refusal> {
+/// `open` gives the events of one thread, which dropping must close. It may be called several times for a thread.
+pub(crate) fn process<S>(pid: u32, inherit: bool, open: &mut Open<'_, S>) -> Result<Attached<S>> {
     let (mut sites, listed) = open_all(pid, open)?;
     let none_born = || system::threads(pid).unwrap_or_default().iter().all(|tid| listed.binary_search(tid).is_ok());
     let mut complete = !inherit || (none_born() && outwait_forks(&listed) && none_born());
@@ -40,24 +40,24 @@ pub(super) fn process(pid: u32, inherit: bool, open: &mut Open<'_>) -> Result<At
     }
     if sites.is_empty() {
         let message = format!("process {pid} has ended; `ps -e` lists those that run");
-        return Err(Error::new(ErrorKind::NoSuchProcess, message).into());
+        return Err(Error::new(ErrorKind::NoSuchProcess, message));
     }
     Ok(Attached { sites, complete })
 }
 
-fn open_all(pid: u32, open: &mut Open<'_>) -> Result<(Vec<Site>, Vec<u32>), Refusal> {
+fn open_all<S>(pid: u32, open: &mut Open<'_, S>) -> Result<(Vec<S>, Vec<u32>)> {
     let (mut sites, listed) = (Vec::new(), system::threads(pid)?);
     for &tid in &listed {
         match open(tid) {
             Ok(site) => sites.push(site),
-            Err(refusal) => unless_ended(tid, refusal)?,
+            Err(error) => unless_ended(tid, error)?,
         }
     }
     Ok((sites, listed))
 }
 
-fn unless_ended(tid: u32, refusal: Refusal) -> Result<(), Refusal> {
-    if refusal.1.kind() != ErrorKind::NoSuchProcess && system::is_alive(tid) { Err(refusal) } else { Ok(()) }
+fn unless_ended(tid: u32, error: Error) -> Result<()> {
+    if error.kind() != ErrorKind::NoSuchProcess && system::is_alive(tid) { Err(error) } else { Ok(()) }
 }
 
 /// Waits until these threads are out of any `clone` that they were in, whose child is not listed yet and has inherited
@@ -84,22 +84,22 @@ fn outwait_forks(threads: &[u32]) -> bool {
 }
 
 /// A thread that has events of its own.
-struct Root {
+struct Root<S> {
     tid: u32,
-    site: Site,
+    site: S,
     taps: [Tap; 2],
 }
 
-struct Careful {
+struct Careful<S> {
     rings: Rings,
-    roots: Vec<Root>,
+    roots: Vec<Root<S>>,
     /// For each thread, the ids of the taps through which it has been heard.
     heard: HashMap<u32, Vec<u64>>,
 }
 
-impl Careful {
+impl<S> Careful<S> {
     /// Gives `None` if certainty was not to be had.
-    fn attach(pid: u32, open: &mut Open<'_>) -> Result<Option<Vec<Site>>, Refusal> {
+    fn attach(pid: u32, open: &mut Open<'_, S>) -> Result<Option<Vec<S>>> {
         let mut this = Self { rings: Rings::open(None, None)?, roots: Vec::new(), heard: HashMap::new() };
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline && this.rings.overflows == 0 {
@@ -124,8 +124,8 @@ impl Careful {
                 settled = false;
                 if let Some(root) = this.ancestor(tid, 0) {
                     this.roots.swap_remove(root);
-                } else if let Err(refusal) = this.open(tid, open) {
-                    unless_ended(tid, refusal)?;
+                } else if let Err(error) = this.open(tid, open) {
+                    unless_ended(tid, error)?;
                 } else {
                     opened.push(tid);
                 }
@@ -141,7 +141,7 @@ impl Careful {
         Ok(None)
     }
 
-    fn open(&mut self, tid: u32, open: &mut Open<'_>) -> Result<(), Refusal> {
+    fn open(&mut self, tid: u32, open: &mut Open<'_, S>) -> Result<()> {
         let tap = || self.rings.tap(tid, Flags { inherit: true, enable_on_exec: false }, true);
         let (before, site, after) = (tap()?, open(tid)?, tap()?);
         self.roots.push(Root { tid, site, taps: [before, after] });

@@ -5,7 +5,7 @@
 //! hardware without a system call where the kernel allows. All of them give a [`Count`], which knows how far it can be
 //! trusted.
 
-mod attach;
+pub(crate) mod attach;
 mod builder;
 mod counter;
 mod counts;
@@ -13,6 +13,7 @@ mod group;
 mod local;
 mod page;
 mod plan;
+mod prctl;
 mod reading;
 mod site;
 mod switches;
@@ -24,29 +25,5 @@ pub use counter::Counter;
 pub use counts::{Counts, Member};
 pub use group::Group;
 pub use local::LocalGroup;
+pub use prctl::{disable_opened_here, enable_opened_here};
 pub use value::{Count, Doubt, Status};
-
-use crate::{Error, Result};
-
-/// Starts every event that the calling thread opened, with one `prctl`. See [`disable_opened_here`].
-pub fn enable_opened_here() -> Result<()> {
-    switched(perfuse_sys::enable_task_events())
-}
-
-/// Stops every event that the calling thread opened, with one `prctl`.
-///
-/// It goes by who opened an event, not by whom it measures. So it stops this thread's events on other processes, and
-/// does nothing to events on this thread that another thread or a tool such as `perf stat` opened. To steer a tool,
-/// mark regions with [`measure`](mod@crate::measure).
-#[doc(alias = "PR_TASK_PERF_EVENTS_DISABLE")]
-pub fn disable_opened_here() -> Result<()> {
-    switched(perfuse_sys::disable_task_events())
-}
-
-fn switched(result: i32) -> Result<()> {
-    if result < 0 {
-        Err(Error::os("cannot switch this thread's events", std::io::Error::last_os_error()))
-    } else {
-        Ok(())
-    }
-}

@@ -151,10 +151,11 @@ impl Plan {
 
 impl Planned {
     fn new(asked: &Event, inherit: bool) -> Self {
-        let (event, source) = match if inherit { asked.inheritable() } else { Ok(asked.clone()) } {
-            Ok(event) => (event, Source::Kernel),
-            Err(error) => (asked.clone(), Source::Unavailable(error)),
-        };
+        let (event, source) =
+            match if inherit || asked.error().is_some() { asked.inheritable() } else { Ok(asked.clone()) } {
+                Ok(event) => (event, Source::Kernel),
+                Err(error) => (asked.clone(), Source::Unavailable(error)),
+            };
         let one_mode = |encoding: &Encoding| encoding.attr().exclude_kernel() || encoding.attr().exclude_user();
         let doubts =
             if is_clock(&event) && event.encodings().iter().any(one_mode) { Doubt::BothModes.bit() } else { 0 };
@@ -259,4 +260,42 @@ fn lanes(members: &[&[Encoding]]) -> Vec<Lane> {
         lanes.push(lane);
     }
     lanes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Catalog;
+    use std::fs;
+
+    /// The CPUs and the members of each lane, on a machine with two types of core and two memory controllers.
+    fn lanes_of(list: &str) -> Vec<(Vec<u32>, Vec<usize>)> {
+        let root = std::env::temp_dir().join(format!("perfuse-lanes-{}", std::process::id()));
+        for (pmu, type_, file, cpus) in [
+            ("cpu_core", 4, "cpus", "0-1"),
+            ("cpu_atom", 8, "cpus", "2"),
+            ("imc_0", 20, "cpumask", "0"),
+            ("imc_1", 21, "cpumask", "2"),
+        ] {
+            let folder = root.join(pmu.replace("imc", "uncore_imc"));
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join("type"), type_.to_string()).and(fs::write(folder.join(file), cpus)).unwrap();
+        }
+        let events = Catalog::new().with_pmus(&root).parse_list(list).unwrap().remove(0).into_events();
+        fs::remove_dir_all(root).unwrap();
+        let lanes = lanes(&events.iter().map(Event::encodings).collect::<Vec<_>>());
+        let mut lanes: Vec<_> = lanes
+            .into_iter()
+            .map(|lane| (lane.cpus.unwrap(), lane.parts.iter().map(|part| part.0).collect()))
+            .collect();
+        lanes.sort();
+        lanes
+    }
+
+    #[test]
+    fn a_group_becomes_one_for_each_pmu() {
+        let hybrid = lanes_of("{page-faults,cycles,cpu_atom/config=1/}");
+        assert_eq!(hybrid, [(vec![0, 1], vec![0, 1]), (vec![2], vec![0, 1, 2])]);
+        assert_eq!(lanes_of("{uncore_imc/config=1/,cpu-clock}"), [(vec![0], vec![0, 1]), (vec![2], vec![0])]);
+    }
 }

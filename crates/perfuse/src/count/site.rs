@@ -2,17 +2,17 @@
 
 use super::builder::Options;
 use super::plan::{Flags, Plan, Refusal};
-use super::{attach, switches::Tracker, tap::Tap};
+use super::{attach, prctl, switches::Tracker, tap::Tap};
 use crate::open::{Descriptor, Scope, Task};
 use crate::{Error, ErrorKind, Result, Target, system};
 use std::os::fd::AsFd;
-use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, atomic::AtomicU32};
 
 /// The events of one lane on one thread or CPU: a group in the kernel's sense.
 #[derive(Debug)]
 pub(super) struct Bundle {
     /// The leader is the first.
-    pub(super) descriptors: Vec<Descriptor>,
+    pub(super) descriptors: Arc<[Descriptor]>,
     pub(super) lane: usize,
     /// Where its answer lies among the words of a reading.
     pub(super) offset: usize,
@@ -53,8 +53,9 @@ impl Site {
         if let Some(tap) = &self.tap {
             tap.descriptors.iter().try_for_each(|descriptor| descriptor.enable(false))?;
         }
-        // The other events wait for their leader, unless the `prctl` has stopped them too.
-        self.bundles.iter().try_for_each(|bundle| bundle.descriptors[0].enable(true))
+        // The `prctl` may have stopped the members too. They go first, since the kernel does not schedule a member of
+        // another PMU that is enabled after its leader, which is the order of its own call for a whole group.
+        self.bundles.iter().flat_map(|bundle| bundle.descriptors.iter().rev()).try_for_each(|one| one.enable(false))
     }
 
     pub(super) fn disable(&self) -> Result<()> {
@@ -90,7 +91,11 @@ impl Opener<'_> {
                 self.sites.push(site);
             }
             Scope::Process(pid) => {
-                let attached = attach::process(pid, flags.inherit, &mut |tid| self.thread(tid, flags))?;
+                let mut last = None;
+                let attached = attach::process(pid, flags.inherit, &mut |tid| {
+                    self.thread(tid, flags).map_err(|refusal| last.insert(refusal).1.clone())
+                });
+                let attached = attached.map_err(|error| last.filter(|last| last.1 == error).unwrap_or(error.into()))?;
                 self.threads_missed |= !attached.complete;
                 self.sites.extend(attached.sites);
             }
@@ -113,6 +118,8 @@ impl Opener<'_> {
             }
             tries_left -= 1;
         };
+        let descriptors = descriptors.into();
+        prctl::remember(&descriptors);
         Ok(Bundle { descriptors, lane, offset: 0, doubts: AtomicU32::new(0) })
     }
 

@@ -209,6 +209,17 @@ impl Count {
         DOUBTS.iter().map(|&(doubt, _)| doubt).filter(move |&doubt| count.has(doubt))
     }
 
+    /// The count in a form that atomics can hold.
+    #[inline]
+    pub(crate) fn to_words(self) -> [u64; 5] {
+        [self.raw, self.value, self.enabled, self.running, self.doubts.into()]
+    }
+
+    #[inline]
+    pub(crate) fn from_words([raw, value, enabled, running, doubts]: [u64; 5]) -> Self {
+        Self { raw, value, enabled, running, doubts: doubts as u32 }
+    }
+
     /// Writes the doubts in brackets, if there are any.
     pub(super) fn write_doubts(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, doubt) in self.doubts().enumerate() {

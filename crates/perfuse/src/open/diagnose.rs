@@ -160,7 +160,7 @@ fn event(request: &Request<'_>, error: &io::Error) -> Cause {
             "this machine has no hardware breakpoints".into()
         }
         (PERF_TYPE_BREAKPOINT, _) => return invalid_breakpoint(attr),
-        (PERF_TYPE_SOFTWARE, _) => {
+        (PERF_TYPE_SOFTWARE, _) if error.raw_os_error() == Some(libc::ENOENT) => {
             return (KernelTooOld, "this kernel lacks that software event; use a newer one".into());
         }
         (PERF_TYPE_TRACEPOINT, _) => "the kernel has no such tracepoint, or keeps it from perf events".into(),

@@ -58,8 +58,8 @@ const OPTIONS: &[(&str, (u32, u32), Remove)] = {
         ("AUX data in samples", ALWAYS, Edit(|attr| attr.aux_sample_size = 0)),
         ("aux_output", ALWAYS, Flag(Attr::set_aux_output)),
         ("branch stacks", ALWAYS, Field(PERF_SAMPLE_BRANCH_STACK)),
-        ("these interrupt registers", ALWAYS, Field(PERF_SAMPLE_REGS_INTR)),
-        ("these user registers", ALWAYS, Field(PERF_SAMPLE_REGS_USER)),
+        ("these interrupt registers", ALWAYS, Edit(without_interrupt_registers)),
+        ("these user registers", ALWAYS, Edit(without_user_registers)),
         ("copies of the user stack", ALWAYS, Field(PERF_SAMPLE_STACK_USER)),
         ("counts in the samples of an inherited event", (6, 12), Field(PERF_SAMPLE_READ)),
         ("this precision (:p)", ALWAYS, Edit(|attr| attr.set_precise_ip(0))),
@@ -81,6 +81,16 @@ fn without_vector_registers(attr: &mut perf_event_attr) {
 fn without_deferred_chains(attr: &mut perf_event_attr) {
     attr.set_defer_callchain(false);
     attr.set_defer_output(false);
+}
+
+fn without_interrupt_registers(attr: &mut perf_event_attr) {
+    attr.sample_type &= !PERF_SAMPLE_REGS_INTR;
+    attr.sample_regs_intr = 0;
+}
+
+fn without_user_registers(attr: &mut perf_event_attr) {
+    attr.sample_type &= !PERF_SAMPLE_REGS_USER;
+    attr.sample_regs_user = 0;
 }
 
 fn without_sigtrap(attr: &mut perf_event_attr) {

@@ -59,6 +59,7 @@ pub(super) fn refused(request: &Request<'_>) -> Cause {
     match probe_kind(attr) {
         Some("kprobe") if !privileged => return lacks("a kprobe needs", Capability::Perfmon),
         // Older kernels are content with CAP_PERFMON, and then do not come here with it.
+        Some("kprobe") if !admin => return lacks("a kprobe needs", Capability::SysAdmin),
         Some("uprobe") if !admin => return lacks("a uprobe needs", Capability::SysAdmin),
         _ => {}
     }
