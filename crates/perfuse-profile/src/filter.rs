@@ -43,7 +43,7 @@ impl Filter {
         self
     }
 
-    /// Samples with this label.
+    /// Samples with this label, also as one of the nested labels in `outer > inner`.
     pub fn label(mut self, label: impl Into<String>) -> Self {
         self.labels.push(label.into());
         self
@@ -97,7 +97,7 @@ impl Filter {
         let modified = |rest: &str| rest.is_empty() || rest.starts_with(':');
         passes(&self.events, |name| event.strip_prefix(name.as_str()).is_some_and(modified))
             && passes(&self.comms, |name| *name == strings[context.comm])
-            && passes(&self.labels, |label| strings.get(context.label) == Some(label))
+            && passes(&self.labels, |label| strings.get(context.label).is_some_and(|path| is_under(path, label)))
             && passes(&self.pids, |&pid| pid == context.pid)
             && passes(&self.tids, |&tid| tid == context.tid)
             && passes(&self.cpus, |&cpu| cpu == context.cpu)
@@ -136,6 +136,10 @@ impl Filter {
         }
         kept
     }
+}
+
+fn is_under(path: &str, label: &str) -> bool {
+    path == label || path.split(" > ").any(|part| part == label)
 }
 
 fn passes<T>(alternatives: &[T], test: impl FnMut(&T) -> bool) -> bool {

@@ -34,6 +34,7 @@ pub struct Walk<'a> {
     record: Option<OwnedRecord>,
     dealt: usize,
     context: Context,
+    addresses: Vec<u64>,
     locations: Vec<u32>,
     samples: u64,
     truncated: u64,
@@ -51,6 +52,7 @@ impl<'a> Walk<'a> {
             record: None,
             dealt: 0,
             context: Context { event: 0, pid: NONE, tid: NONE, cpu: NONE, comm: NONE, label: NONE, reach, repeat },
+            addresses: Vec::new(),
             locations: Vec::new(),
             samples: 0,
             truncated: 0,
@@ -79,13 +81,13 @@ impl<'a> Walk<'a> {
             }
         };
         let record = self.record.as_ref().and_then(|record| record.raw().as_sample()?.ok());
-        let Self { resolver, context, locations, .. } = &*self;
-        Ok(record.map(|record| ResolvedSample { resolver, context, locations, record, period }))
+        let Self { resolver, context, addresses, locations, .. } = &*self;
+        Ok(record.map(|record| ResolvedSample { resolver, context, addresses, locations, record, period }))
     }
 
     /// Takes one record.
     fn advance(&mut self) -> Result<bool, Error> {
-        let Self { resolver, context, locations, .. } = self;
+        let Self { resolver, context, addresses, locations, .. } = self;
         (self.record, self.dealt) = (None, 0);
         self.source.next(|event, item| {
             let sample = match item {
@@ -99,6 +101,8 @@ impl<'a> Walk<'a> {
             let [pid, tid, cpu] = [sample.pid(), sample.tid(), sample.cpu()].map(|id| id.unwrap_or(NONE));
             let reach = resolver.trace(event, sample);
             *context = Context { pid, tid, cpu, comm: resolver.comm(tid), reach, ..*context };
+            addresses.clear();
+            addresses.extend(resolver.trace.addresses());
             locations.clear();
             resolver.locate(pid, locations);
             if !resolver.places.all_named() {
@@ -136,6 +140,7 @@ impl<'a> Walk<'a> {
 pub struct ResolvedSample<'a> {
     resolver: &'a Resolver,
     context: &'a Context,
+    addresses: &'a [u64],
     locations: &'a [u32],
     record: Sample<'a>,
     period: u64,
@@ -185,7 +190,7 @@ impl<'a> ResolvedSample<'a> {
     /// The addresses as they were in memory, leaf first, with their meaning. There is at least the sampled one.
     pub fn stack(&self) -> impl DoubleEndedIterator<Item = (u64, Location<'a>)> + ExactSizeIterator + Clone + use<'a> {
         let code = &self.resolver.places.code;
-        self.resolver.steps.iter().zip(self.locations).map(move |(step, &id)| (step.address, Location { code, id }))
+        self.addresses.iter().zip(self.locations).map(move |(&address, &id)| (address, Location { code, id }))
     }
 
     /// The address of one of the stack's locations in its ELF file, if the file can be read.

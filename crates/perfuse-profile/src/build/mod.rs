@@ -8,7 +8,7 @@ use crate::filter::Filter;
 use crate::intern::{Interner, NONE};
 use crate::model::{Context, Profile, Reach};
 use crate::options::Options;
-use crate::resolve::{Resolver, Step};
+use crate::resolve::Resolver;
 use crate::source::{self, Item, Source};
 use adder::Adder;
 use perfuse_data::{Error, Recording};
@@ -124,12 +124,12 @@ impl Builder {
         let branches = sample.branches().into_iter().flat_map(|branches| branches.iter());
         for (index, branch) in branches.filter(|branch| branch.from() != 0 || branch.to() != 0).enumerate() {
             let resolver = &mut self.resolver;
-            let step = |address| {
+            resolver.trace.clear();
+            for address in [branch.to(), branch.from()] {
                 let in_user = resolver.tracker.space(context.pid).mapping(address).is_some();
                 let in_kernel = !in_user && resolver.tracker.kernel().mapping(address).is_some();
-                Step { address, mode: if in_kernel { CpuMode::Kernel } else { CpuMode::User }, returns: false }
-            };
-            resolver.steps = [branch.to(), branch.from()].map(step).into();
+                resolver.trace.push(if in_kernel { CpuMode::Kernel } else { CpuMode::User }, &[address]);
+            }
             let label = match (branch.is_mispredicted(), branch.is_predicted()) {
                 (true, _) => resolver.places.code.strings.intern("mispredicted"),
                 (_, true) => resolver.places.code.strings.intern("predicted"),

@@ -2,6 +2,7 @@
 
 mod events;
 mod places;
+mod trace;
 
 pub(crate) use events::Events;
 pub(crate) use places::{Place, Places};
@@ -13,6 +14,7 @@ use crate::text::{counted, percent};
 use perfuse_records::{CpuMode, Record, Sample};
 use perfuse_stacks::{Search, Status, Symbolizer, Tracker, Unwinder};
 use perfuse_sys::Arch;
+use trace::Trace;
 
 /// The kernel's default limit on the length of a call chain.
 const KERNEL_CHAIN_LIMIT: usize = 127;
@@ -33,24 +35,15 @@ const TRUNCATED: u16 = 3;
 const NO_STACK: u16 = 4;
 const ESTIMATED: u16 = 5;
 
-/// One frame of a sample, as it was recorded.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Step {
-    pub(crate) address: u64,
-    pub(crate) mode: CpuMode,
-    /// Whether the address is the one after a call, which may already belong to another function.
-    pub(crate) returns: bool,
-}
-
 /// Follows the processes of a recording, and gives each sample its stack.
 pub(crate) struct Resolver {
     pub(crate) tracker: Tracker,
     pub(crate) places: Places,
     pub(crate) events: Events,
-    /// The stack of the sample at hand, leaf first. It is never empty.
-    pub(crate) steps: Vec<Step>,
-    /// Whether that sample stands for tasks that ended unseen.
-    short_lived: bool,
+    /// The stack of the sample at hand. It is never empty.
+    pub(crate) trace: Trace,
+    /// What to show for that sample, if it has no address.
+    placeholder: Option<Place>,
     pub(crate) lost: u64,
     /// The doubts that came with the recording.
     pub(crate) given_notes: Vec<String>,
@@ -75,8 +68,8 @@ impl Resolver {
             tracker: Tracker::new(search.map_debug_info(options.map_debug_info)),
             places: Places::new(Symbolizer::new().inlines(options.inlines).lines(options.needs_lines())),
             events: Events::default(),
-            steps: Vec::new(),
-            short_lived: false,
+            trace: Trace::default(),
+            placeholder: None,
             lost: 0,
             given_notes: Vec::new(),
             no_kernel: None,
@@ -113,7 +106,7 @@ impl Resolver {
         self.window.as_mut().is_none_or(|window| window.admits(time))
     }
 
-    /// Fills [`steps`](Self::steps). Returns how far they reach.
+    /// Makes the trace of a sample, and returns how far it reaches.
     #[inline]
     pub(crate) fn trace(&mut self, event: usize, sample: &Sample) -> Reach {
         let (chain, status) = (sample.callchain(), sample.record().misc() >> STATUS_SHIFT & 7);
@@ -122,18 +115,18 @@ impl Resolver {
             (CpuMode::Unknown, _) => CpuMode::User,
             (mode, _) => mode,
         };
-        self.steps.clear();
-        self.steps.extend(sample.ip().map(|address| Step { address, mode, returns: false }));
-        let mut previous = None;
-        for (context, address) in chain.iter().flat_map(|chain| chain.frames()) {
-            let context = if context == CpuMode::Unknown { mode } else { context };
-            // The chain starts with the sampled address, or with a less precise one.
-            if previous.is_some() || context != mode || self.steps.is_empty() {
-                self.steps.push(Step { address, mode: context, returns: previous == Some(context) });
-            }
-            previous = Some(context);
+        self.trace.clear();
+        chain.iter().for_each(|chain| self.trace.set(chain, mode));
+        let has_chain = !self.trace.is_empty();
+        if let Some(ip) = sample.ip().or((!has_chain).then_some(0)) {
+            self.trace.set_leaf(mode, ip);
         }
-        self.short_lived = status == ESTIMATED;
+        self.placeholder = match status {
+            ESTIMATED => Some(Place::ShortLived),
+            _ => {
+                (!has_chain && sample.ip().unwrap_or(0) == 0 && sample.user_stack().is_none()).then_some(Place::Nowhere)
+            }
+        };
         let reach = match status {
             COMPLETE => Some(Reach::Complete),
             JOINED => Some(Reach::Joined),
@@ -141,11 +134,8 @@ impl Resolver {
             NO_STACK | ESTIMATED => Some(Reach::None),
             _ if sample.user_stack().is_some() && sample.user_registers().is_some() => Some(self.unwind(sample)),
             _ if self.events.has_branch_calls(event) && self.follow_branches(sample) => None,
-            _ => previous.is_none().then_some(Reach::None),
+            _ => (!has_chain).then_some(Reach::None),
         };
-        if self.steps.is_empty() {
-            self.steps.push(Step { address: 0, mode, returns: false });
-        }
         reach.unwrap_or_else(|| self.judge(sample.pid().unwrap_or(NO_PROCESS)))
     }
 
@@ -156,7 +146,7 @@ impl Resolver {
         if self.user.is_empty() {
             return self.judge(sample.pid().unwrap_or(NO_PROCESS));
         }
-        self.replace_user_callers();
+        self.trace.replace_user_callers(&self.user);
         reach_of(status)
     }
 
@@ -168,62 +158,52 @@ impl Resolver {
         self.user.clear();
         self.user.push(last.to());
         self.user.extend(calls.iter().map(|call| call.from().wrapping_add(1)));
-        self.replace_user_callers();
+        self.trace.replace_user_callers(&self.user);
         true
     }
 
-    /// Puts `user` in place of the user's frames, but keeps the innermost if there is one.
-    fn replace_user_callers(&mut self) {
-        let innermost = self.steps.iter().position(|step| step.mode == CpuMode::User);
-        self.steps.truncate(innermost.map_or(usize::MAX, |at| at + 1));
-        let frames = self.user.iter().enumerate().skip(usize::from(innermost.is_some()));
-        self.steps.extend(frames.map(|(depth, &address)| Step { address, mode: CpuMode::User, returns: depth > 0 }));
-    }
-
-    /// How far [`steps`](Self::steps) reach, if nothing but the addresses tells.
+    /// How far the trace reaches, if nothing but its addresses tells.
     #[inline]
     fn judge(&mut self, pid: u32) -> Reach {
         let space = self.tracker.space(pid);
-        let in_user = |step: &&Step| step.mode == CpuMode::User;
-        let Some(last) = self.steps.iter().rfind(in_user) else {
+        let Some((_, user @ [.., last])) = self.trace.runs().rfind(|(mode, _)| *mode == CpuMode::User) else {
             let kernel_thread = space.generation() == self.tracker.space(NO_PROCESS).generation();
-            let whole = kernel_thread && (2..KERNEL_CHAIN_LIMIT).contains(&self.steps.len());
+            let whole = kernel_thread && (2..KERNEL_CHAIN_LIMIT).contains(&self.trace.addresses().count());
             return if whole { Reach::Complete } else { Reach::Truncated };
         };
         // The outermost address decides, provided that it is in a mapping, and few addresses are ever outermost.
-        let key = (space.generation(), last.address, last.returns);
-        let verdict = &mut self.verdicts[(last.address ^ last.address >> 8) as usize % VERDICTS];
+        let returns = user.len() > 1;
+        let key = (space.generation(), *last, returns);
+        let verdict = &mut self.verdicts[(last ^ last >> 8) as usize % VERDICTS];
         if let Some((_, reach)) = verdict.filter(|&(known, _)| known == key) {
             return reach;
         }
-        self.user.clear();
-        self.user.extend(self.steps.iter().filter(in_user).map(|step| step.address));
-        let status = self.unwinder.as_mut().map(|unwinder| unwinder.judge(&self.tracker, pid, &self.user));
+        let status = self.unwinder.as_mut().map(|unwinder| unwinder.judge(&self.tracker, pid, user));
         let reach = status.map_or(Reach::Truncated, reach_of);
-        if space.mapping(last.address.wrapping_sub(last.returns.into())).is_some() {
+        if space.mapping(last.wrapping_sub(returns.into())).is_some() {
             *verdict = Some((key, reach));
         }
         reach
     }
 
-    /// Appends the locations of [`steps`](Self::steps).
+    /// Appends the locations of the trace.
     #[inline]
     pub(crate) fn locate(&mut self, pid: u32, locations: &mut Vec<u32>) {
         let Self { tracker, places, .. } = self;
-        if self.short_lived {
-            self.steps.truncate(1);
-            return locations.push(places.number(tracker, Place::ShortLived));
+        if let Some(place) = self.placeholder {
+            return locations.push(places.number(tracker, place));
         }
-        let (user, kernel) = (tracker.space(pid), tracker.kernel());
-        let kernel_is_known = Some(kernel.generation()) != self.no_kernel;
-        locations.extend(self.steps.iter().map(|step| {
-            let address = step.address.wrapping_sub(step.returns.into());
-            match step.mode {
-                CpuMode::User => places.locate(tracker, user, address),
-                CpuMode::Kernel if kernel_is_known => places.locate(tracker, kernel, address),
-                _ => places.number(tracker, Place::Foreign(address)),
-            }
-        }));
+        for (mode, addresses) in self.trace.runs() {
+            let space = match mode {
+                CpuMode::User => tracker.space(pid),
+                CpuMode::Kernel if Some(tracker.kernel().generation()) != self.no_kernel => tracker.kernel(),
+                _ => {
+                    locations.extend(addresses.iter().map(|&address| places.number(tracker, Place::Foreign(address))));
+                    continue;
+                }
+            };
+            places.locate(tracker, space, addresses, locations);
+        }
     }
 
     /// The present name of a thread, as a number in the code's strings.

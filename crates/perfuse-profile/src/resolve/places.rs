@@ -5,8 +5,6 @@ use crate::intern::{Interner, NONE};
 use perfuse_stacks::{self as stacks, ModuleKind, Space, Symbolizer, Tracker};
 use rustc_hash::FxHashMap;
 
-/// Stands for the CPU time of tasks that ended between two samples.
-const SHORT_LIVED: &str = "[short-lived]";
 const CACHE_BITS: u32 = 16;
 
 /// What a location was made from.
@@ -15,7 +13,12 @@ pub(crate) enum Place {
     Mapped(stacks::Location),
     /// An address of a guest, a hypervisor or a kernel whose maps are not in the recording.
     Foreign(u64),
+    /// Any caller outside every mapping. Code without frame pointers leaves arbitrary data in a chain, without end.
+    Stray,
+    /// The CPU time of tasks that ended between two samples.
     ShortLived,
+    /// A sample with no address, such as a wait whose stack could not be had.
+    Nowhere,
 }
 
 /// Numbers the distinct places of a recording, and fills in the [`Code`] that describes them.
@@ -44,21 +47,34 @@ impl Places {
         Self { code, symbolizer, places, modules, cache, merger: None }
     }
 
+    /// Appends the locations of one run of a trace.
     #[inline]
-    pub(crate) fn locate(&mut self, tracker: &Tracker, space: &Space, address: u64) -> u32 {
+    pub(crate) fn locate(&mut self, tracker: &Tracker, space: &Space, addresses: &[u64], locations: &mut Vec<u32>) {
         let generation = space.generation() + 1;
-        let slot = ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
-        match self.cache[slot] {
-            (at, known, location) if at == address && u64::from(known) == generation => location,
-            _ => {
-                let location = self.number(tracker, Place::Mapped(space.locate(address)));
-                self.cache[slot] = (address, generation.try_into().unwrap_or(0), location);
-                location
+        locations.extend(addresses.iter().enumerate().map(|(depth, address)| {
+            let address = address.wrapping_sub(u64::from(depth > 0));
+            let slot = ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
+            match self.cache[slot] {
+                (at, known, location) if at == address && u64::from(known) == generation => location,
+                _ => {
+                    let (location, lasting) = self.look_up(tracker, space, address, depth > 0);
+                    if lasting {
+                        self.cache[slot] = (address, generation.try_into().unwrap_or(0), location);
+                    }
+                    location
+                }
             }
-        }
+        }));
     }
 
+    /// Also returns whether the address is in a module, so that the answer does not depend on `is_caller`.
     #[inline(never)]
+    fn look_up(&mut self, tracker: &Tracker, space: &Space, address: u64, is_caller: bool) -> (u32, bool) {
+        let location = space.locate(address);
+        let mapped = location.module() != stacks::ModuleId::UNKNOWN;
+        (self.number(tracker, if mapped || !is_caller { Place::Mapped(location) } else { Place::Stray }), mapped)
+    }
+
     pub(crate) fn number(&mut self, tracker: &Tracker, place: Place) -> u32 {
         let location = self.places.intern(place);
         if self.merger.as_ref().is_some_and(|merger| merger.stand_ins.len() <= location as usize) {
@@ -107,7 +123,7 @@ impl Places {
         let (id, offset) = match place {
             Place::Mapped(location) => (Some(location.module()), location.offset()),
             Place::Foreign(address) => (None, address),
-            Place::ShortLived => (None, 0),
+            Place::Stray | Place::ShortLived | Place::Nowhere => (None, 0),
         };
         let module = self.module(tracker, id);
         let Code { strings, frames, modules, .. } = &mut self.code;
@@ -121,7 +137,9 @@ impl Places {
         }));
         if frames.len() as u32 == start {
             let name = match place {
-                Place::ShortLived => SHORT_LIVED.into(),
+                Place::Stray => UNKNOWN.into(),
+                Place::ShortLived => "[short-lived]".into(),
+                Place::Nowhere => "[no stack]".into(),
                 _ => format!("{}+{offset:#x}", &strings[modules[module as usize].name]),
             };
             frames.push(FrameEntry { name: strings.intern(&name), file: NONE, line: 0 });

@@ -41,16 +41,17 @@ fn labels_cut_a_live_profile() {
     builder.add_record(event, &Record::Mmap(Mmap { executable: true, cpu_mode: CpuMode::User, ..mmap }));
     let bytes = encoded(1, CpuMode::User, &[0x1010, 0x1021]);
     let sample = RawRecord::new(&bytes, &layout).unwrap().as_sample().unwrap().unwrap();
-    for label in [Some("GET"), None, Some("PUT"), Some("GET")] {
+    for label in [Some("GET"), None, Some("PUT > parse"), Some("GET")] {
         builder.add_sample(event, &sample, label);
     }
     builder.add_note("a doubt");
     let profile = builder.finish();
-    assert_eq!((profile.labels(), &*profile.notes()[0]), (vec!["GET", "PUT"], "a doubt"));
+    assert_eq!((profile.labels(), &*profile.notes()[0]), (vec!["GET", "PUT > parse"], "a doubt"));
     assert_eq!(folded(&profile.filtered(&Filter::new().label("GET"))), "app;[GET];lib+0x20;lib+0x10 2\n");
+    assert_eq!(["PUT", "parse", "P"].map(|label| profile.filtered(&Filter::new().label(label)).samples()), [1, 1, 0]);
     let table = profile.table(&[Key::Label]);
     let rows: Vec<_> = table.rows().iter().map(|row| (row.label(), row.period())).collect();
-    assert_eq!(rows, [(Some("GET"), 2000), (Some("PUT"), 1000), (None, 1000)]);
+    assert_eq!(rows, [(Some("GET"), 2000), (Some("PUT > parse"), 1000), (None, 1000)]);
 }
 
 /// There are enough distinct chains for the caches to grow and evict, and for addresses to be merged by function.

@@ -36,12 +36,13 @@ fn waiting_time_is_weighed_in_microseconds() {
 }
 
 #[testkit::test]
-fn time_of_unseen_tasks_has_a_name() {
+fn samples_without_an_address_have_names() {
     let mut made = Made::new();
     made.sample(SampleBuilder::new().misc(made::ESTIMATED).cpu_mode(CpuMode::User));
+    made.sample(SampleBuilder::new().cpu_mode(CpuMode::User));
     made.write("perf.data");
-    assert_eq!(stdout("report --format folded"), "app;[short-lived] 1\n");
-    assert_eq!(report("")["stacks"]["none"], 1);
+    assert_eq!(stdout("report --format folded"), "app;[no stack] 1\napp;[short-lived] 1\n");
+    assert_eq!(report("")["stacks"]["none"], 2);
 }
 
 /// Maps a file that does not exist at 0x1000, so that addresses show as its offsets.
@@ -61,6 +62,19 @@ fn equal_addresses_follow_the_maps_of_their_time() {
     }
     made.write("perf.data");
     assert_eq!(stdout("report --format folded"), "app;new+0x20;new+0x10 1\napp;old+0x20;old+0x10 1\n");
+}
+
+#[testkit::test]
+fn callers_outside_every_mapping_are_one_frame() {
+    let mut made = Made::new();
+    map_program(&mut made, "/nowhere/app");
+    let sample = SampleBuilder::new().cpu_mode(CpuMode::User);
+    for (ip, stray) in [(0x1010, 0x5001), (0x1010, 0x6001), (0x5000, 0x7001)] {
+        made.sample(sample.ip(ip).callchain(&[PERF_CONTEXT_USER, ip, stray]));
+    }
+    made.write("perf.data");
+    let expected = "app;[truncated];[unknown];[unknown]+0x5000 1\napp;[truncated];[unknown];app+0x10 2\n";
+    assert_eq!(stdout("report --format folded"), expected);
 }
 
 #[testkit::test]

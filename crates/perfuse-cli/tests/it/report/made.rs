@@ -6,27 +6,27 @@ use perfuse_sys::*;
 use std::fs::File;
 
 const CODE: u64 = 0xffff_ffff_c000_0000;
-pub(super) const MILLISECOND: u64 = 1_000_000;
+pub(crate) const MILLISECOND: u64 = 1_000_000;
 /// What our recorder says of a stack in a sample's `misc` field.
-pub(super) const COMPLETE: u16 = 1 << 9;
-pub(super) const TRUNCATED: u16 = 3 << 9;
-pub(super) const ESTIMATED: u16 = 5 << 9;
+pub(crate) const COMPLETE: u16 = 1 << 9;
+pub(crate) const TRUNCATED: u16 = 3 << 9;
+pub(crate) const ESTIMATED: u16 = 5 << 9;
 
 /// Functions get their names from the records of kernel symbols, so no binary is needed.
-pub(super) struct Made {
+pub(crate) struct Made {
     header: Header,
     records: Vec<Vec<u8>>,
     functions: Vec<String>,
     /// The fields of the records to come. Each sample is a millisecond after the last.
-    pub(super) event: usize,
-    pub(super) thread: (u32, u32),
-    pub(super) cpu: u32,
-    pub(super) period: u64,
-    pub(super) status: u16,
+    pub(crate) event: usize,
+    pub(crate) thread: (u32, u32),
+    pub(crate) cpu: u32,
+    pub(crate) period: u64,
+    pub(crate) status: u16,
     time: u64,
 }
 
-pub(super) fn attr(config: u64) -> perf_event_attr {
+pub(crate) fn attr(config: u64) -> perf_event_attr {
     let mut attr = perf_event_attr::new(PERF_TYPE_SOFTWARE, config);
     attr.sample_period = MILLISECOND;
     attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -37,12 +37,12 @@ pub(super) fn attr(config: u64) -> perf_event_attr {
 
 impl Made {
     /// A recording of cpu-clock, in a thread called `app`.
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self::of(&[("cpu-clock", attr(PERF_COUNT_SW_CPU_CLOCK))])
     }
 
     /// The id of each event is its position plus one.
-    pub(super) fn of(events: &[(&str, perf_event_attr)]) -> Self {
+    pub(crate) fn of(events: &[(&str, perf_event_attr)]) -> Self {
         let mut header = Header::default();
         header.events = (1..).zip(events).map(|(id, &(name, attr))| Event::new(name, attr, vec![id])).collect();
         let mut made = Self {
@@ -60,11 +60,11 @@ impl Made {
         made
     }
 
-    pub(super) fn layout(&self) -> Layout {
+    pub(crate) fn layout(&self) -> Layout {
         Layout::new(&self.header.events[self.event].attr)
     }
 
-    pub(super) fn add(&mut self, record: Record) {
+    pub(crate) fn add(&mut self, record: Record) {
         let mut id = SampleId::default();
         (id.pid, id.tid, id.time) = (Some(self.thread.0), Some(self.thread.1), Some(self.time));
         (id.cpu, id.id) = (Some(self.cpu), Some(self.event as u64 + 1));
@@ -73,13 +73,13 @@ impl Made {
         self.records.push(bytes);
     }
 
-    pub(super) fn switch_to(&mut self, pid: u32, tid: u32, name: &str) {
+    pub(crate) fn switch_to(&mut self, pid: u32, tid: u32, name: &str) {
         self.thread = (pid, tid);
         self.add(Record::Comm(Comm { pid, tid, name: name.as_bytes(), exec: false }));
     }
 
     /// An address inside the function.
-    pub(super) fn address(&mut self, function: &str) -> u64 {
+    pub(crate) fn address(&mut self, function: &str) -> u64 {
         let known = self.functions.iter().position(|name| name == function);
         let address = CODE + 0x100 * known.unwrap_or(self.functions.len()) as u64;
         if known.is_none() {
@@ -90,7 +90,7 @@ impl Made {
         address + 0x10
     }
 
-    pub(super) fn sample(&mut self, sample: SampleBuilder) {
+    pub(crate) fn sample(&mut self, sample: SampleBuilder) {
         let sample = sample.thread(self.thread.0, self.thread.1).time(self.time).id(self.event as u64 + 1);
         let mut bytes = Vec::new();
         sample.cpu(self.cpu).period(self.period).encode(&self.layout(), &mut bytes).unwrap();
@@ -99,7 +99,7 @@ impl Made {
     }
 
     /// Adds `count` samples of a stack, whose functions are given outermost first.
-    pub(super) fn stack(&mut self, functions: &[&str], count: usize) -> &mut Self {
+    pub(crate) fn stack(&mut self, functions: &[&str], count: usize) -> &mut Self {
         let mut chain = vec![PERF_CONTEXT_KERNEL];
         chain.extend(functions.iter().rev().map(|function| self.address(function)));
         let sample = SampleBuilder::new().misc(self.status).cpu_mode(CpuMode::Kernel);
@@ -107,7 +107,7 @@ impl Made {
         self
     }
 
-    pub(super) fn write(&self, path: &str) {
+    pub(crate) fn write(&self, path: &str) {
         let mut writer = Writer::new(File::create(path).unwrap(), &self.header).unwrap();
         self.records.iter().for_each(|record| writer.write(record).unwrap());
         writer.finish(&self.header).unwrap();
@@ -115,7 +115,7 @@ impl Made {
 }
 
 /// Writes `perf.data`: 100 samples of two processes, with recursion and five truncated stacks.
-pub(super) fn example() {
+pub(crate) fn example() {
     let mut made = Made::new();
     made.stack(&["main", "parse", "read"], 40).stack(&["main", "parse"], 10).stack(&["main", "write"], 5);
     made.stack(&["main", "parse", "nest", "parse", "read"], 20);
@@ -127,11 +127,11 @@ pub(super) fn example() {
     made.write("perf.data");
 }
 
-pub(super) const HOSTILE: [&str; 4] =
+pub(crate) const HOSTILE: [&str; 4] =
     ["</text><script>alert(1)</script>&amp;]]>", "=cmd|' /C calc'!A0", "a\u{1b}[2J\nb\u{ffff}", "f<[u8; 4], \"x\">"];
 
 /// Writes `perf.data`, with [`HOSTILE`] as the names of a thread and of functions.
-pub(super) fn hostile() {
+pub(crate) fn hostile() {
     let mut made = Made::new();
     made.switch_to(10, 10, "<b>;\u{7}\"");
     made.stack(&HOSTILE, 3).write("perf.data");

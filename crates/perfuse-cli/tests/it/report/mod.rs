@@ -4,7 +4,7 @@ mod corpus;
 mod diff;
 mod exports;
 mod kinds;
-mod made;
+pub(crate) mod made;
 mod programs;
 mod views;
 
