@@ -1,6 +1,6 @@
 //! Installs tools: Debian's packages into the system, conda-forge's into the cache.
 
-use crate::process::{self, command};
+use crate::process::{self, cargo, command};
 use anyhow::{Result, ensure};
 use std::fs;
 use std::path::PathBuf;
@@ -15,17 +15,20 @@ const DEBIAN: &[&str] = &[
     "libpfm4",
     "linux-perf",
     "nodejs",
-    "protobuf-compiler",
     "python3",
     "shellcheck",
-    "strace",
     "xz-utils",
     "zstd",
 ];
 
 /// The package, its program, and the name that tests know it by.
-const CONDA: &[(&str, &str, &str)] =
-    &[("linux-perf=6.3", "perf", "perf-6.3"), ("samply", "samply", "samply"), ("go-nocgo=1.26", "go", "go")];
+const CONDA: &[(&str, &str, &str)] = &[
+    ("go-nocgo=1.26", "go", "go"),
+    ("linux-perf=6.3", "perf", "perf-6.3"),
+    ("mypy", "mypy", "mypy"),
+    ("ruff", "ruff", "ruff"),
+    ("samply", "samply", "samply"),
+];
 
 pub(crate) fn run() -> Result<()> {
     apt(DEBIAN)?;
@@ -36,6 +39,12 @@ pub(crate) fn run() -> Result<()> {
         let target = conda(package)?.join("bin").join(program);
         _ = fs::remove_file(&link);
         std::os::unix::fs::symlink(target, link)?;
+    }
+    if testkit::which("inferno-collapse-perf").is_none() {
+        let what = "inferno@0.12.8 --no-default-features --features cli,multithreaded --bin inferno-collapse-perf";
+        process::run(
+            cargo(&format!("install --quiet --debug --config profile.dev.debug=false {what} --root")).arg(&cache),
+        )?;
     }
     process::run(command("dev/perfetto-tools/install").arg(cache))
 }
