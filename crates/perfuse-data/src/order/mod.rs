@@ -2,9 +2,13 @@
 //!
 //! A recording is nearly sorted. It is read in chunks, each chunk is sorted, and a heap merges the chunks. Beside them
 //! the heap holds each part of the recording under its *horizon*, a time that none of its unread records precedes, so
-//! that a part is read on just when its next record may be due. The horizon comes from the recorder's round markers if
-//! they keep memory low, and otherwise from a survey of the whole part. If even that leaves too much waiting, the
-//! waiting records go to a temporary file as one sorted run, which makes this an external merge sort.
+//! that a part is read on just when its next record may be due. The recorder's round markers give the horizon.
+//!
+//! Where rounds are long or there are no markers, too much would wait in memory. Three things then bound it:
+//! - A plain chunk is *parked*: only its earliest time and its place are kept, and it is read again when it is due.
+//! - A compressed part, which cannot be read again from the middle, is *surveyed* once for its exact horizons.
+//! - If the chunks that are due at the same time are still too many, they are *spilled* to a temporary file as one sorted
+//!   run, which makes this an external merge sort.
 
 #[cfg(feature = "zstd")]
 mod expand;
@@ -18,14 +22,12 @@ use std::{fmt, mem};
 use perfuse_records::RawRecord;
 
 use self::spill::Spill;
-use self::stream::{Chunk, Stream};
+use self::stream::{Bookmark, Chunk, Stream};
 use crate::{Error, Recording};
 
-/// A part up to this size is always surveyed, which costs little and needs no trust in its markers.
-const SMALL_PART: u64 = 4 << 20;
-/// With this many bytes waiting, round markers are not doing their job.
-const SURVEY_AT: usize = 12 << 20;
-/// With this many bytes waiting, they go to a temporary file.
+/// With this many bytes waiting, further chunks are parked or their part is surveyed.
+const PARK_AT: usize = 8 << 20;
+/// With this many, they are spilled.
 const SPILL_AT: usize = 32 << 20;
 
 /// A record and the event that it belongs to.
@@ -43,6 +45,7 @@ pub struct Entry<'a> {
 enum Item {
     Chunk(u32),
     Run(u32),
+    Parked(u32),
     Part(u32),
 }
 
@@ -68,8 +71,13 @@ pub struct Records<'a> {
     current: Option<Head>,
     chunks: Vec<Chunk>,
     free: Vec<u32>,
-    /// The bytes that chunks of the parts hold.
+    parked: Vec<Bookmark<'a>>,
+    /// The bytes of the recording in chunks that are parked now.
+    parked_bytes: u64,
+    /// The bytes that chunks hold, other than the blocks of runs.
     waiting: usize,
+    /// A time that the walk has reached.
+    passed: u64,
     spill: Spill,
 }
 
@@ -82,15 +90,14 @@ impl<'a> Records<'a> {
             current: None,
             chunks: Vec::new(),
             free: Vec::new(),
+            parked: Vec::new(),
+            parked_bytes: 0,
             waiting: 0,
+            passed: 0,
             spill: Spill::default(),
         };
-        for (index, part) in (0..).zip(&recording.parts) {
-            if part.end - part.start <= SMALL_PART {
-                records.streams[index as usize].survey()?;
-            }
-            records.queue_part(index);
-        }
+        (0..recording.parts.len() as u32).for_each(|part| records.queue_part(part));
+        records.current = records.advance(None)?.map(|first| first.0);
         Ok(records)
     }
 
@@ -117,7 +124,10 @@ impl<'a> Records<'a> {
         let slot = chunk.slots[chunk.taken];
         chunk.taken += 1;
         match chunk.slots.get(chunk.taken) {
-            Some(next) => self.current = Some(Head { time: next.time, ..head }),
+            Some(next) => {
+                let place = chunk.places.get(chunk.taken).copied().unwrap_or(head.place);
+                self.current = Some(Head { time: next.time, place, item: head.item });
+            }
             None => self.release(index),
         }
         let bytes = &self.chunks[index as usize].bytes[slot.offset as usize..];
@@ -129,36 +139,56 @@ impl<'a> Records<'a> {
     #[inline(never)]
     fn advance(&mut self, mut head: Option<Head>) -> Result<Option<(Head, u32)>, Error> {
         while let Some(first) = head.take().or_else(|| self.heap.pop().map(|top| top.0)) {
+            self.passed = self.passed.max(first.time);
             match first.item {
                 Item::Chunk(index) => return Ok(Some((first, index))),
-                Item::Part(part) => self.read_part(part, first)?,
+                Item::Part(part) => self.read_part(part, first.place)?,
+                Item::Parked(parked) => {
+                    let index = self.vacant_chunk()?;
+                    self.parked[parked as usize].read(self.recording, &mut self.chunks[index as usize])?;
+                    self.parked_bytes -= self.parked[parked as usize].size;
+                    self.keep(index, first.place);
+                }
                 Item::Run(run) => {
-                    let index = self.vacant_chunk();
+                    let index = self.vacant_chunk()?;
                     let next = self.spill.read(run, &mut self.chunks[index as usize])?;
                     self.queue_chunk(index, first.place);
-                    self.heap.extend(next.map(|time| Reverse(Head { time, ..first })));
+                    self.heap.extend(next.map(|(time, place)| Reverse(Head { time, place, ..first })));
                 }
             }
         }
         Ok(None)
     }
 
-    fn read_part(&mut self, part: u32, head: Head) -> Result<(), Error> {
-        if self.waiting >= SPILL_AT {
-            self.spill_fullest()?;
+    fn read_part(&mut self, part: u32, place: u64) -> Result<(), Error> {
+        let index = self.vacant_chunk()?;
+        let stream = &mut self.streams[part as usize];
+        let (earliest, bookmark) = stream.read(&mut self.chunks[index as usize], self.passed)?;
+        match bookmark {
+            _ if self.waiting < PARK_AT => self.keep(index, place),
+            Some(bookmark) => {
+                let item = Item::Parked(self.parked.len() as u32);
+                self.heap.push(Reverse(Head { time: earliest, place, item }));
+                self.parked_bytes += bookmark.size;
+                self.parked.push(bookmark);
+                self.release(index);
+            }
+            None => {
+                stream.survey()?;
+                self.keep(index, place);
+            }
         }
-        let index = self.vacant_chunk();
-        let (stream, chunk) = (&mut self.streams[part as usize], &mut self.chunks[index as usize]);
-        let kept_promise = stream.read(chunk, head.time)?;
-        chunk.owner = Some(part);
-        stream.waiting += chunk.weight();
-        self.waiting += chunk.weight();
-        if !kept_promise || self.waiting >= SURVEY_AT {
-            stream.survey()?;
-        }
-        self.queue_chunk(index, head.place);
         self.queue_part(part);
         Ok(())
+    }
+
+    /// Sorts a chunk of a part, and lets it wait.
+    fn keep(&mut self, index: u32, place: u64) {
+        let chunk = &mut self.chunks[index as usize];
+        chunk.slots.sort_by_key(|slot| slot.time);
+        chunk.weight = chunk.bytes.capacity() + size_of_val(&chunk.slots[..]);
+        self.waiting += chunk.weight;
+        self.queue_chunk(index, place);
     }
 
     fn queue_part(&mut self, part: u32) {
@@ -174,49 +204,45 @@ impl<'a> Records<'a> {
         }
     }
 
-    fn vacant_chunk(&mut self) -> u32 {
-        self.free.pop().unwrap_or_else(|| {
+    fn vacant_chunk(&mut self) -> Result<u32, Error> {
+        if self.waiting >= SPILL_AT {
+            self.spill_waiting()?;
+        }
+        let index = self.free.pop().unwrap_or_else(|| {
             self.chunks.push(Chunk::default());
             self.chunks.len() as u32 - 1
-        })
+        });
+        Ok(index)
     }
 
     /// Lets a chunk be used again. Its bytes stay until then.
     fn release(&mut self, index: u32) {
-        let chunk = &mut self.chunks[index as usize];
-        if let Some(part) = chunk.owner.take() {
-            self.streams[part as usize].waiting -= chunk.weight();
-            self.waiting -= chunk.weight();
-        }
+        self.waiting -= mem::take(&mut self.chunks[index as usize].weight);
         self.free.push(index);
     }
 
-    /// Moves what waits of one part to a sorted run. No other run or chunk of that part lies between its chunks in the
-    /// file, so the run can take the place of the first.
-    fn spill_fullest(&mut self) -> Result<(), Error> {
-        let fullest = (0..).zip(&self.streams).max_by_key(|(_, stream)| stream.waiting);
-        // Very many parts can fill the room with a chunk or two each, which a run's own block would not better.
-        let Some((part, _)) = fullest.filter(|(_, stream)| stream.waiting >= SPILL_AT / 32) else { return Ok(()) };
+    fn spill_waiting(&mut self) -> Result<(), Error> {
         let mut taken = Vec::new();
         self.heap.retain(|Reverse(head)| match head.item {
-            Item::Chunk(index) if self.chunks[index as usize].owner == Some(part) => {
+            Item::Chunk(index) if self.chunks[index as usize].weight != 0 => {
                 taken.push((head.place, index));
                 false
             }
             _ => true,
         });
         taken.sort_unstable();
-        let chunks: Vec<_> = taken.iter().map(|&(_, index)| &self.chunks[index as usize]).collect();
-        if let Some((run, time)) = self.spill.write(&chunks, &self.recording.events.layouts[0])? {
-            self.heap.push(Reverse(Head { time, place: taken[0].0, item: Item::Run(run) }));
-        }
+        let chunks: Vec<_> = taken.iter().map(|&(place, index)| (place, &self.chunks[index as usize])).collect();
+        let (run, first) = self.spill.write(&chunks, &self.recording.events.layouts[0])?;
+        self.heap.extend(first.map(|(time, place)| Reverse(Head { time, place, item: Item::Run(run) })));
         taken.into_iter().for_each(|(_, index)| self.release(index));
         Ok(())
     }
 
     /// How many bytes of the recording have been read, and how many there are.
     pub fn progress(&self) -> (u64, u64) {
-        self.streams.iter().map(Stream::progress).fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1))
+        let parts = self.streams.iter().map(Stream::progress);
+        let (read, all) = parts.fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
+        (read.saturating_sub(self.parked_bytes), all)
     }
 
     /// Doubts about the file: that it is cut short, or has records that were skipped. Complete once the walk has ended.

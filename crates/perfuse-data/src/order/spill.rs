@@ -4,20 +4,23 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
-use perfuse_records::{Layout, RawRecord};
+use perfuse_records::{ByteOrder, Layout, RawRecord};
 
 use super::stream::{Chunk, Slot};
 use crate::Error;
+use crate::codec::{Input, Output};
 
 /// A block is closed once it has this size. One block of each run is in memory at a time.
-const BLOCK: usize = 64 << 10;
-/// Each record in a block follows its time, its event and its size.
-const PREFIX: usize = 16;
+const BLOCK: usize = 32 << 10;
 
+/// A record's time, and its place in the recording.
+type Key = (u64, u64);
+
+/// Holds for each record its key, its event, its size and its bytes.
 struct Block {
     offset: u64,
     size: usize,
-    first_time: u64,
+    first: Key,
 }
 
 #[derive(Default)]
@@ -28,31 +31,32 @@ pub(super) struct Spill {
 }
 
 impl Spill {
-    /// Writes what is left in `chunks`, which are in file order, as one run. Gives its number and its first time.
-    pub(super) fn write(&mut self, chunks: &[&Chunk], layout: &Layout) -> Result<Option<(u32, u64)>, Error> {
+    /// Writes what is left in `chunks`, which come in the order of their places, as one run. Gives its number and its
+    /// first key.
+    pub(super) fn write(&mut self, chunks: &[(u64, &Chunk)], layout: &Layout) -> Result<(u32, Option<Key>), Error> {
         let mut order = Vec::new();
-        for (index, chunk) in (0u32..).zip(chunks) {
+        for (index, (_, chunk)) in (0u32..).zip(chunks) {
             order.extend((chunk.taken..chunk.slots.len()).map(|slot| (chunk.slots[slot].time, index, slot as u32)));
         }
         order.sort_unstable();
-        let (mut blocks, mut bytes, mut first_time) = (VecDeque::new(), Vec::new(), None);
+        let (mut blocks, mut out, mut first) = (VecDeque::new(), Output::new(ByteOrder::NATIVE), None);
         for (done, &(time, chunk, slot)) in (1..).zip(&order) {
-            let chunk = chunks[chunk as usize];
+            let (place, chunk) = chunks[chunk as usize];
             let slot = chunk.slots[slot as usize];
             let record = RawRecord::new(&chunk.bytes[slot.offset as usize..], layout).map_err(super::changed)?.bytes();
-            let prefix = u128::from(time) << 64 | u128::from(slot.event) << 32 | record.len() as u128;
-            bytes.extend_from_slice(&prefix.to_ne_bytes());
-            bytes.extend_from_slice(record);
-            let first = *first_time.get_or_insert(time);
-            if bytes.len() >= BLOCK || done == order.len() {
-                blocks.push_back(Block { offset: self.size, size: bytes.len(), first_time: first });
-                self.append(&bytes).map_err(Error::temporary)?;
-                bytes.clear();
-                first_time = None;
+            out.u64(time).u64(place).u32(slot.event).count(record.len()).raw(record);
+            let key = *first.get_or_insert((time, place));
+            if out.bytes.len() >= BLOCK || done == order.len() {
+                blocks.push_back(Block { offset: self.size, size: out.bytes.len(), first: key });
+                self.at(self.size).and_then(|file| file.write_all(&out.bytes)).map_err(Error::temporary)?;
+                self.size += out.bytes.len() as u64;
+                out.bytes.clear();
+                first = None;
             }
         }
+        let first = blocks.front().map(|block| block.first);
         self.runs.push(blocks);
-        Ok(order.first().map(|first| (self.runs.len() as u32 - 1, first.0)))
+        Ok((self.runs.len() as u32 - 1, first))
     }
 
     fn at(&mut self, offset: u64) -> io::Result<&mut File> {
@@ -64,31 +68,21 @@ impl Spill {
         Ok(file)
     }
 
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.at(self.size)?.write_all(bytes)?;
-        self.size += bytes.len() as u64;
-        Ok(())
-    }
-
-    /// Reads a run's next block into `chunk`. Gives the first time of the block after it.
-    pub(super) fn read(&mut self, run: u32, chunk: &mut Chunk) -> Result<Option<u64>, Error> {
-        chunk.slots.clear();
-        chunk.taken = 0;
+    /// Reads a run's next block into `chunk`. Gives the first key of the block after it.
+    pub(super) fn read(&mut self, run: u32, chunk: &mut Chunk) -> Result<Option<Key>, Error> {
+        chunk.clear();
         let Some(block) = self.runs[run as usize].pop_front() else { return Ok(None) };
         // Blocks are not counted as waiting, so they must not keep hold of the larger buffer of a chunk.
         chunk.bytes.resize(block.size, 0);
         chunk.bytes.shrink_to(2 * BLOCK);
         self.at(block.offset).and_then(|file| file.read_exact(&mut chunk.bytes)).map_err(Error::temporary)?;
-        let mut at = 0;
-        while let Some(prefix) = chunk.bytes.get(at..).and_then(<[u8]>::first_chunk::<PREFIX>) {
-            let prefix = u128::from_ne_bytes(*prefix);
-            chunk.slots.push(Slot {
-                time: (prefix >> 64) as u64,
-                offset: (at + PREFIX) as u32,
-                event: (prefix >> 32) as u32,
-            });
-            at += PREFIX + usize::from(prefix as u16);
+        let mut at = Input::new(&chunk.bytes, ByteOrder::NATIVE);
+        while let (Some(time), Some(place), Some(event), Some(record)) =
+            (at.u64(), at.u64(), at.u32(), at.short_block())
+        {
+            chunk.slots.push(Slot { time, offset: (block.size - at.rest.len() - record.len()) as u32, event });
+            chunk.places.push(place);
         }
-        Ok(self.runs[run as usize].front().map(|next| next.first_time))
+        Ok(self.runs[run as usize].front().map(|next| next.first))
     }
 }

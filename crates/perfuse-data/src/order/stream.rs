@@ -1,4 +1,4 @@
-//! Reads one part of a recording from front to back, in sorted chunks.
+//! Reads one part of a recording from front to back, in chunks.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +11,8 @@ use crate::{Error, Recording, outer};
 
 /// Small enough that a chunk is still in the CPU's cache when its records are handed out.
 const CHUNK: usize = 4 * outer::MAX_RECORD;
+/// A part up to this size is sorted whole, which costs little and needs no trust in its markers.
+const SMALL_PART: u64 = 4 << 20;
 /// How many unknown types a note names.
 const NAMED_TYPES: usize = 8;
 
@@ -29,13 +31,36 @@ pub(super) struct Chunk {
     pub(super) slots: Vec<Slot>,
     /// How many slots have been handed out.
     pub(super) taken: usize,
-    /// The part whose waiting bytes include these.
-    pub(super) owner: Option<u32>,
+    /// In a block of a run, each slot's place in the recording. Otherwise all have the chunk's own, and this is empty.
+    pub(super) places: Vec<u64>,
+    /// What it adds to the bytes that wait.
+    pub(super) weight: usize,
 }
 
 impl Chunk {
-    pub(super) fn weight(&self) -> usize {
-        self.bytes.capacity() + self.slots.capacity() * size_of::<Slot>()
+    pub(super) fn clear(&mut self) {
+        self.slots.clear();
+        self.places.clear();
+        self.taken = 0;
+    }
+
+    fn earliest(&self) -> u64 {
+        self.slots.iter().map(|slot| slot.time).min().unwrap_or(u64::MAX)
+    }
+}
+
+/// What it takes to read a chunk again.
+pub(super) struct Bookmark<'a> {
+    part: &'a Part,
+    position: u64,
+    last_time: u64,
+    /// How much of the part the chunk covers.
+    pub(super) size: u64,
+}
+
+impl<'a> Bookmark<'a> {
+    pub(super) fn read(&self, recording: &'a Recording, chunk: &mut Chunk) -> Result<(), Error> {
+        Stream { position: self.position, last_time: self.last_time, ..Stream::new(recording, self.part) }.fill(chunk)
     }
 }
 
@@ -58,6 +83,7 @@ pub(super) struct Stream<'a> {
     part: &'a Part,
     position: u64,
     ended: bool,
+    compressed: bool,
     chunks_read: u64,
     /// Takes over at the first compressed record.
     #[cfg(feature = "zstd")]
@@ -71,8 +97,7 @@ pub(super) struct Stream<'a> {
     promised: u64,
     /// After a survey, the earliest time in each chunk and all after it.
     earliest: Option<Vec<u64>>,
-    /// The bytes of this part's chunks that are in memory.
-    pub(super) waiting: usize,
+    trusts_markers: bool,
     pub(super) tally: Tally,
 }
 
@@ -83,6 +108,7 @@ impl<'a> Stream<'a> {
             part,
             position: part.start,
             ended: part.start == part.end,
+            compressed: false,
             chunks_read: 0,
             #[cfg(feature = "zstd")]
             expander: None,
@@ -91,7 +117,7 @@ impl<'a> Stream<'a> {
             round: 0,
             promised: 0,
             earliest: None,
-            waiting: 0,
+            trusts_markers: part.end - part.start > SMALL_PART,
             tally: Tally::default(),
         }
     }
@@ -108,7 +134,7 @@ impl<'a> Stream<'a> {
     /// A time that no unread record precedes; `None` at the end.
     pub(super) fn horizon(&self) -> Option<u64> {
         let surveyed = self.earliest.as_ref().and_then(|earliest| earliest.get(self.chunks_read as usize));
-        (!self.ended).then(|| surveyed.copied().unwrap_or(self.promised))
+        (!self.ended).then(|| surveyed.copied().unwrap_or(if self.trusts_markers { self.promised } else { 0 }))
     }
 
     /// Reads the whole part once, unless that has been done, to learn its exact horizons.
@@ -119,7 +145,7 @@ impl<'a> Stream<'a> {
         let (mut scout, mut chunk, mut earliest) = (Self::new(self.recording, self.part), Chunk::default(), Vec::new());
         while !scout.ended {
             scout.fill(&mut chunk)?;
-            earliest.push(chunk.slots.iter().map(|slot| slot.time).min().unwrap_or(u64::MAX));
+            earliest.push(chunk.earliest());
         }
         for index in (1..earliest.len()).rev() {
             earliest[index - 1] = earliest[index - 1].min(earliest[index]);
@@ -128,20 +154,24 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    /// Reads and sorts the next chunk. `passed` is the time that the walk has reached; the result says whether no record
-    /// precedes it.
-    pub(super) fn read(&mut self, chunk: &mut Chunk, passed: u64) -> Result<bool, Error> {
+    /// Reads the next chunk. Gives its earliest time, and a bookmark unless it was compressed. `passed` is the time that
+    /// the walk has reached.
+    pub(super) fn read(&mut self, chunk: &mut Chunk, passed: u64) -> Result<(u64, Option<Bookmark<'a>>), Error> {
+        let (position, last_time) = (self.position, self.last_time);
         self.fill(chunk)?;
-        chunk.slots.sort_by_key(|slot| slot.time);
-        // What a tool made up has a time of 0, wherever it stands.
-        let late = chunk.slots.iter().take_while(|slot| slot.time < passed).filter(|slot| slot.time != 0).count();
-        self.tally.late += late as u64;
-        Ok(late == 0)
+        let earliest = chunk.earliest();
+        if earliest < passed {
+            // What a tool made up has a time of 0, wherever it stands.
+            let late = chunk.slots.iter().filter(|slot| (1..passed).contains(&slot.time)).count();
+            self.tally.late += late as u64;
+            self.trusts_markers &= late == 0;
+        }
+        let size = self.position.min(self.part.end) - position;
+        Ok((earliest, (!self.compressed).then_some(Bookmark { part: self.part, position, last_time, size })))
     }
 
     fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error> {
-        chunk.slots.clear();
-        chunk.taken = 0;
+        chunk.clear();
         self.chunks_read += 1;
         #[cfg(feature = "zstd")]
         if let Some(mut expander) = self.expander.take() {
@@ -170,6 +200,7 @@ impl<'a> Stream<'a> {
             Stop::Payload { end, size } => self.position = (self.position + end as u64).saturating_add(size),
             Stop::Compressed(at) => {
                 self.position += at as u64;
+                self.compressed = true;
                 return self.start_expanding();
             }
             Stop::Incomplete(at) if left > CHUNK as u64 => self.position += at as u64,
