@@ -33,6 +33,7 @@ pub(crate) fn run(args: Args) -> Outcome {
         producer = producer.name(name);
     }
     perfuse::system::raise_file_limit();
+    use_one_heap();
 
     // The first signal lets sessions hand over what they have. A second does not wait for that.
     let (signalled, until) = UnixStream::pair()?;
@@ -47,5 +48,15 @@ pub(crate) fn run(args: Args) -> Outcome {
         Ok(()) => Ok(ExitCode::SUCCESS),
         Err(error) if error.kind() == ErrorKind::BadSocket => Err(Failure::usage(error)),
         Err(error) => Err(error.into()),
+    }
+}
+
+/// glibc gives threads heaps of their own, and keeps the free end of each when a session's threads have gone.
+#[allow(unsafe_code, reason = "a call to the C library")]
+fn use_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: takes numbers, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct Plan {
 pub(crate) enum Mode {
     /// Read the counters at this interval.
     Poll(Duration),
-    Sample(Sampling),
+    Sample(Box<Sampling>),
 }
 
 #[derive(Debug)]
@@ -71,7 +71,7 @@ pub(crate) fn plan(bytes: &[u8], random: u64, notes: &mut Vec<String>) -> Result
     let timebase = config.timebase.clone().unwrap_or_default();
     let mode = match set(timebase.poll_period_ms) {
         Some(period) => check_polling(&config, &timebase, notes).map(|()| Mode::Poll(millis(period, 0)))?,
-        None => Mode::Sample(sampling(&config, &timebase, random, notes)?),
+        None => Mode::Sample(sampling(&config, &timebase, random, notes)?.into()),
     };
     if config.followers.len() > MAX_FOLLOWERS {
         return Err(format!("there are {} followers, and the limit is {MAX_FOLLOWERS}", config.followers.len()));

@@ -17,8 +17,6 @@ pub(crate) struct Packet {
     pub(crate) interned_data: Option<Box<InternedData>>,
     #[prost(uint32, tag = "13")]
     pub(crate) sequence_flags: u32,
-    #[prost(bool, tag = "42")]
-    pub(crate) previous_packet_dropped: bool,
     #[prost(uint32, optional, tag = "58")]
     pub(crate) timestamp_clock_id: Option<u32>,
     #[prost(message, optional, boxed, tag = "59")]

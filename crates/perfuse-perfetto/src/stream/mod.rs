@@ -40,6 +40,9 @@ pub(crate) trait Output {
     /// Takes a packet, also when full.
     fn put(&mut self, packet: &[u8]);
 
+    /// Shows that packets are missing here.
+    fn mark_gap(&mut self) {}
+
     /// Whether samples should be dropped for now.
     fn is_full(&self) -> bool {
         false
@@ -121,6 +124,9 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
     /// Starts afresh if that is due, and writes the losses since the last packet. Comes before any other packet.
     pub(crate) fn catch_up(&mut self) {
         if !self.in_step || self.gap || self.interner.bytes() + 64 * self.named.len() > MAX_INTERNED_BYTES {
+            if self.gap {
+                self.output.mark_gap();
+            }
             (self.interner, self.named) = (Interner::new(), FxHashMap::default());
             let Description { title, clock, events } = &self.description;
             let track =
@@ -128,7 +134,6 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
             self.put(&Packet {
                 sequence_flags: STATE_CLEARED,
                 first_packet_on_sequence: !self.begun,
-                previous_packet_dropped: self.gap,
                 defaults: Some(Box::new(trace::Defaults { perf_sample: events.clone(), timestamp_clock_id: *clock })),
                 interned_data: Some(Interner::<K>::empty_strings()),
                 ..self.stamped()

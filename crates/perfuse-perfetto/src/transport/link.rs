@@ -252,6 +252,24 @@ mod tests {
     }
 
     #[test]
+    fn flushes_are_answered_in_the_order_of_their_requests() {
+        let (ours, mut service) = UnixStream::pair().unwrap();
+        let link = Arc::new(Link::open(ours).unwrap());
+        link.port.set((1, vec![1; Method::ALL.len()])).unwrap();
+        let mut latest = Weak::new();
+        let first = FlushAnswer::new(&link, 1, &mut latest);
+        (2..=4).for_each(|id| drop(FlushAnswer::new(&link, id, &mut latest)));
+        drop((first, link));
+
+        let mut sent = Inbox::default();
+        service.read_to_end(&mut sent.bytes).unwrap();
+        let calls = std::iter::from_fn(|| sent.take_frame().unwrap()).filter_map(|frame| frame.invoke);
+        let ids: Vec<_> =
+            calls.map(|call| CommitData::decode(&call.arguments[..]).unwrap().flush_request_id()).collect();
+        assert_eq!(ids, [1, 2, 3, 4]);
+    }
+
+    #[test]
     fn an_oversized_frame_is_refused_by_its_length_alone() {
         assert!(inbox(&(MAX_FRAME as u32 - 4).to_le_bytes()).take_frame().is_ok());
         assert!(inbox(&(MAX_FRAME as u32 - 3).to_le_bytes()).take_frame().is_err());

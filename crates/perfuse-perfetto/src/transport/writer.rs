@@ -15,6 +15,8 @@ const CONTINUES_PREVIOUS: u16 = 1 << 10;
 const CONTINUES_IN_NEXT: u16 = 1 << 11;
 /// The most that the length of a fragment takes.
 const MAX_PREFIX: usize = 3;
+/// In place of a length: the service counts a loss, and reads no further in the chunk.
+const ABANDONED: [u8; 4] = [0xff, 0xff, 0xff, 0x7f];
 /// The chunks named in one call, which has to fit a frame.
 const MAX_COMMIT: usize = 1024;
 
@@ -38,14 +40,18 @@ impl Chunks {
         self.bytes.len() % self.size
     }
 
+    fn open(&mut self) {
+        if self.used() == 0 {
+            self.bytes.extend(self.next_id.to_le_bytes());
+            self.bytes.extend(self.writer_id.to_le_bytes());
+            self.bytes.extend([0; 2]);
+            self.next_id = self.next_id.wrapping_add(1);
+        }
+    }
+
     fn append(&mut self, mut packet: &[u8]) {
         while !packet.is_empty() {
-            if self.used() == 0 {
-                self.bytes.extend(self.next_id.to_le_bytes());
-                self.bytes.extend(self.writer_id.to_le_bytes());
-                self.bytes.extend([0; 2]);
-                self.next_id = self.next_id.wrapping_add(1);
-            }
+            self.open();
             // A byte is left over, so that an open chunk never looks whole.
             let room = self.size - self.used() - MAX_PREFIX - 1;
             let fragment;
@@ -124,6 +130,13 @@ impl Output for Writer {
         if waiting > before && waiting >= self.memory.pages() / 8 {
             self.commit();
         }
+    }
+
+    fn mark_gap(&mut self) {
+        self.chunks.open();
+        self.chunks.bytes.extend(ABANDONED);
+        self.chunks.fragments += 1;
+        self.chunks.close();
     }
 
     fn is_full(&self) -> bool {

@@ -21,6 +21,7 @@ fn a_service_that_stalls_costs_counted_samples_and_nothing_else() {
     assert!(totals["written"] > 300 && totals["dropped"] > 0, "{totals:?}");
     assert_eq!((totals["written"] + totals["dropped"], totals["lost_in_kernel"]), (5000, 0));
     assert_eq!(trace.count(|samples| !samples.frames.is_empty()), totals["written"]);
+    assert!(trace.problems.contains_key("traced_buf_trace_writer_packet_loss"), "{:?}", trace.problems);
     assert!(trace.problems.keys().all(|name| name.contains("packet_loss")), "{:?}", trace.problems);
     trace.assert_note(&format!("{} samples were dropped", totals["dropped"]));
     rig.assert_serves();

@@ -4,7 +4,8 @@ use super::reading::Trace;
 use super::{DWARF, Rig, workload};
 use crate::common::perfuse;
 use std::io::{Read, Write};
-use std::os::unix::net::UnixListener;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
@@ -110,7 +111,8 @@ fn two_hundred_sessions_leave_nothing_behind_and_then_it_sleeps() {
     let source = "timebase { frequency: 2000 } callstack_sampling { } ring_buffer_pages: 64";
     let usage_after = |rounds| {
         // The service allows a user five traces at once.
-        let lane = || (0..rounds).for_each(|_| drop(rig.service.trace(&config(&[source])).stop()));
+        let brief = config(&[source]) + "duration_ms: 15";
+        let lane = || (0..rounds).for_each(|_| drop(rig.service.trace(&brief).wait()));
         thread::scope(|scope| (0..5).for_each(|_| drop(scope.spawn(lane))));
         rig.producer.wait_until_idle();
         let status = fs::read_to_string(format!("/proc/{}/status", rig.producer.process.pid())).unwrap();
@@ -119,8 +121,8 @@ fn two_hundred_sessions_leave_nothing_behind_and_then_it_sleeps() {
     };
     let (early, late) = (usage_after(2), usage_after(38));
     let log = rig.producer.log();
-    assert!(log.matches("samples written").count() == 200 && log.matches(": 0 samples").count() < 190);
-    assert!(late.0 == early.0 && late.1 < early.1 + 2048, "descriptors and KiB went from {early:?} to {late:?}");
+    assert!(log.matches("samples written").count() == 200 && log.matches(": 0 samples").count() < 200);
+    assert!(late.0 == early.0 && late.1 < early.1 + 1024, "descriptors and KiB went from {early:?} to {late:?}");
 
     let sleeps = rig.producer.sleeps();
     thread::sleep(Duration::from_millis(1200));
@@ -166,6 +168,16 @@ fn a_config_picks_a_producer_by_name() {
     }
     assert_eq!([&other, &rig.producer].map(|producer| producer.log().matches("samples written").count()), [2, 1]);
     rig.assert_serves();
+}
+
+#[testkit::test]
+fn an_abstract_socket_is_reached() {
+    let (name, me) = (format!("perfuse-test-{}", std::process::id()), std::process::id());
+    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let _producer = Service::stopped(".").producer(&mut perfuse(&format!("producer --socket @{name} --pid {me}")));
+    let mut request = [0; 22];
+    listener.accept().unwrap().0.read_exact(&mut request).unwrap();
+    assert!(request.ends_with(b"ProducerPort"), "{request:?}");
 }
 
 #[testkit::test]

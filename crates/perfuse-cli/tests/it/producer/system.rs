@@ -57,6 +57,15 @@ fn the_whole_system_is_counted_and_the_scope_gets_stacks() {
     assert!(of(me, true) > 2 && of(other.pid(), false) > 2 && of(other.pid(), true) == 0, "{samples:?}");
 }
 
+#[testkit::test(Guest, Arch(&["x86_64"]), Tool("traced"))]
+fn an_ordinary_user_is_told_to_confine_it() {
+    let service = Service::started(".");
+    fs::set_permissions("producer.sock", std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+    let producer = service.producer(testkit::nobody(crate::common::PERFUSE).arg("producer"));
+    assert!(samples(service.trace(&config(&[""])).stop()).is_empty());
+    assert!(["nothing is recorded", "perf_event_paranoid", "--pid"].iter().all(|part| producer.log().contains(part)));
+}
+
 #[testkit::test(Guest, Arch(&["x86_64"]), Tool("traced"), TwoCpus)]
 fn a_cpu_that_comes_online_is_picked_up() {
     struct Restore;
