@@ -2,17 +2,56 @@
 
 use crate::procfs;
 use perfuse::{Target, system};
-use perfuse_records::{Comm, CpuMode, FileId, Mmap, Record, Task};
+use perfuse_records::{Comm, CpuMode, FileId, Layout, Mmap, RawRecord, Record, SampleId, Task};
 use std::{fs, io};
 
 /// The process id of the kernel's own mappings.
 pub(crate) const KERNEL: u32 = u32::MAX;
 pub(crate) const KERNEL_NAME: &str = "[kernel.kallsyms]";
 
-/// A process that runs already, and the one thread of it that is sampled, unless all are.
-pub(crate) type Running = (u32, Option<u32>);
+/// The targets as they were just after the events were opened. It is read at once, as threads may end at any time.
+#[derive(Debug, Default)]
+pub(crate) struct Snapshot {
+    /// In the default layout.
+    records: Vec<u8>,
+    /// The process and thread of each thread that is sampled.
+    pub(crate) threads: Vec<(u32, u32)>,
+    /// The processes whose mappings may not be read.
+    pub(crate) hidden: u32,
+}
 
-pub(crate) fn running(targets: &[Target]) -> Vec<Running> {
+impl Snapshot {
+    pub(crate) fn take(targets: &[Target]) -> Self {
+        let mut snapshot = Self::default();
+        for same in running(targets).chunk_by(|a, b| a.0 == b.0) {
+            let pid = same[0].0;
+            let threads: Vec<_> = match same[0].1 {
+                None => system::threads(pid).unwrap_or_default(),
+                Some(_) => same.iter().filter_map(|(_, tid)| *tid).collect(),
+            };
+            // No path in procfs is too long for a record.
+            let keep =
+                |record: &Record| _ = record.encode(&Layout::default(), &SampleId::default(), &mut snapshot.records);
+            snapshot.hidden += u32::from(!describe(pid, &threads, keep));
+            // Only a main thread stays listed after its end.
+            let alive = threads.into_iter().filter(|&tid| tid != pid || system::is_alive(tid));
+            snapshot.threads.extend(alive.map(|tid| (pid, tid)));
+        }
+        snapshot
+    }
+
+    pub(crate) fn replay(&self, mut emit: impl FnMut(&Record) -> io::Result<()>) -> io::Result<()> {
+        let (mut bytes, layout) = (&self.records[..], Layout::default());
+        while let Ok(raw) = RawRecord::new(bytes, &layout) {
+            raw.parse().iter().try_for_each(&mut emit)?;
+            bytes = &bytes[raw.bytes().len()..];
+        }
+        Ok(())
+    }
+}
+
+/// The processes that run already, each with the one thread of it that is sampled, unless all are.
+fn running(targets: &[Target]) -> Vec<(u32, Option<u32>)> {
     let thread = |tid| system::process_of(tid).map(|pid| (pid, Some(tid)));
     let mut found = Vec::new();
     for target in targets {
@@ -31,17 +70,13 @@ pub(crate) fn running(targets: &[Target]) -> Vec<Running> {
     found
 }
 
-pub(crate) fn threads((pid, only): Running) -> Vec<u32> {
-    only.map_or_else(|| system::threads(pid).unwrap_or_default(), |tid| vec![tid])
-}
-
 /// Describes a process, and tells whether its mappings could be read.
-pub(crate) fn describe(pid: u32, threads: &[u32], mut emit: impl FnMut(&Record) -> io::Result<()>) -> io::Result<bool> {
-    let Some(parent) = procfs::parent(pid) else { return Ok(true) };
-    emit(&Record::Fork(Task { pid, tid: pid, parent_pid: parent, parent_tid: parent, time: 0, synthesized: true }))?;
+fn describe(pid: u32, threads: &[u32], mut emit: impl FnMut(&Record)) -> bool {
+    let Some(parent) = procfs::parent(pid) else { return true };
+    emit(&Record::Fork(Task { pid, tid: pid, parent_pid: parent, parent_tid: parent, time: 0, synthesized: true }));
     for &tid in [pid].iter().chain(threads.iter().filter(|&&tid| tid != pid)) {
         if let Some(name) = procfs::comm(pid, tid) {
-            emit(&Record::Comm(Comm { pid, tid, name: &name, exec: false }))?;
+            emit(&Record::Comm(Comm { pid, tid, name: &name, exec: false }));
         }
     }
     // A main thread that has ended before the others has no mappings.
@@ -51,7 +86,7 @@ pub(crate) fn describe(pid: u32, threads: &[u32], mut emit: impl FnMut(&Record) 
     }
     let maps = match maps {
         Ok(maps) => maps,
-        Err(error) => return Ok(error.kind() != io::ErrorKind::PermissionDenied),
+        Err(error) => return error.kind() != io::ErrorKind::PermissionDenied,
     };
     for map in maps.split(|&byte| byte == b'\n').filter_map(procfs::parse_map) {
         emit(&Record::Mmap(Mmap {
@@ -66,9 +101,9 @@ pub(crate) fn describe(pid: u32, threads: &[u32], mut emit: impl FnMut(&Record) 
             executable: true,
             cpu_mode: CpuMode::User,
             path: map.path,
-        }))?;
+        }));
     }
-    Ok(true)
+    true
 }
 
 /// Describes the kernel and its modules, and tells whether this user may know their addresses.

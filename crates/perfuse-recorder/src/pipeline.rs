@@ -1,6 +1,6 @@
 //! What becomes of each record, once it has its turn.
 
-use crate::existing::{self, Running};
+use crate::existing::{self, Snapshot};
 use crate::queue::Item;
 use crate::sample::{Facts, Stack};
 use crate::sizes::Tuner;
@@ -111,20 +111,16 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     /// Describes the processes that ran before `start`.
-    pub(crate) fn introduce(&mut self, sink: &mut dyn Sink, running: &[Running], start: u64) -> io::Result<()> {
-        let mut hidden = 0;
-        for same in running.chunk_by(|a, b| a.0 == b.0) {
-            let (pid, threads) = (same[0].0, same.iter().copied().flat_map(existing::threads).collect::<Vec<_>>());
-            let origin = SampleId { pid: Some(pid), tid: Some(pid), ..SampleId::default() };
-            hidden += u32::from(!existing::describe(pid, &threads, |record| self.outlet.record(sink, record, origin))?);
-            if let Some(waits) = &mut self.waits {
-                // A thread that is in fact running ends this wait with its first sample or switch.
-                for &tid in threads.iter().filter(|&&tid| perfuse::system::is_alive(tid)) {
-                    waits.alive(pid, tid);
-                    waits.switched_out(tid, 0, start, false);
-                }
+    pub(crate) fn introduce(&mut self, sink: &mut dyn Sink, snapshot: &Snapshot, start: u64) -> io::Result<()> {
+        snapshot.replay(|record| self.outlet.record(sink, record, SampleId::default()))?;
+        if let Some(waits) = &mut self.waits {
+            // A thread that is in fact running ends this wait with its first sample or switch.
+            for &(pid, tid) in &snapshot.threads {
+                waits.alive(pid, tid);
+                waits.switched_out(tid, 0, start, false);
             }
         }
+        let hidden = snapshot.hidden;
         if hidden > 0 {
             let what =
                 format!("the mappings of {hidden} running processes may not be read, so their code has no names");

@@ -1,7 +1,7 @@
 //! A recording in progress.
 
 use crate::drain::Drain;
-use crate::existing::{self, Running};
+use crate::existing::Snapshot;
 use crate::pipeline::{Outlet, Pipeline};
 use crate::queue::{Batch, Merge, Queue};
 use crate::summary::CpuTime;
@@ -35,7 +35,7 @@ pub struct Recorder {
     anchors: Vec<Counter>,
     clock: Clock,
     /// What ran before the start, until it has been described, and when that was.
-    running: Option<(Vec<Running>, u64)>,
+    running: Option<(Snapshot, u64)>,
     /// How far the batches have come: in time, and in the requests for them.
     horizon: u64,
     answered: u64,
@@ -67,6 +67,7 @@ impl Recorder {
         };
 
         let (queue, clock) = (Arc::new(Queue::default()), config.clock);
+        let start = clock.now();
         let looks = config.off_cpu && !opened.sees_leaving;
         let period = if looks { config.read_period.min(LOOKING_PERIOD) } else { config.read_period };
         let tails = opened.timer_period.filter(|_| opened.samplers.len() > 2).map(Tails::new);
@@ -94,7 +95,7 @@ impl Recorder {
             drain: Some(drain),
             anchors: opened.anchors,
             clock,
-            running: Some((existing::running(targets), clock.now())),
+            running: Some((Snapshot::take(targets), start)),
             horizon: 0,
             answered: 0,
             ended: false,

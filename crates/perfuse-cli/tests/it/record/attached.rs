@@ -1,7 +1,6 @@
 //! Processes that run already.
 
 use super::*;
-use crate::common::{folded, share};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::sync::Barrier;
 use testkit::{Running, run};

@@ -1,7 +1,6 @@
 //! Each kind of event, with an exact number of samples.
 
 use super::*;
-use crate::common::{folded, report, share};
 use std::sync::atomic::{AtomicU32, Ordering};
 use testkit::{FreshPages, assert_near, run};
 
@@ -100,5 +99,5 @@ fn only_marked_regions_are_sampled() {
     assert!(samples_of(&report, "symbol", "burn_later") > 60.0);
     assert_eq!(samples_of(&report, "symbol", "burn"), samples_of(&report, "symbol", "burn_later"));
     assert_says(&run(&mut record("--regions", "split 0.02")), "no region");
-    assert_eq!(crate::common::report("")["samples"], 0);
+    assert_eq!(super::report("")["samples"], 0);
 }

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use super::*;
-use crate::common::{folded, report, share};
 use std::fs;
 use std::os::unix::process::CommandExt;
 use testkit::{Running, assert_near, finish, run};

@@ -1,7 +1,6 @@
 //! What only the lab may do, and what every architecture must.
 
 use super::*;
-use crate::common::{folded, report, share};
 use std::fs;
 use testkit::{Running, run};
 

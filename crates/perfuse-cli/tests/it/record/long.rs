@@ -1,7 +1,6 @@
 //! Rotation and the flight recorder.
 
 use super::*;
-use crate::common::{folded, report, share};
 use std::fs;
 use testkit::{Running, wait_until};
 

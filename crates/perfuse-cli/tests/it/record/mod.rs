@@ -8,10 +8,21 @@ mod long;
 mod shares;
 mod waiting;
 
-use crate::common::{PERFUSE, perfuse};
+use crate::common::{self, PERFUSE, perfuse, share};
 use serde_json::Value;
 use std::process::Command;
 use testkit::Finished;
+
+/// Inlined frames are left out here, as an unoptimized build takes long over those of libc.
+#[track_caller]
+fn report(args: &str) -> Value {
+    common::report(&format!("--no-inline {args}"))
+}
+
+#[track_caller]
+fn folded(args: &str) -> Vec<(Vec<String>, u64)> {
+    common::folded(&format!("--no-inline {args}"))
+}
 
 /// `record` with flags, on a workload with arguments.
 fn record(flags: &str, workload: &str) -> Command {

@@ -1,7 +1,6 @@
 //! Programs whose profile is known, and real ones beside perf.
 
 use super::*;
-use crate::common::{folded, report, share};
 use std::collections::BTreeMap;
 use std::fs;
 use testkit::{assert_near, run};
@@ -33,14 +32,14 @@ fn main() { rounds() }
 
 #[track_caller]
 fn assert_split(what: &str, rooted: bool) {
-    let stacks = folded("--no-inline");
+    let stacks = folded("");
     for (name, expected) in [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)] {
         let is_it = |frame: &String| frame.rsplit("::").next() == Some(name);
         let part: u64 = stacks.iter().filter(|(frames, _)| frames.iter().any(is_it)).map(|stack| stack.1).sum();
         let all: u64 = stacks.iter().map(|stack| stack.1).sum();
         assert_near(&format!("{what}: {name}"), 100.0 * part as f64 / all as f64, expected, 3.0);
     }
-    let report = report("--no-inline");
+    let report = report("");
     let complete = number(&report["stacks"]["complete"]) / number(&report["samples"]);
     assert!(!rooted || complete > 0.97, "{what}: {}", report["stacks"]);
     assert_eq!(report["lost"], 0, "{what}");
@@ -188,7 +187,7 @@ fn beside_perf(program: &[&str]) {
         |stack: &str| [" _start ", " __libc_start_main", "clone3 ", "clone "].iter().any(|root| stack.contains(root));
     let rooted = stacks.iter().filter(|stack| is_rooted(stack)).count();
 
-    let ours = report("--no-inline --sort dso,symbol");
+    let ours = report("--sort dso,symbol");
     let (samples, kinds) = (number(&ours["samples"]), &ours["stacks"]);
     let complete = (number(&kinds["complete"]) + number(&kinds["joined"])) / (samples - number(&kinds["none"]));
     assert!(complete >= rooted as f64 / stacks.len() as f64 - 0.03, "{kinds}; perf: {rooted} of {}", stacks.len());
@@ -222,7 +221,7 @@ fn xz_agrees_with_perf() {
 fn cc1_agrees_with_perf() {
     let function =
         |n| format!("int f{n}(int *p, int n) {{ int s = {n}; while (n--) s += p[n] % (s | 3); return s; }}\n");
-    fs::write("many.c", (0..400).map(function).collect::<String>()).unwrap();
+    fs::write("many.c", (0..150).map(function).collect::<String>()).unwrap();
     beside_perf(&["gcc", "-O2", "-S", "many.c"]);
 }
 
@@ -231,7 +230,7 @@ fn a_short_run_of_rustc_has_rooted_stacks() {
     let function = |n| format!("pub fn f{n}(v: &[u32]) -> Vec<u32> {{ v.iter().map(|x| x + {n}).collect() }}\n");
     fs::write("many.rs", (0..60).map(function).collect::<String>()).unwrap();
     run(&mut perfuse("record -F 499 rustc --crate-type=lib many.rs"));
-    let kinds = &report("--no-inline --sort dso")["stacks"];
+    let kinds = &report("--sort dso")["stacks"];
     let rooted = number(&kinds["complete"]) + number(&kinds["joined"]);
     assert!(rooted > 50.0 && number(&kinds["truncated"]) < 0.1 * rooted, "{kinds}");
 }

@@ -1,7 +1,6 @@
 //! Time off the CPU.
 
 use super::*;
-use crate::common::{folded, report};
 use std::time::{Duration, Instant};
 use testkit::{Running, assert_near, run};
 
