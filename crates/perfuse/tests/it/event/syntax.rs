@@ -203,3 +203,33 @@ fn what_the_machine_lacks_can_be_kept_for_later() {
     );
     refused(&catalog, "sched:*,§cylces", UnknownEvent, "did you mean cycles");
 }
+
+#[testkit::test(Native, NoPmu, Root, Arch(&["x86_64"]), Tool("perf"))]
+fn perf_reads_the_same_text_alike() {
+    let texts = "branch-misses:k dTLB-store-misses:uh LLC-prefetches l1d-load-miss r1c2:I faults:Du mem:0x1000 mem:0x1000/8:w mem:0x40:x";
+    for text in texts.split(' ') {
+        let mut perf = std::process::Command::new(testkit::which("perf").unwrap());
+        let dump = testkit::finish(perf.args(["stat", "-vv", "-e", text, "true"])).stderr;
+        let dump = dump.split("perf_event_attr:").nth(1).and_then(|dump| dump.split("-----").next()).expect(text);
+        // It prints only the fields that are not zero, and newer versions add a name after the number.
+        let field = |name: &str| {
+            let Some(value) = dump.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(' ')) else {
+                return 0;
+            };
+            let value = value.split_whitespace().next().unwrap();
+            value.strip_prefix("0x").map_or(value.parse(), |hex| u64::from_str_radix(hex, 16)).unwrap()
+        };
+        let ours = attr(&Catalog::new(), text);
+        let numbers = ["type", "config", "bp_type", "{ bp_addr, config1 }", "{ bp_len, config2 }"].map(field);
+        assert_eq!(
+            [ours.type_.into(), ours.config, ours.bp_type.into(), ours.config1, ours.config2],
+            numbers,
+            "{text}"
+        );
+        let flags =
+            ["exclude_user", "exclude_kernel", "exclude_hv", "exclude_idle", "pinned"].map(|name| field(name) == 1);
+        let our_flags =
+            [ours.exclude_user(), ours.exclude_kernel(), ours.exclude_hv(), ours.exclude_idle(), ours.pinned()];
+        assert_eq!(our_flags, flags, "{text}");
+    }
+}
