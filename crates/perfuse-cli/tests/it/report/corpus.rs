@@ -1,6 +1,6 @@
 //! Public recordings of other machines, years and tools, against what perf says of them.
 
-use super::{has_note, rows};
+use super::{has_note, rows, stdout};
 use crate::common::{json, perfuse};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -88,4 +88,51 @@ fn the_header_is_shown_on_request() {
     let (header, table) = (text("--header-only"), text(""));
     assert!(header.contains("x86_64") && !table.contains("x86_64") && !header.contains("Total"), "{header}");
     assert_eq!(text("--header"), header + &table);
+}
+
+/// The file is what `perfuse record --off-cpu` wrote with the first version of our additions to the format. It must
+/// never be made anew. Its program, which computed and then slept for 0.2 s on a busy machine, is gone.
+#[testkit::test]
+fn a_recording_of_version_1_still_reads() {
+    fs::write("perf.data", include_bytes!("version-1.data")).unwrap();
+    assert_eq!(stdout("report --symfs . --format folded --weight wall"), include_str!("version-1.folded"));
+    let report = json(&stdout("report --symfs . --format json --sort srcline"));
+    assert!(report["rows"][0]["srcline"] == "app.c:3", "{report}");
+    assert_eq!(report["stacks"], serde_json::json!({"complete": 17, "joined": 15, "truncated": 0, "none": 3}));
+    assert!(has_note(&report, "in place of cycles"), "{report}");
+}
+
+#[testkit::test]
+fn damaged_recordings_give_a_report_or_an_error() {
+    use perfuse_profile::{CallGraph, Diff, Key, Options, Profile, Weight};
+    let (mut random, mut opened) = (testkit::Random(3), 0);
+    let options = Options::new().symfs(".").lines(true).timeline(true);
+    for _ in 0..150 {
+        let mut bytes = include_bytes!("version-1.data").to_vec();
+        for _ in 0..1 + random.below(12) {
+            let (word, any) = (random.below(bytes.len() / 8) * 8, random.word());
+            bytes[word..word + 8].copy_from_slice(&random.pick(&[0, 1, u64::MAX, u64::MAX / 2, any]).to_le_bytes());
+        }
+        fs::write("perf.data", bytes).unwrap();
+        let Ok(profile) = Profile::open("perf.data", &options) else { continue };
+        opened += 1;
+        let (table, out) = (profile.table(&[Key::Tid, Key::Symbol, Key::Srcline]), std::io::sink());
+        assert_eq!(table.rows().iter().map(|row| row.samples()).sum::<u64>(), profile.samples());
+        let weight = if profile.weight_note(Weight::Wall).is_ok() { Weight::Wall } else { Weight::Period };
+        let diff = Diff::new(&profile, &profile, Key::DEFAULT);
+        let results = [
+            table.write_text(out, None),
+            table.write_json(out),
+            profile.write_folded(weight, out),
+            profile.write_flame_graph(weight, "", out),
+            profile.write_call_graph(&CallGraph::callees().weight(weight), out),
+            profile.write_pprof(out),
+            profile.write_firefox(out),
+            profile.write_html("", out),
+            diff.write_text(out, None),
+            diff.write_flame_graph(weight, "", out),
+        ];
+        assert!(results.iter().all(Result::is_ok), "{results:?}");
+    }
+    assert!(opened > 75, "only {opened} opened");
 }
