@@ -1,0 +1,226 @@
+//! The result of a measurement.
+
+use super::{calibrate::Overhead, gauge::Tally};
+use crate::{
+    count::{Count, Status},
+    event::Event,
+};
+use perfuse_records::Printable;
+use std::{
+    fmt::{self, Write},
+    ops::Index,
+    sync::Arc,
+};
+
+/// What all results of one set of events share.
+#[derive(Debug)]
+pub(super) struct Setup {
+    pub(super) events: Vec<Event>,
+    pub(super) overheads: Vec<Overhead>,
+    pub(super) notes: Vec<String>,
+}
+
+/// What some code cost in one event, with the cost of measuring taken off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amount {
+    count: Count,
+    overhead: u64,
+    noise: u64,
+}
+
+impl Amount {
+    /// The number, or `None` if the event did not count. Clocks count nanoseconds.
+    #[inline]
+    pub fn value(&self) -> Option<u64> {
+        self.count.value()
+    }
+
+    /// The number, only if there is no doubt about it and it is not [too small](Self::is_too_small).
+    pub fn exact(&self) -> Option<u64> {
+        self.count.exact().filter(|_| !self.is_too_small())
+    }
+
+    /// The verdict in one word.
+    pub fn status(&self) -> Status {
+        self.count.status()
+    }
+
+    /// The count, with its doubts and times.
+    pub fn count(&self) -> Count {
+        self.count
+    }
+
+    /// The cost of measuring that was taken off.
+    pub fn overhead(&self) -> u64 {
+        self.overhead
+    }
+
+    /// How far off that cost may be.
+    pub fn noise(&self) -> u64 {
+        self.noise
+    }
+
+    /// Whether the number does not stand above the noise, so that all it says is "little".
+    pub fn is_too_small(&self) -> bool {
+        self.noise > 0 && self.value().is_some_and(|value| value <= self.noise)
+    }
+
+    /// Each reason not to take the number at its word.
+    pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
+        let small = self.is_too_small().then(|| "it is too small to stand above the noise of measuring".to_owned());
+        self.count.doubts().map(|doubt| doubt.to_string()).chain(small)
+    }
+
+    /// The number in the event's unit, or the status.
+    pub(super) fn text(&self, event: &Event) -> String {
+        let unit = event.unit().map(|unit| format!(" {}", Printable(unit))).unwrap_or_default();
+        match (self.value(), event.scale()) {
+            (Some(value), Some(scale)) => format!("{:.3}{unit}", value as f64 * scale),
+            (Some(value), None) => format!("{value}{unit}"),
+            (None, _) => self.status().to_string(),
+        }
+    }
+}
+
+/// The number or the status, then the doubts in brackets.
+impl fmt::Display for Amount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.count.fmt(f)?;
+        if self.is_too_small() { write!(f, " (within the noise of {})", self.noise) } else { Ok(()) }
+    }
+}
+
+/// What some code cost: an [`Amount`] for each event, found by name or position. It displays as a table, with any doubt
+/// beside its number.
+#[derive(Clone)]
+pub struct Cost {
+    pub(super) setup: Arc<Setup>,
+    amounts: Vec<Amount>,
+    sections: u64,
+    pub(super) runs: usize,
+    /// Why some sections were not measured.
+    pub(super) failure: Option<String>,
+}
+
+impl Cost {
+    pub(super) fn new(setup: &Arc<Setup>, tally: &Tally) -> Self {
+        let amounts = vec![Amount::default(); setup.events.len()];
+        let mut cost = Self { setup: setup.clone(), amounts, sections: 0, runs: 1, failure: None };
+        cost.set(tally);
+        cost
+    }
+
+    #[inline]
+    pub(super) fn set(&mut self, tally: &Tally) {
+        for ((amount, count), each) in self.amounts.iter_mut().zip(&tally.counts).zip(&self.setup.overheads) {
+            let overhead = each.own.saturating_mul(tally.sections).saturating_add(each.nested.saturating_mul(tally.nested));
+            let noise = each.noise.saturating_mul(tally.sections + 2 * tally.nested);
+            *amount = Amount { count: count.less(overhead), overhead, noise };
+        }
+        self.sections = tally.sections;
+    }
+
+    /// The amount of the first event that has this name.
+    pub fn get(&self, name: &str) -> Option<&Amount> {
+        self.iter().find(|(event, _)| event.name() == name).map(|(_, amount)| amount)
+    }
+
+    /// Each event with its amount, in the order in which they were given.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Event, &Amount)> {
+        self.setup.events.iter().zip(&self.amounts)
+    }
+
+    /// The number of stretches that were added up: a future's polls, or the times that a scope was entered.
+    pub fn sections(&self) -> u64 {
+        self.sections
+    }
+
+    /// How often the code was run, which is once except by [`measure_repeatedly`](super::measure_repeatedly).
+    pub fn runs(&self) -> usize {
+        self.runs
+    }
+
+    /// The cause and cure of what is unavailable or left out.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.setup.notes.iter().chain(&self.failure).map(String::as_str)
+    }
+
+    /// The cost as a JSON object, with `counters` in the form of `perfuse stat --format json`.
+    pub fn to_json(&self) -> String {
+        let (counters, notes) = (self.counters_json(), json_list(self.notes().map(json_string)));
+        format!(r#"{{"sections":{},"runs":{},"counters":{counters},"notes":{notes}}}"#, self.sections, self.runs)
+    }
+
+    pub(super) fn counters_json(&self) -> String {
+        json_list(self.iter().map(|(event, amount)| {
+            format!(
+                r#"{{"event":{},"status":"{}","value":{},"enabled_ns":{},"running_ns":{},"overhead":{},"noise":{},"too_small":{},"notes":{}}}"#,
+                json_string(event.name()),
+                amount.status().as_str(),
+                amount.value().map_or("null".into(), |value| value.to_string()),
+                amount.count.time_enabled().as_nanos(),
+                amount.count.time_running().as_nanos(),
+                amount.overhead,
+                amount.noise,
+                amount.is_too_small(),
+                json_list(amount.doubts().map(|doubt| json_string(&doubt))),
+            )
+        }))
+    }
+}
+
+pub(super) fn json_list(items: impl Iterator<Item = String>) -> String {
+    format!("[{}]", items.collect::<Vec<_>>().join(","))
+}
+
+pub(super) fn json_string(text: &str) -> String {
+    let mut out = String::from('"');
+    for letter in text.chars() {
+        match letter {
+            '"' | '\\' => out.extend(['\\', letter]),
+            _ if letter.is_control() => _ = write!(out, "\\u{:04x}", u32::from(letter)),
+            _ => out.push(letter),
+        }
+    }
+    out + "\""
+}
+
+impl Index<usize> for Cost {
+    type Output = Amount;
+
+    #[inline]
+    fn index(&self, position: usize) -> &Amount {
+        &self.amounts[position]
+    }
+}
+
+/// Panics if no event has the name.
+impl Index<&str> for Cost {
+    type Output = Amount;
+
+    #[track_caller]
+    fn index(&self, name: &str) -> &Amount {
+        let Some(amount) = self.get(name) else { panic!("no event is called {name:?} in {self:?}") };
+        amount
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines = Vec::new();
+        for (event, amount) in self.iter() {
+            let taken_off = (amount.overhead > 0).then(|| format!("{} taken off for measuring", amount.overhead));
+            let remarks = amount.doubts().chain(taken_off).collect::<Vec<_>>().join("; ");
+            let remarks = if remarks.is_empty() { remarks } else { format!(" ({remarks})") };
+            lines.push(format!("{:>16}  {}{remarks}", amount.text(event), Printable(event.name())));
+        }
+        lines.extend(self.notes().map(|note| format!("note: {}", Printable(note))));
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl fmt::Debug for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter().map(|(event, amount)| (event.name(), amount))).finish()
+    }
+}
