@@ -171,3 +171,8 @@ impl Drop for Profiler {
         _ = self.halt();
     }
 }
+
+/// The example of the manual runs as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/in-process.md")]
+struct Manual;

@@ -32,3 +32,14 @@ pub use region::{Region, RegionListener, region};
 pub use scopes::ScopeLayer;
 pub use scopes::{Report, Scope, ScopeCost, Scopes};
 pub use task::{InScope, Labelled, MeasureExt, Measured};
+
+/// The examples of the manual run as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../../docs/measuring.md")]
+    struct Measuring;
+    #[doc = include_str!("../../../../docs/sampling.md")]
+    struct Sampling;
+    #[doc = include_str!("../../../../docs/trust.md")]
+    struct Trust;
+}

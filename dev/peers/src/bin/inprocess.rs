@@ -1,0 +1,64 @@
+//! How much the in-process profiler slows a program at 999 Hz, beside pprof-rs.
+//!
+//! The time of a fixed piece of work varies by more than the effect. So the program watches the clock and adds up its
+//! own pauses, which holds the interrupts, the signal handlers, and any turn that a profiler's thread takes on its CPU.
+
+#[cfg(feature = "inprocess")]
+fn main() {
+    use std::{
+        hint::black_box,
+        time::{Duration, Instant},
+    };
+    use testkit::{Goal, figure};
+
+    const RUN: Duration = Duration::from_millis(600);
+
+    /// The pauses of a run, under `depth` frames.
+    #[inline(never)]
+    fn pauses(depth: usize) -> Duration {
+        if depth > 0 {
+            return black_box(pauses(black_box([depth; 8])[0] - 1));
+        }
+        let start = Instant::now();
+        let (mut last, mut paused) = (start, Duration::ZERO);
+        while last - start < RUN {
+            let now = Instant::now();
+            paused += Some(now - last).filter(|gap| gap.as_nanos() > 500).unwrap_or_default();
+            last = now;
+        }
+        paused
+    }
+
+    let mut ours = || {
+        let profiler = perfuse_inprocess::Profiler::builder().frequency(999).debug_info(false).start().unwrap();
+        let paused = pauses(20);
+        OURS.set(profiler.stop().unwrap().samples());
+        paused
+    };
+    let mut theirs = || {
+        let profiler = pprof::ProfilerGuard::new(999).unwrap();
+        let paused = pauses(20);
+        THEIRS.set(profiler.report().build_unresolved().unwrap().data.values().sum::<isize>() as u64);
+        paused
+    };
+    thread_local! {
+        static OURS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+        static THEIRS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+    }
+    let times = peers::medians(11, [&mut || pauses(20), &mut ours, &mut theirs]);
+    let [bare, ours, theirs] = times.map(|paused| 100.0 * paused.as_secs_f64() / RUN.as_secs_f64());
+    let (ours, theirs, samples) = (ours - bare, theirs - bare, [OURS.get(), THEIRS.get()]);
+    let detail = format!("{} samples in {RUN:?}; the machine's own pauses of {bare:.2}% are taken off", samples[0]);
+    figure("in-process profiler at 999 Hz: slowdown, %", ours, Goal::AtMost(3.0), &detail);
+    // pprof-rs's timer fires at most once a scheduler tick, so it may take fewer samples than it was asked for.
+    let detail = format!("{ours:.2}% for {} samples; pprof-rs {theirs:.2}% for {}", samples[0], samples[1]);
+    figure("in-process profiler: slowdown over pprof-rs's, both set to 999 Hz", ours / theirs, Goal::AtMost(1.0), &detail);
+    let each = (ours / samples[0] as f64) / (theirs / samples[1] as f64);
+    figure("in-process profiler: slowdown for each sample over pprof-rs's", each, Goal::AtMost(1.0), &detail);
+}
+
+#[cfg(not(feature = "inprocess"))]
+fn main() {
+    eprintln!("this benchmark needs `--features inprocess`");
+    std::process::exit(2);
+}
