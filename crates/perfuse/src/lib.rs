@@ -67,6 +67,7 @@ mod target;
 pub use count::{Count, Counter, Group};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Hardware, Software};
+pub use measure::measure;
 pub use perfuse_records as records;
 pub use perfuse_sys as sys;
 pub use sample::Sampler;

@@ -2,14 +2,11 @@
 
 use super::{calls, plan::Plan};
 use crate::{
-    Error, ErrorKind, Result,
+    Error, ErrorKind, Result, count,
     open::{Descriptor, Request, Scope, Task},
     system,
 };
 use std::{collections::BTreeSet, fs, os::fd::AsFd};
-
-/// How often the events of a process are opened before threads that are born meanwhile are put up with.
-const ATTEMPTS: usize = 8;
 
 /// The ring that a descriptor writes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,7 +60,9 @@ impl<'a> Attacher<'a> {
         // One ring can follow a thread over all CPUs, but not its children.
         let per_thread = self.plan.options.cpus.is_none()
             && !self.plan.options.sources.iter().any(has_cpus)
-            && scopes.iter().all(|scope| matches!(scope, Scope::Thread(_) | Scope::Child(_)) && !self.plan.inherits(scope));
+            && scopes
+                .iter()
+                .all(|scope| matches!(scope, Scope::Thread(_) | Scope::Child(_)) && !self.plan.inherits(scope));
         let cpus = match &self.plan.options.cpus {
             _ if per_thread => vec![None],
             Some(cpus) => cpus.iter().copied().map(Some).collect(),
@@ -84,46 +83,38 @@ impl<'a> Attacher<'a> {
                 }
             }
             if self.opened.len() == before {
-                let message = "none of the events can be opened on the chosen CPUs; choose CPUs of the events' PMUs";
+                let message =
+                    "nothing is left to sample; choose CPUs that the events' PMUs cover, and leave a thread in";
                 return Err(self.passed_over.take().unwrap_or_else(|| Error::new(ErrorKind::NoSuchCpu, message)));
             }
         }
         Ok(())
     }
 
-    /// A thread that is born meanwhile may or may not have inherited the events, and nothing tells which. So all is
-    /// closed and opened again until none is.
+    /// Covers each thread of a running process once, and returns the threads.
     fn process(&mut self, scope: &Scope, pid: u32, cpus: &[Option<u32>]) -> Result<Vec<u32>> {
-        let (before, mut threads) = (self.opened.len(), system::threads(pid)?);
-        for attempt in 1..=ATTEMPTS {
-            self.opened.truncate(before);
-            for &tid in &threads {
-                match self.thread(scope, tid, cpus) {
-                    Err(error) if error.kind() == ErrorKind::NoSuchProcess => self.passed_over = Some(error),
-                    other => other?,
-                }
-            }
-            let now = system::threads(pid).unwrap_or_default();
-            let born = now.iter().filter(|tid| threads.binary_search(tid).is_err()).count();
-            if born == 0 {
-                break;
-            } else if attempt == ATTEMPTS {
-                self.plan.note(format!(
-                    "process {pid} starts threads faster than they can be attached to: up to {born} of them may not \
-                     be sampled; start it under the sampler to cover all"
-                ));
-            } else {
-                threads = now;
-            }
+        let (before, inherit) = (self.opened.len(), self.plan.inherits(scope));
+        let attached = count::attach::process(pid, inherit, &mut |tid| {
+            let outcome = if self.plan.options.spared.contains(&tid) { Ok(()) } else { self.thread(scope, tid, cpus) };
+            let opened = self.opened.split_off(before);
+            outcome.map(|()| opened)
+        })?;
+        self.opened.extend(attached.sites.into_iter().flatten());
+        if !attached.complete {
+            self.plan.note(format!(
+                "process {pid} started threads so fast that some of them may not be sampled; start it under the \
+                 sampler to cover all"
+            ));
         }
-        Ok(threads)
+        Ok(system::threads(pid).unwrap_or_default())
     }
 
     fn thread(&mut self, scope: &Scope, tid: u32, cpus: &[Option<u32>]) -> Result<()> {
         for &cpu in cpus {
             let outcome = self.place(scope, Task::Thread(tid), cpu.map_or(Home::Thread(tid), Home::Cpu));
             // Some PMUs take no event for a CPU that is offline.
-            let unasked = |cpu| self.plan.options.cpus.is_none() && !system::online_cpus().is_ok_and(|all| all.contains(&cpu));
+            let unasked =
+                |cpu| self.plan.options.cpus.is_none() && !system::online_cpus().is_ok_and(|all| all.contains(&cpu));
             match outcome {
                 Err(error) if error.kind() == ErrorKind::NoSuchProcess => return Err(error),
                 Err(error) if cpu.is_some_and(unasked) => _ = self.passed_over.get_or_insert(error),
@@ -188,8 +179,7 @@ impl<'a> Attacher<'a> {
         }
         let (name, group) = (source.event.name(), leader.map(|leader| &leader.descriptor));
         let mut request = Request { name, attr, task, cpu: home.cpu(), group };
-        let (descriptor, note) =
-            if source.event.has_explicit_modes() && !attr.exclude_kernel() { (request.open()?, None) } else { request.open_or_user_only()? };
+        let (descriptor, note) = request.open_for(&source.event)?;
         if let Some(filter) = source.event.filter() {
             descriptor.set_filter(name, &filter.to_string_lossy())?;
         }

@@ -55,6 +55,7 @@ pub(super) struct Area {
 pub struct Builder {
     pub(super) sources: Vec<Source>,
     pub(super) targets: Vec<Target>,
+    pub(super) spared: Vec<u32>,
     pub(super) cpus: Option<Vec<u32>>,
     pub(super) skip_failed_cpus: bool,
     pub(super) inherit: Option<bool>,
@@ -73,6 +74,7 @@ impl Builder {
         let empty = Self {
             sources: Vec::new(),
             targets: vec![Target::ThisThread],
+            spared: Vec::new(),
             cpus: None,
             skip_failed_cpus: false,
             inherit: None,
@@ -123,7 +125,8 @@ impl Builder {
     fn rate(mut self, value: u64, is_frequency: bool) -> Self {
         let source = self.last();
         if value == 0 || value > i64::MAX as u64 {
-            source.mistake = Some(format!("a period or frequency of {value} is impossible; give one from 1 to 2^63 - 1"));
+            source.mistake =
+                Some(format!("a period or frequency of {value} is impossible; give one from 1 to 2^63 - 1"));
         }
         for (attr, encoding) in source.attrs.iter_mut().zip(source.event.encodings()) {
             if encoding.attr().sample_period == 0 {
@@ -293,6 +296,13 @@ impl Builder {
     /// Adds a target to those set so far.
     pub fn also(mut self, target: impl Into<Target>) -> Self {
         self.targets.push(target.into());
+        self
+    }
+
+    /// Leaves a running thread out of a target that is a process, with all that the thread starts. A process that
+    /// samples itself should leave out its reader, whose work on each sample can cause more.
+    pub fn except_thread(mut self, tid: u32) -> Self {
+        self.spared.push(tid);
         self
     }
 

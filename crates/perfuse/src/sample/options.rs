@@ -79,7 +79,8 @@ bitflags! {
         const BPF = 1 << 9;
         /// Changes to the kernel's code.
         const TEXT_POKE = 1 << 10;
-        /// The counts of each thread that inherited the event, when it ends.
+        /// The counts of each thread that inherited the event, when it ends. Only their sum can be relied on: the
+        /// kernel may mix up the counts of different events and CPUs when it switches between a thread and its child.
         const THREAD_COUNTS = 1 << 11;
     }
 }

@@ -74,6 +74,9 @@ impl Plan {
             let (name, mistake) = (source.event.name().escape_debug(), source.mistake.as_deref().unwrap_or_default());
             return Err(invalid(format!("cannot sample {name}: {mistake}")));
         }
+        if let Some(error) = options.sources.iter().find_map(|source| source.event.error()) {
+            return Err(error.clone());
+        }
         if let Some(area) = &mut options.area {
             area.bytes = whole_pages(area.bytes)?;
             if options.overwrites {

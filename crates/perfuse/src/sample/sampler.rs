@@ -246,6 +246,8 @@ impl Sampler {
     }
 
     /// The records that were lost so far. With those received, they add up to all that were made.
+    ///
+    /// For `cpu-clock` and `task-clock`, recent kernels also count timer expiries that came too late for a sample.
     pub fn lost(&self) -> Result<Lost> {
         let tallies = self.control.tallies()?;
         let counted: u64 = tallies.iter().filter_map(|tally| tally.lost()).sum();

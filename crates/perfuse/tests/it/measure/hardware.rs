@@ -2,7 +2,7 @@
 
 use super::*;
 use perfuse::{Event, Hardware, measure::measure_repeatedly};
-use std::{fs, pin::pin};
+use std::pin::pin;
 
 /// Runs two instructions a turn.
 #[inline(never)]
@@ -39,15 +39,7 @@ fn a_section_has_the_instructions_of_its_loop() {
 
 #[testkit::test(EmulatedPmu, Linux(5, 17))]
 fn with_user_space_reads_a_section_makes_no_system_call() {
-    struct Sysctl(String);
-    const PATH: &str = "/proc/sys/kernel/perf_user_access";
-    impl Drop for Sysctl {
-        fn drop(&mut self) {
-            fs::write(PATH, &self.0).unwrap();
-        }
-    }
-    let _restore = Sysctl(fs::read_to_string(PATH).unwrap());
-    fs::write(PATH, "1").unwrap();
+    let _allowed = crate::count::Setting::new("/proc/sys/kernel/perf_user_access", 1);
     let mut meter = Meter::new(instructions()).unwrap();
     assert!(meter.reads_in_user_space());
     sections_are_exact(&mut meter);

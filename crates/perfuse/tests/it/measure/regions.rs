@@ -81,10 +81,12 @@ fn perf_stat_and_perf_record_obey() {
     let perf = testkit::which("perf").unwrap();
     testkit::run(Command::new("mkfifo").args(["ctl", "ack"]));
     let run = |control: &str, arguments: &str| {
-        let script = format!(r#"exec "$0" {arguments} -e page-faults --delay=-1 --control={control} -- "$@" 8<>ctl 9<>ack"#);
+        let script =
+            format!(r#"exec "$0" {arguments} -e page-faults --delay=-1 --control={control} -- "$@" 8<>ctl 9<>ack"#);
         let mut command = Command::new("sh");
         command.arg("-c").arg(script).arg(&perf).args(testkit::program("measure_regions"));
-        assert!(testkit::run(command.env("PERFUSE_CONTROL", control)).stdout.contains("measured: true"));
+        let finished = testkit::run(command.env("PERFUSE_CONTROL", control));
+        assert!(finished.stdout.contains("measured: true"), "{control}: {}", finished.stderr);
     };
     for control in ["fifo:ctl,ack", "fd:8,9"] {
         run(control, "stat -x, -o counts");
@@ -92,7 +94,7 @@ fn perf_stat_and_perf_record_obey() {
         let line = counts.lines().find(|line| line.contains("page-faults")).unwrap();
         assert_only_regions(line.split(',').next().unwrap().parse().unwrap());
     }
-    run("fifo:ctl,ack", "record -c 1 --no-bpf-event -N -B");
-    let samples = testkit::run(Command::new(&perf).args(["script", "-F", "event"])).stdout;
+    run("fifo:ctl,ack", "record -c 1 --no-bpf-event -N -B -o perf.data");
+    let samples = testkit::run(Command::new(&perf).args(["script", "-i", "perf.data", "-F", "event"])).stdout;
     assert_only_regions(samples.matches("page-faults").count() as u64);
 }

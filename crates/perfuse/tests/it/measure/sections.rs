@@ -24,7 +24,10 @@ fn n_fresh_pages_are_n_faults() {
     assert_eq!(answer, 42);
     assert_faults(&cost, 50, 2);
     let json: serde_json::Value = serde_json::from_str(&cost.to_json()).unwrap();
-    assert_eq!((&json["counters"][0]["event"], &json["counters"][0]["value"]), (&"page-faults".into(), &faults(&cost).into()));
+    assert_eq!(
+        (&json["counters"][0]["event"], &json["counters"][0]["value"]),
+        (&"page-faults".into(), &faults(&cost).into())
+    );
 }
 
 #[testkit::test(Native)]
@@ -93,7 +96,8 @@ fn an_ordinary_user_is_told_what_is_left_out() {
 fn more_events_than_fit_are_counted_exactly_in_turns() {
     // Four slots on x86, and at most sixteen on Arm.
     static WATCHED: [[AtomicU32; 2]; 17] = [const { [const { AtomicU32::new(0) }; 2] }; 17];
-    let events: Vec<_> = WATCHED.iter().map(|pair| perfuse::Event::from(Breakpoint::writes_to(&pair[0])).user_only()).collect();
+    let events: Vec<_> =
+        WATCHED.iter().map(|pair| perfuse::Event::from(Breakpoint::writes_to(&pair[0])).user_only()).collect();
     let mut runs = 0;
     let work = || {
         runs += 1;
@@ -107,16 +111,26 @@ fn more_events_than_fit_are_counted_exactly_in_turns() {
 
 #[testkit::test]
 fn the_child_of_a_fork_measures_itself() {
-    let (events, mut meter, mut status) = (fault_events(), Meter::new(Software::PageFaults).unwrap(), -1);
-    // SAFETY: the process has one thread, and the child ends by `_exit`.
-    unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            let refused = meter.measure(|| ()).is_err_and(|error| error.kind() == ErrorKind::Forked);
-            let measured = poll(std::pin::pin!(async { touch(100) }.measured(&events)));
-            libc::_exit(i32::from(!(refused && matches!(measured, Poll::Ready(((), cost)) if faults(&cost) >= 100))));
-        }
-        libc::waitpid(child, &mut status, 0);
-    }
-    assert_eq!(status, 0);
+    let (events, mut meter) = (fault_events(), Meter::new(Software::PageFaults).unwrap());
+    crate::count::in_child(|| {
+        assert_eq!(meter.measure(|| ()).unwrap_err().kind(), ErrorKind::Forked);
+        let measured = poll(std::pin::pin!(async { touch(100) }.measured(&events)));
+        assert!(matches!(measured, Poll::Ready(((), cost)) if faults(&cost) >= 100));
+    });
+}
+
+#[testkit::test]
+fn a_section_a_poll_and_a_scope_allocate_nothing() {
+    let events = Events::new("task-clock,page-faults").unwrap();
+    let (mut meter, scopes) = (Meter::new("task-clock,page-faults").unwrap(), Scopes::new(&events));
+    let mut future = std::pin::pin!(std::future::pending::<()>().in_scope(&scopes, "task").measured(&events));
+    let mut all = || {
+        meter.measure(|| ()).unwrap();
+        let _scopes = (scopes.enter("outer"), scopes.enter("inner"));
+        assert!(poll(future.as_mut()).is_pending());
+    };
+    all();
+    let before = crate::count::allocations();
+    (0..10).for_each(|_| all());
+    assert_eq!(crate::count::allocations(), before);
 }

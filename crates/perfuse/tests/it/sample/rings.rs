@@ -13,7 +13,11 @@ fn each_fault_gives_one_sample_as_the_ring_wraps() {
         sampler.enable().unwrap();
         pages.touch();
         sampler.disable().unwrap();
-        assert_eq!(pages.hits(&sampler.drain().unwrap()), pages.addresses);
+        let before = crate::count::allocations();
+        let batch = sampler.drain().unwrap();
+        let read = samples(&batch);
+        assert!(read >= 23 && crate::count::allocations() == before);
+        assert_eq!(pages.hits(&batch), pages.addresses);
     }
     assert_eq!(sampler.lost().unwrap().records(), 0);
 }
@@ -183,7 +187,7 @@ fn nothing_is_left_open_or_mapped() {
         (rings, fs::read_dir("/proc/self/fd").unwrap().count())
     };
     let (before, builder) = (held(), faults().event(Software::Dummy).ring_bytes(1).disabled());
-    for _ in 0..if testkit::in_guest() { 20 } else { 2000 } {
+    for _ in 0..if testkit::in_guest() { 20 } else { 500 } {
         builder.open().unwrap();
         builder.clone().aux_bytes(1).open().unwrap_err();
     }

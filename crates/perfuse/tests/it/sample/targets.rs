@@ -92,7 +92,8 @@ fn a_ring_outlives_the_thread_that_it_was_mapped_for() {
         });
         turns.iter().for_each(|turn| _ = turn.wait());
         let [first, second] = *ids.lock().unwrap();
-        let mut sampler = faults().target(Target::Thread(first)).also(Target::Thread(second)).inherit(true).open().unwrap();
+        let mut sampler =
+            faults().target(Target::Thread(first)).also(Target::Thread(second)).inherit(true).open().unwrap();
         turns[0].wait();
         testkit::wait_until("the first thread is gone", || !system::is_alive(first));
         let still_open = sampler.wait(Duration::ZERO).unwrap().is_some();
@@ -115,4 +116,50 @@ fn only_the_chosen_cpus_are_sampled() {
     });
     let batch = sampler.drain().unwrap();
     assert_eq!(pages.map(|pages| pages.hits(&batch).len()), [0, 10]);
+}
+
+#[testkit::test]
+fn a_thread_can_be_left_out_of_its_process() {
+    let (turn, mut theirs) = (Barrier::new(2), Pages::new(10));
+    let mut sampler = thread::scope(|scope| {
+        scope.spawn(|| {
+            turn.wait();
+            theirs.touch();
+        });
+        let sampler = faults().target(Target::ThisProcess).except_thread(system::thread_id()).open();
+        turn.wait();
+        sampler.unwrap()
+    });
+    let own = Pages::touched(10);
+    let batch = sampler.drain().unwrap();
+    assert_eq!((own.hits(&batch).len(), theirs.hits(&batch).len()), (0, 10));
+}
+
+#[testkit::test(Native)]
+fn threads_born_during_the_attachment_are_sampled_once() {
+    let (gate, attached) = (std::sync::RwLock::new(()), std::sync::atomic::AtomicBool::new(false));
+    let (mut sampler, all) = thread::scope(|scope| {
+        let closed = gate.write().unwrap();
+        let toucher = || (gate.read().is_ok(), Pages::touched(2)).1;
+        let attached = &attached;
+        let spawner = scope.spawn(move || {
+            let mut touchers = Vec::new();
+            while touchers.len() < 100 && !attached.load(std::sync::atomic::Ordering::Relaxed) {
+                touchers.push(scope.spawn(toucher));
+                thread::sleep(Duration::from_micros(100));
+            }
+            touchers
+        });
+        while system::threads(std::process::id()).unwrap().len() < 10 {
+            thread::yield_now();
+        }
+        let sampler = faults().target(Target::ThisProcess).open();
+        attached.store(true, std::sync::atomic::Ordering::Relaxed);
+        let touchers = spawner.join().unwrap();
+        drop(closed);
+        (sampler.unwrap(), Vec::from_iter(touchers.into_iter().map(|toucher| toucher.join().unwrap())))
+    });
+    let told = sampler.notes().iter().any(|note| note.contains("may not be sampled"));
+    let batch = sampler.drain().unwrap();
+    assert!(all.iter().map(|pages| pages.hits(&batch).len()).all(|hits| hits == 2 || told && hits < 2));
 }
