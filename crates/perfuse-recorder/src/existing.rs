@@ -23,6 +23,13 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     pub(crate) fn take(targets: &[Target]) -> Self {
         let mut snapshot = Self::default();
+        for target in targets {
+            // Events start in the middle of the `exec`, a moment before the kernel reports the program's name.
+            if let Target::Child(pid) = *target {
+                let comm = Record::Comm(Comm { pid, tid: pid, name: b"perfuse-exec", exec: false });
+                _ = comm.encode(&Layout::default(), &SampleId::default(), &mut snapshot.records);
+            }
+        }
         for same in running(targets).chunk_by(|a, b| a.0 == b.0) {
             let pid = same[0].0;
             let threads: Vec<_> = match same[0].1 {

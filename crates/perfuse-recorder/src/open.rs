@@ -347,7 +347,7 @@ impl<'a> Plan<'a> {
                 Purpose::SmallDumps => Role::Sampled { event: small.next().unwrap_or(0), timer: true },
                 Purpose::Other(role) => *role,
             };
-            streams.push(Stream { layout: Layout::new(&event.attr()), role });
+            streams.push(Stream { layout: Layout::new(event.attr()), role });
         }
         if self.config.off_cpu {
             events.push(EventInfo::off_cpu(
@@ -357,7 +357,7 @@ impl<'a> Plan<'a> {
             ));
         }
         for (sampler, role) in samplers[1..].iter().zip([Role::Side, Role::Clock]) {
-            streams.extend(sampler.events().iter().map(|event| Stream { layout: Layout::new(&event.attr()), role }));
+            streams.extend(sampler.events().iter().map(|event| Stream { layout: Layout::new(event.attr()), role }));
         }
 
         let control = main.control();

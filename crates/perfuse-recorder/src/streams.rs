@@ -37,7 +37,7 @@ pub struct EventInfo {
 
 impl EventInfo {
     pub(crate) fn sampled(index: usize, event: &SampledEvent, format: Option<String>, clock: Clock) -> Self {
-        let mut attr = perf_event_attr::clone(&event.attr());
+        let mut attr = *event.attr();
         attr.sample_type &= PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
         (attr.sample_regs_user, attr.sample_stack_user, attr.read_format, attr.wakeup_events) = (0, 0, 0, 0);
         attr.set_watermark(false);

@@ -14,15 +14,14 @@ use rustc_hash::FxHashSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 
-/// With fewer samples in the kernel than this, its names are left to the reader: the kernel takes longer to print its
-/// symbols than such a recording may last.
-const KERNEL_SAMPLES: u64 = 20;
+/// If the samples span fewer nanoseconds than this, the kernel's names are left to the reader: it takes the kernel about
+/// that long to print its symbols.
+const BRIEF: u64 = 100_000_000;
 
 /// What a run of samples has touched.
 #[derive(Debug, Default)]
 pub(super) struct Contents {
     locations: FxHashSet<Location>,
-    in_kernel: u64,
     pub(super) times: Option<(u64, u64)>,
 }
 
@@ -31,7 +30,6 @@ impl Contents {
         self.add_time(sample.time());
         let (user, kernel, in_kernel) =
             (tracker.space(sample.pid()), tracker.kernel(), sample.mode() == CpuMode::Kernel);
-        self.in_kernel += u64::from(in_kernel || !sample.kernel_frames().is_empty());
         if sample.ip() != 0 {
             self.add_frames(if in_kernel { kernel } else { user }, &[sample.ip()]);
         }
@@ -53,7 +51,6 @@ impl Contents {
     /// Takes in the other's locations, but not its times.
     pub(super) fn merge(&mut self, other: &Self) {
         self.locations.extend(&other.locations);
-        self.in_kernel += other.in_kernel;
     }
 
     pub(super) fn size(&self) -> usize {
@@ -61,9 +58,15 @@ impl Contents {
     }
 
     /// The header at the end.
-    pub(super) fn complete(&self, mut header: Header, tracker: &Tracker, notes: Vec<String>) -> Header {
+    pub(super) fn complete(&self, mut header: Header, tracker: &Tracker, mut notes: Vec<String>) -> Header {
         let is_kernel = |location: &Location| tracker.module(location.module()).kind() == ModuleKind::Kernel;
-        let named = self.locations.iter().copied().filter(|at| self.in_kernel >= KERNEL_SAMPLES || !is_kernel(at));
+        let brief = self.times.is_none_or(|(first, last)| last - first < BRIEF);
+        if brief && self.locations.iter().any(is_kernel) {
+            notes.push(
+                "the recording was too brief to store kernel names, so they show only under the same kernel".into(),
+            );
+        }
+        let named = self.locations.iter().copied().filter(|at| !(brief && is_kernel(at)));
         header.attachments.push(Attachment::new("names", Symbolizer::new().export(tracker, named)));
 
         let modules: FxHashSet<_> = self.locations.iter().filter(|at| !is_kernel(at)).map(|at| at.module()).collect();

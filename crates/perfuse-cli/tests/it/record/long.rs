@@ -19,7 +19,10 @@ fn each_rotated_file_stands_alone_and_no_sample_falls_between() {
         let report = report(&format!("-i {part}"));
         samples += number(&report["samples"]);
         named += samples_of(&report, "symbol", "testkit::work::split");
-        assert_eq!(samples_of(&report, "comm", "split"), number(&report["samples"]));
+        assert_eq!(
+            samples_of(&report, "comm", "split") + samples_of(&report, "comm", "exec"),
+            number(&report["samples"])
+        );
     }
     assert!(parts().len() >= 2 && samples > 620.0 && named > 0.9 * samples, "{named} of {samples}: {}", done.stderr);
 }
