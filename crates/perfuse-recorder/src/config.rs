@@ -59,6 +59,7 @@ pub struct Config {
     pub(crate) clock: Clock,
     pub(crate) cpus: Option<Vec<u32>>,
     pub(crate) skip_failed_cpus: bool,
+    pub(crate) excepted: Vec<u32>,
     pub(crate) ring_pages: Option<usize>,
     pub(crate) read_period: Duration,
     pub(crate) queue_limit: usize,
@@ -88,6 +89,7 @@ impl Config {
             clock: Clock::Monotonic,
             cpus: None,
             skip_failed_cpus: false,
+            excepted: Vec::new(),
             ring_pages: None,
             read_period: Duration::from_millis(100),
             queue_limit: if cfg!(target_pointer_width = "64") { 512 << 20 } else { 128 << 20 },
@@ -185,6 +187,14 @@ impl Config {
     /// Goes on, with a note, without a CPU on which an event cannot be opened.
     pub fn skip_failed_cpus(&mut self, on: bool) -> &mut Self {
         self.skip_failed_cpus = on;
+        self
+    }
+
+    /// Leaves out one thread of a target process, and what it starts. A process that records itself should name the
+    /// thread that calls [`Recorder::pump`], whose work would otherwise make more work; the recorder's own thread is
+    /// always left out.
+    pub fn except_thread(&mut self, tid: u32) -> &mut Self {
+        self.excepted.push(tid);
         self
     }
 

@@ -21,7 +21,7 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(crate) fn take(targets: &[Target]) -> Self {
+    pub(crate) fn take(targets: &[Target], excepted: &[u32]) -> Self {
         let mut snapshot = Self::default();
         for target in targets {
             // Events start in the middle of the `exec`, a moment before the kernel reports the program's name.
@@ -42,7 +42,7 @@ impl Snapshot {
             snapshot.hidden += u32::from(!describe(pid, &threads, keep));
             // Only a main thread stays listed after its end.
             let alive = threads.into_iter().filter(|&tid| tid != pid || system::is_alive(tid));
-            snapshot.threads.extend(alive.map(|tid| (pid, tid)));
+            snapshot.threads.extend(alive.filter(|tid| !excepted.contains(tid)).map(|tid| (pid, tid)));
         }
         snapshot
     }

@@ -151,6 +151,7 @@ impl<'a> Plan<'a> {
         let mut builder =
             builder.target(self.targets[0].clone()).clock(self.config.clock).ring_bytes(ring_bytes as usize);
         builder = self.targets[1..].iter().cloned().fold(builder, Builder::also);
+        builder = self.config.excepted.iter().copied().fold(builder, Builder::except_thread);
         if self.config.skip_failed_cpus {
             builder = builder.skip_failed_cpus();
         }

@@ -10,7 +10,7 @@ use crate::unwind::Walker;
 use crate::waits::Waits;
 use crate::{Config, Context, Control, EventInfo, Loss, LossCause, Sink, Summary, open};
 use perfuse::sample::{Clock, Sampler};
-use perfuse::{Counter, Error, ErrorKind, Target};
+use perfuse::{Counter, Error, ErrorKind, Target, system};
 use perfuse_stacks::{Search, Tracker};
 use perfuse_sys::{PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT};
 use std::collections::BTreeMap;
@@ -53,10 +53,18 @@ impl Recorder {
     pub(crate) fn start(config: &Config, targets: &[Target]) -> perfuse::Result<Self> {
         let failed = |error| Error::new(ErrorKind::Io, format!("cannot start the recorder's thread: {error}"));
         let (hand_over, handed) = mpsc::channel::<Drain>();
-        let run = move || handed.recv().map_or_else(|_| Vec::new(), Drain::run);
-        // It starts first, so that it is ready when the first samples come.
+        let (tell_id, told_id) = mpsc::channel();
+        let run = move || {
+            _ = tell_id.send(system::thread_id());
+            handed.recv().map_or_else(|_| Vec::new(), Drain::run)
+        };
+        // It starts first, so that it inherits no event and is ready when the first samples come.
         let drain = thread::Builder::new().name("perfuse-drain".into()).spawn(run).map_err(failed)?;
-        let opened = io::pipe().map_err(failed).and_then(|pipe| Ok((pipe, open::open(config, targets)?)));
+        let mut config = config.clone();
+        if targets.iter().any(|target| [Target::ThisProcess, Target::Process(std::process::id())].contains(target)) {
+            config.excepted.extend(told_id.recv());
+        }
+        let opened = io::pipe().map_err(failed).and_then(|pipe| Ok((pipe, open::open(&config, targets)?)));
         let ((bell_end, bell), opened) = match opened {
             Ok(opened) => opened,
             Err(error) => {
@@ -95,7 +103,7 @@ impl Recorder {
             drain: Some(drain),
             anchors: opened.anchors,
             clock,
-            running: Some((Snapshot::take(targets), start)),
+            running: Some((Snapshot::take(targets, &config.excepted), start)),
             horizon: 0,
             answered: 0,
             ended: false,

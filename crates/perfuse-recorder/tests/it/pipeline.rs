@@ -14,6 +14,7 @@ struct Kept {
     samples: Vec<(u64, usize, Option<Skip>)>,
     addresses: Vec<u64>,
     counts: Vec<Vec<u64>>,
+    threads: std::collections::BTreeSet<u32>,
     lost: u64,
 }
 
@@ -25,6 +26,7 @@ impl Sink for Kept {
     fn sample(&mut self, sample: &Sample<'_>, _: &Context) -> io::Result<()> {
         self.samples.push((sample.time(), sample.user_frames().len(), sample.skipped()));
         self.addresses.extend(sample.address());
+        self.threads.insert(sample.tid());
         self.counts.push(sample.counts().into());
         Ok(())
     }
@@ -70,6 +72,21 @@ fn two_recorders_each_get_every_sample_by_the_flush_and_in_order() {
         let expected = kept.unwanted.then_some(Skip::Unwanted);
         assert!(kept.samples.iter().all(|sample| sample.2 == expected && (sample.1 == 0) == kept.unwanted));
     }
+}
+
+#[testkit::test(Root)]
+fn a_process_that_records_itself_can_leave_out_the_recorders_threads() {
+    let (go, wait) = std::sync::mpsc::channel();
+    let worker = std::thread::spawn(move || wait.recv().map(|()| touch(100)).unwrap());
+    let mut config = faults();
+    config.except_thread(perfuse::system::thread_id());
+    let (mut recorder, mut kept) = (config.start(&[Target::ThisProcess]).unwrap(), Kept::default());
+    go.send(()).unwrap();
+    let ((_pages, is_the_workers), (_more, is_mine)) = (worker.join().unwrap(), touch(100));
+    recorder.flush(&mut kept).unwrap();
+    recorder.finish(&mut kept).unwrap();
+    assert_eq!(kept.addresses.iter().filter(&is_the_workers).count(), 100);
+    assert_eq!((kept.addresses.iter().filter(&is_mine).count(), kept.threads.len()), (0, 1));
 }
 
 #[testkit::test(Root)]
