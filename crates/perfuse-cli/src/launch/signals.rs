@@ -52,14 +52,16 @@ impl Signals {
     pub(super) fn sleep(&self, timeout: Option<Duration>, other: Option<BorrowedFd<'_>>) -> io::Result<bool> {
         let mut watched = [self.0.get_read().as_raw_fd(), other.map_or(-1, |fd| fd.as_raw_fd())]
             .map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
-        // SAFETY: all zeroes is a valid time, and the pointers are to locals of the lengths given, or null.
+        // SAFETY: all zeroes is a valid time and set of signals, and the pointers are to locals of the lengths given, or null.
         let result = unsafe {
             let timeout = timeout.map(|timeout| {
                 let mut time: libc::timespec = std::mem::zeroed();
                 (time.tv_sec, time.tv_nsec) = (timeout.as_secs().min(86_400) as _, timeout.subsec_nanos() as _);
                 time
             });
-            libc::ppoll(watched.as_mut_ptr(), 2, timeout.as_ref().map_or(ptr::null(), ptr::from_ref), ptr::null())
+            // We may have been started with SIGCHLD blocked, which the program is to keep and we cannot.
+            let none_blocked: libc::sigset_t = std::mem::zeroed();
+            libc::ppoll(watched.as_mut_ptr(), 2, timeout.as_ref().map_or(ptr::null(), ptr::from_ref), &none_blocked)
         };
         match io::Error::last_os_error() {
             error if result < 0 && error.kind() != io::ErrorKind::Interrupted => Err(error),

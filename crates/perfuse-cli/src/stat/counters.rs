@@ -178,6 +178,14 @@ impl<'a> Counters<'a> {
                 row.add_note("a CPU came online after the start".into());
             }
             let Some(exit) = ending.exit.filter(|_| whole_program) else { continue };
+            // A little is always missing: the launch, and the last steps of each exit.
+            let (used, counted) = (exit.user + exit.system, row.count.time_enabled());
+            if row.count.value().is_some() && used > 2 * counted + Duration::from_millis(250) {
+                row.add_note(format!(
+                    "the program used {used:.2?} of CPU time, of which {counted:.2?} was counted; the kernel takes the \
+                     events off a process that gains privileges or exits"
+                ));
+            }
             if row.count.has(Doubt::KernelModeLeftOut) && row.event.is_software(Software::PageFaults) {
                 row.add_note(format!(
                     "by the kernel's own accounts there were {} in both modes, launch included",

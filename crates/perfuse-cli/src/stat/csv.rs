@@ -8,9 +8,10 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 pub(super) fn rows(out: &mut dyn Write, separator: &str, time: Option<Duration>, table: &Table) -> io::Result<()> {
+    let split = table.rows.iter().any(|row| matches!(row.subject, Subject::Thread(..) | Subject::Cpu(_)));
     for row in &table.rows {
         let mut fields = Vec::from_iter(time.map(|time| format!("{:.9}", time.as_secs_f64())));
-        if matches!(row.subject, Subject::Thread(..) | Subject::Cpu(_)) {
+        if split {
             fields.push(as_text(row.subject.to_string()));
         }
         fields.push(match (row.in_units(), row.value()) {

@@ -11,12 +11,12 @@ use crate::events::EventArgs;
 use crate::failure::{Failure, Outcome};
 use crate::launch::{self, Ending, Session};
 use crate::output::Output;
-use crate::target::{Selection, TargetArgs};
+use crate::target::TargetArgs;
 use crate::units;
 use counters::Counters;
 pub(crate) use counters::cause;
+use perfuse::Target;
 use perfuse::measure::RegionListener;
-use perfuse::{Target, event::EventGroup};
 use results::{Summary, Table};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -113,14 +113,17 @@ fn count(args: &Args) -> Outcome {
     };
     let mut session = Session::start(command(), &selection)?;
     let mut summary = Summary::new(args, &selection);
-    loop {
-        let (table, ending) = run_once(args, &selection, &events, &mut session, listener.as_mut(), &mut printer)?;
+    // Closing tracepoints is slow, so the last run's stay open until the results are out.
+    let _counters = loop {
+        let mut counters = Counters::open(args, &events, &session.targets(), selection.cpus.as_deref())?;
+        let (table, ending) = run_once(args, &mut counters, &mut session, listener.as_mut(), &mut printer)?;
         summary.add(table, &ending);
         if ending.interrupted || summary.runs() == args.repeat.unwrap_or(1) as usize {
-            break;
+            break counters;
         }
+        drop(counters);
         session.prepare(command())?;
-    }
+    };
     // If the reader has gone away, the program's status is still worth passing on.
     match printer.finish(&summary) {
         Ok(out) => out.finish()?,
@@ -132,13 +135,11 @@ fn count(args: &Args) -> Outcome {
 
 fn run_once(
     args: &Args,
-    selection: &Selection,
-    events: &[EventGroup],
+    counters: &mut Counters<'_>,
     session: &mut Session,
     mut listener: Option<&mut RegionListener>,
     printer: &mut Printer,
 ) -> Result<(Table, Ending), Failure> {
-    let mut counters = Counters::open(args, events, &session.targets(), selection.cpus.as_deref())?;
     session.release()?;
     let (mut total, mut taken_at) = (Table::default(), Duration::ZERO);
     loop {

@@ -62,7 +62,7 @@ impl Rings {
         let cpus: Vec<Option<u32>> = match (only_thread, cpus) {
             (Some(_), _) => vec![None],
             (None, Some(cpus)) => cpus.iter().copied().map(Some).collect(),
-            (None, None) => system::possible_cpus()?.into_iter().map(Some).collect(),
+            (None, None) => system::present_cpus()?.into_iter().map(Some).collect(),
         };
         let page = system::page_size();
         let mut bytes = RING_BYTES.max(page);

@@ -20,6 +20,11 @@ pub fn possible_cpus() -> Result<Vec<u32>> {
     listed("possible").or_else(|_| online_cpus())
 }
 
+/// The CPUs that are installed. A virtual machine may have room for hundreds more.
+pub(crate) fn present_cpus() -> Result<Vec<u32>> {
+    listed("present").or_else(|_| online_cpus())
+}
+
 fn listed(name: &str) -> Result<Vec<u32>> {
     let path = format!("/sys/devices/system/cpu/{name}");
     parse_cpu_list(&fs::read_to_string(&path).map_err(|error| Error::os(&format!("cannot read {path}"), error))?)

@@ -84,7 +84,8 @@ fn the_status_is_the_programs_or_says_whose_failure_it_was() {
 
 #[testkit::test]
 fn the_program_keeps_its_streams_limits_and_signals() {
-    fs::write("inner", "cat; ulimit -n; grep '^Sig[IB]' /proc/self/status; ls /proc/self/fd").unwrap();
+    fs::write("inner", "cat; ulimit -n; grep '^Sig[IB]' /proc/self/status | grep -o '.....$'; ls /proc/self/fd")
+        .unwrap();
     let through = |wrapper: &str| {
         let script = format!("trap '' HUP INT; ulimit -Sn 100; echo input | {wrapper} sh inner");
         run(Command::new("sh").args(["-c", &script, PERFUSE])).stdout
@@ -110,6 +111,14 @@ fn a_signal_ends_the_program_and_leaves_the_counts() {
         running.signal(signal);
         assert_eq!(running.wait().code(), Some(128 + signal));
         assert!(result()["runs"] == 1 && value(&result(), "page-faults") > 0.0, "{}", result());
+    }
+}
+
+#[testkit::test]
+fn the_programs_end_is_seen_although_sigchld_was_blocked_or_ignored() {
+    for flag in ["--block-signal=CHLD", "--ignore-signal=CHLD"] {
+        let done = finish(Command::new("env").args([flag, PERFUSE, "stat", "sh", "-c", "sleep 0.02; exit 5"]));
+        assert_eq!(done.status.code(), Some(5), "{done:?}");
     }
 }
 

@@ -67,7 +67,7 @@ fn reading_allocates_nothing() {
     let mut counts = Counts::default();
     group.read_into(&mut counts).unwrap();
     let before = allocations();
-    (one.read().unwrap(), many.read().unwrap(), group.read_into(&mut counts).unwrap());
+    one.read().and(many.read()).and(group.read_into(&mut counts)).unwrap();
     assert_eq!(allocations(), before);
     group.read().unwrap();
     assert!(allocations() > before);
