@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// Runs the contestants in turn for `rounds` rounds and returns each one's median. A contestant returns the time of
 /// its own measured part.
-pub fn medians<const N: usize>(rounds: usize, mut contestants: [&mut dyn FnMut() -> Duration; N]) -> [Duration; N] {
+pub fn medians<const N: usize>(rounds: usize, contestants: [&mut dyn FnMut() -> Duration; N]) -> [Duration; N] {
     let mut times = [const { Vec::new() }; N];
     for round in 0..rounds {
         for turn in 0..N {

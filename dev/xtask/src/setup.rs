@@ -9,6 +9,7 @@ const DEBIAN: &[&str] = &[
     "binutils",
     "chromium",
     "default-jdk-headless",
+    "dwz",
     "g++",
     "hyperfine",
     "libc6-dbg",
