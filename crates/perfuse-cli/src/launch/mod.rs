@@ -25,6 +25,11 @@ pub(crate) fn command(words: &[OsString]) -> Option<Command> {
     Some(command)
 }
 
+fn hold(mut command: Command) -> perfuse::Result<HeldChild> {
+    Inherited::at_first_call().restore_in(&mut command);
+    HeldChild::spawn(command)
+}
+
 /// One measurement. While it exists, signals end the measurement and not this process. Dropping it kills a program
 /// that still runs.
 #[derive(Debug)]
@@ -44,6 +49,8 @@ pub(crate) struct Session {
 enum Program {
     None,
     Held(HeldChild),
+    /// Its process is made only at the release.
+    Unborn(Box<Command>),
     Running(u32),
 }
 
@@ -111,17 +118,22 @@ impl Session {
     /// Gets ready for another run, after the last has ended. A signal between the two is not lost.
     pub(crate) fn prepare(&mut self, command: Option<Command>) -> Result<(), Failure> {
         (self.ending, self.timed_out) = (None, false);
-        if let Some(mut command) = command {
-            Inherited::at_first_call().restore_in(&mut command);
-            self.program = Program::Held(HeldChild::spawn(command)?);
+        if let Some(command) = command {
+            self.program = Program::Held(hold(command)?);
         }
         Ok(())
+    }
+
+    /// Like [`prepare`](Self::prepare), but with no process until the release, which saves a thread and a copy of our
+    /// address space. The program must inherit its events from this thread, where they wait for an `exec`.
+    pub(crate) fn prepare_unborn(&mut self, command: Command) {
+        (self.ending, self.timed_out, self.program) = (None, false, Program::Unborn(command.into()));
     }
 
     /// The program's process, until it has ended.
     pub(crate) fn pid(&self) -> Option<u32> {
         match &self.program {
-            Program::None => None,
+            Program::None | Program::Unborn(_) => None,
             Program::Held(child) => Some(child.pid()),
             Program::Running(pid) => Some(*pid),
         }
@@ -129,7 +141,7 @@ impl Session {
 
     /// The program as a target.
     pub(crate) fn child_target(&self) -> Option<Target> {
-        self.pid().map(Target::Child)
+        if let Program::Unborn(_) = self.program { Some(Target::ThisThread) } else { self.pid().map(Target::Child) }
     }
 
     /// What to open events on: the selection's targets, or else the program.
@@ -142,15 +154,24 @@ impl Session {
     pub(crate) fn release(&mut self) -> Result<(), Failure> {
         self.started = Instant::now();
         self.deadline = self.selection.duration.map(|duration| self.started + duration);
-        self.program = match mem::replace(&mut self.program, Program::None) {
-            Program::Held(child) => {
-                let status = |kind| if kind == ErrorKind::ProgramNotFound { 127 } else { 126 };
-                Program::Running(
-                    child.release().map_err(|error| Failure::with_status(status(error.kind()), error))?.id(),
-                )
+        let child = match mem::replace(&mut self.program, Program::None) {
+            Program::Held(child) => child,
+            Program::Unborn(mut command) => {
+                if let Some(pid) = Inherited::at_first_call().spawn_quickly(&mut command) {
+                    self.program = Program::Running(pid);
+                    return Ok(());
+                }
+                // The slow way knows why it fails, and runs scripts that have no #! line.
+                hold(*command)?
             }
-            other => other,
+            other => {
+                self.program = other;
+                return Ok(());
+            }
         };
+        let status = |kind| if kind == ErrorKind::ProgramNotFound { 127 } else { 126 };
+        let child = child.release().map_err(|error| Failure::with_status(status(error.kind()), error))?;
+        self.program = Program::Running(child.id());
         Ok(())
     }
 
@@ -160,12 +181,7 @@ impl Session {
     }
 
     /// Waits for the end: the program's exit or, without a program, a signal, `--duration` or the end of all targets.
-    /// Returns `None` if `timeout` passes first.
-    pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> Result<Option<Ending>, Failure> {
-        self.wait_or_readable(timeout, None)
-    }
-
-    /// Like [`wait`](Self::wait), but also returns `None` when `other` can be read.
+    /// Returns `None` if `timeout` passes first, or `other` can be read.
     pub(crate) fn wait_or_readable(
         &mut self,
         timeout: Option<Duration>,

@@ -43,6 +43,18 @@ impl Inherited {
         HANDLED.into_iter().zip(self.ignored).any(|pair| pair == (signal, true))
     }
 
+    /// Starts a program with no hook, so that no fork is needed, unless it takes one to restore the signals.
+    pub(super) fn spawn_quickly(self, command: &mut Command) -> Option<u32> {
+        if self.ignored.contains(&true) {
+            return None;
+        }
+        // SAFETY: reads a field of the right type.
+        unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &self.files) };
+        let child = command.spawn();
+        perfuse::system::raise_file_limit();
+        child.ok().map(|child| child.id())
+    }
+
     pub(super) fn restore_in(self, command: &mut Command) {
         // SAFETY: the hook makes plain system calls with its own data, and does not allocate.
         unsafe {

@@ -5,8 +5,8 @@ use super::results::{Row, Subject, Table};
 use crate::{failure::Failure, launch::Ending, target::Selection};
 use perfuse::count::{Counts, Doubt};
 use perfuse::event::{self, EventGroup};
-use perfuse::system::{self, Capability};
-use perfuse::{Count, Error, ErrorKind, Event, Group, Hardware, Software, Target};
+use perfuse::sys::{PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE};
+use perfuse::{Count, Error, ErrorKind, Event, Group, Hardware, Software, Target, system};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,16 @@ pub(super) fn events(args: &Args, selection: &Selection) -> Result<Vec<EventGrou
         groups.extend(event::parse_list("L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses")?);
     }
     Ok(groups)
+}
+
+/// Whether the program can inherit its events from us, with ours staying disabled. Regions would enable ours too, and a
+/// probe or breakpoint is tied to the address space that it was opened on.
+pub(super) fn can_be_handed_down(args: &Args, groups: &[EventGroup]) -> bool {
+    let is_plain = |event: &Event| {
+        let type_ = event.encodings()[0].attr().type_;
+        matches!(type_, PERF_TYPE_HARDWARE | PERF_TYPE_SOFTWARE | PERF_TYPE_HW_CACHE | PERF_TYPE_RAW)
+    };
+    !args.regions && !args.no_inherit && groups.iter().flat_map(EventGroup::events).all(is_plain)
 }
 
 /// A group that was asked for, and what became of it.
@@ -53,15 +63,15 @@ impl<'a> Counters<'a> {
         targets: &[Target],
         cpus: Option<&[u32]>,
     ) -> Result<Self, Failure> {
-        let of_program = matches!(targets[0], Target::Child(_));
+        let of_program = matches!(targets[0], Target::Child(_) | Target::ThisThread);
         let open = |events: &[Event], targets: &[Target]| {
             let mut builder = Group::builder();
             events.iter().for_each(|event| _ = builder.add(event));
             builder.target(targets[0].clone()).skip_unavailable(true);
             targets[1..].iter().for_each(|target| _ = builder.also(target.clone()));
             builder.enabled(!of_program && !args.regions).enable_on_exec(of_program && !args.regions);
-            if args.no_inherit {
-                builder.inherit(false);
+            if args.no_inherit || of_program {
+                builder.inherit(!args.no_inherit);
             }
             if let Some(cpus) = cpus {
                 builder.cpus(cpus);
@@ -220,7 +230,7 @@ fn pair_up<'a>(groups: &[EventGroup], targets: &'a [Target]) -> Vec<(Vec<Event>,
     let adjacent = pairs
         .windows(2)
         .position(|two| is(&two[0].0, Software::ContextSwitches) && is(&two[1].0, Software::CpuMigrations));
-    if let Some(first) = adjacent.filter(|_| !system::has_capability(Capability::Perfmon)) {
+    if let Some(first) = adjacent {
         let mut second = pairs.remove(first + 1);
         pairs[first].0.append(&mut second.0);
     }

@@ -111,18 +111,21 @@ fn count(args: &Args) -> Outcome {
         command.envs(variable.clone());
         Some(command)
     };
-    let mut session = Session::start(command(), &selection)?;
+    let mut session = Session::start(None, &selection)?;
+    let inheritable = !selection.targets.is_empty() || counters::can_be_handed_down(args, &events);
     let mut summary = Summary::new(args, &selection);
     // Closing tracepoints is slow, so the last run's stay open until the results are out.
     let _counters = loop {
+        match command() {
+            Some(command) if inheritable => session.prepare_unborn(command),
+            command => session.prepare(command)?,
+        }
         let mut counters = Counters::open(args, &events, &session.targets(), selection.cpus.as_deref())?;
         let (table, ending) = run_once(args, &mut counters, &mut session, listener.as_mut(), &mut printer)?;
         summary.add(table, &ending);
         if ending.interrupted || summary.runs() == args.repeat.unwrap_or(1) as usize {
             break counters;
         }
-        drop(counters);
-        session.prepare(command())?;
     };
     // If the reader has gone away, the program's status is still worth passing on.
     match printer.finish(&summary) {

@@ -3,7 +3,7 @@
 use super::{Request, Task, options, permission};
 use crate::{Error, ErrorKind, ErrorKind::*, system};
 use perfuse_sys::*;
-use std::{fs, io, path::PathBuf};
+use std::{fs, io, path::PathBuf, sync::OnceLock};
 
 /// A kind of error, and its cause and cure in words.
 pub(super) type Cause = (ErrorKind, String);
@@ -76,14 +76,19 @@ fn target(request: &Request<'_>, errno: i32) -> Option<Cause> {
 /// Comes before permissions, as no privilege would help.
 fn no_pmu(request: &Request<'_>, errno: i32) -> Option<Cause> {
     let fits = matches!(errno, libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP | libc::EACCES);
-    (fits && is_generic_hardware(&request.attr) && !system::has_pmu()).then(|| {
-        let why = if system::is_virtual_machine() {
+    if !fits || !is_generic_hardware(&request.attr) {
+        return None;
+    }
+    // Programs try one hardware event after another, and the answer does not change.
+    static WHY: OnceLock<Option<&str>> = OnceLock::new();
+    let why = WHY.get_or_init(|| {
+        (!system::has_pmu()).then(|| if system::is_virtual_machine() {
             "this virtual machine has no PMU: use software events such as task-clock, or have the host pass the PMU on"
         } else {
             "this machine has no PMU that the kernel can drive: use software events such as task-clock"
-        };
-        (NoPmu, why.into())
-    })
+        })
+    });
+    why.map(|why| (NoPmu, why.into()))
 }
 
 fn limit(request: &Request<'_>, errno: i32) -> Option<Cause> {

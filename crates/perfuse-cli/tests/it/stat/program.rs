@@ -86,14 +86,25 @@ fn the_status_is_the_programs_or_says_whose_failure_it_was() {
 fn the_program_keeps_its_streams_limits_and_signals() {
     fs::write("inner", "cat; ulimit -n; grep '^Sig[IB]' /proc/self/status | grep -o '.....$'; ls /proc/self/fd")
         .unwrap();
-    let through = |wrapper: &str| {
-        let script = format!("trap '' HUP INT; ulimit -Sn 100; echo input | {wrapper} sh inner");
-        run(Command::new("sh").args(["-c", &script, PERFUSE])).stdout
-    };
-    let bare = through("");
-    assert!(bare.starts_with("input\n100\n"), "{bare}");
-    assert_eq!(through("\"$0\" stat"), bare);
-    assert_eq!(through("\"$0\" stat -r 2 -o out").split_once("input\n").unwrap().1.matches("100\n").count(), 2);
+    for traps in ["trap '' HUP INT", ":"] {
+        let through = |wrapper: &str| {
+            let script = format!("{traps}; ulimit -Sn 100; echo input | {wrapper} sh inner");
+            run(Command::new("sh").args(["-c", &script, PERFUSE])).stdout
+        };
+        let bare = through("");
+        assert!(bare.starts_with("input\n100\n"), "{bare}");
+        assert_eq!([through("\"$0\" stat"), through("\"$0\" stat --no-inherit")], [bare.as_str(); 2]);
+        assert_eq!(
+            through("\"$0\" stat -r 2 -o out")
+                .split_once("input\n")
+                .unwrap()
+                .1
+                .lines()
+                .filter(|line| *line == "100")
+                .count(),
+            2
+        );
+    }
 }
 
 #[testkit::test]
@@ -120,6 +131,20 @@ fn the_programs_end_is_seen_although_sigchld_was_blocked_or_ignored() {
         let done = finish(Command::new("env").args([flag, PERFUSE, "stat", "sh", "-c", "sleep 0.02; exit 5"]));
         assert_eq!(done.status.code(), Some(5), "{done:?}");
     }
+}
+
+#[testkit::test]
+fn a_script_with_no_interpreter_line_runs_and_is_counted() {
+    run(Command::new("sh").args(["-c", "echo 'exit 4' > script; chmod +x script"]));
+    assert_eq!(finish(&mut stat("./script")).status.code(), Some(4));
+    assert!(value(&result(), "page-faults") > 20.0);
+}
+
+/// A breakpoint makes `stat` open its events on a held child; others it lets the program inherit.
+#[testkit::test(Breakpoints)]
+fn nothing_of_our_own_is_counted_whichever_way_the_program_starts() {
+    let faults = |flags| value(&count(flags, "stat_touches 0 all"), "faults");
+    assert_near("faults", faults("-r 5 -e faults"), faults("-r 5 -e faults,mem:0x1000/4:w"), 20.0);
 }
 
 #[testkit::test]
