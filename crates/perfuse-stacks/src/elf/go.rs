@@ -79,7 +79,12 @@ impl GoTable {
             *(if start(middle)? <= offset { &mut low } else { &mut high }) = middle;
         }
         let record = self.functions.checked_add(self.u32(self.functions, 2 * low + 1)?)?;
-        Some(GoFunction { table: self, record, start: self.text + start(low)? as u64, address })
+        Some(GoFunction {
+            table: self,
+            record,
+            start: self.text.checked_add(start(low)? as u64).filter(|&start| start <= address)?,
+            address,
+        })
     }
 }
 

@@ -65,7 +65,7 @@ pub(crate) struct Section {
 
 impl Section {
     pub(crate) fn contains(&self, address: u64) -> bool {
-        address.wrapping_sub(self.address) < self.size
+        address.checked_sub(self.address).is_some_and(|offset| offset < self.size)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::elf::{Elf, Source, own_vdso};
 use crate::symbols::{Carried, NamesError};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
@@ -195,9 +195,9 @@ impl Search {
                 let cached = self.cached(id, "vdso").into_iter().filter_map(|path| Elf::open(&path));
                 own.into_iter().chain(cached).find(|elf| identity.check(elf).is_ok())
             }
-            None => own.filter(|elf| is_this_kernel && elf.is_64 == (seen.start > u32::MAX.into())),
+            None => own.filter(|_| is_this_kernel),
         };
-        found.ok_or(Lack::Missing)
+        found.filter(|elf| elf.is_64 == (seen.start > u32::MAX.into())).ok_or(Lack::Missing)
     }
 }
 
@@ -213,8 +213,12 @@ pub(crate) fn under(root: &Path, path: &Path) -> PathBuf {
 pub(crate) fn cache_home() -> Option<PathBuf> {
     let stated = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let folder = stated.or_else(|| Some(PathBuf::from(env::var_os("HOME")?).join(".cache")))?;
-    let owner = folder.ancestors().find_map(|path| fs::metadata(path).ok())?.uid();
-    (owner == fs::metadata("/proc/self").ok()?.uid()).then_some(folder)
+    is_ours(&folder.ancestors().find_map(|path| fs::metadata(path).ok())?).then_some(folder)
+}
+
+pub(crate) fn is_ours(file: &fs::Metadata) -> bool {
+    // Unlike the files in it, this folder stays the effective user's in a process that may not be traced.
+    fs::metadata("/proc/self").is_ok_and(|process| process.uid() == file.uid())
 }
 
 /// Makes a file that only its owner can read, and that appears whole or not at all.
@@ -222,8 +226,7 @@ pub(crate) fn write_whole(
     path: &Path,
     write: impl FnOnce(&mut fs::File) -> std::io::Result<()>,
 ) -> std::io::Result<()> {
-    use std::os::unix::fs::OpenOptionsExt;
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
     let draft = path.with_extension(format!("{}-{:?}", std::process::id(), std::thread::current().id()));
     let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
     write(&mut file).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))

@@ -78,7 +78,9 @@ impl Carried {
         put(&mut body, &[self.modules.len() as u64]);
         for (key, module) in &self.modules {
             put_bytes(&mut body, key);
-            let flags = u64::from(module.had_file) | u64::from(module.was_overwritten) << 1 | u64::from(module.lacks_dwarf) << 2;
+            let flags = u64::from(module.had_file)
+                | u64::from(module.was_overwritten) << 1
+                | u64::from(module.lacks_dwarf) << 2;
             put(&mut body, &[flags, module.symbols.len() as u64]);
             let mut previous = 0;
             for (&offset, symbol) in &module.symbols {
@@ -172,7 +174,7 @@ impl<'a> Decoder<'a> {
         Some(CarriedModule {
             had_file: flags & 1 != 0,
             was_overwritten: flags & 2 != 0,
- lacks_dwarf: flags & 4 != 0,
+            lacks_dwarf: flags & 4 != 0,
             symbols: symbols.into_iter().collect(),
             jit: (!functions.is_empty()).then(|| Arc::new(JitTable::new(functions))),
         })

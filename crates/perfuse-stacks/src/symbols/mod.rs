@@ -55,7 +55,8 @@ impl Symbolizer {
 
     /// The symbol at a location. Without one, show the module's name and the offset.
     pub fn resolve(&mut self, tracker: &Tracker, location: Location) -> Option<&Symbol> {
-        let context = Context { tracker, kernel: &self.kernel, inlines: self.inlines, lines: self.lines, is_export: false };
+        let context =
+            Context { tracker, kernel: &self.kernel, inlines: self.inlines, lines: self.lines, is_export: false };
         self.resolvers.entry(location.module).or_default().resolve(context, location)
     }
 
@@ -127,7 +128,8 @@ impl Symbolizer {
     /// Inlined functions and lines from `/usr/lib/debug` are left out, as unpacking them would cost more than most
     /// recordings do. The reader adds them if it has the same debug files.
     pub fn export(&self, tracker: &Tracker, locations: impl IntoIterator<Item = Location>) -> Vec<u8> {
-        Self { inlines: self.inlines, lines: self.lines, ..Self::new() }.export_sorted(tracker, &sorted(locations.into_iter().collect()))
+        Self { inlines: self.inlines, lines: self.lines, ..Self::new() }
+            .export_sorted(tracker, &sorted(locations.into_iter().collect()))
     }
 
     fn export_sorted(&mut self, tracker: &Tracker, locations: &[Location]) -> Vec<u8> {

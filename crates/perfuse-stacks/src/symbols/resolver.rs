@@ -57,8 +57,12 @@ impl Resolver {
         let recorded = module.search.carried.as_ref().and_then(|carried| carried.module(module));
         let carried = recorded.and_then(|recorded| recorded.symbols.get(&offset));
         let may_improve = |symbol: &Symbol| {
-            let may_know_more = recorded.is_some_and(|recorded| recorded.lacks_dwarf) || module.search.has_extra_sources();
-            module.kind() == ModuleKind::File && symbol.frames[0].file.is_none() && may_know_more && context.reads_dwarf(module)
+            let may_know_more =
+                recorded.is_some_and(|recorded| recorded.lacks_dwarf) || module.search.has_extra_sources();
+            module.kind() == ModuleKind::File
+                && symbol.frames[0].file.is_none()
+                && may_know_more
+                && context.reads_dwarf(module)
         };
         if carried.is_some_and(|symbol| !may_improve(symbol)) {
             return carried.cloned();

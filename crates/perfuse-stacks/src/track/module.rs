@@ -127,7 +127,7 @@ impl Module {
             });
         let base = bases.next()?;
         let within = offset.checked_sub(mapped_at).filter(|&within| within < end - start)?;
-        bases.all(|other| other == base).then_some(base + within)
+        bases.all(|other| other == base).then_some(base.wrapping_add(within))
     }
 
     pub(crate) fn best_identity(&self) -> &Identity {

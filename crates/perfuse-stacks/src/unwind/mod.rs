@@ -131,10 +131,11 @@ impl Unwinder {
         let mut walk = Walk { cpu, tracker, space, rules, dump, frame_pointers_only, frames };
         let stop = walk.through_dump(&mut registers).err();
         let lacks_frame_pointer = stop.is_some_and(|stop| stop != Stop::EndOfDump) && registers.get(cpu.fp).is_none();
-        let (status, stop) = match lacks_frame_pointer.then(|| recover::recover(&mut walk, &mut self.joiner.calls, &registers)) {
-            Some(Some(is_certain)) => (if is_certain { Status::Complete } else { Status::Joined }, None),
-            _ => (if stop.is_none() { Status::Complete } else { Status::Truncated }, stop),
-        };
+        let (status, stop) =
+            match lacks_frame_pointer.then(|| recover::recover(&mut walk, &mut self.joiner.calls, &registers)) {
+                Some(Some(is_certain)) => (if is_certain { Status::Complete } else { Status::Joined }, None),
+                _ => (if stop.is_none() { Status::Complete } else { Status::Truncated }, stop),
+            };
         chain.extend(self.frames.iter().take(Self::MAX_FRAMES).map(|frame| frame.address));
         let used = self.frames.last().map_or(0, |frame| frame.sp.saturating_sub(sp));
         let needed = if stop == Some(Stop::EndOfDump) { 2 * stack.len() as u64 + 8 } else { used };

@@ -14,6 +14,8 @@ pub(super) enum Rule {
     FramePointer(Stop),
     /// The AArch64 signal trampoline, whose tables if any describe only a part of the kernel's signal frame.
     Sigreturn,
+    /// Just after the system call that makes a thread: outermost in the new one, frameless in the old.
+    AfterClone,
 }
 
 /// The rule of nearly every instruction. The canonical frame address (CFA) is the caller's stack pointer.
@@ -36,7 +38,14 @@ impl Simple {
     /// A function that has lowered the stack pointer by `size` bytes since its entry, and saved nothing.
     pub(super) fn frameless(cpu: &Cpu, size: i32) -> Self {
         let (pushed, ra) = if cpu.is_x86() { (8, -8) } else { (0, UNCHANGED) };
-        Self { cfa_register: cpu.sp, cfa_offset: size.saturating_add(pushed), ra, fp: UNCHANGED, base: UNCHANGED, has_record: false }
+        Self {
+            cfa_register: cpu.sp,
+            cfa_offset: size.saturating_add(pushed),
+            ra,
+            fp: UNCHANGED,
+            base: UNCHANGED,
+            has_record: false,
+        }
     }
 }
 
@@ -115,8 +124,8 @@ impl Rule {
 
     /// Whether the frame pointer of a frame with this rule points at the frame's own record.
     pub(super) fn has_frame_record(&self) -> bool {
- match self {
- Self::Simple(rule) => rule.has_record,
+        match self {
+            Self::Simple(rule) => rule.has_record,
             Self::FramePointer(_) => true,
             _ => false,
         }

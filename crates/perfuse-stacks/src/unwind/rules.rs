@@ -61,7 +61,7 @@ fn find(
     let may_be_trampoline = !matches!(from_tables, Some(Some(Rule::Simple(_)))) || module.kind() == ModuleKind::Vdso;
     if may_be_trampoline
         && cpu.is_some_and(|cpu| !cpu.is_x86())
-        && is_sigreturn(elf, address + u64::from(!is_interrupted))
+        && is_sigreturn(elf, address.wrapping_add(u64::from(!is_interrupted)))
     {
         return Rule::Sigreturn;
     }
@@ -70,6 +70,7 @@ fn find(
         _ if address.wrapping_sub(elf.entry) < ENTRY_CODE && is_entry_code(module, elf, address) => {
             Some(Rule::Outermost)
         }
+        Some(cpu) if is_interrupted && cpu.is_x86() && is_after_clone(elf, address) => Some(Rule::AfterClone),
         Some(cpu) if is_interrupted => without_frame(cpu, elf, address).map(Rule::Simple),
         _ if is_interrupted => None,
         // musl starts threads in code without tables.
@@ -115,6 +116,11 @@ fn is_sigreturn(elf: &Elf, address: u64) -> bool {
     [0, 4, 8]
         .into_iter()
         .any(|back| elf.read_at_address(address.wrapping_sub(back), 8).is_some_and(|code| code == CODE))
+}
+
+/// Whether an x86-64 address is at `test %rax, %rax; jl; jz; ret`, where glibc leaves its table out after `clone`.
+fn is_after_clone(elf: &Elf, address: u64) -> bool {
+    matches!(elf.read_at_address(address, 8).as_deref(), Some([0x48, 0x85, 0xc0, 0x7c, _, 0x74, _, 0xc3]))
 }
 
 /// The rule for an instruction in code without tables at which the frame pointer is still, or again, the caller's.

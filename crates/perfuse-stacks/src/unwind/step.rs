@@ -17,6 +17,7 @@ pub(super) fn step(cpu: &Cpu, rule: &Rule, registers: &mut Registers, dump: Dump
             _ => *reason,
         }),
         Rule::Sigreturn => sigreturn(registers, dump),
+        Rule::AfterClone => simple(cpu, &Simple::frameless(cpu, 0), registers, dump),
         Rule::Outermost => Err(Stop::BadFrame),
     }
 }

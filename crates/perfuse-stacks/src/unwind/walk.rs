@@ -53,6 +53,7 @@ impl Walk<'_> {
             };
             let rule = match rule {
                 Rule::Outermost => return Ok(()),
+                Rule::AfterClone if registers.get(0) == Some(0) => return Ok(()),
                 _ if self.frame_pointers_only => NO_TABLE,
                 rule => rule,
             };

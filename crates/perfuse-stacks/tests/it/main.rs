@@ -1,4 +1,82 @@
-//! Integration tests of `perfuse-stacks`.
+//! Integration tests of `perfuse-stacks`, on real binaries and made-up samples. Those that sample running programs are
+//! with the command's tests.
+
+mod aarch64;
+mod damage;
+mod joining;
+mod kernel;
+
+use perfuse_records::{CpuMode, Layout, Mmap, RawRecord, Record, RegisterAbi, SampleBuilder};
+use perfuse_stacks::{Search, Symbolizer, Tracker, Unwinder, Unwound};
+use perfuse_sys::{Arch, PERF_SAMPLE_REGS_USER, PERF_SAMPLE_STACK_USER, PERF_SAMPLE_TID, perf_event_attr};
+use std::path::Path;
+
+const PID: u32 = 7;
+/// Where [`Process`] maps its file, and a stack pointer for it.
+const BASE: u64 = 0x55_0000_0000;
+const STACK: u64 = 0x7f_0000_0000;
+
+/// A process that has mapped one file, whole.
+struct Process {
+    arch: Arch,
+    len: u64,
+    tracker: Tracker,
+    unwinder: Unwinder,
+    symbolizer: Symbolizer,
+}
+
+impl Process {
+    fn new(arch: Arch, file: &Path) -> Self {
+        let (len, path) = (file.metadata().unwrap().len().max(1), file.as_os_str().as_encoded_bytes());
+        let mut tracker = Tracker::new(Search::recorded());
+        let mmap = Mmap {
+            pid: PID,
+            address: BASE,
+            length: len,
+            executable: true,
+            cpu_mode: CpuMode::User,
+            path,
+            ..Mmap::default()
+        };
+        tracker.observe(&Record::Mmap(mmap));
+        Self { arch, len, tracker, unwinder: Unwinder::new(arch), symbolizer: Symbolizer::new() }
+    }
+
+    fn name(&mut self, address: u64) -> Option<String> {
+        let location = self.tracker.space(PID).locate(address);
+        self.symbolizer.resolve(&self.tracker, location).map(|symbol| symbol.name().to_string())
+    }
+
+    /// The first address that has this name.
+    #[track_caller]
+    fn address(&mut self, name: &str) -> u64 {
+        (BASE..BASE + self.len).find(|&address| self.name(address).as_deref() == Some(name)).expect(name)
+    }
+
+    /// The names of the frames, innermost first. Registers that are not given are 0.
+    fn unwind(&mut self, registers: &[(&str, u64)], stack: &[u64]) -> (Vec<String>, Unwound) {
+        let mut attr = perf_event_attr::default();
+        attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr.sample_regs_user = Unwinder::register_mask(self.arch).unwrap();
+        attr.sample_stack_user = 8 * stack.len() as u32;
+        let given = |number| registers.iter().find(|(name, _)| self.arch.register_number(name).expect(name) == number);
+        let numbers = (0..64).filter(|number| attr.sample_regs_user >> number & 1 != 0);
+        let values: Vec<_> = numbers.map(|number| given(number).map_or(0, |register| register.1)).collect();
+        let stack: Vec<_> = stack.iter().flat_map(|word| word.to_le_bytes()).collect();
+
+        let (layout, mut bytes, mut chain) = (Layout::new(&attr), Vec::new(), Vec::new());
+        let sample =
+            SampleBuilder::new().thread(PID, PID).user_registers(RegisterAbi::Bits64, &values).user_stack(&stack);
+        sample.encode(&layout, &mut bytes).unwrap();
+        let sample = RawRecord::new(&bytes, &layout).unwrap().as_sample().unwrap().unwrap();
+        let unwound = self.unwinder.unwind(&self.tracker, &sample, &mut chain);
+        let names = chain
+            .iter()
+            .enumerate()
+            .map(|(depth, address)| self.name(address - u64::from(depth > 0)).unwrap_or_default());
+        (names.collect(), unwound)
+    }
+}
 
 fn main() -> std::process::ExitCode {
     testkit::main()

@@ -14,9 +14,11 @@ fn serve() -> (String, Receiver<String>) {
     let (url, (asked, paths)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
     thread::spawn(move || {
         for mut stream in listener.incoming().map(Result::unwrap) {
-            let head: Vec<_> = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+            let head: Vec<_> =
+                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
             let path = head[0].split(' ').nth(1).unwrap().to_owned();
-            let (status, body) = fs::read(format!("served{path}")).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
+            let (status, body) =
+                fs::read(format!("served{path}")).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
             _ = asked.send(path);
             _ = write!(stream, "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
             _ = stream.write_all(&body);

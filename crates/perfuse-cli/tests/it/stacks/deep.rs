@@ -1,8 +1,7 @@
 //! Stacks that are deeper than their dump.
 
-use super::{Stacks, UNWOUND, cc, has, next_line, perf_record, record, recorder};
+use super::{Stacks, UNWOUND, cc, has, next_line, perf_record, record, recorder, sh, wait_until_idle};
 use crate::common::report;
-use std::process::Command;
 use testkit::Running;
 
 const ROOTS: &str = include_str!("programs/roots.c");
@@ -51,31 +50,48 @@ fn frame_pointers_take_over_where_the_dump_ends() {
     }
 }
 
-#[testkit::test(Tool("cc"), Arch(UNWOUND))]
-fn a_frame_larger_than_any_dump_is_joined_from_the_live_process() {
+/// Returns the percentage of the stacks that were joined, all of them rightly.
+fn joined_share(program: &str) -> f64 {
     cc("session", SESSION, &["-fomit-frame-pointer"]);
-    let mut recording = Running::piped(&mut recorder(["./session"]));
+    let mut recording = Running::piped(&mut recorder(program.split(' ')));
     assert_eq!(next_line(&mut recording), "done");
-    super::wait_until_idle(&recording);
+    wait_until_idle(&recording);
     drop(recording.0.stdin.take());
     assert!(recording.wait().success());
 
     let stacks = Stacks::read("");
-    assert!(stacks.whole_share("work") >= 80.0, "{stacks:#?}");
     let is_wrong = |frames: &[String]| has(frames, "work") && has(frames, "main") && !has(frames, "start_session");
     assert_eq!(stacks.count(is_wrong), 0);
     let joined = report("")["stacks"]["joined"].as_u64().unwrap();
     assert!(joined >= stacks.count(|frames| has(frames, "work") && has(frames, "main")), "{joined} in {stacks:#?}");
+    stacks.whole_share("work")
 }
 
-/// Its main thread works under a frame of half a megabyte. How many stacks are joined depends on how soon the
-/// recorder gets to run, so the exact share is the benchmark's business.
-#[testkit::test(Tool("rustc"), Arch(UNWOUND))]
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_frame_larger_than_any_dump_is_joined_from_the_live_process() {
+    let share = joined_share("./session");
+    assert!(share >= 80.0, "{share}%");
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_recursion_is_joined_only_once_it_has_long_had_one_root() {
+    let share = joined_share("./session recursion");
+    assert!(share > 0.0 && share < 97.0, "{share}%");
+}
+
+/// Its main thread works under a frame of half a megabyte. It is held there, writing to a pipe, until the recorder has
+/// caught up; still the share depends on how soon that is, so the exact figure is the benchmark's business.
+#[testkit::test(Tool("rustc"), Tool("mkfifo"), Arch(UNWOUND))]
 fn rustc_reaches_its_root() {
-    let functions = (0..1500).map(|n| format!("pub fn f{n}(v: &[u32]) -> u32 {{ v.iter().map(|x| x + {n}).sum() }}\n"));
+    let functions = (0..500).map(|n| format!("pub fn f{n}(v: &[u32]) -> u32 {{ v.iter().map(|x| x + {n}).sum() }}\n"));
     std::fs::write("many.rs", functions.collect::<String>()).unwrap();
-    let sysroot = testkit::run(Command::new("rustc").args(["--print", "sysroot"])).stdout;
-    let stacks = record(&format!("{}/bin/rustc --crate-type=lib --emit=metadata many.rs", sysroot.trim()));
-    let share = stacks.whole_share("rustc_");
-    assert!(share >= 50.0, "{share}%");
+    let rustc = format!("{}/bin/rustc", sh("mkfifo pipe; rustc --print sysroot").trim());
+    let mut recording = Running::start(&mut recorder([&rustc, "--crate-type=lib", "--emit=mir=pipe", "many.rs"]));
+    let mut pipe = std::fs::File::open("pipe").unwrap();
+    wait_until_idle(&recording);
+    std::io::copy(&mut pipe, &mut std::io::sink()).unwrap();
+    assert!(recording.wait().success());
+    let share = Stacks::read("").whole_share("rustc_");
+    println!("{share:.1}% are whole");
+    assert!(share >= 50.0);
 }

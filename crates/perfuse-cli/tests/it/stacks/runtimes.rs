@@ -38,7 +38,9 @@ fn a_jitdump_tells_apart_functions_that_have_had_one_address() {
 #[testkit::test(Tool("cc"), Tool("perf"), Arch(&["x86_64"]))]
 fn perfs_recording_of_a_jitdump_needs_no_inject_step() {
     cc("jit", JIT, &[]);
-    sh("perf record -o perf.data -N --no-bpf-event -k mono -e cpu-clock:u --user-callchains -F 999 --call-graph dwarf ./jit dump");
+    sh(
+        "perf record -o perf.data -N --no-bpf-event -k mono -e cpu-clock:u --user-callchains -F 999 --call-graph dwarf ./jit dump",
+    );
     assert_both_generations(&Stacks::read(""));
 }
 
@@ -66,7 +68,10 @@ fn node_is_named_by_its_map_and_by_its_jitdump() {
         remove_maps();
         let stacks = Stacks::read("--no-inline");
         assert!(stacks.whole_share("fibonacci") >= 90.0, "{flag}: {stacks:#?}");
-        assert!(stacks.count(|frames| has(frames, "fibonacci") && has(frames, "node::Start")) >= 20, "{flag}: {stacks:#?}");
+        assert!(
+            stacks.count(|frames| has(frames, "fibonacci") && has(frames, "node::Start")) >= 20,
+            "{flag}: {stacks:#?}"
+        );
     }
 }
 
@@ -99,12 +104,14 @@ fn the_jvm_is_named_by_its_map_or_gets_a_hint() {
 fn a_go_program_unwinds_and_is_named_even_when_stripped() {
     let root = testkit::run(std::process::Command::new(testkit::which("go").unwrap()).args(["env", "GOROOT"])).stdout;
     sh(&format!("strip -o gofmt {}/bin/gofmt", root.trim()));
-    let functions = (0..12_000).map(|n| format!("func f{n}(a int) int {{ if a > {n} {{ return (a + 1) * 2 }}; return a }}\n"));
+    let functions =
+        (0..12_000).map(|n| format!("func f{n}(a int) int {{ if a > {n} {{ return (a + 1) * 2 }}; return a }}\n"));
     fs::write("many.go", format!("package many\n{}", functions.collect::<String>())).unwrap();
     let stacks = record("./gofmt -w many.go");
     assert!(stacks.whole_share("go/printer.") >= 90.0, "{stacks:#?}");
     assert!(stacks.whole_share("runtime.") >= 85.0, "{stacks:#?}");
-    let has_other_root = |frames: &[String]| has(frames, "go/printer.") && is_whole(frames) && !frames[0].starts_with("runtime.goexit");
+    let has_other_root =
+        |frames: &[String]| has(frames, "go/printer.") && is_whole(frames) && !frames[0].starts_with("runtime.goexit");
     assert_eq!(stacks.count(has_other_root), 0, "{stacks:#?}");
     assert!(report("--sort srcline")["rows"].to_string().contains("printer.go:"));
 }

@@ -58,6 +58,14 @@ fn split_dwarf_is_found_in_its_own_files_and_in_a_package() {
     record("./chain").assert_path(PLAIN);
 }
 
+#[testkit::test(Tool("cc"), Tool("dwz"), Arch(UNWOUND))]
+fn dwarf_that_two_programs_share_is_found() {
+    cc("other", CHAIN, &["-O1"]);
+    cc("chain", CHAIN, &[]);
+    sh("dwz -m shared.debug -r chain other; test -s shared.debug");
+    record("./chain").assert_path(INLINED);
+}
+
 #[testkit::test(Tool("cc"), Tool("objcopy"), Tool("xz"), Arch(UNWOUND))]
 fn mini_debug_info_names_what_dynsym_lacks() {
     cc("chain", CHAIN, &["-rdynamic"]);
@@ -126,13 +134,21 @@ fn our_recordings_read_the_same_without_their_binaries() {
 
 #[testkit::test(Root, Tool("perf"))]
 fn kernel_names_come_only_from_the_kernel_that_ran() {
-    sh("perf record -o perf.data -N --no-bpf-event -e cpu-clock:k -F 4000 -- dd if=/dev/zero of=/dev/null bs=1k count=200k");
+    sh(
+        "perf record -o perf.data -N --no-bpf-event -e cpu-clock:k -F 4000 -- dd if=/dev/zero of=/dev/null bs=1k count=200k",
+    );
     let named = || {
         let rows = report("--sort symbol")["rows"].as_array().unwrap().clone();
-        rows.iter().map(|row| row["symbol"].as_str().unwrap().to_owned()).filter(|name| !name.contains("0x")).collect::<Vec<_>>()
+        rows.iter()
+            .map(|row| row["symbol"].as_str().unwrap().to_owned())
+            .filter(|name| !name.contains("0x"))
+            .collect::<Vec<_>>()
     };
     let (ours, perfs) = (named(), sh("perf report -i perf.data --stdio --sort symbol"));
-    assert!(ours.iter().take(5).filter(|name| perfs.contains(&format!("[k] {name}"))).count() >= 4, "{ours:?}\n{perfs}");
+    assert!(
+        ours.iter().take(5).filter(|name| perfs.contains(&format!("[k] {name}"))).count() >= 4,
+        "{ours:?}\n{perfs}"
+    );
 
     let id = perfuse_stacks::running_kernel_build_id().expect("the kernel has a build id");
     let mut bytes = fs::read("perf.data").unwrap();
@@ -141,4 +157,24 @@ fn kernel_names_come_only_from_the_kernel_that_ran() {
     fs::write("perf.data", bytes).unwrap();
     assert_eq!(named(), [""; 0]);
     assert!(notes("").contains("another kernel"), "{}", notes(""));
+}
+
+#[testkit::test(Root, Tool("perf"))]
+fn the_copy_of_the_kernels_symbols_is_private_and_replaced_if_damaged_or_anothers() {
+    use std::os::unix::fs::{MetadataExt, chown};
+    sh("perf record -o perf.data -N --no-bpf-event -e cpu-clock:k -- dd if=/dev/zero of=/dev/null bs=1k count=50k");
+    let table = || testkit::run(perfuse("report").env("XDG_CACHE_HOME", std::env::current_dir().unwrap())).stdout;
+    let (first, copy) = (table(), "perfuse/kallsyms/current");
+    let modes = [copy, "perfuse/kallsyms"].map(|path| fs::metadata(path).unwrap().mode() & 0o777);
+    assert_eq!(modes, [0o600, 0o700]);
+
+    let good = fs::read(copy).unwrap();
+    let mut damaged = good.clone();
+    damaged[..good.len() - 100].iter_mut().filter(|byte| **byte == b'r').for_each(|byte| *byte = b'x');
+    fs::write(copy, damaged).unwrap();
+    assert_eq!(table(), first);
+    assert!(fs::read(copy).unwrap() == good);
+
+    chown(copy, Some(1), None).unwrap();
+    assert_eq!((table(), fs::metadata(copy).unwrap().uid()), (first, 0));
 }

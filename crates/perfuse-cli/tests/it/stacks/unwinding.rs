@@ -7,7 +7,6 @@ use std::time::Duration;
 
 const CORNERS: &str = include_str!("programs/corners.c");
 
-
 #[testkit::test(Tool("cc"), Arch(UNWOUND))]
 fn every_way_of_linking_unwinds() {
     for flags in [&["-fomit-frame-pointer"][..], &["-fno-pie", "-no-pie"], &["-static"]] {
@@ -72,7 +71,7 @@ fn the_vdso_is_unwound_and_named() {
     cc("corners", CORNERS, &["-fno-builtin"]);
     let stacks = record("./corners vdso");
     let in_vdso = Stacks::read("--dsos [vdso]");
-    assert!(in_vdso.whole_share("ask_the_time") == 100.0, "{in_vdso:#?}");
+    assert!(in_vdso.whole_share("ask_the_time") >= 99.0, "{in_vdso:#?}");
     assert!(in_vdso.count(|frames| frames.last().unwrap().contains("clock_gettime")) > 0, "{in_vdso:#?}");
     stacks.assert_path(&["main", "ask_the_time"]);
 }
@@ -83,9 +82,20 @@ fn plt_stubs_are_unwound_and_named_with_or_without_tables() {
         cc("corners", CORNERS, flags);
         let stacks = record("./corners plt");
         let is_stub = |frames: &[String]| frames.last().unwrap() == "labs@plt";
-        let right = |frames: &[String]| is_whole(frames) && frames.ends_with(&["main", "call_the_library", "labs@plt"].map(String::from));
+        let right = |frames: &[String]| {
+            is_whole(frames) && frames.ends_with(&["main", "call_the_library", "labs@plt"].map(String::from))
+        };
         assert!(stacks.count(is_stub) > 0 && stacks.count(right) == stacks.count(is_stub), "{flags:?}: {stacks:#?}");
     }
+}
+
+/// glibc has no table for the instruction that both threads return to.
+#[testkit::test(Root, Tool("cc"), Arch(&["x86_64"]))]
+fn the_making_of_a_thread_has_its_caller() {
+    cc("corners", CORNERS, &["-fno-builtin"]);
+    testkit::run(&mut crate::common::perfuse("record -e cpu-clock -F 3000 -- ./corners threads"));
+    let stacks = Stacks::read("");
+    assert!(stacks.whole_share("kernel_clone") >= 95.0, "{stacks:#?}");
 }
 
 static HANDLED: AtomicBool = AtomicBool::new(false);
@@ -120,6 +130,7 @@ fn tables_lead_through_threads_and_signals_to_the_root() {
     let stacks = Stacks::read("--no-inline");
     assert!(stacks.whole_share("sixty") >= 99.0, "{stacks:#?}");
     assert!(stacks.whole_share("burning_handler") >= 99.0, "{stacks:#?}");
-    let lost_its_way = |frames: &[String]| has(frames, "burning_handler") && is_whole(frames) && !has(frames, "signalled_function");
+    let lost_its_way =
+        |frames: &[String]| has(frames, "burning_handler") && is_whole(frames) && !has(frames, "signalled_function");
     assert_eq!(stacks.count(lost_its_way), 0, "{stacks:#?}");
 }

@@ -7,13 +7,13 @@ use super::demangle::demangle;
 use crate::Module;
 use crate::elf::{Bytes, Elf};
 use crate::find::{Search, as_path};
-use units::Units;
 use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
 use gimli::{DwarfPackage, EndianSlice, RunTimeEndian, SectionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::Path;
 use std::sync::Arc;
 use typed_arena::Arena;
+use units::Units;
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
@@ -74,7 +74,7 @@ impl Dwarf {
             Frame { name, file, line: line.filter(|&line| line != 0) }
         };
         sections.with_dependent_mut(|arena, Parsed { units, package }| {
- let Some(context) = units.context(address) else { return vec![frame(Arc::clone(function), None)] };
+            let Some(context) = units.context(address) else { return vec![frame(Arc::clone(function), None)] };
             if !inlines {
                 return vec![frame(Arc::clone(function), context.find_location(address).ok().flatten())];
             }

@@ -22,7 +22,10 @@ pub(super) struct Units<'a> {
 
 impl<'a> Units<'a> {
     /// `shared` is the supplementary file that `dwz` makes.
-    pub(super) fn new(mut load: impl FnMut(SectionId) -> gimli::Result<Slice<'a>>, shared: Option<Dwarf<Slice<'a>>>) -> gimli::Result<Self> {
+    pub(super) fn new(
+        mut load: impl FnMut(SectionId) -> gimli::Result<Slice<'a>>,
+        shared: Option<Dwarf<Slice<'a>>>,
+    ) -> gimli::Result<Self> {
         let mut sections = Vec::new();
         let mut dwarf = Dwarf::load(|id| load(id).inspect(|&section| sections.push((id, section))))?;
         let (mut ranges, mut listed) = (Vec::new(), 0);
@@ -61,12 +64,19 @@ impl<'a> Units<'a> {
     }
 }
 
-fn assemble<'a>(sections: &[(SectionId, Slice<'a>)], replace: impl Fn(SectionId) -> Option<Slice<'a>>) -> Option<Dwarf<Slice<'a>>> {
+fn assemble<'a>(
+    sections: &[(SectionId, Slice<'a>)],
+    replace: impl Fn(SectionId) -> Option<Slice<'a>>,
+) -> Option<Dwarf<Slice<'a>>> {
     let section = |id| replace(id).or_else(|| Some(sections.iter().find(|section| section.0 == id)?.1));
     Dwarf::load(|id| section(id).ok_or(())).ok()
 }
 
-fn isolate<'a>(dwarf: &Dwarf<Slice<'a>>, sections: &[(SectionId, Slice<'a>)], offset: usize) -> Option<Context<Slice<'a>>> {
+fn isolate<'a>(
+    dwarf: &Dwarf<Slice<'a>>,
+    sections: &[(SectionId, Slice<'a>)],
+    offset: usize,
+) -> Option<Context<Slice<'a>>> {
     let header = dwarf.debug_info.header_from_offset(DebugInfoOffset(offset)).ok()?;
     let abbreviations = dwarf.abbreviations(&header).ok()?;
     let mut attributes = (1..).map_while(|code| abbreviations.get(code)).flat_map(|kind| kind.attributes());

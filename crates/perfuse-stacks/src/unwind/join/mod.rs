@@ -12,10 +12,10 @@
 mod evidence;
 mod history;
 
+use super::calls::Calls;
 use super::cpu::Registers;
 use super::memory::{Dump, Memory};
 use super::walk::{Frame, Walk};
-use super::calls::Calls;
 use history::History;
 use rustc_hash::FxHashMap;
 

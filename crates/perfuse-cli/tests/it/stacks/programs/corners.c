@@ -18,6 +18,11 @@ KEEP void call_the_library(void) {
         for (int i = 0; i < 200000; i++) __asm__ volatile("" ::"r"(labs(i)));
 }
 
+static void *nothing(void *argument) { return argument; }
+KEEP void make_threads(void) {
+    for (pthread_t thread; clock() < CLOCKS_PER_SEC / 3; pthread_join(thread, NULL)) pthread_create(&thread, NULL, nothing, NULL);
+}
+
 KEEP void under_realigned(void) { SPIN(0.15); }
 KEEP void realigned(int size) {
     _Alignas(256) char aligned[256];
@@ -32,6 +37,7 @@ int main(int argc, char **argv) {
         ualarm(20000, 0);
         interrupted();
     }
+    if (!strcmp(argv[1], "threads")) make_threads();
     if (!strcmp(argv[1], "vdso")) ask_the_time();
     if (!strcmp(argv[1], "plt")) call_the_library();
     if (!strcmp(argv[1], "realigned")) realigned(argc * 64);

@@ -1,20 +1,32 @@
-/* Like a compiler, does all its work under one frame that is larger than any dump and holds pointers to its state.
- * It then waits, with that frame in place, until its input ends. */
-KEEP void work(void) { SPIN(0.3); }
+/* Does all its work under more stack than any dump holds, then waits there until its input ends. Like a compiler it has
+ * one large frame with pointers to its state; or, given an argument, a recursion with nothing to tell its frames apart. */
+KEEP void work(double seconds) {
+    SPIN(seconds);
+    puts("done");
+    fflush(stdout);
+    getchar();
+    NO_TAIL_CALL();
+}
 
 KEEP void session(void) {
     void *state[40000] = {0};
     for (int i = 0; i < 40000; i += 16) state[i] = malloc(16);
-    work();
-    puts("done");
-    fflush(stdout);
-    getchar();
+    work(0.3);
     __asm__ volatile("" ::"r"(state) : "memory");
 }
 
-KEEP void start_session(void) { session(); NO_TAIL_CALL(); }
+KEEP void sink(int depth) {
+    char room[1000] = {0};
+    if (depth) sink(depth - 1); else work(1);
+    __asm__ volatile("" ::"r"(room) : "memory");
+}
 
-int main(void) {
-    start_session();
+KEEP void start_session(int is_recursive) {
+    if (is_recursive) sink(200); else session();
+    NO_TAIL_CALL();
+}
+
+int main(int argc, char **argv) {
+    start_session(argc > 1);
     return 0;
 }
