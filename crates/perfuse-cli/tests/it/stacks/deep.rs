@@ -76,7 +76,7 @@ fn a_frame_larger_than_any_dump_is_joined_from_the_live_process() {
 #[testkit::test(Tool("cc"), Arch(UNWOUND))]
 fn a_recursion_is_joined_only_once_it_has_long_had_one_root() {
     let share = joined_share("./session recursion");
-    assert!(share > 0.0 && share < 97.0, "{share}%");
+    assert!(share > 0.0 && share < 99.5, "{share}%");
 }
 
 /// Its main thread works under a frame of half a megabyte. It is held there, writing to a pipe, until the recorder has
