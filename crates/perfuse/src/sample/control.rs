@@ -1,7 +1,7 @@
 //! Steers the events of a sampler, from any thread.
 
 use super::{attach::Opened, calls::Bell};
-use crate::{Error, ErrorKind, Result, event::Event};
+use crate::{Error, ErrorKind, Result, event::{Breakpoint, Event}};
 use perfuse_sys::*;
 use std::{
     os::fd::{AsFd, BorrowedFd, OwnedFd},
@@ -33,7 +33,28 @@ pub(super) struct Settings {
     pub(super) event: Event,
     pub(super) enabled: bool,
     pub(super) period: Option<u64>,
+    pub(super) breakpoint: Option<perf_event_attr>,
     pub(super) programs: Vec<OwnedFd>,
+}
+
+impl Settings {
+    /// Moves a breakpoint to where `new` is. The kernel wants all other attributes as it has them now.
+    pub(super) fn move_breakpoint(&self, opened: &Opened, mut attr: perf_event_attr, new: &perf_event_attr) -> Result<()> {
+        (attr.bp_type, attr.config1, attr.config2) = (new.bp_type, new.config1, new.config2);
+        attr.set_inherit(opened.inherits);
+        if attr.sample_period != 0 {
+            attr.sample_period = self.period.unwrap_or(attr.sample_period);
+        }
+        // The `exec` clears this flag, so only a try tells whether it is still to come.
+        attr.set_enable_on_exec(true);
+        attr.set_disabled(true);
+        if opened.awaits_exec && opened.leads && opened.descriptor.modify(&attr).is_ok() {
+            return Ok(());
+        }
+        attr.set_enable_on_exec(false);
+        attr.set_disabled(!self.enabled);
+        opened.descriptor.modify(&attr)
+    }
 }
 
 /// A handle that steers the events of a [`Sampler`](super::Sampler), also while another thread waits on it.
@@ -145,6 +166,25 @@ impl Control {
             _ => opened.descriptor.set_period(period),
         };
         self.apply(&set, &|settings| settings.period = Some(period))
+    }
+
+    /// Gives the breakpoints among the events another address, length or kind. Before Linux 5.13, threads that have
+    /// inherited one keep the old.
+    ///
+    /// # Errors
+    /// If none of the events is a breakpoint, or the kernel refuses the new one.
+    pub fn set_breakpoint(&self, breakpoint: Breakpoint) -> Result<()> {
+        let (new, state) = (Event::from(breakpoint).encodings()[0].attr(), &mut *self.state());
+        let is_chosen = |opened: &&Opened| self.covers(opened.source) && state.attrs[opened.part].type_ == PERF_TYPE_BREAKPOINT;
+        let mut chosen = state.opened.iter().rev().filter(is_chosen).peekable();
+        if chosen.peek().is_none() && !state.opened.is_empty() {
+            let message = "cannot change the event: only a breakpoint can change while it is open; open a new one";
+            return Err(Error::new(ErrorKind::UnsupportedOption, message));
+        }
+        chosen.try_for_each(|opened| {
+            let settings = &mut state.settings[opened.source];
+            settings.move_breakpoint(opened, state.attrs[opened.part], &new).map(|()| settings.breakpoint = Some(new))
+        })
     }
 
     /// Starts the events, and has each stop itself after this many more samples on each of its CPUs or threads.

@@ -120,7 +120,7 @@ impl Sampler {
         }
         let settings = plan.options.sources.iter().map(|source| {
             let enabled = !source.standby && !plan.options.disabled;
-            Settings { event: source.event.clone(), enabled, period: None, programs: Vec::new() }
+            Settings { event: source.event.clone(), enabled, period: None, breakpoint: None, programs: Vec::new() }
         });
         let attrs = plan.parts.iter().map(|part| part.attr).collect();
         let state = State { opened, owners, attrs, settings: settings.collect(), paused: false };
@@ -352,6 +352,9 @@ fn start(state: &State, first: usize) -> Result<()> {
         settings.programs.iter().try_for_each(|program| descriptor.set_bpf(program.as_fd()))?;
         if let Some(period) = settings.period.filter(|_| state.attrs[opened.part].sample_period != 0) {
             descriptor.set_period(period)?;
+        }
+        if let Some(new) = &settings.breakpoint {
+            settings.move_breakpoint(opened, state.attrs[opened.part], new)?;
         }
         if settings.enabled && !opened.awaits_exec {
             descriptor.enable(false)?;

@@ -8,19 +8,19 @@ use perfuse::{
 };
 use std::{fs, process::Command};
 
-/// Touches 300 pages in two regions, and 3,000 outside them.
+/// Touches 300 pages in two regions, and 1,200 outside them.
 #[testkit::workload]
 fn measure_regions(_: &[String]) {
-    touch(1000);
+    touch(400);
     let outer = region();
     touch(100);
     std::thread::spawn(|| drop(region())).join().unwrap();
     touch(100);
     let measured = outer.is_measured();
     drop(outer);
-    touch(1000);
+    touch(400);
     drop((region(), touch(100)));
-    touch(1000);
+    touch(400);
     println!("measured: {measured}");
 }
 

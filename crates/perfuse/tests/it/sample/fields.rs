@@ -36,7 +36,9 @@ fn fields_hold_what_really_happened() {
         let (ip, registers) = (sample.ip().unwrap(), sample.user_registers().unwrap());
         assert!(ip.abs_diff(Pages::touch as *const () as usize as u64) < 64 << 20);
         assert_eq!(registers.get(arch.instruction_pointer().unwrap()), Some(ip));
-        assert_eq!(sample.callchain().unwrap().frames().next(), Some((CpuMode::User, ip)));
+        // s390x has user call chains only from Linux 6.10.
+        let leaf = sample.callchain().unwrap().frames().next();
+        assert!(leaf == Some((CpuMode::User, ip)) || cfg!(target_arch = "s390x") && leaf.is_none(), "{leaf:x?}");
         let depth = marker.as_ptr() as usize as u64 - registers.get(arch.stack_pointer().unwrap()).unwrap();
         assert!(depth < 1 << 16);
         assert_eq!(sample.user_stack().unwrap().len(), 1024);
@@ -117,6 +119,10 @@ fn an_ordinary_user_gets_call_chains_and_switches() {
 
 #[testkit::test(Breakpoints)]
 fn each_store_is_a_sample() {
+    // Arm's watchpoints see a whole aligned block.
+    #[repr(align(64))]
+    struct Apart(AtomicU32);
+    static OTHER: Apart = Apart(AtomicU32::new(0));
     static WATCHED: AtomicU32 = AtomicU32::new(0);
     let event = Event::from(Breakpoint::writes_to(&WATCHED)).user_only();
     let mut sampler = Sampler::builder(event).fields(Fields::ADDR).open().unwrap();
@@ -124,6 +130,17 @@ fn each_store_is_a_sample() {
     let batch = sampler.drain().unwrap();
     let addresses: Vec<_> = batch.iter().map(|entry| entry.sample().unwrap().address().unwrap()).collect();
     assert_eq!(addresses, [WATCHED.as_ptr() as usize as u64; 100]);
+    drop(batch);
+
+    sampler.control().set_period(10).unwrap();
+    sampler.control().set_breakpoint(Breakpoint::writes_to(&OTHER.0)).unwrap();
+    (0..100).for_each(|value| WATCHED.store(value, Relaxed));
+    assert!(sampler.drain().unwrap().is_empty());
+    (0..100).for_each(|value| OTHER.0.store(value, Relaxed));
+    // The first sample of a new period may come at once.
+    assert!((10..=11).contains(&samples(&sampler.drain().unwrap())));
+    let error = faults().open().unwrap().control().set_breakpoint(Breakpoint::writes_to(&WATCHED)).unwrap_err();
+    assert_eq!(error.kind(), perfuse::ErrorKind::UnsupportedOption);
 }
 
 #[testkit::test(Tracefs, Arch(&["x86_64", "aarch64", "s390x"]))]

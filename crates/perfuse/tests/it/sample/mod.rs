@@ -59,6 +59,11 @@ impl Pages {
     }
 }
 
+/// Makes at least this many faults, in little memory even where pages are large.
+fn flood(faults: usize) {
+    (0..faults.div_ceil(64)).for_each(|_| FreshPages::new(64).touch());
+}
+
 fn samples(batch: &Batch<'_>) -> u64 {
     batch.iter().filter_map(|entry| entry.sample()).count() as u64
 }

@@ -26,7 +26,7 @@ fn each_fault_gives_one_sample_as_the_ring_wraps() {
 fn received_and_lost_add_up_to_made() {
     let mut sampler = faults().ring_bytes(1).target(Target::ThisProcess).open().unwrap();
     let pages = sampler.ring_bytes() / 16;
-    let writers = [(); 2].map(|()| thread::spawn(move || (0..4).for_each(|_| drop(Pages::touched(pages)))));
+    let writers = [(); 2].map(|()| thread::spawn(move || flood(4 * pages)));
     let mut received = 0;
     while !writers.iter().all(|writer| writer.is_finished()) {
         received += samples(&sampler.wait(Duration::from_millis(5)).unwrap().unwrap());
@@ -34,7 +34,7 @@ fn received_and_lost_add_up_to_made() {
     writers.into_iter().for_each(|writer| writer.join().unwrap());
     // This loss is at the very end, where no record tells of it.
     testkit::pin_to_cpu(allowed_cpus()[0] as usize);
-    Pages::touched(pages);
+    flood(pages);
     sampler.disable().unwrap();
     received += samples(&sampler.drain().unwrap());
 
@@ -46,12 +46,12 @@ fn received_and_lost_add_up_to_made() {
 #[testkit::test]
 fn a_held_record_stays_intact_and_the_loss_is_told() {
     let mut sampler = faults().ring_bytes(1).open().unwrap();
-    let (control, flood) = (sampler.control(), sampler.ring_bytes() / 16);
+    let (control, plenty) = (sampler.control(), sampler.ring_bytes() / 16);
     Pages::touched(5);
     let batch = sampler.drain().unwrap();
     let held = batch.iter().next().unwrap();
     let copy = held.to_owned();
-    Pages::touched(flood);
+    flood(plenty);
     assert_eq!(held.raw(), copy.raw());
     let mut received = samples(&batch);
     drop(batch);
@@ -123,9 +123,9 @@ fn held_records_come_without_new_ones() {
 
 #[testkit::test]
 fn a_flight_recorder_keeps_the_newest() {
-    // Each sample has five words.
-    let room = 8192.max(page_size()) / 40;
-    let mut recorder = faults().ring_bytes(8192).disabled().open_flight_recorder().unwrap();
+    // Each sample has seven words and the copy of the stack.
+    let room = (64 << 10) / (56 + 1024);
+    let mut recorder = faults().user_stack(1024).ring_bytes(64 << 10).disabled().open_flight_recorder().unwrap();
     assert!(recorder.snapshot().unwrap().is_empty());
     for count in [10, 3 * room] {
         let mut pages = Pages::new(count);
