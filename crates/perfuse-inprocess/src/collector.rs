@@ -8,7 +8,8 @@ use std::io;
 
 /// The name of the thread that unwinds.
 pub(crate) const THREAD: &str = "perfuse-unwind";
-const OWN_THREADS: [&str; 2] = [THREAD, "perfuse-drain"];
+/// The threads of any profiler.
+pub(crate) const OWN_THREADS: [&str; 2] = [THREAD, "perfuse-drain"];
 /// For how many nanoseconds labels are kept past the recorder's word that all is delivered, in case a sample is late.
 const GRACE: u64 = 50_000_000;
 

@@ -29,7 +29,7 @@ pub use perfuse::measure::{Label, MeasureExt};
 pub use perfuse_profile::{Filter, Key, Profile, Weight};
 
 use collector::Collector;
-use perfuse::{Error, ErrorKind, Event, Result, Target};
+use perfuse::{Error, ErrorKind, Event, Result, Target, system};
 use perfuse_recorder::{Config, Control, Rate, Stacks};
 use std::{
     sync::{
@@ -97,8 +97,14 @@ impl Builder {
         }
     }
 
-    fn run(self, stop: &AtomicBool, tell: &mpsc::SyncSender<Control>) -> Result<perfuse_profile::Builder> {
+    fn run(mut self, stop: &AtomicBool, tell: &mpsc::SyncSender<Control>) -> Result<perfuse_profile::Builder> {
         let mut collector = Collector::new(&self.options);
+        // Work on a sample can cause more, such as page faults. Of two profilers, the later spares the earlier too.
+        for tid in system::threads(std::process::id())? {
+            if system::thread_name(tid).is_some_and(|name| collector::OWN_THREADS.contains(&name.as_str())) {
+                self.config.except_thread(tid);
+            }
+        }
         let mut recorder = self.config.start(&[Target::ThisProcess])?;
         collector.declare(recorder.events());
         _ = tell.send(recorder.control());

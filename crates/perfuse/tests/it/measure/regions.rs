@@ -53,7 +53,11 @@ fn regions_of_several_processes_overlap() {
     let start = |_| testkit::command("measure_regions").env(name, &value).stdout(std::process::Stdio::null()).spawn();
     let mut children: Vec<_> = (0..3).map(start).map(Result::unwrap).collect();
     while children.iter_mut().any(|child| child.try_wait().unwrap().is_none()) {
-        listener.serve(Duration::from_millis(10), |on| Ok(switches.push(on))).unwrap();
+        let note = |on| {
+            switches.push(on);
+            Ok(())
+        };
+        listener.serve(Duration::from_millis(10), note).unwrap();
     }
     assert_eq!(listener.regions(), 6);
     assert!(!switches.is_empty() && switches.chunks(2).all(|pair| pair == [true, false]), "{switches:?}");
