@@ -18,7 +18,7 @@ fn main() -> perfuse::Result<()> {
         println!("filling {size} bytes: {} faults", cost["page-faults"]);
     }
 
-    let elsewhere = || thread::spawn(|| vec![1u8; 1 << 24]).join().is_ok();
+    let elsewhere = || thread::spawn(|| vec![1u8; 1 << 26]).join().is_ok();
     println!("\non another thread, seen from this one:\n{}", meter.measure(elsewhere)?.1);
     println!("seen from the whole process:\n{}", Meter::whole_process(PageFaults)?.measure(elsewhere)?.1);
     Ok(())

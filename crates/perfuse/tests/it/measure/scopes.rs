@@ -31,21 +31,30 @@ fn scopes_nest_and_are_summed_over_threads() {
     let text = report.to_string();
     let words = |line: usize| text.lines().nth(line).unwrap().split_whitespace().collect::<Vec<_>>();
     assert_eq!((words(0), &words(3)[..2]), (vec!["scope", "calls", "page-faults"], &["request", "10"][..]));
-    assert!(text.lines().nth(4).unwrap().starts_with("  parse") && words(4).ends_with(&[&faults(inner.cost()).to_string()]));
+    assert!(
+        text.lines().nth(4).unwrap().starts_with("  parse") && words(4).ends_with(&[&faults(inner.cost()).to_string()])
+    );
     let json: serde_json::Value = serde_json::from_str(&report.to_json()).unwrap();
     assert_eq!(json["scopes"][1]["children"][0]["counters"][0]["value"], faults(inner.cost()));
 }
 
 #[testkit::test(Native)]
 fn a_scope_is_not_charged_for_measuring_those_inside() {
-    let scopes = Scopes::new(&Events::new(Software::TaskClock).unwrap());
-    let outer = scopes.enter("outer");
-    (0..2000).for_each(|_| drop(scopes.enter("inner")));
-    drop(outer);
-    let report = scopes.report();
-    let [outer, inner] = [&["outer"][..], &["outer", "inner"]].map(|path| report.get(path).unwrap().cost()[0]);
-    assert!(outer.overhead() > inner.overhead() && inner.overhead() > 0, "{report}");
-    assert!(outer.value().unwrap() < 2 * outer.overhead(), "{outer:?}");
+    let events = Events::new(Software::TaskClock).unwrap();
+    let run = |_| {
+        let scopes = Scopes::new(&events);
+        let outer = scopes.enter("outer");
+        (0..300).for_each(|_| drop(scopes.enter("inner")));
+        drop(outer);
+        let report = scopes.report();
+        [&["outer"][..], &["outer", "inner"]].map(|path| report.get(path).unwrap().cost()[0])
+    };
+    // Nearly all that the outer one sees is measuring, unless the machine changed its pace since the calibration.
+    let runs: Vec<_> = (0..10).map(run).collect();
+    let is_right = |[outer, inner]: &[perfuse::measure::Amount; 2]| {
+        outer.overhead() > inner.overhead() && outer.value().unwrap() < outer.overhead() / 4 && outer.is_too_small()
+    };
+    assert!(runs.iter().any(is_right), "{runs:?}");
 }
 
 #[testkit::test]

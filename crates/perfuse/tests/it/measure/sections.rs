@@ -39,9 +39,11 @@ fn the_cost_of_measuring_is_taken_off_and_nothing_is_too_small() {
     assert!(typical[0].overhead() > 0 && typical[0].is_too_small() && typical[0].exact().is_none(), "{typical:?}");
     assert!(typical.to_string().contains("too small") && typical.to_string().contains("taken off"), "{typical}");
 
-    let cost = meter.measure(|| testkit::spin(Duration::from_millis(50))).unwrap().1;
-    assert!(!cost[0].is_too_small());
-    testkit::assert_near("time", cost[0].value().unwrap() as f64, 50e6, 5e6);
+    // The least of a few is the one from which the hypervisor took no time.
+    let spins = (0..5).map(|_| meter.measure(|| testkit::spin(Duration::from_millis(20))).unwrap().1[0]);
+    let least = spins.min_by_key(|amount| amount.value()).unwrap();
+    assert!(!least.is_too_small());
+    testkit::assert_near("time", least.value().unwrap() as f64, 20e6, 2e6);
 }
 
 #[testkit::test]

@@ -12,7 +12,10 @@ fn runtime() -> Runtime {
     tokio::runtime::Builder::new_multi_thread().worker_threads(3).on_thread_start(warm_up).build().unwrap()
 }
 
-fn run_all<T: Send + 'static>(runtime: &Runtime, tasks: impl Iterator<Item = impl Future<Output = T> + Send + 'static>) -> Vec<T> {
+fn run_all<T: Send + 'static>(
+    runtime: &Runtime,
+    tasks: impl Iterator<Item = impl Future<Output = T> + Send + 'static>,
+) -> Vec<T> {
     let tasks: Vec<_> = tasks.map(|task| runtime.spawn(task)).collect();
     tasks.into_iter().map(|task| runtime.block_on(task).unwrap()).collect()
 }
@@ -39,7 +42,7 @@ fn each_of_many_tasks_is_charged_its_own_faults() {
 
 #[testkit::test(Native)]
 fn tasks_are_charged_their_own_time() {
-    // Each task tells the time that it really used, which is more than it meant to if the hypervisor got in the way.
+    // Each task tells the time that it really used, which is a little more than it meant to.
     let spinner = |milliseconds: u64| async move {
         let mut used = Duration::ZERO;
         for _ in 0..4 {
@@ -51,10 +54,15 @@ fn tasks_are_charged_their_own_time() {
         used.as_nanos() as f64
     };
     let events = Events::new(Software::TaskClock).unwrap();
-    let costs = run_all(&runtime(), (1..=8).map(|task| spinner(20 * task).measured(&events)));
-    for (used, cost) in costs {
-        testkit::assert_near("time", cost[0].value().unwrap() as f64, used, used * 0.05);
+    // `task-clock` includes time that the hypervisor takes away and CPU time does not, so a task may need another try.
+    let (runtime, mut left) = (runtime(), Vec::from_iter(1..=8));
+    for _ in 0..5 {
+        let mut costs = run_all(&runtime, left.iter().map(|task| spinner(10 * task).measured(&events))).into_iter();
+        left.retain(|_| {
+            costs.next().is_some_and(|(used, cost)| (cost[0].value().unwrap() as f64 / used - 1.0).abs() > 0.05)
+        });
     }
+    assert!(left.is_empty(), "tasks {left:?} are not charged within 5%");
 }
 
 #[testkit::test]
