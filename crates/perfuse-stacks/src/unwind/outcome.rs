@@ -32,7 +32,7 @@ pub enum Stop {
     BadFrame,
     /// There are more than [`Unwinder::MAX_FRAMES`](crate::Unwinder::MAX_FRAMES).
     TooDeep,
-    /// There is no unwinder for the architecture or word size of the process.
+    /// There is no unwinder for the architecture or word size of the process, or the sample has no registers.
     Unsupported,
 }
 
