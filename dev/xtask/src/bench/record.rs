@@ -30,11 +30,17 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     figure("Rust with debug info: perf 6.3's report / exit to table", perf / ours, Goal::AtLeast(10.0), &detail);
 
     let split = bench.split("")?;
-    let memory =
-        |seconds| measure(bench.perfuse("record --").arg(&split).args([seconds, "2"])).map(|used| used.private);
-    let (short, long) = (memory("2")?, memory("20")?);
-    let detail = format!("{long:.1} MB in 20 s, {short:.1} MB in 2 s");
-    figure("private memory: ten times the run / one", long / short, Goal::AtMost(1.2), &detail);
+    for command in ["record", "record --flight-recorder 500ms"] {
+        let memory = |seconds| measure(bench.perfuse(command).arg(&split).arg(seconds)).map(|used| used.private);
+        let (short, long) = (memory("1.5")?, memory("15")?);
+        let detail = format!("{long:.1} MB in 15 s, {short:.1} MB in 1.5 s");
+        figure(
+            &format!("`{command}`: private memory, ten times the run / one"),
+            long / short,
+            Goal::AtMost(1.2),
+            &detail,
+        );
+    }
     Ok(())
 }
 
