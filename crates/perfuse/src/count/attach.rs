@@ -9,7 +9,6 @@
 use super::plan::Flags;
 use super::tap::{Rings, Tap};
 use crate::{Error, ErrorKind, Result, system};
-use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -93,14 +92,14 @@ struct Root<S> {
 struct Careful<S> {
     rings: Rings,
     roots: Vec<Root<S>>,
-    /// For each thread, the ids of the taps through which it has been heard.
-    heard: HashMap<u32, Vec<u64>>,
+    /// Each thread with the id of each tap through which it has been heard, in order.
+    heard: Vec<(u32, u64)>,
 }
 
 impl<S> Careful<S> {
     /// Gives `None` if certainty was not to be had.
     fn attach(pid: u32, open: &mut Open<'_, S>) -> Result<Option<Vec<S>>> {
-        let mut this = Self { rings: Rings::open(None, None)?, roots: Vec::new(), heard: HashMap::new() };
+        let mut this = Self { rings: Rings::open(None, None)?, roots: Vec::new(), heard: Vec::new() };
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline && this.rings.overflows == 0 {
             let (mut opened, mut settled) = (Vec::new(), true);
@@ -123,7 +122,7 @@ impl<S> Careful<S> {
                 }
                 settled = false;
                 if let Some(root) = this.ancestor(tid, 0) {
-                    this.roots.swap_remove(root);
+                    this.roots.remove(root);
                 } else if let Err(error) = this.open(tid, open) {
                     unless_ended(tid, error)?;
                 } else {
@@ -131,7 +130,6 @@ impl<S> Careful<S> {
                 }
             }
             if settled && this.rings.overflows == 0 {
-                this.roots.sort_by_key(|root| root.tid);
                 return Ok(Some(this.roots.into_iter().map(|root| root.site).collect()));
             }
             if !outwait_forks(&opened) {
@@ -144,22 +142,23 @@ impl<S> Careful<S> {
     fn open(&mut self, tid: u32, open: &mut Open<'_, S>) -> Result<()> {
         let tap = || self.rings.tap(tid, Flags { inherit: true, enable_on_exec: false }, true);
         let (before, site, after) = (tap()?, open(tid)?, tap()?);
-        self.roots.push(Root { tid, site, taps: [before, after] });
+        let place = self.roots.partition_point(|root| root.tid < tid);
+        self.roots.insert(place, Root { tid, site, taps: [before, after] });
         Ok(())
     }
 
     fn listen(&mut self) -> Result<()> {
         self.rings.drain(&mut |switch| {
-            let ids = self.heard.entry(switch.tid).or_default();
-            if !ids.contains(&switch.id) {
-                ids.push(switch.id);
+            if let Err(place) = self.heard.binary_search(&(switch.tid, switch.id)) {
+                self.heard.insert(place, (switch.tid, switch.id));
             }
         })
     }
 
     /// The root through whose first or second tap a thread has been heard.
     fn ancestor(&self, tid: u32, tap: usize) -> Option<usize> {
-        let heard = self.heard.get(&tid)?;
-        self.roots.iter().position(|root| heard.iter().any(|id| root.taps[tap].ids.contains(id)))
+        let heard =
+            self.heard[self.heard.partition_point(|pair| pair.0 < tid)..].iter().take_while(|pair| pair.0 == tid);
+        self.roots.iter().position(|root| heard.clone().any(|(_, id)| root.taps[tap].ids.contains(id)))
     }
 }

@@ -117,10 +117,15 @@ impl Counter {
             attr.set_disabled(!self.group.enabled.load(Relaxed));
             // All else must be as the kernel has it now, and an `exec` clears this flag.
             let descriptor = &bundle.descriptors[position];
-            descriptor.modify(&attr).or_else(|error| {
+            let changed = descriptor.modify(&attr).or_else(|error| {
                 attr.set_enable_on_exec(false);
                 if site.flags.enable_on_exec { descriptor.modify(&attr) } else { Err(error) }
-            })?;
+            });
+            // The kernel stops the event for the change, and may leave it so after refusing.
+            if changed.is_err() && !attr.disabled() {
+                descriptor.enable(false)?;
+            }
+            changed?;
         }
         Ok(())
     }

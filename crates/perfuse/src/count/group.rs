@@ -42,7 +42,7 @@ pub struct Group {
     pub(super) plain: bool,
     pub(super) ever_enabled: AtomicBool,
     pub(super) enabled: AtomicBool,
-    /// Only for whole CPUs, whose events fall behind it when they go offline.
+    /// Only for CPUs and cgroups, whose events fall behind it when a CPU goes offline.
     pub(super) stopwatch: Option<Mutex<Stopwatch>>,
 }
 
@@ -123,7 +123,7 @@ impl Group {
         }
         // The tracker adds a word, for its losses.
         words += usize::from(tracker.is_some());
-        let on_cpus = sites.iter().any(|site| matches!(site.subject, Target::Cpu(_)));
+        let on_cpus = sites.iter().any(|site| !site.is_thread());
         let ordinary = plan.members.iter().all(|member| member.source == Source::Kernel && !member.confined);
         let mut group = Self {
             plain: bundles == 1 && ordinary && sites[0].is_thread(),

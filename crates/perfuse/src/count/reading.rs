@@ -48,7 +48,11 @@ impl Group {
             for bundle in &site.bundles {
                 let answer = &mut words[bundle.offset..][..bundle.len()];
                 self.read_bundle(bundle, answer)?;
-                if matches!(site.subject, Target::Cpu(_)) && answer[ENABLED] < due && bundle.doubts.load(Relaxed) == 0 {
+                let mut witnessed = [0, answer[ENABLED]];
+                if let Some(witness) = &site.witness {
+                    witness.read(&mut witnessed)?;
+                }
+                if !site.is_thread() && witnessed[ENABLED] < due && bundle.doubts.load(Relaxed) == 0 {
                     bundle.doubts.store(Doubt::CpuWentOffline.bit(), Relaxed);
                 }
             }

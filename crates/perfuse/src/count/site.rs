@@ -3,8 +3,9 @@
 use super::builder::Options;
 use super::plan::{Flags, Plan, Refusal};
 use super::{attach, prctl, switches::Tracker, tap::Tap};
-use crate::open::{Descriptor, Scope, Task};
+use crate::open::{Descriptor, Request, Scope, Task};
 use crate::{Error, ErrorKind, Result, Target, system};
+use perfuse_sys::PERF_FORMAT_TOTAL_TIME_ENABLED;
 use std::os::fd::AsFd;
 use std::sync::{Arc, atomic::AtomicU32};
 
@@ -42,6 +43,8 @@ pub(super) struct Site {
     pub(super) flags: Flags,
     pub(super) bundles: Vec<Bundle>,
     pub(super) tap: Option<Tap>,
+    /// A cgroup's time passes only while it runs, so it takes an event on the whole CPU to show that this went offline.
+    pub(super) witness: Option<Descriptor>,
 }
 
 impl Site {
@@ -49,10 +52,12 @@ impl Site {
         matches!(self.subject, Target::Thread(_))
     }
 
+    fn helpers(&self) -> impl Iterator<Item = &Descriptor> {
+        self.tap.iter().flat_map(|tap| &tap.descriptors).chain(&self.witness)
+    }
+
     pub(super) fn enable(&self) -> Result<()> {
-        if let Some(tap) = &self.tap {
-            tap.descriptors.iter().try_for_each(|descriptor| descriptor.enable(false))?;
-        }
+        self.helpers().try_for_each(|descriptor| descriptor.enable(false))?;
         // The `prctl` may have stopped the members too. They go first, since the kernel does not schedule a member of
         // another PMU that is enabled after its leader, which is the order of its own call for a whole group.
         self.bundles.iter().flat_map(|bundle| bundle.descriptors.iter().rev()).try_for_each(|one| one.enable(false))
@@ -60,7 +65,7 @@ impl Site {
 
     pub(super) fn disable(&self) -> Result<()> {
         self.bundles.iter().try_for_each(|bundle| bundle.descriptors[0].disable(false))?;
-        self.tap.iter().flat_map(|tap| &tap.descriptors).try_for_each(|descriptor| descriptor.disable(false))
+        self.helpers().try_for_each(|descriptor| descriptor.disable(false))
     }
 }
 
@@ -125,7 +130,7 @@ impl Opener<'_> {
 
     fn thread(&mut self, tid: u32, flags: Flags) -> Result<Site, Refusal> {
         let cpus = self.plan.cpus.as_ref().map_or(vec![None], |cpus| cpus.iter().copied().map(Some).collect());
-        let mut site = Site { subject: Target::Thread(tid), flags, bundles: Vec::new(), tap: None };
+        let mut site = Site { subject: Target::Thread(tid), flags, bundles: Vec::new(), tap: None, witness: None };
         for &cpu in &cpus {
             for lane in 0..self.plan.lanes.len() {
                 if self.plan.lanes[lane].covers(cpu) {
@@ -159,7 +164,10 @@ impl Opener<'_> {
                     let flags = Flags::default();
                     let bundles = vec![self.bundle(lane, task, Some(cpu), flags)?];
                     let subject = cgroup.cloned().unwrap_or(Target::Cpu(cpu));
-                    self.sites.push(Site { subject, flags, bundles, tap: None });
+                    let mut witness = Request::dummy(Task::Any, Some(cpu));
+                    witness.attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+                    let witness = cgroup.map(|_| witness.open()).transpose()?;
+                    self.sites.push(Site { subject, flags, bundles, tap: None, witness });
                 }
             }
         }

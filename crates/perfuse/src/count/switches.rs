@@ -6,7 +6,6 @@
 use super::plan::Flags;
 use super::tap::{Rings, Step, Switch, Tap};
 use crate::{Error, ErrorKind, Result, system};
-use std::collections::HashMap;
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -22,9 +21,10 @@ pub(super) struct Totals {
 
 #[derive(Debug, Default)]
 pub(super) struct Tally {
-    /// By the ids of the taps.
-    totals: HashMap<u64, Totals>,
-    last_cpu: HashMap<u32, u32>,
+    /// In order of the taps' ids.
+    totals: Vec<(u64, Totals)>,
+    /// In order of the threads' ids.
+    last_cpu: Vec<(u32, u32)>,
     /// Records before which another ring may yet have something to say.
     pending: Vec<Switch>,
 }
@@ -35,22 +35,32 @@ impl Tally {
         self.pending.sort_by_key(|switch| switch.time);
         let ripe = self.pending.partition_point(|switch| switch.time <= until);
         for switch in self.pending.drain(..ripe) {
-            if switch.step == Step::Exit {
-                self.last_cpu.remove(&switch.tid);
-                continue;
+            let mut moved = false;
+            match (self.last_cpu.binary_search_by_key(&switch.tid, |pair| pair.0), switch.step) {
+                (Ok(place), Step::Exit) => _ = self.last_cpu.remove(place),
+                (Err(_), Step::Exit) => {}
+                (Ok(place), _) => moved = std::mem::replace(&mut self.last_cpu[place].1, switch.cpu) != switch.cpu,
+                (Err(place), _) => self.last_cpu.insert(place, (switch.tid, switch.cpu)),
             }
-            let moved = self.last_cpu.insert(switch.tid, switch.cpu).is_some_and(|cpu| cpu != switch.cpu);
-            let totals = self.totals.entry(switch.id).or_default();
+            let place = self.totals.binary_search_by_key(&switch.id, |pair| pair.0).unwrap_or_else(|place| {
+                self.totals.insert(place, (switch.id, Totals::default()));
+                place
+            });
+            let totals = &mut self.totals[place].1;
             totals.switches += u64::from(switch.step == Step::Out);
             totals.migrations += u64::from(switch.step == Step::In && moved);
         }
     }
 
     pub(super) fn of(&self, tap: &Tap) -> Totals {
-        tap.ids.iter().filter_map(|id| self.totals.get(id)).fold(Totals::default(), |sum, part| Totals {
-            switches: sum.switches + part.switches,
-            migrations: sum.migrations + part.migrations,
-        })
+        tap.ids
+            .iter()
+            .filter_map(|id| self.totals.binary_search_by_key(id, |pair| pair.0).ok())
+            .map(|place| self.totals[place].1)
+            .fold(Totals::default(), |sum, part| Totals {
+                switches: sum.switches + part.switches,
+                migrations: sum.migrations + part.migrations,
+            })
     }
 }
 
@@ -169,8 +179,8 @@ mod tests {
         // The last is another thread that has been given the same id.
         tally.pending.extend([switch(2, 1, Step::In), switch(3, 1, Step::Out), switch(6, 1, Step::In)]);
         tally.settle(2);
-        assert_eq!(tally.totals[&1], Totals { switches: 1, migrations: 1 });
+        assert_eq!(tally.totals, [(1, Totals { switches: 1, migrations: 1 })]);
         tally.settle(6);
-        assert_eq!(tally.totals[&1], Totals { switches: 2, migrations: 2 });
+        assert_eq!(tally.totals, [(1, Totals { switches: 2, migrations: 2 })]);
     }
 }

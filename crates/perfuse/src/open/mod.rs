@@ -59,18 +59,12 @@ impl<'a> Request<'a> {
         self.try_open().map_err(|error| diagnose::explain(self, error))
     }
 
-    /// Like [`open_or_user_only`](Self::open_or_user_only), but with no fallback for an event whose modes the user chose,
-    /// or which would see nothing in user mode.
+    /// Opens what was asked or, if kernel mode is forbidden, its user-mode part. Then `attr` is changed to match, and
+    /// the note says so. There is no such fallback if the user chose the modes, or if it would see nothing.
     pub(crate) fn open_for(&mut self, event: &Event) -> Result<(Descriptor, Option<String>)> {
         if !self.attr.exclude_kernel() && (event.has_explicit_modes() || event.fires_only_in_kernel()) {
             return Ok((self.open()?, None));
         }
-        self.open_or_user_only()
-    }
-
-    /// Opens what was asked or, if kernel mode is forbidden, its user-mode part. Then `attr` is changed to match, and
-    /// the note says so.
-    pub(crate) fn open_or_user_only(&mut self) -> Result<(Descriptor, Option<String>)> {
         self.spare_the_target()?;
         let error = match self.try_open() {
             Ok(descriptor) => return Ok((descriptor, None)),

@@ -16,7 +16,7 @@ fn the_json_has_the_fields_of_the_contract() {
 
 #[testkit::test(Root, Tool("perf"))]
 fn the_csv_has_perfs_columns() {
-    for flags in ["-x;", "-x; -r 2", "-x; -I 10000"] {
+    for flags in ["-x;", "-x; -r 2"] {
         let line = format!("stat {flags} -e task-clock,page-faults true");
         let theirs = run(Command::new(testkit::which("perf").unwrap()).args(line.split(' '))).stderr;
         let ours = run(&mut perfuse(&line)).stderr;
@@ -27,6 +27,9 @@ fn the_csv_has_perfs_columns() {
         };
         assert_eq!(shape(&ours), shape(&theirs), "{ours}{theirs}");
     }
+    let interval = run(&mut perfuse("stat -x; -I 100000 -e task-clock true")).stderr;
+    let fields: Vec<&str> = interval.split(';').collect();
+    assert!(fields.len() == 8 && fields[0].parse::<f64>().is_ok() && fields[3] == "task-clock", "{interval}");
 }
 
 #[testkit::test]

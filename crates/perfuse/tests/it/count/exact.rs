@@ -11,6 +11,7 @@ fn n_stores_are_n_hits_and_a_breakpoint_can_move() {
     static SECOND: Watched = Watched::new();
     let store_to_both = || (FIRST.store(100), SECOND.store(7));
     let counter = running(FIRST.breakpoint());
+    counter.set_breakpoint(SECOND.breakpoint().with_length(9)).unwrap_err();
     store_to_both();
     assert_eq!(counter.read().unwrap().value(), Some(100));
     counter.set_breakpoint(SECOND.breakpoint()).unwrap();
@@ -22,7 +23,6 @@ fn n_stores_are_n_hits_and_a_breakpoint_can_move() {
         counter.set_breakpoint(FIRST.breakpoint().with_length(9)).unwrap_err().kind(),
         ErrorKind::InvalidBreakpoint
     );
-    counter.enable().unwrap();
     store_to_both();
     counter.disable().unwrap();
     counter.set_breakpoint(FIRST.breakpoint()).unwrap();

@@ -27,6 +27,8 @@ fn a_cpu_that_goes_offline_is_reported_and_one_that_is_offline_is_skipped() {
     let (clock, _) = (builder.add(CpuClock), builder.add(PageFaults));
     let group = builder.target(Target::AllCpus).enabled(true).open().unwrap();
     let lone = Counter::builder(CpuClock).target(Target::AllCpus).enabled(true).open().unwrap();
+    let cgroup = Counter::builder(CpuClock).target(Target::Cgroup("/".into())).enabled(true).open().unwrap();
+    assert!(!cgroup.read().unwrap().has(Doubt::CpuWentOffline));
     assert_eq!(lone.read().unwrap().status(), Status::Exact);
 
     let unplugged = Setting::new("/sys/devices/system/cpu/cpu1/online", 0);
@@ -39,6 +41,7 @@ fn a_cpu_that_goes_offline_is_reported_and_one_that_is_offline_is_skipped() {
     for count in [group.read().unwrap()[clock], lone.read().unwrap()] {
         assert!(count.status() == Status::Partial && count.has(Doubt::CpuWentOffline), "{count:?}");
     }
+    assert!(cgroup.read().unwrap().has(Doubt::CpuWentOffline));
     assert_eq!(group.read_each().unwrap()[0].1[clock].status(), Status::Exact);
 }
 
