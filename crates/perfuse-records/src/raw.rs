@@ -220,7 +220,7 @@ impl<'a> RawRecord<'a> {
     /// Decodes the record if it is a sample: the fastest way for a loop that wants nothing else.
     #[inline]
     pub fn as_sample(&self) -> Option<Result<Sample<'a>, Error>> {
-        (self.kind() == RecordType::SAMPLE).then(|| Sample::new(*self))
+        (self.kind() == RecordType::SAMPLE).then(|| Sample::new(*self).ok_or(Error::Malformed(RecordType::SAMPLE)))
     }
 
     /// Decodes the record. A type that this version does not know gives [`Record::Unknown`].
@@ -229,10 +229,15 @@ impl<'a> RawRecord<'a> {
     /// [`Error::Malformed`] if the record is too short for its fields.
     #[inline]
     pub fn parse(&self) -> Result<Record<'a>, Error> {
-        match self.as_sample() {
-            Some(sample) => sample.map(Record::Sample),
-            None => crate::parse::other(*self).ok_or(Error::Malformed(self.kind())),
+        let kind = self.kind();
+        if kind == RecordType::SAMPLE {
+            // Built in place: by way of `as_sample`, the result is copied in pieces that stall the CPU's store buffer.
+            return match Sample::new(*self) {
+                Some(sample) => Ok(Record::Sample(sample)),
+                None => Err(Error::Malformed(kind)),
+            };
         }
+        crate::parse::other(*self).ok_or(Error::Malformed(kind))
     }
 
     /// Copies the record, to keep it or to send it to another thread.

@@ -47,6 +47,7 @@ enum Item {
     Run(u32),
     Parked(u32),
     Part(u32),
+    Nothing,
 }
 
 /// An item under the earliest time that it may yield.
@@ -56,6 +57,10 @@ struct Head {
     /// The place in the recording, which decides between equal times.
     place: u64,
     item: Item,
+}
+
+impl Head {
+    const NOTHING: Self = Self { time: 0, place: 0, item: Item::Nothing };
 }
 
 /// A walk over the kernel's records of a [`Recording`] in time order; equal times keep their order in the file.
@@ -68,7 +73,7 @@ pub struct Records<'a> {
     streams: Vec<Stream<'a>>,
     heap: BinaryHeap<Reverse<Head>>,
     /// The chunk that gave the last record, if it has more. It is kept out of the heap while it stays ahead.
-    current: Option<Head>,
+    current: Head,
     chunks: Vec<Chunk>,
     free: Vec<u32>,
     parked: Vec<Bookmark<'a>>,
@@ -87,7 +92,7 @@ impl<'a> Records<'a> {
             recording,
             streams: recording.parts.iter().map(|part| Stream::new(recording, part)).collect(),
             heap: BinaryHeap::new(),
-            current: None,
+            current: Head::NOTHING,
             chunks: Vec::new(),
             free: Vec::new(),
             parked: Vec::new(),
@@ -97,7 +102,7 @@ impl<'a> Records<'a> {
             spill: Spill::default(),
         };
         (0..recording.parts.len() as u32).for_each(|part| records.queue_part(part));
-        records.current = records.advance(None)?.map(|first| first.0);
+        records.read_on()?;
         Ok(records)
     }
 
@@ -109,14 +114,12 @@ impl<'a> Records<'a> {
     #[allow(clippy::should_implement_trait, reason = "an Iterator cannot lend")]
     #[inline]
     pub fn next(&mut self) -> Result<Option<Entry<'_>>, Error> {
-        let head = match (self.current.take(), self.heap.peek_mut()) {
-            (Some(head), Some(mut top)) if top.0 < head => Some(mem::replace(&mut top.0, head)),
-            (head, _) => head,
-        };
-        let (head, index) = match head {
-            Some(head @ Head { item: Item::Chunk(index), .. }) => (head, index),
-            other => match self.advance(other)? {
-                Some(found) => found,
+        // `current` is read and written field by field: copying it whole stalls on the stores of the call before.
+        let ahead = self.heap.peek().is_none_or(|top| self.current.time < top.0.time);
+        let index = match self.current.item {
+            Item::Chunk(index) if ahead => index,
+            _ => match self.change_chunk()? {
+                Some(index) => index,
                 None => return Ok(None),
             },
         };
@@ -125,23 +128,46 @@ impl<'a> Records<'a> {
         chunk.taken += 1;
         match chunk.slots.get(chunk.taken) {
             Some(next) => {
-                let place = chunk.places.get(chunk.taken).copied().unwrap_or(head.place);
-                self.current = Some(Head { time: next.time, place, item: head.item });
+                self.current.time = next.time;
+                if let Some(&place) = chunk.places.get(chunk.taken) {
+                    self.current.place = place;
+                }
             }
-            None => self.release(index),
+            None => {
+                self.current.item = Item::Nothing;
+                self.release(index);
+            }
         }
         let bytes = &self.chunks[index as usize].bytes[slot.offset as usize..];
         let record = RawRecord::new(bytes, &self.recording.events.layouts[slot.event as usize]).map_err(changed)?;
         Ok(Some(Entry { event: slot.event as usize, record }))
     }
 
-    /// Reads on until a chunk is first, starting with `head` if that was taken from the heap.
+    /// Makes the chunk with the earliest record the current one, reading on as far as that takes.
+    fn change_chunk(&mut self) -> Result<Option<u32>, Error> {
+        if let Item::Chunk(_) = self.current.item
+            && let Some(mut top) = self.heap.peek_mut()
+            && top.0 < self.current
+        {
+            mem::swap(&mut top.0, &mut self.current);
+        }
+        match self.current.item {
+            Item::Chunk(index) => Ok(Some(index)),
+            _ => self.read_on(),
+        }
+    }
+
     #[inline(never)]
-    fn advance(&mut self, mut head: Option<Head>) -> Result<Option<(Head, u32)>, Error> {
-        while let Some(first) = head.take().or_else(|| self.heap.pop().map(|top| top.0)) {
+    fn read_on(&mut self) -> Result<Option<u32>, Error> {
+        loop {
+            let first = mem::replace(&mut self.current, Head::NOTHING);
             self.passed = self.passed.max(first.time);
             match first.item {
-                Item::Chunk(index) => return Ok(Some((first, index))),
+                Item::Nothing => {}
+                Item::Chunk(index) => {
+                    self.current = first;
+                    return Ok(Some(index));
+                }
                 Item::Part(part) => self.read_part(part, first.place)?,
                 Item::Parked(parked) => {
                     let index = self.vacant_chunk()?;
@@ -156,8 +182,9 @@ impl<'a> Records<'a> {
                     self.heap.extend(next.map(|(time, place)| Reverse(Head { time, place, ..first })));
                 }
             }
+            let Some(Reverse(next)) = self.heap.pop() else { return Ok(None) };
+            self.current = next;
         }
-        Ok(None)
     }
 
     fn read_part(&mut self, part: u32, place: u64) -> Result<(), Error> {

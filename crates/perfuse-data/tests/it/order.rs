@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use perfuse_data::{Feature, Recording};
+use perfuse_data::{Feature, Recording, Writer};
 use perfuse_sys::*;
 use testkit::Random;
 
@@ -61,6 +61,26 @@ fn a_file_without_markers_needs_neither_memory_nor_a_temporary_file() {
 fn a_shuffled_file_is_sorted_through_a_temporary_one() {
     let mut random = Random(2);
     assert_sorted_in_bounded_memory(&(0..20_000).map(|_| random.below(5000) as u64).collect::<Vec<_>>(), usize::MAX);
+}
+
+#[testkit::test(Native)]
+fn a_compressed_file_without_markers_needs_neither_too() {
+    let header = header();
+    let mut writer = Writer::compressed(fs::File::create("perf.data").unwrap(), &header, 1).unwrap();
+    let mut expected: Vec<_> = by_rings().into_iter().zip(0..).collect();
+    expected.iter().for_each(|&(time, number)| writer.write(&sample(&header, time, number, 1000)).unwrap());
+    writer.finish(&header).unwrap();
+    expected.sort();
+    limit(libc::RLIMIT_DATA as i32, 70 << 20);
+    limit(libc::RLIMIT_FSIZE as i32, 1 << 16);
+    assert!(read("perf.data").0 == expected);
+}
+
+#[testkit::test(Native)]
+fn a_long_stream_is_not_kept_in_memory() {
+    let expected = write(&by_rings(), 1000, 200);
+    limit(libc::RLIMIT_DATA as i32, 70 << 20);
+    assert!(walk(&Recording::from_reader(fs::File::open("perf.data").unwrap()).unwrap()).0 == expected);
 }
 
 #[testkit::test]

@@ -83,6 +83,14 @@ fn frozen_files_read_the_same() {
 }
 
 #[testkit::test]
+fn a_32_bit_big_endian_machine_has_a_bitmap_of_short_words() {
+    let header = write_full("perf.data", ByteOrder::Big, false, 5);
+    let mut bytes = fs::read("perf.data").unwrap();
+    bytes[72..104].chunks_mut(8).for_each(|word| word.rotate_left(4));
+    assert_eq!(Recording::from_reader(&bytes[..]).unwrap().header(), &header);
+}
+
+#[testkit::test]
 fn events_may_gain_ids_but_not_change() {
     let mut header = header();
     let writer = create("perf.data", &header);

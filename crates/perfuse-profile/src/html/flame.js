@@ -51,7 +51,9 @@ class Flame {
     byId('reset').disabled = !picked && top === this.root;
     byId('invert').setAttribute('aria-pressed', inverted);
     this.highlight();
-    this.box.scrollTop = Math.max(0, above.length - 3) * ROW;
+    // The start-up code of threads can fill the window, so it begins a little above where the graph branches out.
+    const branching = this.rows.findIndex((row) => row.length > 3);
+    this.box.scrollTop = Math.max(0, (top.parent || picked ? above.length : branching) - 4) * ROW;
     this.choose(top);
   }
 

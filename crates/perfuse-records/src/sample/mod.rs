@@ -22,8 +22,9 @@ const LATE: [u64; 4] =
     [PERF_SAMPLE_PHYS_ADDR, PERF_SAMPLE_CGROUP, PERF_SAMPLE_DATA_PAGE_SIZE, PERF_SAMPLE_CODE_PAGE_SIZE];
 const WEIGHTS: u64 = PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT;
 
-/// Where the fields start whose place depends on the size of those before them.
+/// Where the fields start whose place depends on the size of those before them. A plain layout needs none.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(align(8))]
 struct Offsets {
     callchain: u16,
     raw: u16,
@@ -124,17 +125,16 @@ pub struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     #[inline]
-    pub(crate) fn new(record: RawRecord<'a>) -> Result<Self, Error> {
-        let malformed = Error::Malformed(RecordType::SAMPLE);
+    pub(crate) fn new(record: RawRecord<'a>) -> Option<Self> {
         let layout = record.layout();
         if !layout.plain {
-            return Ok(Self { record, offsets: Offsets::find(record).ok_or(malformed)? });
+            return Some(Self { record, offsets: Offsets::find(record)? });
         }
-        let rest = record.bytes().get(usize::from(layout.leading_end)..).ok_or(malformed)?;
+        let rest = record.bytes().get(usize::from(layout.leading_end)..)?;
         if layout.has(PERF_SAMPLE_CALLCHAIN) {
-            Cursor { rest, order: layout.order }.counted_words().ok_or(malformed)?;
+            Cursor { rest, order: layout.order }.counted_words()?;
         }
-        Ok(Self { record, offsets: Offsets { callchain: layout.leading_end.into(), ..Offsets::default() } })
+        Some(Self { record, offsets: Offsets::default() })
     }
 
     /// The record that the sample was decoded from.
@@ -250,7 +250,9 @@ impl<'a> Sample<'a> {
     /// The call chain.
     #[inline]
     pub fn callchain(&self) -> Option<Callchain<'a>> {
-        let words = self.cursor(PERF_SAMPLE_CALLCHAIN, self.offsets.callchain)?.counted_words()?;
+        let layout = self.layout();
+        let at = if layout.plain { layout.leading_end.into() } else { self.offsets.callchain };
+        let words = self.cursor(PERF_SAMPLE_CALLCHAIN, at)?.counted_words()?;
         Some(Callchain::new(words, self.cpu_mode()))
     }
 

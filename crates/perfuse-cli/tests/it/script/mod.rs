@@ -78,10 +78,11 @@ fn a_real_program_prints_as_with_perf() {
     testkit::cc("split", testkit::SPLIT_C, &["-fno-omit-frame-pointer"]);
     for stacks in ["-g", "--no-buffering"] {
         perf(&format!("record -q -B -N --no-bpf-event -e cpu-clock:u -o perf.data {stacks} -- ./split 0.1"));
-        // Only for the program itself are both sure to choose the same among a function's names.
+        // Only for the program's own functions are both sure to choose the same name.
         let own = |text: String| {
+            let names = [" main+", " rounds+", " sixty+", " thirty+", " ten+"];
             let mut lines = lines(&text);
-            lines.retain(|line| line.ends_with("cpu-clock:u:") || (line.ends_with("/split)") && !line.contains("plt")));
+            lines.retain(|line| line.ends_with("cpu-clock:u:") || names.iter().any(|name| line.contains(name)));
             lines
         };
         let ours = own(script("--no-inline"));
