@@ -35,7 +35,7 @@ pub(crate) struct LocationEntry {
     pub(crate) frames: Range<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct FrameEntry {
     pub(crate) name: u32,
     /// [`NONE`] if unknown.

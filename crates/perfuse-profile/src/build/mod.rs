@@ -49,7 +49,8 @@ impl Builder {
         Self::with(Resolver::new(Search::live(), Arch::HOST, options), options)
     }
 
-    fn with(resolver: Resolver, options: &Options) -> Self {
+    fn with(mut resolver: Resolver, options: &Options) -> Self {
+        resolver.places.merges_strays = true;
         Self {
             resolver,
             contexts: Interner::default(),

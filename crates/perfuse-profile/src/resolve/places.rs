@@ -30,6 +30,8 @@ pub(crate) struct Places {
     /// The address, the generation plus one and the location, for the addresses seen lately.
     cache: Box<[(u64, u32, u32); 1 << CACHE_BITS]>,
     merger: Option<Merger>,
+    /// Whether callers outside every mapping all become [`Place::Stray`].
+    pub(crate) merges_strays: bool,
 }
 
 /// Lets the first location of a function stand for all that have the same inlined frames. Memory then follows the
@@ -44,7 +46,7 @@ impl Places {
     pub(crate) fn new(symbolizer: Symbolizer) -> Self {
         let (code, places, modules) = Default::default();
         let cache = vec![(0, 0, 0); 1 << CACHE_BITS].try_into().expect("the length is that of the array");
-        Self { code, symbolizer, places, modules, cache, merger: None }
+        Self { code, symbolizer, places, modules, cache, merger: None, merges_strays: false }
     }
 
     /// Appends the locations of one run of a trace.
@@ -72,7 +74,8 @@ impl Places {
     fn look_up(&mut self, tracker: &Tracker, space: &Space, address: u64, is_caller: bool) -> (u32, bool) {
         let location = space.locate(address);
         let mapped = location.module() != stacks::ModuleId::UNKNOWN;
-        (self.number(tracker, if mapped || !is_caller { Place::Mapped(location) } else { Place::Stray }), mapped)
+        let is_stray = self.merges_strays && is_caller && !mapped;
+        (self.number(tracker, if is_stray { Place::Stray } else { Place::Mapped(location) }), mapped)
     }
 
     pub(crate) fn number(&mut self, tracker: &Tracker, place: Place) -> u32 {

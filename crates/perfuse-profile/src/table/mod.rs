@@ -11,6 +11,7 @@ use crate::code::FrameEntry;
 use crate::intern::{Interner, NONE};
 use crate::model::{Entry, Event, Profile};
 use cell::Cell;
+use std::cmp::Reverse;
 use std::fmt;
 
 /// A profile's samples, grouped by event and by [`Key`]s. Within an event, the heaviest row comes first.
@@ -35,7 +36,7 @@ pub struct Row<'a> {
 }
 
 /// The keys that hold for a sample as a whole; [`NONE`] where the table does not have them.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Group {
     event: u32,
     comm: u32,
@@ -47,7 +48,7 @@ struct Group {
 }
 
 /// The keys that differ from frame to frame.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Part {
     dso: u32,
     frame: FrameEntry,
@@ -68,10 +69,9 @@ impl Profile {
         keys.iter().for_each(|&key| _ = distinct.intern(key));
         let keys = distinct.values;
         let mut rows = sum(self, &keys);
-        rows.sort_unstable_by(|a, b| {
-            let weights = |row: &Row| (row.sums.period, row.sums.samples, row.sums.total_period);
-            let names = || keys.iter().map(|&key| a.cell(key)).cmp(keys.iter().map(|&key| b.cell(key)));
-            a.group.event.cmp(&b.group.event).then(weights(b).cmp(&weights(a))).then_with(names)
+        // Equal weights go by the numbers of the names, which is cheap, and the same in every run.
+        rows.sort_unstable_by_key(|&Row { group, part, sums, .. }| {
+            (group.event, Reverse((sums.period, sums.samples, sums.total_period)), group, part)
         });
         Table { profile: self, keys, rows }
     }
@@ -185,7 +185,7 @@ impl<'a> Table<'a> {
 
     /// Orders the rows of each event by their total cost, in place of their own.
     pub fn sort_by_total(&mut self) {
-        self.rows.sort_by_key(|row| (row.group.event, std::cmp::Reverse(row.sums.total_period)));
+        self.rows.sort_by_key(|row| (row.group.event, Reverse(row.sums.total_period)));
     }
 
     /// The rows of each event.
