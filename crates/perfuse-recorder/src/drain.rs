@@ -69,6 +69,7 @@ impl Drain {
             *fd = sampler.as_fd().as_raw_fd();
         }
         let (mut looked, mut levels) = (Instant::now(), Levels::default());
+        let mut end = None;
         let ring = self.samplers[0].ring_bytes();
         loop {
             if calls::poll(watched, self.period) {
@@ -90,6 +91,11 @@ impl Drain {
             }
             batch.brimming = levels.may_have_filled(ring);
             batch.targets_ended = watched[1] < 0;
+            // Time stops with the targets, or a slow reader's wait would push their last moments out of a flight recorder.
+            if batch.targets_ended {
+                end = batch.items.iter().map(|item| item.time).fold(end.unwrap_or(batch.horizon), u64::max).into();
+            }
+            batch.horizon = end.unwrap_or(batch.horizon);
             let last = batch.last;
             self.queue.push(batch);
             if last {

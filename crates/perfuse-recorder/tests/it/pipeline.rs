@@ -144,6 +144,20 @@ fn the_flight_recorder_keeps_to_its_memory_and_says_so() {
 }
 
 #[testkit::test]
+fn the_flight_recorders_window_ends_with_the_program() {
+    let mut child = testkit::command("split");
+    child.arg("0.1");
+    let child = perfuse::child::HeldChild::spawn(child).unwrap();
+    let mut recorder = Config::new().stacks(Stacks::None).start(&[(&child).into()]).unwrap();
+    let window = Duration::from_millis(400);
+    let mut flight = FlightRecorder::new(window, &recorder, &FileOptions::new());
+    child.release().unwrap().wait().unwrap();
+    std::thread::sleep(window);
+    let summary = recorder.finish(&mut flight).unwrap();
+    assert!(flight.write(fs::File::create("perf.data").unwrap(), &recorder, &summary).unwrap() > 5);
+}
+
+#[testkit::test]
 fn nothing_outlives_a_recorder_or_a_failed_start() {
     let count = |folder| fs::read_dir(folder).unwrap().count();
     let rings = || fs::read_to_string("/proc/self/maps").unwrap().matches("perf_event").count();
