@@ -5,7 +5,7 @@
 use super::Args;
 use perfuse_data::{Event, Header};
 use perfuse_profile::{Location, ResolvedSample};
-use perfuse_records::{ByteOrder, Printable};
+use perfuse_records::Printable;
 use perfuse_sys::{PERF_SAMPLE_CALLCHAIN, PERF_SAMPLE_STACK_USER, PERF_TYPE_RAW, PERF_TYPE_TRACEPOINT};
 use std::io::Write;
 use std::ops::Range;
@@ -16,7 +16,7 @@ const WIDEST_EVENT: usize = 256;
 pub(super) struct Printer<'a> {
     /// Each event with its name as it is printed.
     events: Vec<(&'a Event, String)>,
-    order: ByteOrder,
+    header: &'a Header,
     /// How many addresses of a stack to print; none for one line a sample.
     depth: usize,
     nanoseconds: bool,
@@ -36,7 +36,7 @@ impl<'a> Printer<'a> {
                 .iter()
                 .map(|event| (event, format!("{:>width$}: ", Printable(&event.name))))
                 .collect(),
-            order: header.byte_order,
+            header,
             depth: if args.hide_call_graph { 0 } else { args.max_stack.unwrap_or(u32::MAX) as usize },
             nanoseconds: args.ns,
             texts: Vec::new(),
@@ -100,7 +100,7 @@ impl<'a> Printer<'a> {
     fn details(&self, event: &Event, sample: &ResolvedSample<'_>, out: &mut Vec<u8>) {
         let record = sample.record();
         if let (Some(format), Some(raw)) = (&event.format, record.raw()) {
-            for (index, (name, value)) in format.decode(raw, self.order).enumerate() {
+            for (index, (name, value)) in format.decode(raw, self.header.byte_order).enumerate() {
                 _ = write!(out, "{}{}={value}", if index == 0 { "" } else { " " }, Printable(name));
             }
         } else if event.attr.type_ == PERF_TYPE_RAW {
@@ -128,12 +128,12 @@ impl<'a> Printer<'a> {
         let (known_for, range) = &mut self.known[slot];
         if Range::is_empty(range) {
             let start = self.texts.len();
-            describe(shown, back, location, in_stack, &mut self.texts);
+            describe(self.header, shown, back, location, in_stack, &mut self.texts);
             (*known_for, *range) = (shown, start..self.texts.len());
         } else if *known_for != shown {
             // Another process has the file at another address. The text has the same length, as addresses are padded.
             let mut text = Vec::with_capacity(range.len());
-            describe(shown, back, location, in_stack, &mut text);
+            describe(self.header, shown, back, location, in_stack, &mut text);
             self.texts[range.clone()].copy_from_slice(&text);
             *known_for = shown;
         }
@@ -142,9 +142,12 @@ impl<'a> Printer<'a> {
 }
 
 #[cold]
-fn describe(address: u64, back: u64, location: Location<'_>, in_stack: bool, out: &mut Vec<u8>) {
+fn describe(header: &Header, address: u64, back: u64, location: Location<'_>, in_stack: bool, out: &mut Vec<u8>) {
     let module = location.module();
-    let file = if module.is_kernel() { module.name() } else { module.path() };
+    // perf has the path of a kernel module only from its entry among the build ids.
+    let listed =
+        || module.path().contains(".ko") && header.build_ids.iter().any(|id| id.path == module.path().as_bytes());
+    let file = if module.is_kernel() && !listed() { module.name() } else { module.path() };
     for frame in location.frames().filter(|frame| in_stack || !frame.is_inlined()) {
         let name = if frame.is_named() { frame.name() } else { "[unknown]" };
         _ = write!(out, "{}{address:16x} {}", if in_stack { '\t' } else { ' ' }, Printable(name));
