@@ -127,6 +127,8 @@ fn cancelled_and_panicking_tasks_report_and_disturb_no_other() {
     cancelled.abort();
     assert_faults(&reports.recv().unwrap(), 50, 5);
 
+    // The first panic of a process reads in the unwind tables.
+    std::panic::catch_unwind(|| std::panic::resume_unwind(Box::new(()))).unwrap_err();
     let failing = async {
         touch(500);
         std::panic::resume_unwind(Box::new(()))

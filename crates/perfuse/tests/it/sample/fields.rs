@@ -36,7 +36,7 @@ fn fields_hold_what_really_happened() {
         let (ip, registers) = (sample.ip().unwrap(), sample.user_registers().unwrap());
         assert!(ip.abs_diff(Pages::touch as *const () as usize as u64) < 64 << 20);
         assert_eq!(registers.get(arch.instruction_pointer().unwrap()), Some(ip));
-        // s390x has user call chains only from Linux 6.10.
+        // Older s390x kernels have no user call chains.
         let leaf = sample.callchain().unwrap().frames().next();
         assert!(leaf == Some((CpuMode::User, ip)) || cfg!(target_arch = "s390x") && leaf.is_none(), "{leaf:x?}");
         let depth = marker.as_ptr() as usize as u64 - registers.get(arch.stack_pointer().unwrap()).unwrap();
