@@ -1,10 +1,11 @@
-//! The two things here that are read through a mapping: large debug sections, on request, and our own vDSO.
+//! The two things here that are read through a mapping: large files, on request, and our own vDSO.
 #![allow(unsafe_code)] // Neither has a safe interface.
 
 use super::Source;
 use std::ops::Deref;
 
-/// The contents of a section.
+/// The contents of a file or a section.
+#[derive(Debug)]
 pub(crate) enum Bytes {
     Read(Vec<u8>),
     Mapped(memmap2::Mmap),

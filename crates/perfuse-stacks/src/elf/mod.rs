@@ -23,7 +23,7 @@ use std::path::Path;
 const MAX_GROWTH: u64 = 1100;
 const MAX_INFLATED: u64 = 4 << 30;
 const MAX_MINI_DEBUG_INFO: u64 = 128 << 20;
-/// Smaller sections are read even where mapping is allowed.
+/// Smaller files and sections are read even where mapping is allowed.
 const WORTH_MAPPING: u64 = 1 << 20;
 
 /// The headers of an ELF file, and the way to the rest.

@@ -1,5 +1,6 @@
 //! The bytes of a file that may be deleted, rewritten or cut short at any time.
 
+use super::Bytes;
 use std::fs::{self, File, Metadata};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 /// A file that is read with `pread`, so that one which shrinks gives errors and no SIGBUS; or bytes in memory.
 #[derive(Debug)]
 pub(crate) enum Source {
-    File { held: Option<Held>, path: PathBuf, stamp: Stamp },
+    File { held: Option<Held>, path: PathBuf, stamp: Stamp, map: Option<Bytes> },
     Memory(Vec<u8>),
 }
 
@@ -73,7 +74,17 @@ pub(crate) fn open_regular(path: &Path) -> Option<(File, Metadata)> {
 impl Source {
     pub(crate) fn open(path: &Path) -> Option<Self> {
         let (file, metadata) = open_regular(path)?;
-        Some(Self::File { held: Held::new(file), path: path.into(), stamp: Stamp::of(&metadata) })
+        Some(Self::File { held: Held::new(file), path: path.into(), stamp: Stamp::of(&metadata), map: None })
+    }
+
+    /// Serves all later reads from a mapping, which is quicker for many small ones. See `Search::map_debug_info`.
+    pub(crate) fn map(&mut self) {
+        // A 32-bit process has no room for the likes of LLVM.
+        let is_worth_it = usize::BITS >= 64 && self.len() >= super::WORTH_MAPPING;
+        let whole = is_worth_it.then(|| Bytes::map(self, 0, self.len())).flatten();
+        if let Self::File { map, .. } = self {
+            *map = whole;
+        }
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -116,13 +127,13 @@ impl Source {
     }
 
     pub(crate) fn fill(&self, offset: u64, buffer: &mut [u8]) -> Option<()> {
-        match self {
-            Self::File { .. } => self.with_file(|file| file.read_exact_at(buffer, offset).ok()),
-            Self::Memory(bytes) => {
-                buffer.copy_from_slice(bytes.get(usize::try_from(offset).ok()?..)?.get(..buffer.len())?);
-                Some(())
-            }
-        }
+        let bytes: &[u8] = match self {
+            Self::File { map: Some(map), .. } => map,
+            Self::File { .. } => return self.with_file(|file| file.read_exact_at(buffer, offset).ok()),
+            Self::Memory(bytes) => bytes,
+        };
+        buffer.copy_from_slice(bytes.get(usize::try_from(offset).ok()?..)?.get(..buffer.len())?);
+        Some(())
     }
 
     /// Exactly `len` bytes. Nothing is allocated for a range that is not in the file.

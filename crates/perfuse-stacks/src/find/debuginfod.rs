@@ -1,6 +1,6 @@
 //! A debuginfod client, which shares its cache and its variables with elfutils'.
 
-use super::{cache_home, debug::has_id, hex, write_whole};
+use super::{cache_home, debug::has_id, identity::hex, write_whole};
 use crate::elf::Elf;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};

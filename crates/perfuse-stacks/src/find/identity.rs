@@ -47,7 +47,7 @@ pub(crate) fn same_build_id(a: &[u8], b: &[u8]) -> bool {
     (0..20).all(|at| a.get(at).unwrap_or(&0) == b.get(at).unwrap_or(&0))
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+pub(super) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

@@ -6,7 +6,7 @@ mod debuginfod;
 mod identity;
 
 pub(crate) use debug::is_packaged;
-pub(crate) use identity::{Identity, hex, same_build_id};
+pub(crate) use identity::{Identity, same_build_id};
 
 use crate::elf::{Elf, Source, own_vdso};
 use crate::symbols::{Carried, NamesError};
@@ -84,7 +84,7 @@ impl Search {
         }
     }
 
-    /// Maps large DWARF sections instead of reading them, which saves time and private memory.
+    /// Maps large binaries and debug files instead of reading them, which saves time and private memory.
     ///
     /// A mapped file that is cut short meanwhile kills the process with SIGBUS, so this is for short-lived commands
     /// and not for daemons. Without it no file is ever mapped.

@@ -141,11 +141,14 @@ impl Module {
 
     fn files(&self) -> &Files {
         self.files.get_or_init(|| {
-            let binary = match self.kind {
+            let mut binary = match self.kind {
                 ModuleKind::File => self.search.binary(as_path(&self.path), self.best_identity(), self.seen),
                 ModuleKind::Vdso => self.search.vdso(self.best_identity(), self.seen, self.is_this_kernel),
                 _ => Err(Lack::Missing),
             };
+            if let (Ok(elf), true) = (&mut binary, self.search.may_map) {
+                elf.source.map();
+            }
             let (debug, go, tables, symbols, stubs) = Default::default();
             Box::new(Files { binary, debug, go, tables, symbols, stubs })
         })
