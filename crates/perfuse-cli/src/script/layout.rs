@@ -3,6 +3,7 @@
 //! A large recording gives gigabytes of text but has few distinct addresses, so the text of each is made once.
 
 use super::Args;
+use super::print_format::PrintFormat;
 use perfuse_data::{Event, Header};
 use perfuse_profile::{Location, ResolvedSample};
 use perfuse_records::Printable;
@@ -16,6 +17,8 @@ const WIDEST_EVENT: usize = 256;
 pub(super) struct Printer<'a> {
     /// Each event with its name as it is printed.
     events: Vec<(&'a Event, String)>,
+    /// For each event, how it prints its data, if it is a tracepoint whose format is understood.
+    formats: Vec<Option<PrintFormat>>,
     header: &'a Header,
     /// How many addresses of a stack to print; none for one line a sample.
     depth: usize,
@@ -30,7 +33,9 @@ impl<'a> Printer<'a> {
     pub(super) fn new(header: &'a Header, args: &Args) -> Self {
         let lengths = header.events.iter().map(|event| event.name.len());
         let width = lengths.filter(|&length| length <= WIDEST_EVENT).max().unwrap_or(0);
+        let long_bits = header.architecture().map_or(64, |arch| 8 * arch.pointer_size() as u32);
         Self {
+            formats: header.events.iter().map(|event| PrintFormat::new(event.format.as_ref()?, long_bits)).collect(),
             events: header
                 .events
                 .iter()
@@ -99,7 +104,11 @@ impl<'a> Printer<'a> {
     /// A tracepoint's fields, or what a raw event says of a memory access.
     fn details(&self, event: &Event, sample: &ResolvedSample<'_>, out: &mut Vec<u8>) {
         let record = sample.record();
-        if let (Some(format), Some(raw)) = (&event.format, record.raw()) {
+        let worded =
+            self.formats[sample.event()].as_ref().and_then(|it| it.apply(record.raw()?, self.header.byte_order));
+        if let Some(text) = worded {
+            _ = write!(out, "{}", Printable(text));
+        } else if let (Some(format), Some(raw)) = (&event.format, record.raw()) {
             for (index, (name, value)) in format.decode(raw, self.header.byte_order).enumerate() {
                 _ = write!(out, "{}{}={value}", if index == 0 { "" } else { " " }, Printable(name));
             }

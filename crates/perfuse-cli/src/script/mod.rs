@@ -1,6 +1,8 @@
 //! `perfuse script`.
 
+mod expression;
 mod layout;
+mod print_format;
 
 use self::layout::Printer;
 use crate::failure::Outcome;

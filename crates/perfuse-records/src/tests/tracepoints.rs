@@ -61,7 +61,7 @@ fn changed_formats_never_panic() {
         }
         if let Ok(format) = Format::parse(&text.into_iter().collect::<String>()) {
             let raw = random.bytes(40);
-            fields += format.decode(&raw, ByteOrder::Big).map(|(_, value)| value.to_string()).count();
+            fields += format.decode(&raw, ByteOrder::Big).filter(|(_, value)| !value.to_string().is_empty()).count();
         }
     }
     assert!(fields > 1000);

@@ -100,8 +100,23 @@ fn tracepoints_show_their_fields() {
         assert!(line.contains("sched:sched_switch: prev_comm=") && line.contains(" next_prio="), "{line}");
     }
     assert!(
-        text.contains(": prev_comm=perf prev_pid=2388 prev_prio=120 prev_state=2 next_comm=migration/0 next_pid=17 ")
+        text.contains(
+            ": prev_comm=perf prev_pid=2388 prev_prio=120 prev_state=D ==> next_comm=migration/0 next_pid=17 "
+        )
     );
+}
+
+#[testkit::test(Tool("perf"), Tracefs)]
+fn tracepoints_are_worded_as_by_perf() {
+    let events = "sched:sched_process_exec,sched:sched_process_exit,sched:sched_switch,syscalls:sys_enter_close,\
+        syscalls:sys_exit_openat,raw_syscalls:sys_enter";
+    perf(&format!("record -q -B -N --no-bpf-event -m 64 -e {events} -o perf.data -- sleep 0.01"));
+    // perf's plugins word some events in ways of their own.
+    let plain =
+        |text: String| lines(&text).into_iter().filter(|line| !line.contains("sched_switch")).collect::<Vec<_>>();
+    let ours = plain(script(""));
+    assert!(ours.iter().any(|line| line.contains("sys_enter_close: fd: 0x0000000")), "{ours:#?}");
+    assert_eq!(ours, plain(perf("script -i perf.data")));
 }
 
 #[testkit::test(Tool("inferno-collapse-perf"), Tool("cc"))]
