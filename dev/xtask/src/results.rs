@@ -35,7 +35,9 @@ impl Results {
             }
         } else if line.starts_with("failed try ") {
             self.retried.push(format!("{package}: {line}"));
-        } else if line.is_empty() || ["running ", "test result: "].iter().any(|start| line.starts_with(start)) {
+        } else if line.is_empty()
+            || ["running ", "test result: ", "all doctests ran "].iter().any(|start| line.starts_with(start))
+        {
             return;
         } else if line.ends_with(" skipped") && line.contains(" passed, ") {
             return;

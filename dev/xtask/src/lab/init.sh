@@ -27,7 +27,7 @@ suite() {
 
 # shellcheck source=/dev/null
 . /suites
-tar -cz -C / export | base64 | sed 's/^/@@export /'
+tar -cz -C / export | od -An -v -tx1 | sed 's/^/@@export /'
 echo '@@end of tests'
 dmesg | tail -n 30
 # Changing the terminal's settings waits for its output.

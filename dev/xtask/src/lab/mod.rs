@@ -47,7 +47,9 @@ pub(crate) fn run(name: &str, selection: &Selection) -> Result<()> {
     let mut results = Results::default();
     let exported = boot(guest, &initramfs, &work, &mut results)?;
     if selection.is_all() {
-        open_recordings(&exported, &work, &mut results)?;
+        if let Err(error) = open_recordings(&exported, &work, &mut results) {
+            results.fail(format!("the guest's recordings: {error:#}"));
+        }
     }
     results.finish(selection.is_all().then_some(name))
 }
@@ -70,7 +72,7 @@ fn build(guest: &Guest) -> Result<Vec<Artifact>> {
     Ok(artifacts)
 }
 
-/// Follows the console, where `init` marks its own lines with `@@`. Returns the files that tests exported, in base 64.
+/// Follows the console, where `init` marks its own lines with `@@`. Returns the files that tests exported, in hexadecimal.
 fn boot(guest: &Guest, initramfs: &Path, work: &Path, results: &mut Results) -> Result<String> {
     let mut qemu = command(&format!(
         "timeout --kill-after=5 {TIME_LIMIT_SECONDS} qemu-system-{} -accel tcg -m 1536 \
@@ -113,8 +115,9 @@ fn boot(guest: &Guest, initramfs: &Path, work: &Path, results: &mut Results) -> 
 /// Has this machine's build read what was recorded in the guest.
 fn open_recordings(exported: &str, work: &Path, results: &mut Results) -> Result<()> {
     println!("== the guest's recordings, on this machine");
-    fs::write(work.join("export.txt"), exported)?;
-    process::run(command("bash -o pipefail -c").arg("base64 -d export.txt | tar -xz").current_dir(work))?;
+    let bytes = exported.split_whitespace().map(|byte| u8::from_str_radix(byte, 16));
+    fs::write(work.join("export.tgz"), bytes.collect::<Result<Vec<u8>, _>>()?)?;
+    process::run(command("tar --warning=no-timestamp -xzf export.tgz").current_dir(work))?;
     let is_cli_test =
         |artifact: &Artifact| artifact.package == "perfuse-cli" && artifact.kind == Kind::IntegrationTests;
     let tests = test::build()?.into_iter().find(is_cli_test).context("the command has no tests")?;

@@ -62,7 +62,8 @@ fn exported_recordings_give_the_guests_numbers() {
         let file = export.join(name);
         let in_guest: Value = serde_json::from_slice(&fs::read(file.with_extension("json")).unwrap()).unwrap();
         assert!(in_guest["samples"].as_u64().unwrap() > 20);
-        let here = numbers(&format!("{sort} -i {}", file.display()));
+        // An empty root, since this machine may have debug files for the guest's C library, and so more names.
+        let here = numbers(&format!("{sort} --symfs . -i {}", file.display()));
         for (here, in_guest) in here["rows"].as_array().unwrap().iter().zip(in_guest["rows"].as_array().unwrap()) {
             assert_eq!(here, in_guest, "{name}");
         }
