@@ -63,7 +63,7 @@ impl CommandLine {
     }
 
     /// Whether it runs in a shell.
-    pub fn uses_shell(&self) -> bool {
+    pub(crate) fn uses_shell(&self) -> bool {
         self.shell
     }
 

@@ -1,5 +1,7 @@
 //! One command against another.
 
+use std::ops::RangeInclusive;
+
 use crate::stats::{self, Estimate};
 use crate::{Measurement, Metric};
 
@@ -110,8 +112,8 @@ impl Comparison {
     }
 
     /// The ratio's 95% confidence interval. A single run gives none.
-    pub fn interval(&self) -> Option<(f64, f64)> {
-        self.ratio?.interval
+    pub fn interval(&self) -> Option<RangeInclusive<f64>> {
+        self.ratio?.interval.map(|(low, high)| low..=high)
     }
 
     /// Whether the interval lies below 1, around it or above it.

@@ -80,8 +80,8 @@ impl Report {
             command: it.command.clone(),
             metric: it.metric.clone(),
             ratio: it.ratio(),
-            ci_low: it.interval().map(|interval| interval.0),
-            ci_high: it.interval().map(|interval| interval.1),
+            ci_low: it.interval().map(|interval| *interval.start()),
+            ci_high: it.interval().map(|interval| *interval.end()),
             verdict: it.verdict().name(),
             saved: it.saved,
         });
@@ -112,7 +112,9 @@ impl Report {
         match value["version"].as_u64() {
             Some(VERSION) => {}
             Some(other) => {
-                return Err(refuse(&format!("its format is version {other}, and this perfuse reads version {VERSION}")));
+                return Err(refuse(&format!(
+                    "its format is version {other}, and this perfuse reads version {VERSION}"
+                )));
             }
             None => return Err(refuse(&"it has no format version")),
         }

@@ -30,7 +30,7 @@ fn label(metric: &str) -> &str {
 
 fn change(comparison: &Comparison) -> String {
     let verdict = comparison.verdict().name();
-    match (comparison.ratio(), comparison.interval()) {
+    match (comparison.ratio(), comparison.interval().map(std::ops::RangeInclusive::into_inner)) {
         (Some(ratio), Some((low, high))) if high < 1e4 => format!("{ratio:.3}× ({low:.3} to {high:.3}) {verdict}"),
         (Some(ratio), Some((low, high))) => format!("{ratio:.3}× ({low:.3} to {high:.1e}) {verdict}"),
         (Some(ratio), None) => format!("{ratio:.3}× (no interval)"),

@@ -3,15 +3,15 @@
 //! ```no_run
 //! use criterion::{Criterion, criterion_group, criterion_main};
 //! use perfuse::Hardware;
-//! use perfuse_criterion::Events;
+//! use perfuse_criterion::EventCount;
 //!
-//! fn sorting(c: &mut Criterion<Events>) {
+//! fn sorting(c: &mut Criterion<EventCount>) {
 //!     c.bench_function("sort", |b| b.iter(|| std::hint::black_box([3, 1, 2]).sort()));
 //! }
 //!
 //! criterion_group! {
 //!     name = benches;
-//!     config = Criterion::default().with_measurement(Events::new(Hardware::Instructions).unwrap());
+//!     config = Criterion::default().with_measurement(EventCount::new(Hardware::Instructions).unwrap());
 //!     targets = sorting
 //! }
 //! criterion_main!(benches);
@@ -34,7 +34,7 @@ use std::cell::{Cell, RefCell};
 /// kernel mode being left out, is printed once on standard error. If the event does not count at all, the benchmark
 /// panics rather than report zero.
 #[derive(Debug)]
-pub struct Events {
+pub struct EventCount {
     state: RefCell<State>,
     name: String,
     units: Units,
@@ -56,7 +56,7 @@ enum Source {
     Process(Group),
 }
 
-impl Events {
+impl EventCount {
     /// Counts on the calling thread, which must be the one that runs the benchmarks.
     pub fn new(event: impl Into<Event>) -> perfuse::Result<Self> {
         let (event, mut builder) = (event.into(), Group::builder());
@@ -102,7 +102,7 @@ impl State {
     }
 }
 
-impl Measurement for Events {
+impl Measurement for EventCount {
     type Intermediate = ();
     type Value = u64;
 

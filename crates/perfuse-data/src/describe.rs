@@ -24,7 +24,7 @@ impl fmt::Display for Header {
 
 fn lines(header: &Header) -> Lines {
     let seconds = |time: u64| format!("{}.{:06}", time / 1_000_000_000, time % 1_000_000_000 / 1000);
-    let times = header.sample_times;
+    let times = header.sample_times.clone().map(std::ops::RangeInclusive::into_inner);
     let single = [
         ("hostname", header.hostname.clone()),
         ("os release", header.os_release.clone()),

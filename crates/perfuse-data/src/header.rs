@@ -1,5 +1,7 @@
 //! What a recording says about itself.
 
+use std::ops::RangeInclusive;
+
 use perfuse_records::tracepoint::Format;
 use perfuse_records::{ByteOrder, CpuMode, Layout};
 use perfuse_sys::{Arch, perf_event_attr};
@@ -39,7 +41,7 @@ pub struct Header {
     /// The build ids of the kernel and of the files that were sampled.
     pub build_ids: Vec<BuildId>,
     /// The times of the first and the last sample.
-    pub sample_times: Option<(u64, u64)>,
+    pub sample_times: Option<RangeInclusive<u64>>,
     /// What relates the records' times to the calendar.
     pub clock: Option<ClockReference>,
     /// The recorder's doubts. Only perfuse writes and reads these.

@@ -74,7 +74,7 @@ impl Sink for Collector {
     }
 
     fn lost(&mut self, loss: &Loss) -> io::Result<()> {
-        self.profile.add_record(0, &Record::Lost(Lost { id: 0, count: loss.count }));
+        self.profile.add_record(0, &Record::Lost(Lost::new(0, loss.count)));
         Ok(())
     }
 

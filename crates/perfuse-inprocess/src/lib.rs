@@ -52,25 +52,25 @@ pub struct Builder {
 impl Builder {
     /// Takes this many samples in a second of each thread's running. The default is 999.
     pub fn frequency(mut self, hertz: u64) -> Self {
-        self.config.rate(Rate::Frequency(hertz));
+        self.config = self.config.rate(Rate::Frequency(hertz));
         self
     }
 
     /// Takes a sample for each `events` events, in place of a frequency.
     pub fn period(mut self, events: u64) -> Self {
-        self.config.rate(Rate::Period(events));
+        self.config = self.config.rate(Rate::Period(events));
         self
     }
 
     /// Adds an event to sample. With none, it is cycles where there is a PMU and otherwise CPU time.
     pub fn event(mut self, event: impl Into<Event>) -> Self {
-        self.config.event(event);
+        self.config = self.config.event(event);
         self
     }
 
     /// Has the kernel follow frame pointers in place of unwinding, which is cheaper if all code has them.
     pub fn frame_pointers(mut self) -> Self {
-        self.config.stacks(Stacks::FramePointers);
+        self.config = self.config.stacks(Stacks::FramePointers);
         self
     }
 
@@ -102,7 +102,7 @@ impl Builder {
         // Work on a sample can cause more, such as page faults. Of two profilers, the later spares the earlier too.
         for tid in system::threads(std::process::id())? {
             if system::thread_name(tid).is_some_and(|name| collector::OWN_THREADS.contains(&name.as_str())) {
-                self.config.except_thread(tid);
+                self.config = self.config.except_thread(tid);
             }
         }
         let mut recorder = self.config.start(&[Target::ThisProcess])?;
@@ -162,7 +162,10 @@ impl Profiler {
         if self.process != std::process::id() {
             // The thread is not in this process, so not even its handle may be touched.
             std::mem::forget(worker);
-            return Err(Error::new(ErrorKind::Forked, "the profiler runs in the parent of this fork; start another here"));
+            return Err(Error::new(
+                ErrorKind::Forked,
+                "the profiler runs in the parent of this fork; start another here",
+            ));
         }
         // The wait for the worker is no part of the profile, and the worker stops the events again in any case.
         _ = self.control.disable();

@@ -95,8 +95,7 @@ impl<'a> Source<'a> {
 
     /// Which part of the file has been read, from 0 to 1.
     pub(crate) fn progress(&self) -> f64 {
-        let (done, all) = self.records.progress();
-        (done as f64 / all.max(1) as f64).min(1.0)
+        self.records.progress()
     }
 
     pub(crate) fn notes(&self) -> Vec<String> {

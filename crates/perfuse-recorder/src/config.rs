@@ -45,6 +45,7 @@ pub(crate) struct Group {
 /// The settings of a [`Recorder`]. With none changed, it samples cycles, or the CPU clock where there is no PMU, at
 /// 999 Hz and with call stacks.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Config {
     pub(crate) groups: Vec<Group>,
     pub(crate) rate: Option<Rate>,
@@ -98,94 +99,95 @@ impl Config {
     }
 
     /// Adds an event to sample.
-    pub fn event(&mut self, event: impl Into<Event>) -> &mut Self {
+    pub fn event(self, event: impl Into<Event>) -> Self {
         self.sampled_group(event, [])
     }
 
     /// Adds an event to sample, and others whose [counts](crate::Sample::counts) are read at each of its samples.
-    pub fn group(&mut self, leader: impl Into<Event>, followers: impl IntoIterator<Item = Event>) -> &mut Self {
+    pub fn group(mut self, leader: impl Into<Event>, followers: impl IntoIterator<Item = Event>) -> Self {
         self.groups.push(Group { leader: leader.into(), members: followers.into_iter().collect(), follow: true });
         self
     }
 
     /// Adds events that are on the PMU together or not at all, and are each sampled.
-    pub fn sampled_group(&mut self, leader: impl Into<Event>, members: impl IntoIterator<Item = Event>) -> &mut Self {
+    pub fn sampled_group(mut self, leader: impl Into<Event>, members: impl IntoIterator<Item = Event>) -> Self {
         self.groups.push(Group { leader: leader.into(), members: members.into_iter().collect(), follow: false });
         self
     }
 
     /// The rate of every event that names none itself. By default tracepoints, probes and breakpoints are sampled at
     /// each hit, and other events at 999 Hz.
-    pub fn rate(&mut self, rate: Rate) -> &mut Self {
+    pub fn rate(mut self, rate: Rate) -> Self {
         self.rate = Some(rate);
         self
     }
 
     /// Where user-space call stacks come from.
-    pub fn stacks(&mut self, stacks: Stacks) -> &mut Self {
+    pub fn stacks(mut self, stacks: Stacks) -> Self {
         self.stacks = stacks;
         self
     }
 
     /// Fixes how much of the stack is copied for [`Stacks::Unwind`], up to the kernel's limit of 65,528 bytes. By
     /// default the size follows what the program needs.
-    pub fn dump_bytes(&mut self, bytes: u32) -> &mut Self {
+    pub fn dump_bytes(mut self, bytes: u32) -> Self {
         self.dump_bytes = Some(bytes.clamp(8, crate::sizes::LARGE_DUMP).next_multiple_of(8));
         self
     }
 
     /// Whether samples carry the kernel's part of the call stack, where that is permitted. On by default.
-    pub fn kernel_frames(&mut self, on: bool) -> &mut Self {
+    pub fn kernel_frames(mut self, on: bool) -> Self {
         self.kernel_frames = on;
         self
     }
 
     /// Whether samples carry the event's [count](crate::Sample::counts) also when it has no followers.
-    pub fn counts(&mut self, on: bool) -> &mut Self {
+    pub fn counts(mut self, on: bool) -> Self {
         self.counts = on;
         self
     }
 
     /// Whether samples carry the data [address](crate::Sample::address). Those of breakpoints always do.
-    pub fn addresses(&mut self, on: bool) -> &mut Self {
+    pub fn addresses(mut self, on: bool) -> Self {
         self.addresses = on;
         self
     }
 
     /// Adds the event `offcpu-time`. Each of its samples is a wait: the stack is where the thread left the CPU, the
     /// period is the length in nanoseconds, and the time is its end. A long wait comes in pieces of about a second.
-    pub fn off_cpu(&mut self, on: bool) -> &mut Self {
+    pub fn off_cpu(mut self, on: bool) -> Self {
         self.off_cpu = on;
         self
     }
 
     /// Makes up for tasks that end before their first sample is due, or soon after: their CPU time is counted, and
     /// delivered as [estimated](crate::Sample::is_estimated) samples of the first event, if that measures time.
-    pub fn short_lived(&mut self, on: bool) -> &mut Self {
+    pub fn short_lived(mut self, on: bool) -> Self {
         self.short_lived = on;
         self
     }
 
-    /// Takes no sample until [`Control::enable`](crate::Control::enable). Processes are followed all the same.
-    pub fn disabled(&mut self, on: bool) -> &mut Self {
-        self.disabled = on;
+    /// Whether sampling starts at once, which is the default, or waits for [`Control::enable`](crate::Control::enable).
+    /// Processes are followed all the same.
+    pub fn enabled(mut self, on: bool) -> Self {
+        self.disabled = !on;
         self
     }
 
     /// The clock of all timestamps. The default is the monotonic clock.
-    pub fn clock(&mut self, clock: Clock) -> &mut Self {
+    pub fn clock(mut self, clock: Clock) -> Self {
         self.clock = clock;
         self
     }
 
     /// Samples the targets only while they run on one of these CPUs.
-    pub fn cpus(&mut self, cpus: impl IntoIterator<Item = u32>) -> &mut Self {
-        self.cpus = Some(cpus.into_iter().collect());
+    pub fn cpus(mut self, cpus: &[u32]) -> Self {
+        self.cpus = Some(cpus.into());
         self
     }
 
     /// Goes on, with a note, without a CPU on which an event cannot be opened.
-    pub fn skip_failed_cpus(&mut self, on: bool) -> &mut Self {
+    pub fn skip_failed_cpus(mut self, on: bool) -> Self {
         self.skip_failed_cpus = on;
         self
     }
@@ -193,20 +195,20 @@ impl Config {
     /// Leaves out one thread of a target process, and what it starts. A process that records itself should name the
     /// thread that calls [`Recorder::pump`], whose work would otherwise make more work; the recorder's own thread is
     /// always left out.
-    pub fn except_thread(&mut self, tid: u32) -> &mut Self {
+    pub fn except_thread(mut self, tid: u32) -> Self {
         self.excepted.push(tid);
         self
     }
 
     /// The size of each CPU's ring. By default it holds about a tenth of a second of samples. A size above the limit on
     /// locked memory is lowered, with a note.
-    pub fn ring_pages(&mut self, pages: usize) -> &mut Self {
+    pub fn ring_pages(mut self, pages: usize) -> Self {
         self.ring_pages = Some(pages);
         self
     }
 
     /// The longest time for which a record stays in its ring; a ring that fills up is read sooner. 100 ms by default.
-    pub fn read_period(&mut self, period: Duration) -> &mut Self {
+    pub fn read_period(mut self, period: Duration) -> Self {
         self.read_period = period.clamp(Duration::from_millis(1), Duration::from_secs(3600));
         self
     }
@@ -214,14 +216,14 @@ impl Config {
     /// The most bytes that may wait to be unwound. Past that, samples come [without their
     /// stacks](crate::Skip::QueueFull); once another quarter, or 4 MiB, has piled up, they are
     /// [lost](crate::LossCause::Queue). The default is 512 MiB, and 128 MiB in a 32-bit program.
-    pub fn queue_limit(&mut self, bytes: usize) -> &mut Self {
+    pub fn queue_limit(mut self, bytes: usize) -> Self {
         self.queue_limit = bytes;
         self
     }
 
     /// How often the unwinder's caches are dropped, and the files that no process maps any more are closed. By default
     /// they are kept, so that a file which is deleted meanwhile can still be named at the end.
-    pub fn clear_period(&mut self, period: Duration) -> &mut Self {
+    pub fn clear_period(mut self, period: Duration) -> Self {
         self.clear_period = Some(period);
         self
     }

@@ -26,7 +26,7 @@ impl Snapshot {
         for target in targets {
             // Events start in the middle of the `exec`, a moment before the kernel reports the program's name.
             if let Target::Child(pid) = *target {
-                let comm = Record::Comm(Comm { pid, tid: pid, name: b"perfuse-exec", exec: false });
+                let comm = Record::Comm(Comm::new(pid, pid, b"perfuse-exec"));
                 _ = comm.encode(&Layout::default(), &SampleId::default(), &mut snapshot.records);
             }
         }
@@ -80,10 +80,12 @@ fn running(targets: &[Target]) -> Vec<(u32, Option<u32>)> {
 /// Describes a process, and tells whether its mappings could be read.
 fn describe(pid: u32, threads: &[u32], mut emit: impl FnMut(&Record)) -> bool {
     let Some(parent) = procfs::parent(pid) else { return true };
-    emit(&Record::Fork(Task { pid, tid: pid, parent_pid: parent, parent_tid: parent, time: 0, synthesized: true }));
+    let mut task = Task::new(pid, pid, parent);
+    task.synthesized = true;
+    emit(&Record::Fork(task));
     for &tid in [pid].iter().chain(threads.iter().filter(|&&tid| tid != pid)) {
         if let Some(name) = procfs::comm(pid, tid) {
-            emit(&Record::Comm(Comm { pid, tid, name: &name, exec: false }));
+            emit(&Record::Comm(Comm::new(pid, tid, &name)));
         }
     }
     // A main thread that has ended before the others has no mappings.
@@ -96,19 +98,11 @@ fn describe(pid: u32, threads: &[u32], mut emit: impl FnMut(&Record)) -> bool {
         Err(error) => return error.kind() != io::ErrorKind::PermissionDenied,
     };
     for map in maps.split(|&byte| byte == b'\n').filter_map(procfs::parse_map) {
-        emit(&Record::Mmap(Mmap {
-            pid,
-            tid: pid,
-            address: map.start,
-            length: map.end.saturating_sub(map.start),
-            offset: map.offset,
-            file: FileId::Inode { major: map.device.0, minor: map.device.1, inode: map.inode, generation: 0 },
-            protection: map.protection,
-            flags: if map.shared { libc::MAP_SHARED } else { libc::MAP_PRIVATE } as u32,
-            executable: true,
-            cpu_mode: CpuMode::User,
-            path: map.path,
-        }));
+        let mut record = Mmap::new(pid, map.start, map.end.saturating_sub(map.start), map.path);
+        (record.offset, record.protection) = (map.offset, map.protection);
+        record.file = FileId::Inode { major: map.device.0, minor: map.device.1, inode: map.inode, generation: 0 };
+        record.flags = if map.shared { libc::MAP_SHARED } else { libc::MAP_PRIVATE } as u32;
+        emit(&Record::Mmap(record));
     }
     true
 }
@@ -119,21 +113,9 @@ pub(crate) fn describe_kernel(mut emit: impl FnMut(&Record) -> io::Result<()>) -
     let modules = procfs::kernel_modules();
     let end = modules.iter().map(|module| module.0).find(|&start| start > text).unwrap_or(u64::MAX);
     let mut map = |address, length, offset, name: &str| {
-        let (path, file, cpu_mode) = (name.as_bytes(), FileId::Unknown, CpuMode::Kernel);
-        let (pid, tid, protection, flags, executable) = (KERNEL, 0, 0, 0, true);
-        emit(&Record::Mmap(Mmap {
-            pid,
-            tid,
-            address,
-            length,
-            offset,
-            file,
-            protection,
-            flags,
-            executable,
-            cpu_mode,
-            path,
-        }))
+        let mut record = Mmap::new(KERNEL, address, length, name.as_bytes());
+        (record.tid, record.offset, record.cpu_mode) = (0, offset, CpuMode::Kernel);
+        emit(&Record::Mmap(record))
     };
     // The offset is the address of the symbol, from which perf works out where the kernel was loaded.
     map(text, end - text, text, &format!("{KERNEL_NAME}{symbol}"))?;

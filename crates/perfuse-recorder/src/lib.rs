@@ -3,7 +3,7 @@
 //! A [`Config`] starts a [`Recorder`]. A thread of the recorder's own empties the kernel's rings into a bounded queue,
 //! and does nothing else. The thread that calls [`Recorder::pump`] puts the records in time order, follows the
 //! processes' mappings, unwinds the stacks, and hands the results to a [`Sink`]. [`FileSink`] writes a `perf.data`, and
-//! [`FlightRecorder`] keeps the recent past in memory. Every sample is delivered or counted as lost: see [`Summary`].
+//! [`FlightSink`] keeps the recent past in memory. Every sample is delivered or counted as lost: see [`Summary`].
 //!
 //! ```
 //! use perfuse::child::HeldChild;
@@ -47,7 +47,7 @@ mod waits;
 
 pub use config::{Config, Rate, Stacks};
 pub use control::Control;
-pub use file::{FileOptions, FileSink, FlightRecorder};
+pub use file::{FileOptions, FileSink, FlightSink};
 pub use recorder::Recorder;
 pub use sample::{Sample, Skip};
 pub use sink::{Context, Loss, LossCause, Sink};

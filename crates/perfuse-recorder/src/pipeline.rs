@@ -146,7 +146,8 @@ impl Pipeline {
                 self.outlet.lost(sink, Loss { cpu, time, count, cause: LossCause::Kernel })
             }
             (Record::Read(read), Role::Clock) => {
-                let (task, used) = (Task { pid: read.pid, tid: read.tid, cpu }, read.counts.time_running());
+                let task = Task { pid: read.pid, tid: read.tid, cpu };
+                let used = read.counts.time_running().map(|time| time.as_nanos() as u64);
                 let comm = self.outlet.context.tracker.comm(task.tid).cloned().unwrap_or_default();
                 let due = self.tails.as_mut().zip(used).map_or(0, |(tails, used)| tails.ended(task, &comm, used));
                 self.outlet.estimates(sink, task, time, self.usual_period(), due)
@@ -247,7 +248,7 @@ impl Pipeline {
     pub(crate) fn share_out(&mut self, sink: &mut dyn Sink, unseen_ns: u64, time: u64) -> io::Result<()> {
         for (task, name, count) in self.tails.as_mut().map(|tails| tails.teardown(unseen_ns)).unwrap_or_default() {
             // A reader has long forgotten the task's name.
-            let comm = Comm { pid: task.pid, tid: task.tid, name: name.as_bytes(), exec: false };
+            let comm = Comm::new(task.pid, task.tid, name.as_bytes());
             self.outlet.record(sink, &Record::Comm(comm), SampleId { time: Some(time), ..SampleId::default() })?;
             self.outlet.estimates(sink, task, time, self.usual_period(), count)?;
         }

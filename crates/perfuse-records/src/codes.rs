@@ -8,7 +8,7 @@ macro_rules! codes {
         #[non_exhaustive]
         pub enum $name {
             $($(#[$variant_doc])* $variant,)*
-            /// A code that this version has no name for.
+            /// A code that this version has no name for. A later one may have: to test for it, convert to the number.
             Other($int),
         }
 

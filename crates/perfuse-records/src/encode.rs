@@ -183,7 +183,7 @@ fn body(record: &Record<'_>, layout: &Layout, to: &mut Encoder<'_>) -> Result<(R
         Record::Switch(switch) => {
             misc = bit(switch.out, PERF_RECORD_MISC_SWITCH_OUT);
             misc |= bit(switch.preempted, PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
-            let Some((pid, tid)) = switch.other else { return Ok((RecordType::SWITCH, misc)) };
+            let Some(crate::Thread { pid, tid }) = switch.other else { return Ok((RecordType::SWITCH, misc)) };
             to.pair(pid, tid);
             RecordType::SWITCH_CPU_WIDE
         }

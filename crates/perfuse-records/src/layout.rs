@@ -130,14 +130,6 @@ impl Layout {
         self.sample_type
     }
 
-    /// Whether records of both layouts have their event's id in the same place, so that [`RawRecord::event_id`] can
-    /// tell them apart in one ring or file. `PERF_SAMPLE_IDENTIFIER` on both ensures it.
-    ///
-    /// [`RawRecord::event_id`]: crate::RawRecord::event_id
-    pub fn shares_id_place(&self, other: &Self) -> bool {
-        self.in_sample.id != 0 && (self.in_sample.id, self.in_trailer.id) == (other.in_sample.id, other.in_trailer.id)
-    }
-
     #[inline]
     pub(crate) fn has(&self, field: u64) -> bool {
         self.sample_type & field != 0

@@ -49,7 +49,7 @@ pub use printable::Printable;
 pub use raw::{CpuMode, OwnedRecord, RawRecord, RecordType, SampleId};
 pub use record::{
     Aux, Bpf, BpfAction, Cgroup, Comm, DeferredCallchain, FileId, ItraceStart, Ksymbol, KsymbolKind, Lost, Mmap,
-    Namespace, Namespaces, Read, Record, Switch, Task, TextPoke, Throttle,
+    Namespace, Namespaces, Read, Record, Switch, Task, TextPoke, Thread, Throttle,
 };
 pub use sample::branch::{Branch, BranchKind, BranchPrivilege, Branches, Speculation};
 pub use sample::builder::SampleBuilder;

@@ -47,7 +47,11 @@ pub(crate) fn other(raw: RawRecord<'_>) -> Option<Record<'_>> {
         RecordType::SWITCH | RecordType::SWITCH_CPU_WIDE => Record::Switch(Switch {
             out: flag(PERF_RECORD_MISC_SWITCH_OUT),
             preempted: flag(PERF_RECORD_MISC_SWITCH_OUT_PREEMPT),
-            other: if kind == RecordType::SWITCH { None } else { Some((at.u32()?, at.u32()?)) },
+            other: if kind == RecordType::SWITCH {
+                None
+            } else {
+                Some(crate::Thread { pid: at.u32()?, tid: at.u32()? })
+            },
         }),
         RecordType::NAMESPACES => {
             let (pid, tid, count) = (at.u32()?, at.u32()?, at.u64()?);

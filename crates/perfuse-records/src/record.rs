@@ -2,8 +2,11 @@
 //!
 //! Names and paths are bytes, as the kernel does not promise UTF-8. Process and thread ids are 0 for the idle task or a
 //! task outside the reader's PID namespace, and `u32::MAX` for the kernel or a task that has been reaped.
+//!
+//! The kernel gives new meanings to header bits, so these structs may get more fields. To encode one, make it with
+//! `new` or `default` and assign the fields that should differ.
 
-#![allow(clippy::exhaustive_structs, reason = "the kernel's ABI freezes these, and encoding needs to build them")]
+use perfuse_sys::perf_ns_link_info;
 
 use crate::{Callchain, Counts, CpuMode, RawRecord, Sample, Words};
 
@@ -59,6 +62,7 @@ pub enum Record<'a> {
 
 /// A new mapping, which replaces whatever was at its addresses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Mmap<'a> {
     /// The process.
     pub pid: u32,
@@ -82,6 +86,13 @@ pub struct Mmap<'a> {
     pub cpu_mode: CpuMode,
     /// The file's path, or a name such as `[vdso]` or `//anon`.
     pub path: &'a [u8],
+}
+
+impl<'a> Mmap<'a> {
+    /// User-space code from the start of a file, mapped by the main thread of the process.
+    pub fn new(pid: u32, address: u64, length: u64, path: &'a [u8]) -> Self {
+        Self { pid, tid: pid, address, length, executable: true, cpu_mode: CpuMode::User, path, ..Self::default() }
+    }
 }
 
 /// What identifies a mapped file.
@@ -108,6 +119,7 @@ pub enum FileId<'a> {
 
 /// A thread's new name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Comm<'a> {
     /// The process.
     pub pid: u32,
@@ -119,8 +131,16 @@ pub struct Comm<'a> {
     pub exec: bool,
 }
 
+impl<'a> Comm<'a> {
+    /// A name that does not come from an `exec`.
+    pub fn new(pid: u32, tid: u32, name: &'a [u8]) -> Self {
+        Self { pid, tid, name, exec: false }
+    }
+}
+
 /// A task that began or ended. It is a thread of the same process if `pid` equals `parent_pid`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Task {
     /// The process.
     pub pid: u32,
@@ -137,8 +157,16 @@ pub struct Task {
     pub synthesized: bool,
 }
 
+impl Task {
+    /// A task whose parent is the main thread of a process, at time 0.
+    pub fn new(pid: u32, tid: u32, parent_pid: u32) -> Self {
+        Self { pid, tid, parent_pid, parent_tid: parent_pid, ..Self::default() }
+    }
+}
+
 /// Records of any type that did not fit in the ring.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Lost {
     /// The event that wrote the next record.
     pub id: u64,
@@ -146,8 +174,16 @@ pub struct Lost {
     pub count: u64,
 }
 
+impl Lost {
+    /// A loss of `count` records, reported by the event `id`.
+    pub fn new(id: u64, count: u64) -> Self {
+        Self { id, count }
+    }
+}
+
 /// The start or end of a time in which an event made no samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Throttle {
     /// Nanoseconds on the event's clock.
     pub time: u64,
@@ -159,6 +195,7 @@ pub struct Throttle {
 
 /// What an inherited event had counted when its thread ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Read<'a> {
     /// The process.
     pub pid: u32,
@@ -168,8 +205,16 @@ pub struct Read<'a> {
     pub counts: Counts<'a>,
 }
 
+impl<'a> Read<'a> {
+    /// The counts of a thread.
+    pub fn new(pid: u32, tid: u32, counts: Counts<'a>) -> Self {
+        Self { pid, tid, counts }
+    }
+}
+
 /// A new stretch of data in the AUX area.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Aux {
     /// Where it starts, counted from the first byte ever written.
     pub offset: u64,
@@ -208,6 +253,7 @@ impl Aux {
 
 /// The thread in which an instruction trace began.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ItraceStart {
     /// The process.
     pub pid: u32,
@@ -217,13 +263,24 @@ pub struct ItraceStart {
 
 /// A context switch of the thread that [`RawRecord::sample_id`] names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Switch {
     /// Whether the thread left the CPU; otherwise it got it.
     pub out: bool,
     /// Whether it left while it could still have run.
     pub preempted: bool,
-    /// For an event on a whole CPU, the process and thread that run next (if `out`) or ran before.
-    pub other: Option<(u32, u32)>,
+    /// For an event on a whole CPU, the thread that runs next (if `out`) or ran before.
+    pub other: Option<Thread>,
+}
+
+/// A thread, with its process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[allow(clippy::exhaustive_structs, reason = "the kernel names a thread by these two")]
+pub struct Thread {
+    /// The process.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
 }
 
 codes! {
@@ -248,6 +305,7 @@ codes! {
 
 /// The namespaces of a thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Namespaces<'a> {
     /// The process.
     pub pid: u32,
@@ -259,9 +317,9 @@ pub struct Namespaces<'a> {
 
 impl Namespaces<'_> {
     /// The device and inode of a namespace, as `stat` gives them for its link in `/proc/PID/ns`.
-    pub fn get(&self, namespace: Namespace) -> Option<(u64, u64)> {
+    pub fn get(&self, namespace: Namespace) -> Option<perf_ns_link_info> {
         let at = usize::from(namespace).checked_mul(2)?;
-        Some((self.links.get(at)?, self.links.get(at + 1)?))
+        Some(perf_ns_link_info { dev: self.links.get(at)?, ino: self.links.get(at + 1)? })
     }
 }
 
@@ -279,6 +337,7 @@ codes! {
 
 /// Kernel code that was made or removed at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Ksymbol<'a> {
     /// The first address.
     pub address: u64,
@@ -290,6 +349,13 @@ pub struct Ksymbol<'a> {
     pub unregistered: bool,
     /// The name.
     pub name: &'a [u8],
+}
+
+impl<'a> Ksymbol<'a> {
+    /// A symbol that came.
+    pub fn new(address: u64, length: u32, kind: KsymbolKind, name: &'a [u8]) -> Self {
+        Self { address, length, kind, unregistered: false, name }
+    }
 }
 
 codes! {
@@ -306,6 +372,7 @@ codes! {
 
 /// A BPF program that came or went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Bpf {
     /// What happened.
     pub action: BpfAction,
@@ -317,8 +384,16 @@ pub struct Bpf {
     pub tag: [u8; 8],
 }
 
+impl Bpf {
+    /// What happened to a program, with no flags.
+    pub fn new(action: BpfAction, id: u32, tag: [u8; 8]) -> Self {
+        Self { action, flags: 0, id, tag }
+    }
+}
+
 /// A new cgroup.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Cgroup<'a> {
     /// The id that [`Sample::cgroup`] gives.
     pub id: u64,
@@ -328,6 +403,7 @@ pub struct Cgroup<'a> {
 
 /// A change to the kernel's code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TextPoke<'a> {
     /// Where.
     pub address: u64,
@@ -339,9 +415,17 @@ pub struct TextPoke<'a> {
 
 /// The user frames of all the samples whose [`Callchain::deferred_cookie`] is `cookie`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct DeferredCallchain<'a> {
     /// What the samples refer to it by.
     pub cookie: u64,
     /// The frames.
     pub callchain: Callchain<'a>,
+}
+
+impl<'a> DeferredCallchain<'a> {
+    /// The frames that a cookie stands for.
+    pub fn new(cookie: u64, callchain: Callchain<'a>) -> Self {
+        Self { cookie, callchain }
+    }
 }

@@ -61,32 +61,38 @@ impl SampleArgs {
         for group in self.events.groups()? {
             let mut events = group.into_events().into_iter();
             if let Some(leader) = events.next() {
-                config.sampled_group(leader, events);
+                config = config.sampled_group(leader, events);
             }
         }
         let (stacks, dump_bytes) = self.call_graph;
-        config.stacks(stacks).kernel_frames(stacks != Stacks::None).addresses(self.data).clock(self.clockid);
-        config.off_cpu(self.off_cpu).short_lived(true).disabled(self.regions);
+        config = config
+            .stacks(stacks)
+            .kernel_frames(stacks != Stacks::None)
+            .addresses(self.data)
+            .clock(self.clockid)
+            .off_cpu(self.off_cpu)
+            .short_lived(true)
+            .enabled(!self.regions);
         if let Some(rate) = self.freq.map(Rate::Frequency).or(self.count.map(Rate::Period)) {
-            config.rate(rate);
+            config = config.rate(rate);
         }
         if let Some(bytes) = dump_bytes {
-            config.dump_bytes(bytes);
+            config = config.dump_bytes(bytes);
         }
         if let Some(pages) = self.mmap_pages {
-            config.ring_pages(pages);
+            config = config.ring_pages(pages);
         }
         if let Some(cpus) = &selection.cpus {
-            config.cpus(cpus.iter().copied());
+            config = config.cpus(cpus);
         }
         Ok(config)
     }
 
     pub(super) fn file_options(&self) -> FileOptions {
-        let mut options = FileOptions::new();
-        options.command(std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
+        let mut options =
+            FileOptions::new().command(std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
         if let Some(level) = self.compression_level {
-            options.compression(level);
+            options = options.compression(level);
         }
         options
     }

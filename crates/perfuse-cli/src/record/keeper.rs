@@ -3,7 +3,7 @@
 use super::place::{Place, cannot_write, stamped};
 use crate::failure::Failure;
 use crate::output;
-use perfuse_recorder::{FileOptions, FileSink, FlightRecorder, Recorder, Sink, Summary};
+use perfuse_recorder::{FileOptions, FileSink, FlightSink, Recorder, Sink, Summary};
 use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,7 @@ pub(super) enum Mode {
 
 enum Store {
     File(Box<FileSink>),
-    Flight(Box<FlightRecorder>),
+    Flight(Box<FlightSink>),
 }
 
 pub(super) struct Keeper {
@@ -50,7 +50,7 @@ impl Keeper {
         let path = if let Mode::Series(..) = mode { stamped(base) } else { base.into() };
         let (place, file) = Place::create(&path)?;
         let (store, unpublished) = match mode {
-            Mode::Flight(window) => (Store::Flight(Box::new(FlightRecorder::new(window, recorder, options))), None),
+            Mode::Flight(window) => (Store::Flight(Box::new(FlightSink::new(window, recorder, options))), None),
             _ => {
                 let sink = FileSink::new(file, recorder, options).map_err(|error| cannot_write(&path, error))?;
                 (Store::File(Box::new(sink)), Some(place))
@@ -135,7 +135,7 @@ impl Keeper {
     }
 }
 
-fn write_flight(flight: &FlightRecorder, path: &Path, recorder: &Recorder, summary: &Summary) -> Result<u64, Failure> {
+fn write_flight(flight: &FlightSink, path: &Path, recorder: &Recorder, summary: &Summary) -> Result<u64, Failure> {
     let (place, file) = Place::create(path)?;
     let samples = flight.write(file, recorder, summary).map_err(|error| cannot_write(path, error))?;
     place.publish().map(|_| samples)

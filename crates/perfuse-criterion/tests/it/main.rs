@@ -2,7 +2,7 @@
 
 use criterion::{BatchSize, Criterion, measurement::Measurement};
 use perfuse::{Hardware, Software};
-use perfuse_criterion::Events;
+use perfuse_criterion::EventCount;
 use std::time::Duration;
 use testkit::FreshPages;
 
@@ -10,7 +10,7 @@ use testkit::FreshPages;
 fn bench_of_faults(args: &[String]) {
     let pages = args[0].parse().unwrap();
     let mut criterion = Criterion::default()
-        .with_measurement(Events::new(Software::PageFaults).unwrap())
+        .with_measurement(EventCount::new(Software::PageFaults).unwrap())
         .warm_up_time(Duration::from_millis(10))
         .measurement_time(Duration::from_millis(50))
         .sample_size(10)
@@ -40,18 +40,18 @@ fn criterion_reports_the_faults_and_their_change() {
 
 #[testkit::test]
 fn the_whole_process_includes_other_threads() {
-    let in_a_thread = |events: Events| {
+    let in_a_thread = |events: EventCount| {
         events.start();
         std::thread::spawn(|| FreshPages::new(500).touch()).join().unwrap();
         events.end(())
     };
-    assert!(in_a_thread(Events::new(Software::PageFaults).unwrap()) < 100);
-    assert!((500..600).contains(&in_a_thread(Events::whole_process(Software::PageFaults).unwrap())));
+    assert!(in_a_thread(EventCount::new(Software::PageFaults).unwrap()) < 100);
+    assert!((500..600).contains(&in_a_thread(EventCount::whole_process(Software::PageFaults).unwrap())));
 }
 
 #[testkit::test(NoPmu)]
 fn a_missing_pmu_is_an_error_and_no_zero() {
-    assert_eq!(Events::new(Hardware::Instructions).unwrap_err().kind(), perfuse::ErrorKind::NoPmu);
+    assert_eq!(EventCount::new(Hardware::Instructions).unwrap_err().kind(), perfuse::ErrorKind::NoPmu);
 }
 
 fn main() -> std::process::ExitCode {

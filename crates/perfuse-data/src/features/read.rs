@@ -77,7 +77,7 @@ impl Draft {
                     Some(Group { name: at.string()?, leader: at.u32()? as usize, size: at.u32()? as usize })
                 })?;
             }
-            SAMPLE_TIMES => header.sample_times = Some((at.u64()?, at.u64()?)).filter(|&times| times != (0, 0)),
+            SAMPLE_TIMES => header.sample_times = Some(at.u64()?..=at.u64()?).filter(|times| *times != (0..=0)),
             CLOCK_REFERENCE => {
                 at.u32().filter(|&version| version == 1)?;
                 header.clock = Some(ClockReference { clock_id: at.u32()?, wall_time: at.u64()?, time: at.u64()? });

@@ -65,7 +65,7 @@ fn section(number: u8, header: &Header, attr_size: u32, out: &mut Output) -> Opt
                 out.string(&group.name).count(group.leader).count(group.size);
             }
         }
-        SAMPLE_TIMES => _ = out.u64(header.sample_times?.0).u64(header.sample_times?.1),
+        SAMPLE_TIMES => _ = header.sample_times.as_ref().map(|times| out.u64(*times.start()).u64(*times.end()))?,
         CLOCK_REFERENCE => {
             let clock = header.clock?;
             out.u32(1).u32(clock.clock_id).u64(clock.wall_time).u64(clock.time);

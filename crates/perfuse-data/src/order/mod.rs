@@ -265,11 +265,11 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    /// How many bytes of the recording have been read, and how many there are.
-    pub fn progress(&self) -> (u64, u64) {
+    /// Which part of the recording has been read, from 0 to 1.
+    pub fn progress(&self) -> f64 {
         let parts = self.streams.iter().map(Stream::progress);
         let (read, all) = parts.fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
-        (read.saturating_sub(self.parked_bytes), all)
+        if all == 0 { 1.0 } else { (read.saturating_sub(self.parked_bytes) as f64 / all as f64).min(1.0) }
     }
 
     /// Doubts about the file: that it is cut short, or has records that were skipped. Complete once the walk has ended.

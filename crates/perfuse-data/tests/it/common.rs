@@ -59,8 +59,7 @@ pub(crate) fn walk(recording: &Recording) -> (Vec<(u64, u64)>, Vec<String>) {
             samples.push((sample.time().unwrap(), sample.ip().unwrap()));
         }
     }
-    let (done, total) = records.progress();
-    assert_eq!(done, total);
+    assert_eq!(records.progress(), 1.0);
     (samples, records.notes())
 }
 

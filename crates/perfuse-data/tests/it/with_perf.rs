@@ -31,7 +31,7 @@ fn perf_reads_our_files_in_either_byte_order_and_ignores_our_section() {
             true => perfuse_data::Writer::compressed(file, &header, 1).unwrap(),
             false => perfuse_data::Writer::new(file, &header).unwrap(),
         };
-        let (mut bytes, name) = (Vec::new(), Comm { pid: 7, tid: 7, name: b"seven", exec: false });
+        let (mut bytes, name) = (Vec::new(), Comm::new(7, 7, b"seven"));
         Record::Comm(name).encode(&header.layout(&header.events[0]), &SampleId::default(), &mut bytes).unwrap();
         writer.write(&bytes).unwrap();
         (1..=3000).for_each(|time| writer.write(&sample(&header, time, 0x1000 + time, 2)).unwrap());

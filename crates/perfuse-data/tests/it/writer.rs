@@ -29,7 +29,7 @@ pub(crate) fn full_header(byte_order: ByteOrder) -> Header {
     header.command = vec!["record".into(), String::new(), "a b".into()];
     header.build_ids =
         vec![BuildId::new("/bin/a", [1; 20], CpuMode::User), BuildId::new("[k]", [2; 8], CpuMode::Kernel)];
-    (header.sample_times, header.clock) = (Some((1, 2)), Some(ClockReference::new(1, 2, 3)));
+    (header.sample_times, header.clock) = (Some(1..=2), Some(ClockReference::new(1, 2, 3)));
     header.notes = vec!["a doubt".into()];
     header.attachments = vec![Attachment::new("names", vec![0, 1, 2])];
     header.features = vec![Feature::new(200, vec![9])];

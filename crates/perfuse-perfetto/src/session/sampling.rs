@@ -40,23 +40,28 @@ impl Sampler {
         targets: &[Target],
         trace: &mut Trace<'_>,
     ) -> perfuse::Result<Self> {
-        let mut config = Config::new();
-        config.group(&group.events[0], group.events[1..].iter().cloned()).rate(plan.rate).clock(plan.clock);
-        config.stacks(plan.stacks).kernel_frames(plan.kernel_frames).skip_failed_cpus(group.ignore_open_failure);
-        config.read_period(plan.read_period).clear_period(plan.clear_period);
+        let mut config = Config::new()
+            .group(&group.events[0], group.events[1..].iter().cloned())
+            .rate(plan.rate)
+            .clock(plan.clock)
+            .stacks(plan.stacks)
+            .kernel_frames(plan.kernel_frames)
+            .skip_failed_cpus(group.ignore_open_failure)
+            .read_period(plan.read_period)
+            .clear_period(plan.clear_period);
         // An event that is read cannot change the size of its stack dumps, which saves more than exact counts give.
-        config.counts(plan.stacks != Stacks::Unwind);
+        config = config.counts(plan.stacks != Stacks::Unwind);
         if let Some(cpus) = &group.cpus {
             // One that is offline cannot be opened yet.
             let online = perfuse::system::online_cpus()?;
             let skips = group.ignore_open_failure || cpus.iter().any(|cpu| !online.contains(cpu));
-            config.cpus(cpus.iter().copied()).skip_failed_cpus(skips);
+            config = config.cpus(cpus).skip_failed_cpus(skips);
         }
         if let Some(pages) = plan.ring_pages {
-            config.ring_pages(pages);
+            config = config.ring_pages(pages);
         }
         if let Some(bytes) = plan.queue_limit {
-            config.queue_limit(bytes);
+            config = config.queue_limit(bytes);
         }
         let recorder = config.start(targets)?;
 

@@ -36,9 +36,8 @@ fn folded(profile: &Profile) -> String {
 fn labels_cut_a_live_profile() {
     let (mut builder, layout) = (Builder::new(&Options::new()), Layout::new(&attr()));
     let event = builder.add_event("cpu-clock", &attr());
-    builder.add_record(event, &Record::Comm(Comm { pid: 1, tid: 1, name: b"app", exec: false }));
-    let mmap = Mmap { pid: 1, tid: 1, address: 0x1000, length: 0x1000, path: b"/nowhere/lib", ..Mmap::default() };
-    builder.add_record(event, &Record::Mmap(Mmap { executable: true, cpu_mode: CpuMode::User, ..mmap }));
+    builder.add_record(event, &Record::Comm(Comm::new(1, 1, b"app")));
+    builder.add_record(event, &Record::Mmap(Mmap::new(1, 0x1000, 0x1000, b"/nowhere/lib")));
     let bytes = encoded(1, CpuMode::User, &[0x1010, 0x1021]);
     let sample = RawRecord::new(&bytes, &layout).unwrap().as_sample().unwrap().unwrap();
     for label in [Some("GET"), None, Some("PUT > parse"), Some("GET")] {
@@ -62,13 +61,7 @@ fn random_stacks_add_up_as_in_a_plain_map() {
     let mut writer = perfuse_data::Writer::new(File::create("perf.data").unwrap(), &header).unwrap();
     for function in 0..FUNCTIONS as u64 {
         let (name, address, mut bytes) = (format!("f{function}"), CODE + function * 0x100, Vec::new());
-        let symbol = Ksymbol {
-            address,
-            length: 0x100,
-            kind: KsymbolKind::OutOfLine,
-            unregistered: false,
-            name: name.as_bytes(),
-        };
+        let symbol = Ksymbol::new(address, 0x100, KsymbolKind::OutOfLine, name.as_bytes());
         Record::Ksymbol(symbol).encode(&Layout::new(&attr()), &Default::default(), &mut bytes).unwrap();
         writer.write(&bytes).unwrap();
     }

@@ -80,7 +80,7 @@ impl Contents {
         }
         header.build_ids.sort_by(|a, b| a.path.cmp(&b.path));
         header.build_ids.dedup();
-        (header.sample_times, header.notes) = (self.times, notes);
+        (header.sample_times, header.notes) = (self.times.map(|(first, last)| first..=last), notes);
         header
     }
 }

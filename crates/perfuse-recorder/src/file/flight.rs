@@ -25,7 +25,7 @@ struct Part {
 
 /// Keeps the last stretch of a recording, in bounded memory, and writes it as a `perf.data` on demand.
 #[derive(Debug)]
-pub struct FlightRecorder {
+pub struct FlightSink {
     window: u64,
     limit: usize,
     header: Header,
@@ -39,7 +39,7 @@ pub struct FlightRecorder {
     crowded_out: Option<u64>,
 }
 
-impl FlightRecorder {
+impl FlightSink {
     /// Keeps the last `window`. It must get all that the recorder delivers.
     pub fn new(window: Duration, recorder: &Recorder, options: &FileOptions) -> Self {
         Self {
@@ -131,7 +131,7 @@ impl Part {
     }
 }
 
-impl Sink for FlightRecorder {
+impl Sink for FlightSink {
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
         self.advance(sample.time());
         self.current.contents.add(sample, context.processes());

@@ -1,7 +1,7 @@
 //! The names and mappings of the processes that are alive, with which a file that starts in mid-recording must begin.
 
 use super::SideLayout;
-use perfuse_records::{Comm, Mmap, OwnedRecord, RawRecord, Record, SampleId};
+use perfuse_records::{Comm, OwnedRecord, RawRecord, Record, SampleId};
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
@@ -59,11 +59,12 @@ impl Ledger {
     pub(super) fn describe(&self, layout: &SideLayout, out: &mut Vec<u8>) -> io::Result<()> {
         for (&pid, process) in &self.processes {
             for (&tid, name) in process.threads.iter().filter(|(_, name)| !name.is_empty()) {
-                layout.encode(&Record::Comm(Comm { pid, tid, name, exec: false }), SampleId::default(), out)?;
+                layout.encode(&Record::Comm(Comm::new(pid, tid, name)), SampleId::default(), out)?;
             }
             for (_, map) in process.maps.iter() {
-                if let Ok(Record::Mmap(map)) = map.parse() {
-                    layout.encode(&Record::Mmap(Mmap { pid, tid: pid, ..map }), SampleId::default(), out)?;
+                if let Ok(Record::Mmap(mut map)) = map.parse() {
+                    (map.pid, map.tid) = (pid, pid);
+                    layout.encode(&Record::Mmap(map), SampleId::default(), out)?;
                 }
             }
         }
@@ -83,15 +84,16 @@ pub(super) fn records<'a>(mut bytes: &'a [u8], layout: &'a SideLayout) -> impl I
 #[cfg(test)]
 mod tests {
     use super::*;
-    use perfuse_records::{Layout, Task};
+    use perfuse_records::{Layout, Mmap, Task};
 
     #[test]
     fn only_the_living_are_described_with_what_they_inherited() {
         let (layout, mut ledger) = (SideLayout(Layout::default(), 1), Ledger::default());
-        let task = |pid, parent| Task { pid, tid: pid, parent_pid: parent, parent_tid: parent, ..Task::default() };
-        let map =
-            |path| Record::Mmap(Mmap { pid: 1, tid: 1, address: 0x1000, length: 0x1000, path, ..Mmap::default() });
-        let name = Record::Comm(Comm { pid: 1, tid: 1, name: b"app", exec: true });
+        let task = |pid, parent| Task::new(pid, pid, parent);
+        let map = |path| Record::Mmap(Mmap::new(1, 0x1000, 0x1000, path));
+        let mut exec = Comm::new(1, 1, b"app");
+        exec.exec = true;
+        let name = Record::Comm(exec);
         for record in [name, map(b"/old"), map(b"/new"), Record::Fork(task(2, 1)), Record::Exit(task(1, 0))] {
             let mut bytes = Vec::new();
             layout.encode(&record, SampleId::default(), &mut bytes).unwrap();

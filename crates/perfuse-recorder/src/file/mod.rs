@@ -5,7 +5,7 @@ mod flight;
 mod ledger;
 mod stream;
 
-pub use flight::FlightRecorder;
+pub use flight::FlightSink;
 pub use stream::FileSink;
 
 use crate::{Context, Loss};
@@ -14,6 +14,7 @@ use std::io;
 
 /// How files are written.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct FileOptions {
     command: Vec<String>,
     compression: Option<i32>,
@@ -26,13 +27,13 @@ impl FileOptions {
     }
 
     /// The command line that the file's header shows.
-    pub fn command(&mut self, words: impl IntoIterator<Item = String>) -> &mut Self {
+    pub fn command(mut self, words: impl IntoIterator<Item = String>) -> Self {
         self.command = words.into_iter().collect();
         self
     }
 
     /// Compresses the records with zstd, at a level from 1 (fast) to 22.
-    pub fn compression(&mut self, level: i32) -> &mut Self {
+    pub fn compression(mut self, level: i32) -> Self {
         self.compression = Some(level);
         self
     }
@@ -53,6 +54,6 @@ impl SideLayout {
 
     fn encode_loss(&self, loss: &Loss, out: &mut Vec<u8>) -> io::Result<()> {
         let origin = SampleId { time: Some(loss.time), cpu: Some(loss.cpu), ..SampleId::default() };
-        self.encode(&Record::Lost(Lost { id: self.1, count: loss.count }), origin, out)
+        self.encode(&Record::Lost(Lost::new(self.1, loss.count)), origin, out)
     }
 }

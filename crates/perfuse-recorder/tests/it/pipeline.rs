@@ -38,13 +38,11 @@ impl Sink for Kept {
 }
 
 fn faults() -> Config {
-    let mut config = Config::new();
-    config
+    Config::new()
         .event(Software::PageFaults)
         .rate(Rate::Period(1))
         .addresses(true)
-        .ring_pages((8 << 20) / testkit::page_size());
-    config
+        .ring_pages((8 << 20) / testkit::page_size())
 }
 
 /// Touches fresh pages, and returns a test for their addresses.
@@ -78,8 +76,7 @@ fn two_recorders_each_get_every_sample_by_the_flush_and_in_order() {
 fn a_process_that_records_itself_can_leave_out_the_recorders_threads() {
     let (go, wait) = std::sync::mpsc::channel();
     let worker = std::thread::spawn(move || wait.recv().map(|()| touch(100)).unwrap());
-    let mut config = faults();
-    config.except_thread(perfuse::system::thread_id());
+    let config = faults().except_thread(perfuse::system::thread_id());
     let (mut recorder, mut kept) = (config.start(&[Target::ThisProcess]).unwrap(), Kept::default());
     go.send(()).unwrap();
     let ((_pages, is_the_workers), (_more, is_mine)) = (worker.join().unwrap(), touch(100));
@@ -91,8 +88,10 @@ fn a_process_that_records_itself_can_leave_out_the_recorders_threads() {
 
 #[testkit::test(Root)]
 fn followers_are_read_with_each_sample() {
-    let mut config = Config::new();
-    config.group(Software::PageFaults, [Software::MinorFaults.into()]).rate(Rate::Period(10)).stacks(Stacks::None);
+    let config = Config::new()
+        .group(Software::PageFaults, [Software::MinorFaults.into()])
+        .rate(Rate::Period(10))
+        .stacks(Stacks::None);
     let (mut recorder, mut kept) = (config.start(&[Target::ThisThread]).unwrap(), Kept::default());
     drop(touch(200));
     recorder.finish(&mut kept).unwrap();
@@ -102,8 +101,7 @@ fn followers_are_read_with_each_sample() {
 
 #[testkit::test(Root, Arch(&["x86_64", "aarch64"]))]
 fn a_stalled_reader_costs_stacks_then_samples_and_all_are_counted() {
-    let mut config = faults();
-    config.dump_bytes(256).queue_limit(100_000).ring_pages((64 << 20) / testkit::page_size());
+    let config = faults().dump_bytes(256).queue_limit(100_000).ring_pages((64 << 20) / testkit::page_size());
     let (mut recorder, mut kept) = (config.start(&[Target::ThisThread]).unwrap(), Kept::default());
     (0..8).for_each(|_| drop(touch(5000)));
     let summary = recorder.finish(&mut kept).unwrap();
@@ -115,8 +113,8 @@ fn a_stalled_reader_costs_stacks_then_samples_and_all_are_counted() {
 
 #[testkit::test(Root, Native, Arch(&["x86_64", "aarch64"]))]
 fn a_change_of_dump_size_leaves_no_gap_and_no_overlap() {
-    let mut config = Config::new();
-    config.event(Software::CpuClock).rate(Rate::Frequency(8000)).read_period(Duration::from_millis(10));
+    let config =
+        Config::new().event(Software::CpuClock).rate(Rate::Frequency(8000)).read_period(Duration::from_millis(10));
     let mut child = testkit::command("split");
     child.arg("0.6");
     let child = perfuse::child::HeldChild::spawn(child).unwrap();
@@ -133,7 +131,7 @@ fn a_change_of_dump_size_leaves_no_gap_and_no_overlap() {
 #[testkit::test(Root)]
 fn the_flight_recorder_keeps_to_its_memory_and_says_so() {
     let mut recorder = faults().stacks(Stacks::None).start(&[Target::ThisThread]).unwrap();
-    let mut flight = FlightRecorder::new(Duration::from_secs(600), &recorder, &FileOptions::new());
+    let mut flight = FlightSink::new(Duration::from_secs(600), &recorder, &FileOptions::new());
     flight.set_memory_limit(100_000);
     drop(touch(5000));
     let summary = recorder.finish(&mut flight).unwrap();
@@ -150,7 +148,7 @@ fn the_flight_recorders_window_ends_with_the_program() {
     let child = perfuse::child::HeldChild::spawn(child).unwrap();
     let mut recorder = Config::new().stacks(Stacks::None).start(&[(&child).into()]).unwrap();
     let window = Duration::from_millis(400);
-    let mut flight = FlightRecorder::new(window, &recorder, &FileOptions::new());
+    let mut flight = FlightSink::new(window, &recorder, &FileOptions::new());
     child.release().unwrap().wait().unwrap();
     std::thread::sleep(window);
     let summary = recorder.finish(&mut flight).unwrap();
@@ -162,8 +160,7 @@ fn nothing_outlives_a_recorder_or_a_failed_start() {
     let count = |folder| fs::read_dir(folder).unwrap().count();
     let rings = || fs::read_to_string("/proc/self/maps").unwrap().matches("perf_event").count();
     let (descriptors, threads) = (count("/proc/self/fd"), count("/proc/self/task"));
-    let mut config = Config::new();
-    config.short_lived(true).ring_pages(32);
+    let config = Config::new().short_lived(true).ring_pages(32);
     let mut controls = Vec::new();
     for round in 0..6 {
         let mut recorder = config.start(&[Target::ThisProcess]).unwrap();

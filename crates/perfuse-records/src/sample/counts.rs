@@ -1,5 +1,7 @@
 //! Counter values, as samples and `PERF_RECORD_READ` carry them.
 
+use std::time::Duration;
+
 use perfuse_sys::*;
 
 use crate::bytes::{Cursor, Numbers};
@@ -52,14 +54,17 @@ impl<'a> Counts<'a> {
         self.format & field != 0
     }
 
-    /// For how many nanoseconds the event has been enabled.
-    pub fn time_enabled(&self) -> Option<u64> {
-        self.words.get(1).filter(|_| self.has(PERF_FORMAT_TOTAL_TIME_ENABLED))
+    /// For how long the event has been enabled.
+    pub fn time_enabled(&self) -> Option<Duration> {
+        self.words.get(1).filter(|_| self.has(PERF_FORMAT_TOTAL_TIME_ENABLED)).map(Duration::from_nanos)
     }
 
-    /// For how many nanoseconds it has been counting.
-    pub fn time_running(&self) -> Option<u64> {
-        self.words.get(times(self.format)).filter(|_| self.has(PERF_FORMAT_TOTAL_TIME_RUNNING))
+    /// For how long it has been counting.
+    pub fn time_running(&self) -> Option<Duration> {
+        self.words
+            .get(times(self.format))
+            .filter(|_| self.has(PERF_FORMAT_TOTAL_TIME_RUNNING))
+            .map(Duration::from_nanos)
     }
 
     /// The count of each event, the leader's first.
@@ -94,8 +99,14 @@ impl<'a> Counts<'a> {
             only.ok_or(Error::Unrepresentable("counts of a group"))?.value
         };
         to.u64(first);
-        to.u64_if(format & PERF_FORMAT_TOTAL_TIME_ENABLED != 0, self.time_enabled().unwrap_or(0));
-        to.u64_if(format & PERF_FORMAT_TOTAL_TIME_RUNNING != 0, self.time_running().unwrap_or(0));
+        to.u64_if(
+            format & PERF_FORMAT_TOTAL_TIME_ENABLED != 0,
+            self.time_enabled().map_or(0, |time| time.as_nanos() as u64),
+        );
+        to.u64_if(
+            format & PERF_FORMAT_TOTAL_TIME_RUNNING != 0,
+            self.time_running().map_or(0, |time| time.as_nanos() as u64),
+        );
         for count in self.iter() {
             to.u64_if(group, count.value);
             to.u64_if(format & PERF_FORMAT_ID != 0, count.id.unwrap_or(0));

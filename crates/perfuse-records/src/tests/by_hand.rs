@@ -1,5 +1,7 @@
 //! Records that are spelled out word by word from the kernel's header, so that the encoder cannot hide a mistake.
 
+use std::time::Duration;
+
 use perfuse_sys::{ByteOrder, *};
 
 use super::{ORDERS, layout};
@@ -51,7 +53,10 @@ fn every_field_is_in_the_kernels_order() {
         assert_eq!((it.cpu_mode(), it.is_exact_ip()), (CpuMode::User, true));
 
         let counts = it.counts().unwrap();
-        assert_eq!((counts.time_enabled(), counts.time_running()), (Some(10), Some(11)));
+        assert_eq!(
+            (counts.time_enabled(), counts.time_running()),
+            (Some(Duration::from_nanos(10)), Some(Duration::from_nanos(11)))
+        );
         let values: Vec<_> = counts.iter().map(|count| (count.value, count.id.unwrap(), count.lost.unwrap())).collect();
         assert_eq!(values, [(12, 13, 14), (15, 16, 17)]);
         assert!(it.callchain().unwrap().frames().eq([(CpuMode::User, 18), (CpuMode::User, 19)]));
@@ -90,7 +95,7 @@ fn a_single_count_has_its_times_after_its_value() {
     });
     let bytes = record(ByteOrder::Little, 9, 0, &[5, 6, 7]);
     let counts = sample(&bytes, &layout).counts().unwrap();
-    assert_eq!((counts.time_enabled(), counts.time_running()), (None, Some(6)));
+    assert_eq!((counts.time_enabled(), counts.time_running()), (None, Some(Duration::from_nanos(6))));
     assert!(counts.iter().eq([CountValue { value: 5, id: None, lost: Some(7) }]));
 }
 

@@ -134,7 +134,7 @@ fn records_of_every_type_come_back() {
         Record::Aux(Aux { offset: 1, size: 2, flags: 3 }),
         Record::ItraceStart(ItraceStart { pid: 1, tid: 2 }),
         Record::Switch(Switch { out: true, preempted: false, other: None }),
-        Record::Switch(Switch { out: true, preempted: true, other: Some((1, 2)) }),
+        Record::Switch(Switch { out: true, preempted: true, other: Some(crate::Thread { pid: 1, tid: 2 }) }),
         Record::Namespaces(Namespaces { pid: 1, tid: 2, links: words }),
         Record::Ksymbol(Ksymbol { address: 1, length: 2, kind: KsymbolKind::Bpf, unregistered: true, name: b"f" }),
         Record::Bpf(Bpf { action: BpfAction::Other(9), flags: 1, id: 2, tag: *b"12345678" }),

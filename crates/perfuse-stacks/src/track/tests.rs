@@ -3,24 +3,15 @@ use perfuse_records::{Comm, CpuMode, Mmap, Task};
 
 fn mmap(pid: u32, address: u64, path: &str) -> Record<'_> {
     let (path, cpu_mode) = (path.as_bytes(), if pid == u32::MAX { CpuMode::Kernel } else { CpuMode::User });
-    Record::Mmap(Mmap {
-        pid,
-        address,
-        length: 0x1000,
-        offset: 0x2000,
-        executable: true,
-        cpu_mode,
-        path,
-        ..Mmap::default()
-    })
+    let mut map = Mmap::new(pid, address, 0x1000, path);
+    (map.offset, map.cpu_mode) = (0x2000, cpu_mode);
+    Record::Mmap(map)
 }
 
 fn exec(pid: u32, name: &str) -> Record<'_> {
-    Record::Comm(Comm { pid, tid: pid, name: name.as_bytes(), exec: true })
-}
-
-fn task(pid: u32, tid: u32, parent: u32) -> Task {
-    Task { pid, tid, parent_pid: parent, parent_tid: parent, ..Task::default() }
+    let mut comm = Comm::new(pid, pid, name.as_bytes());
+    comm.exec = true;
+    Record::Comm(comm)
 }
 
 fn tracker(records: &[Record<'_>]) -> Tracker {
@@ -36,7 +27,7 @@ fn place<'a>(tracker: &'a Tracker, space: &Space, address: u64) -> (&'a str, u64
 
 #[test]
 fn a_fork_has_its_parents_code_until_it_execs() {
-    let mut tracker = tracker(&[exec(1, "sh"), mmap(1, 0x5000, "/bin/sh (deleted)"), Record::Fork(task(2, 2, 1))]);
+    let mut tracker = tracker(&[exec(1, "sh"), mmap(1, 0x5000, "/bin/sh (deleted)"), Record::Fork(Task::new(2, 2, 1))]);
     assert_eq!(place(&tracker, tracker.space(2), 0x5010), ("sh", 0x2010));
     assert_eq!((&**tracker.comm(2).unwrap(), tracker.parent(2)), ("sh", Some(1)));
     assert_eq!(tracker.space(2).generation(), tracker.space(1).generation());
@@ -50,14 +41,14 @@ fn a_fork_has_its_parents_code_until_it_execs() {
 
 #[test]
 fn ended_processes_are_forgotten_but_not_one_whose_leader_alone_has_ended() {
-    let mut tracker = tracker(&[exec(1, "make"), mmap(1, 0x5000, "/bin/make"), Record::Fork(task(1, 2, 1))]);
-    tracker.observe(&Record::Exit(task(1, 1, 0)));
+    let mut tracker = tracker(&[exec(1, "make"), mmap(1, 0x5000, "/bin/make"), Record::Fork(Task::new(1, 2, 1))]);
+    tracker.observe(&Record::Exit(Task::new(1, 1, 0)));
     for pid in (10..10_000).step_by(2) {
-        for record in [Record::Fork(task(pid, pid, 1)), Record::Fork(task(pid, pid + 1, pid))] {
+        for record in [Record::Fork(Task::new(pid, pid, 1)), Record::Fork(Task::new(pid, pid + 1, pid))] {
             tracker.observe(&record);
         }
         let order = if pid % 4 == 0 { [pid, pid + 1] } else { [pid + 1, pid] };
-        order.into_iter().for_each(|tid| tracker.observe(&Record::Exit(task(pid, tid, 1))));
+        order.into_iter().for_each(|tid| tracker.observe(&Record::Exit(Task::new(pid, tid, 1))));
         assert_eq!(place(&tracker, tracker.space(pid), 0x5000).0, "make");
     }
     assert!(tracker.processes.len() <= REMEMBERED && tracker.threads.len() <= REMEMBERED + 3);

@@ -38,7 +38,6 @@ pub struct Unwinder {
     cpu: Option<&'static Cpu>,
     rules: Rules,
     joiner: Joiner,
-    frame_pointers_only: bool,
     joining: bool,
     frames: Vec<Frame>,
     kernel_chain: Vec<u64>,
@@ -58,14 +57,7 @@ impl Unwinder {
     pub fn new(arch: Arch) -> Self {
         let cpu = Cpu::of(arch);
         let (joiner, frames, kernel_chain) = Default::default();
-        Self { cpu, rules: Rules::new(cpu), joiner, frame_pointers_only: false, joining: true, frames, kernel_chain }
-    }
-
-    /// Follows frame pointers through the dump even where there are tables. Off by default.
-    #[must_use]
-    pub fn frame_pointers_only(mut self, only: bool) -> Self {
-        self.frame_pointers_only = only;
-        self
+        Self { cpu, rules: Rules::new(cpu), joiner, joining: true, frames, kernel_chain }
     }
 
     /// Whether a stack that is deeper than its dump may be [joined](Status::Joined). On by default. With a
@@ -127,8 +119,8 @@ impl Unwinder {
         registers.set(cpu.sp, Some(sp));
         self.frames.clear();
         let (dump, space) = (Dump { start: sp, bytes: stack, beyond: None }, tracker.space(pid));
-        let (rules, frames, frame_pointers_only) = (&mut self.rules, &mut self.frames, self.frame_pointers_only);
-        let mut walk = Walk { cpu, tracker, space, rules, dump, frame_pointers_only, frames };
+        let (rules, frames) = (&mut self.rules, &mut self.frames);
+        let mut walk = Walk { cpu, tracker, space, rules, dump, frames };
         let stop = walk.through_dump(&mut registers).err();
         let lacks_frame_pointer = stop.is_some_and(|stop| stop != Stop::EndOfDump) && registers.get(cpu.fp).is_none();
         let (status, stop) =
@@ -164,8 +156,8 @@ impl Unwinder {
     ) -> Unwound {
         let dump = Dump { start: registers.get(cpu.sp).unwrap_or(0), bytes: stack, beyond: None };
         self.frames.clear();
-        let (rules, frames, frame_pointers_only) = (&mut self.rules, &mut self.frames, self.frame_pointers_only);
-        let mut walk = Walk { cpu, tracker, space: tracker.space(pid), rules, dump, frame_pointers_only, frames };
+        let (rules, frames) = (&mut self.rules, &mut self.frames);
+        let mut walk = Walk { cpu, tracker, space: tracker.space(pid), rules, dump, frames };
         let mut last = registers;
         let mut stop = walk.through_dump(&mut last).err();
         let cut = (stop == Some(Stop::EndOfDump)).then_some((walk.frames.len(), last));

@@ -22,7 +22,6 @@ pub(super) struct Walk<'a> {
     pub(super) space: &'a Space,
     pub(super) rules: &'a mut Rules,
     pub(super) dump: Dump<'a>,
-    pub(super) frame_pointers_only: bool,
     pub(super) frames: &'a mut Vec<Frame>,
 }
 
@@ -41,7 +40,6 @@ impl Walk<'_> {
 
     /// The same, from a frame that has been collected.
     pub(super) fn onward(&mut self, registers: &mut Registers) -> Result<(), Stop> {
-        const NO_TABLE: &Rule = &Rule::FramePointer(Stop::NoRule);
         let (cpu, mask) = (self.cpu, self.address_mask());
         let mut mapping = self.space.mapping(registers.instruction());
         while self.frames.len() <= Unwinder::MAX_FRAMES {
@@ -54,7 +52,6 @@ impl Walk<'_> {
             let rule = match rule {
                 Rule::Outermost => return Ok(()),
                 Rule::AfterClone if registers.get(0) == Some(0) => return Ok(()),
-                _ if self.frame_pointers_only => NO_TABLE,
                 rule => rule,
             };
             let callee = (registers.pc, registers.is_interrupted, registers.get(cpu.sp), registers.get(cpu.fp));
@@ -101,7 +98,7 @@ impl Walk<'_> {
             (locate(last.instruction()), last.is_interrupted, self.address_mask());
         while let Some(here) = location {
             let rule = self.rules.get(self.tracker, here, is_interrupted);
-            if !rule.has_frame_record() && !self.frame_pointers_only || matches!(rule, Rule::Outermost) {
+            if !rule.has_frame_record() || matches!(rule, Rule::Outermost) {
                 return matches!(rule, Rule::Outermost);
             }
             let Some(address) = rest.next().map(|address| address & mask) else { break };

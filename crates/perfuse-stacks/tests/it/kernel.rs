@@ -10,8 +10,8 @@ const TEXT: u64 = 0xffff_ffff_9a00_0000;
 fn names(build_id: &[u8]) -> ([Option<String>; 2], Vec<String>) {
     let (mut tracker, mut symbolizer) = (Tracker::new(Search::recorded().symfs(".")), Symbolizer::new());
     tracker.expect_build_id(b"[kernel.kallsyms]", build_id);
-    let (path, cpu_mode) = (b"[kernel.kallsyms]_stext", CpuMode::Kernel);
-    let mmap = Mmap { pid: u32::MAX, address: TEXT, length: 1 << 20, offset: TEXT, cpu_mode, path, ..Mmap::default() };
+    let mut mmap = Mmap::new(u32::MAX, TEXT, 1 << 20, b"[kernel.kallsyms]_stext");
+    (mmap.offset, mmap.cpu_mode) = (TEXT, CpuMode::Kernel);
     tracker.observe(&Record::Mmap(mmap));
     let name = |offset| Some(symbolizer.resolve(&tracker, tracker.kernel().locate(TEXT + offset))?.name().to_string());
     ([0x41, 0x81].map(name), symbolizer.notes(&tracker))

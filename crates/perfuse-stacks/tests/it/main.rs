@@ -6,7 +6,7 @@ mod damage;
 mod joining;
 mod kernel;
 
-use perfuse_records::{CpuMode, Layout, Mmap, RawRecord, Record, RegisterAbi, SampleBuilder};
+use perfuse_records::{Layout, Mmap, RawRecord, Record, RegisterAbi, SampleBuilder};
 use perfuse_stacks::{Search, Symbolizer, Tracker, Unwinder, Unwound};
 use perfuse_sys::{Arch, PERF_SAMPLE_REGS_USER, PERF_SAMPLE_STACK_USER, PERF_SAMPLE_TID, perf_event_attr};
 use std::path::Path;
@@ -29,16 +29,7 @@ impl Process {
     fn new(arch: Arch, file: &Path) -> Self {
         let (len, path) = (file.metadata().unwrap().len().max(1), file.as_os_str().as_encoded_bytes());
         let mut tracker = Tracker::new(Search::recorded());
-        let mmap = Mmap {
-            pid: PID,
-            address: BASE,
-            length: len,
-            executable: true,
-            cpu_mode: CpuMode::User,
-            path,
-            ..Mmap::default()
-        };
-        tracker.observe(&Record::Mmap(mmap));
+        tracker.observe(&Record::Mmap(Mmap::new(PID, BASE, len, path)));
         Self { arch, len, tracker, unwinder: Unwinder::new(arch), symbolizer: Symbolizer::new() }
     }
 

@@ -48,8 +48,9 @@ fn samples_without_an_address_have_names() {
 /// Maps a file that does not exist at 0x1000, so that addresses show as its offsets.
 fn map_program(made: &mut Made, path: &str) {
     let (pid, tid) = made.thread;
-    let mmap = Mmap { pid, tid, address: 0x1000, length: 0x1000, path: path.as_bytes(), ..Mmap::default() };
-    made.add(Record::Mmap(Mmap { executable: true, protection: 5, cpu_mode: CpuMode::User, ..mmap }));
+    let mut mmap = Mmap::new(pid, 0x1000, 0x1000, path.as_bytes());
+    (mmap.tid, mmap.protection) = (tid, 5);
+    made.add(Record::Mmap(mmap));
 }
 
 #[testkit::test]
@@ -88,7 +89,7 @@ fn deferred_user_frames_join_their_samples() {
     }
     let user = [0x1010u64, 0x1021].map(u64::to_ne_bytes).concat();
     let callchain = Callchain::new(Words::new(&user, ByteOrder::NATIVE), CpuMode::User);
-    made.add(Record::DeferredCallchain(DeferredCallchain { cookie: 7, callchain }));
+    made.add(Record::DeferredCallchain(DeferredCallchain::new(7, callchain)));
     made.write("perf.data");
     let expected = "app;[truncated];app+0x20;app+0x10;system_call 2\napp;[truncated];system_call 1\n";
     assert_eq!(stdout("report --format folded"), expected);

@@ -75,7 +75,7 @@ impl Made {
 
     pub(crate) fn switch_to(&mut self, pid: u32, tid: u32, name: &str) {
         self.thread = (pid, tid);
-        self.add(Record::Comm(Comm { pid, tid, name: name.as_bytes(), exec: false }));
+        self.add(Record::Comm(Comm::new(pid, tid, name.as_bytes())));
     }
 
     /// An address inside the function.
@@ -84,8 +84,7 @@ impl Made {
         let address = CODE + 0x100 * known.unwrap_or(self.functions.len()) as u64;
         if known.is_none() {
             self.functions.push(function.into());
-            let (kind, name) = (KsymbolKind::OutOfLine, function.as_bytes());
-            self.add(Record::Ksymbol(Ksymbol { address, length: 0x80, kind, unregistered: false, name }));
+            self.add(Record::Ksymbol(Ksymbol::new(address, 0x80, KsymbolKind::OutOfLine, function.as_bytes())));
         }
         address + 0x10
     }

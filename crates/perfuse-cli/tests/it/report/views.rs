@@ -106,7 +106,7 @@ fn call_graphs_show_callers_and_callees() {
 fn loss_and_throttling_are_notes() {
     let mut made = Made::new();
     made.stack(&["main"], 1);
-    made.add(Record::Lost(Lost { id: 1, count: 5 }));
+    made.add(Record::Lost(Lost::new(1, 5)));
     made.add(Record::LostSamples(2));
     made.add(Record::Throttle(Throttle::default()));
     made.write("perf.data");

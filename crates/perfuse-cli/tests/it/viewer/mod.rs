@@ -26,7 +26,7 @@ fn every_view_shows_the_right_numbers_by_mouse_and_by_keyboard() {
     let mut made = Made::new();
     made.stack(&["main", "parse", "read"], 40).stack(&["main", "parse"], 10).stack(&["main", "write"], 5);
     made.stack(&["main", "parse", "nest", "parse", "read"], 20);
-    made.add(Record::Lost(Lost { id: 1, count: 7 }));
+    made.add(Record::Lost(Lost::new(1, 7)));
     made.switch_to(20, 21, "worker");
     made.stack(&["start", "read"], 20);
     made.status = made::TRUNCATED;
