@@ -51,8 +51,24 @@ enum Command {
     Man(manual::ManArgs),
 }
 
+impl Command {
+    /// Parses a well-formed `stat` or `record` without describing the other commands to clap, which would be a good part
+    /// of their time on a short program. Help and mistakes are left to the whole parser.
+    fn parse_quickly() -> Option<Self> {
+        fn alone<A: clap::Args>() -> Option<A> {
+            let parser = A::augment_args(clap::Command::new("perfuse"));
+            A::from_arg_matches(&parser.try_get_matches_from(std::env::args_os().skip(1)).ok()?).ok()
+        }
+        match std::env::args_os().nth(1)?.to_str()? {
+            "stat" => alone().map(Self::Stat),
+            "record" => alone().map(Self::Record),
+            _ => None,
+        }
+    }
+}
+
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let result = match Command::parse_quickly().unwrap_or_else(Command::parse) {
         Command::Profile(args) => profile::run(args),
         Command::Stat(args) => stat::run(args),
         Command::Record(args) => record::run(args),

@@ -109,10 +109,11 @@ impl Plan {
             attr.set_precise_ip(0);
         }
         attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-        if parts.len() > 1 {
+        let leads = position == 0;
+        // In the format of a group, a member that has been split off would answer with its old leader's count.
+        if leads && parts.len() > 1 {
             attr.read_format |= PERF_FORMAT_GROUP;
         }
-        let leads = position == 0;
         attr.set_disabled(leads);
         attr.set_enable_on_exec(leads && flags.enable_on_exec);
         attr.set_pinned(leads && parts.iter().any(|part| asked(part).pinned()));

@@ -174,11 +174,11 @@ fn read_damaged(bundle: &Bundle, answer: &mut [u64], length: usize) -> Result<()
         answer.fill(0);
         bundle.doubts.store(Doubt::PinnedFailed.bit(), Relaxed);
     } else {
-        // Taking a CPU offline splits its groups into groups of one.
-        for (position, descriptor) in bundle.descriptors.iter().enumerate() {
-            let mut alone = [0; 4];
+        // Taking a CPU offline splits its groups, so the answer is the leader's alone.
+        for (position, descriptor) in bundle.descriptors.iter().enumerate().skip(1) {
+            let mut alone = [0; 3];
             descriptor.read(&mut alone)?;
-            answer[3 + position] = alone[3];
+            answer[3 + position] = alone[0];
         }
         bundle.doubts.store(Doubt::CpuWentOffline.bit(), Relaxed);
     }

@@ -24,13 +24,17 @@ fn each_cpu_has_its_own_count() {
 #[testkit::test(Guest, TwoCpus, Arch(&["x86_64"]))]
 fn a_cpu_that_goes_offline_is_reported_and_one_that_is_offline_is_skipped() {
     let mut builder = Group::builder();
-    let (clock, _) = (builder.add(CpuClock), builder.add(PageFaults));
+    let (clock, faults) = (builder.add(CpuClock), builder.add(PageFaults));
     let group = builder.target(Target::AllCpus).enabled(true).open().unwrap();
     let lone = Counter::builder(CpuClock).target(Target::AllCpus).enabled(true).open().unwrap();
     let cgroup = Counter::builder(CpuClock).target(Target::Cgroup("/".into())).enabled(true).open().unwrap();
     assert!(!cgroup.read().unwrap().has(Doubt::CpuWentOffline));
     assert_eq!(lone.read().unwrap().status(), Status::Exact);
 
+    in_child(|| {
+        testkit::pin_to_cpu(1);
+        touch(500);
+    });
     let unplugged = Setting::new("/sys/devices/system/cpu/cpu1/online", 0);
     assert_eq!(system::online_cpus().unwrap(), [0]);
     assert_eq!(builder.open().unwrap().read_each().unwrap().len(), 1);
@@ -42,7 +46,9 @@ fn a_cpu_that_goes_offline_is_reported_and_one_that_is_offline_is_skipped() {
         assert!(count.status() == Status::Partial && count.has(Doubt::CpuWentOffline), "{count:?}");
     }
     assert!(cgroup.read().unwrap().has(Doubt::CpuWentOffline));
-    assert_eq!(group.read_each().unwrap()[0].1[clock].status(), Status::Exact);
+    let each = group.read_each().unwrap();
+    assert_eq!(each[0].1[clock].status(), Status::Exact);
+    assert!((500..5000).contains(&each[1].1[faults].raw()), "what it counted until then is kept: {each:?}");
 }
 
 #[testkit::test(Guest, Arch(&["x86_64"]))]
