@@ -65,16 +65,18 @@ impl<'a> Counters<'a> {
     ) -> Result<Self, Failure> {
         let of_program = matches!(targets[0], Target::Child(_) | Target::ThisThread);
         let open = |events: &[Event], targets: &[Target]| {
-            let mut builder = Group::builder();
+            let mut builder = Group::builder()
+                .target(targets[0].clone())
+                .skip_unavailable(true)
+                .enabled(!of_program && !args.regions)
+                .enable_on_exec(of_program && !args.regions);
+            builder = targets[1..].iter().cloned().fold(builder, perfuse::count::Builder::also);
             events.iter().for_each(|event| _ = builder.add(event));
-            builder.target(targets[0].clone()).skip_unavailable(true);
-            targets[1..].iter().for_each(|target| _ = builder.also(target.clone()));
-            builder.enabled(!of_program && !args.regions).enable_on_exec(of_program && !args.regions);
             if args.no_inherit || of_program {
-                builder.inherit(!args.no_inherit);
+                builder = builder.inherit(!args.no_inherit);
             }
             if let Some(cpus) = cpus {
-                builder.cpus(cpus);
+                builder = builder.cpus(cpus);
             }
             let subject =
                 if let [Target::Cgroup(name)] = targets { Subject::Cgroup(name.clone()) } else { Subject::All };

@@ -81,6 +81,8 @@ mod tests {
     use perfuse::Count;
     use std::time::Duration;
 
+    const TIME: Duration = Duration::from_nanos(1);
+
     fn metrics(counts: &[(&str, Count)], elapsed_ns: u64) -> Vec<Option<(f64, &'static str)>> {
         let row = |(name, count): &(&str, Count)| Row::new(Subject::All, &name.parse().unwrap(), *count, None);
         let table = Table { rows: counts.iter().map(row).collect(), elapsed: Duration::from_nanos(elapsed_ns) };
@@ -99,13 +101,13 @@ mod tests {
             ("LLC-loads", 400, (400.0, "K/sec")),
             ("LLC-load-misses", 100, (25.0, "% of its accesses")),
         ];
-        let counts = rows.map(|(name, value, _)| (name, Count::new(value, 1, 1)));
+        let counts = rows.map(|(name, value, _)| (name, Count::new(value, TIME, TIME)));
         assert_eq!(metrics(&counts, 2_000_000), rows.map(|row| Some(row.2)));
     }
 
     #[test]
     fn there_is_no_ratio_to_zero_or_between_unlike_counts() {
-        let (zero, some) = (Count::default(), Count::new(5, 1, 1));
+        let (zero, some) = (Count::default(), Count::new(5, TIME, TIME));
         assert_eq!(metrics(&[("task-clock", zero), ("cycles", zero), ("instructions", some)], 0), [None; 3]);
         assert_eq!(metrics(&[("cycles", some), ("instructions:u", some)], 1), [None; 2]);
         assert_eq!(metrics(&[("task-clock", some), ("cycles", some.with_doubt(Doubt::KernelModeLeftOut))], 1)[1], None);

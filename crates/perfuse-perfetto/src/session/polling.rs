@@ -68,9 +68,8 @@ impl Poller {
     }
 
     fn open_cpu(&mut self, number: u32) -> perfuse::Result<()> {
-        let mut builder = Group::builder();
-        builder.target(self.targets[0].clone()).cpus(&[number]).enabled(true);
-        self.targets[1..].iter().for_each(|target| _ = builder.also(target.clone()));
+        let first = Group::builder().target(self.targets[0].clone()).cpus(&[number]).enabled(true);
+        let mut builder = self.targets[1..].iter().cloned().fold(first, perfuse::count::Builder::also);
         self.asked.events.iter().for_each(|event| _ = builder.add(event));
         let (opened, cpu) = (builder.open(), self.cpus.entry(number).or_default());
         cpu.hopeless = opened.is_err();

@@ -49,11 +49,11 @@ impl Walk<'_> {
                 }
                 None => &Rule::FramePointer(Stop::NoMapping),
             };
-            let rule = match rule {
+            match rule {
                 Rule::Outermost => return Ok(()),
                 Rule::AfterClone if registers.get(0) == Some(0) => return Ok(()),
-                rule => rule,
-            };
+                _ => {}
+            }
             let callee = (registers.pc, registers.is_interrupted, registers.get(cpu.sp), registers.get(cpu.fp));
             step(cpu, rule, registers, self.dump)?;
             registers.pc &= mask;

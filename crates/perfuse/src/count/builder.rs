@@ -37,45 +37,45 @@ impl<T> Builder<T> {
     }
 
     /// Whose events to count.
-    pub fn target(&mut self, target: impl Into<Target>) -> &mut Self {
+    pub fn target(mut self, target: impl Into<Target>) -> Self {
         self.0.targets.clear();
         self.also(target)
     }
 
     /// Adds another target to the sum. What two targets share is counted twice.
-    pub fn also(&mut self, target: impl Into<Target>) -> &mut Self {
+    pub fn also(mut self, target: impl Into<Target>) -> Self {
         self.0.targets.push(target.into());
         self
     }
 
     /// Counts only what the targets do on these CPUs.
-    pub fn cpus(&mut self, cpus: &[u32]) -> &mut Self {
+    pub fn cpus(mut self, cpus: &[u32]) -> Self {
         self.0.cpus = Some(cpus.into());
         self
     }
 
     /// Counts from the moment at which `open` returns.
-    pub fn enabled(&mut self, enabled: bool) -> &mut Self {
+    pub fn enabled(mut self, enabled: bool) -> Self {
         self.0.enabled = enabled;
         self
     }
 
     /// Whether to count the threads and processes that the targets start from now on. That is the default for
     /// processes, and not for threads.
-    pub fn inherit(&mut self, inherit: bool) -> &mut Self {
+    pub fn inherit(mut self, inherit: bool) -> Self {
         self.0.inherit = Some(inherit);
         self
     }
 
     /// Whether the target's next `exec` enables the events. That is the default only for [`Target::Child`].
-    pub fn enable_on_exec(&mut self, enable: bool) -> &mut Self {
+    pub fn enable_on_exec(mut self, enable: bool) -> Self {
         self.0.enable_on_exec = Some(enable);
         self
     }
 
     /// Fails if kernel mode is forbidden. By default user mode is then counted, with
     /// [`Doubt::KernelModeLeftOut`](super::Doubt::KernelModeLeftOut).
-    pub fn strict(&mut self, strict: bool) -> &mut Self {
+    pub fn strict(mut self, strict: bool) -> Self {
         self.0.strict = strict;
         self
     }
@@ -97,7 +97,7 @@ impl Builder<Group> {
 
     /// Goes on without the events that cannot be opened, as long as one can. Their counts are
     /// [`Unavailable`](super::Status::Unavailable), and [`Group::error`] says why.
-    pub fn skip_unavailable(&mut self, skip: bool) -> &mut Self {
+    pub fn skip_unavailable(mut self, skip: bool) -> Self {
         self.0.skip_unavailable = skip;
         self
     }

@@ -100,7 +100,7 @@ impl Group {
             let (words, shared) = (&counts.words, self.plain_doubts());
             let values = &words[self.sites[0].bundles[0].value_at(0)..];
             for ((count, &value), member) in counts.counts.iter_mut().zip(values).zip(&self.plan.members) {
-                *count = Count::new(value, words[ENABLED], words[RUNNING]).with_doubts(shared | member.doubts);
+                *count = Count::from_nanos(value, words[ENABLED], words[RUNNING]).with_doubts(shared | member.doubts);
             }
         } else {
             for (index, count) in counts.counts.iter_mut().enumerate() {
@@ -117,7 +117,7 @@ impl Group {
         }
         let value = difference[self.sites[0].bundles[0].value_at(index)];
         let doubts = self.plain_doubts() | self.plan.members[index].doubts;
-        Count::new(value, difference[ENABLED], difference[RUNNING]).with_doubts(doubts)
+        Count::from_nanos(value, difference[ENABLED], difference[RUNNING]).with_doubts(doubts)
     }
 
     #[inline]
@@ -147,7 +147,7 @@ impl Group {
             let confined = member.confined && site.is_thread();
             if member.is_derived() && self.plan.cpus.is_none() {
                 // Records come whether or not the group is on the PMU.
-                total += Count::new(turns.raw, turns.enabled, turns.enabled);
+                total += Count::from_nanos(turns.raw, turns.enabled, turns.enabled);
             } else {
                 total += turns.count(confined);
             }
@@ -210,7 +210,7 @@ impl Turns {
         if confined {
             Count::confined(self.raw, self.enabled, running)
         } else {
-            Count::new(self.raw, self.enabled, running)
+            Count::from_nanos(self.raw, self.enabled, running)
         }
     }
 }

@@ -111,9 +111,14 @@ pub struct Count {
 }
 
 impl Count {
-    /// The count of an event that the kernel had enabled for `enabled_ns`, and on the PMU for `running_ns` of them.
+    /// The count of an event that the kernel had enabled for `enabled`, and on the PMU for `running` of that.
+    pub fn new(raw: u64, enabled: Duration, running: Duration) -> Self {
+        let nanos = |time: Duration| time.as_nanos().try_into().unwrap_or(u64::MAX);
+        Self::from_nanos(raw, nanos(enabled), nanos(running))
+    }
+
     #[inline]
-    pub fn new(raw: u64, enabled_ns: u64, running_ns: u64) -> Self {
+    pub(crate) fn from_nanos(raw: u64, enabled_ns: u64, running_ns: u64) -> Self {
         let count = Self { raw, value: raw, enabled: enabled_ns, running: running_ns, doubts: 0 };
         if running_ns >= enabled_ns { count } else { count.scaled() }
     }
@@ -129,7 +134,7 @@ impl Count {
     /// The count of an event that does not cover all the CPUs where its thread may run. The time that it missed cannot
     /// be told from multiplexing, so nothing is scaled.
     pub(super) fn confined(raw: u64, enabled: u64, running: u64) -> Self {
-        let count = Self::new(raw, enabled, running);
+        let count = Self::from_nanos(raw, enabled, running);
         if count.has(Doubt::Multiplexed) { Self { value: raw, doubts: Doubt::OtherCpus.bit(), ..count } } else { count }
     }
 
@@ -281,31 +286,31 @@ mod tests {
     #[test]
     fn scaling_neither_overflows_nor_divides_by_zero() {
         let verdict = |count: Count| (count.value(), count.status(), count.coverage());
-        assert_eq!(verdict(Count::new(10, 400, 100)), (Some(40), Status::Scaled, 0.25));
-        assert_eq!(verdict(Count::new(1 << 60, 1 << 62, 1 << 61)), (Some(1 << 61), Status::Scaled, 0.5));
-        assert_eq!(Count::new(u64::MAX, u64::MAX, 1).value(), Some(u64::MAX));
-        assert_eq!(verdict(Count::new(0, 5, 0)), (None, Status::NotCounted, 0.0));
-        assert_eq!(verdict(Count::new(0, 0, 0)), (Some(0), Status::Exact, 1.0));
-        assert_eq!(verdict(Count::new(7, 100, 101)), (Some(7), Status::Exact, 1.0));
+        assert_eq!(verdict(Count::from_nanos(10, 400, 100)), (Some(40), Status::Scaled, 0.25));
+        assert_eq!(verdict(Count::from_nanos(1 << 60, 1 << 62, 1 << 61)), (Some(1 << 61), Status::Scaled, 0.5));
+        assert_eq!(Count::from_nanos(u64::MAX, u64::MAX, 1).value(), Some(u64::MAX));
+        assert_eq!(verdict(Count::from_nanos(0, 5, 0)), (None, Status::NotCounted, 0.0));
+        assert_eq!(verdict(Count::from_nanos(0, 0, 0)), (Some(0), Status::Exact, 1.0));
+        assert_eq!(verdict(Count::from_nanos(7, 100, 101)), (Some(7), Status::Exact, 1.0));
         assert_eq!(verdict(Count::confined(10, 400, 100)), (Some(10), Status::Partial, 0.25));
     }
 
     #[test]
     fn a_sum_keeps_the_doubts_of_its_parts() {
-        let (never, idle) = (Count::new(0, 5, 0), Count::default());
+        let (never, idle) = (Count::from_nanos(0, 5, 0), Count::default());
         assert_eq!((idle + never).value(), None);
-        let sum = Count::new(3, 5, 5) + never;
+        let sum = Count::from_nanos(3, 5, 5) + never;
         assert_eq!((sum.value(), sum.exact(), sum.status()), (Some(3), None, Status::Partial));
-        let sum: Count = [Count::new(10, 20, 10), Count::new(1, 1000, 1000)].into_iter().sum();
+        let sum: Count = [Count::from_nanos(10, 20, 10), Count::from_nanos(1, 1000, 1000)].into_iter().sum();
         assert_eq!((sum.value(), sum.raw(), sum.status()), (Some(21), 11, Status::Scaled));
     }
 
     #[test]
     fn the_text_never_hides_a_doubt() {
         assert!(DOUBTS.iter().enumerate().all(|(index, (doubt, _))| *doubt as usize == index));
-        assert_eq!(format!("{:>4}", Count::new(12, 1, 1)), "  12");
+        assert_eq!(format!("{:>4}", Count::from_nanos(12, 1, 1)), "  12");
         assert_eq!(
-            Count::new(12, 1, 1).with_doubt(Doubt::KernelModeLeftOut).to_string(),
+            Count::from_nanos(12, 1, 1).with_doubt(Doubt::KernelModeLeftOut).to_string(),
             "12 (kernel mode is left out)"
         );
         assert_eq!(Count::default().with_doubt(Doubt::NeverEnabled).to_string(), "not counted (it was never enabled)");

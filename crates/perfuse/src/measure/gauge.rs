@@ -78,9 +78,8 @@ pub(super) struct Start {
 impl Gauge {
     /// Opens those of the events that can be opened, for this thread or the whole process.
     pub(super) fn open(events: &[Event], whole_process: bool) -> Result<Self> {
-        let mut builder = Group::builder();
+        let mut builder = Group::builder().skip_unavailable(true).enabled(true);
         let members: Vec<Member> = events.iter().map(|event| builder.add(event.clone())).collect();
-        builder.skip_unavailable(true).enabled(true);
         let source = match whole_process {
             true => Source::Process(builder.target(Target::ThisProcess).open()?),
             false => Source::Thread(builder.open_local()?),

@@ -25,7 +25,7 @@ fn limits(resource: libc::c_int) -> libc::rlimit {
 }
 
 /// The soft and the hard limit of open descriptors.
-pub fn file_limits() -> (u64, u64) {
+pub(crate) fn file_limits() -> (u64, u64) {
     let limits = limits(libc::RLIMIT_NOFILE as _);
     (limits.rlim_cur as _, limits.rlim_max as _)
 }

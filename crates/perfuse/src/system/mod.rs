@@ -5,11 +5,13 @@ mod cpus;
 mod privileges;
 mod tasks;
 
+pub(crate) use calls::file_limits;
 pub(crate) use calls::fork_generation;
-pub use calls::{file_limits, locked_memory_limit, page_size, raise_file_limit, thread_id};
+pub use calls::{locked_memory_limit, page_size, raise_file_limit, thread_id};
 pub(crate) use cpus::present_cpus;
 pub use cpus::{format_cpu_list, online_cpus, parse_cpu_list, possible_cpus};
-pub use privileges::{Capability, has_capability, has_seccomp_filter};
+pub(crate) use privileges::has_seccomp_filter;
+pub use privileges::{Capability, has_capability};
 pub use tasks::{cgroup_path, is_alive, process_of, thread_name, threads};
 pub(crate) use tasks::{has_run, run_time, status_field, thread_state};
 

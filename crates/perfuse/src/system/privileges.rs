@@ -43,6 +43,6 @@ pub fn has_capability(capability: Capability) -> bool {
 }
 
 /// Whether the calling thread runs under a seccomp filter, whatever that filter allows.
-pub fn has_seccomp_filter() -> bool {
+pub(crate) fn has_seccomp_filter() -> bool {
     status_field("thread-self", "Seccomp").is_some_and(|mode| mode == "2")
 }

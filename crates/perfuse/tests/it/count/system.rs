@@ -7,9 +7,9 @@ use std::{fs, path::Path, thread::sleep, time::Duration};
 
 #[testkit::test(Guest, TwoCpus, Arch(&["x86_64"]))]
 fn each_cpu_has_its_own_count() {
-    let mut builder = Group::builder();
+    let mut builder = Group::builder().target(Target::AllCpus).enabled(true);
     let (_, faults) = (builder.add(CpuClock), builder.add(PageFaults));
-    let all = builder.target(Target::AllCpus).enabled(true).open().unwrap();
+    let all = builder.open().unwrap();
     let second = builder.target(Target::Cpu(1)).open().unwrap();
     testkit::pin_to_cpu(1);
     in_child(|| touch(2000));
@@ -23,9 +23,9 @@ fn each_cpu_has_its_own_count() {
 
 #[testkit::test(Guest, TwoCpus, Arch(&["x86_64"]))]
 fn a_cpu_that_goes_offline_is_reported_and_one_that_is_offline_is_skipped() {
-    let mut builder = Group::builder();
+    let mut builder = Group::builder().target(Target::AllCpus).enabled(true);
     let (clock, faults) = (builder.add(CpuClock), builder.add(PageFaults));
-    let group = builder.target(Target::AllCpus).enabled(true).open().unwrap();
+    let group = builder.open().unwrap();
     let lone = Counter::builder(CpuClock).target(Target::AllCpus).enabled(true).open().unwrap();
     let cgroup = Counter::builder(CpuClock).target(Target::Cgroup("/".into())).enabled(true).open().unwrap();
     assert!(!cgroup.read().unwrap().has(Doubt::CpuWentOffline));
