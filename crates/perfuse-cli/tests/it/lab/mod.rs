@@ -67,6 +67,10 @@ fn exported_recordings_give_the_guests_numbers() {
         for (here, in_guest) in here["rows"].as_array().unwrap().iter().zip(in_guest["rows"].as_array().unwrap()) {
             assert_eq!(here, in_guest, "{name}");
         }
-        assert_eq!(here, in_guest, "{name}");
+        assert_eq!(here["rows"].as_array().unwrap().len(), in_guest["rows"].as_array().unwrap().len());
+        // Without the binaries, it cannot be told whether perf's chains reach their root.
+        for field in ["samples", "lost", "events"].into_iter().chain(sort.is_empty().then_some("stacks")) {
+            assert_eq!(here[field], in_guest[field], "{name}");
+        }
     }
 }

@@ -60,7 +60,9 @@ fn a_pinned_event_counts_all_the_time_or_says_that_it_has_no_place() {
     let counts = pinned.each_ref().map(|counter| counter.read().unwrap());
     assert_eq!(counts.iter().filter(|count| count.exact() >= Some(10_000_000)).count(), 6, "{counts:?}");
     assert_eq!(counts.iter().filter(|count| count.value().is_none() && count.has(Doubt::PinnedFailed)).count(), 1);
-    assert_eq!([starved, exclusive].map(|counter| counter.read().unwrap().status()), [Status::NotCounted; 2]);
+    assert_eq!(starved.read().unwrap().status(), Status::NotCounted);
+    // The kernel keeps an exclusive event apart from other unpinned ones only, so it may get turns on the cycle counter.
+    assert!(matches!(exclusive.read().unwrap().status(), Status::NotCounted | Status::Scaled));
 }
 
 #[testkit::test(EmulatedPmu, Linux(5, 17))]
