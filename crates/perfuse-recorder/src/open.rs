@@ -152,9 +152,7 @@ impl<'a> Plan<'a> {
             builder.target(self.targets[0].clone()).clock(self.config.clock).ring_bytes(ring_bytes as usize);
         builder = self.targets[1..].iter().cloned().fold(builder, Builder::also);
         builder = self.config.excepted.iter().copied().fold(builder, Builder::except_thread);
-        if self.config.skip_failed_cpus {
-            builder = builder.skip_failed_cpus();
-        }
+        builder = builder.skip_failed_cpus(self.config.skip_failed_cpus);
         builder.wake_after_bytes((ring_bytes.min(self.allowance) / 4).min(4 << 20) as usize)
     }
 
@@ -192,7 +190,7 @@ impl<'a> Plan<'a> {
             self.anchor();
             let clock = if self.inherits { dummy().side_band(SideBand::THREAD_COUNTS) } else { dummy() };
             let clock = self.on_chosen_cpus(self.aim(clock, CLOCK_RING.min(side_ring / 2)));
-            match if config.disabled || self.attaches() { clock.disabled() } else { clock }.open() {
+            match clock.enabled(!config.disabled && !self.attaches()).open() {
                 Ok(sampler) => samplers.push(sampler),
                 Err(error) => self.notes.push(format!("short-lived tasks may be missed: {error}")),
             }
@@ -321,7 +319,7 @@ impl<'a> Plan<'a> {
             None => sizes::ring_for(flow, self.cpus).min(sizes::power_of_two_below(self.allowance).max(2 << 20)),
         };
         let builder = self.on_chosen_cpus(self.aim(builder, ring));
-        Ok((if config.disabled { builder.disabled() } else { builder }.open()?, purposes))
+        Ok((builder.enabled(!config.disabled).open()?, purposes))
     }
 
     fn describe(mut self, samplers: Vec<Sampler>, purposes: &[Purpose]) -> Opened {

@@ -205,8 +205,7 @@ impl Recorder {
             outlet.note(sink, "before Linux 6.0, samples that are lost at the very end cannot be counted".into());
         }
         let tallies = samplers.get(2).and_then(|clock| clock.control().tallies().ok());
-        let counted =
-            tallies.map(|tallies| Duration::from_nanos(tallies.iter().map(|tally| tally.time_running()).sum()));
+        let counted = tallies.map(|tallies| tallies.iter().map(|tally| tally.time_running()).sum());
         self.check_schedule(sink, &samplers[0], counted);
         self.check_cpu_time(sink, counted)?;
         sink.caught_up(time).map(|()| self.summary())
@@ -219,12 +218,12 @@ impl Recorder {
         for tally in sampler.control().tallies().unwrap_or_default() {
             let event = &sampler.events()[tally.event()];
             if !matches!(event.attr().type_, PERF_TYPE_SOFTWARE | PERF_TYPE_TRACEPOINT) {
-                let sum = running.entry(event.name()).or_insert(Some(0));
+                let sum = running.entry(event.name()).or_insert(Some(Duration::ZERO));
                 *sum = sum.zip(tally.count()).map(|(sum, _)| sum + tally.time_running());
             }
         }
         for (name, running) in running {
-            let note = match (running.map(Duration::from_nanos), counted) {
+            let note = match (running, counted) {
                 (None, _) => format!("{name} lost its place on the PMU, and was not sampled after that"),
                 (Some(running), Some(counted)) if running + Duration::from_millis(10) < counted.mul_f64(0.9) => {
                     format!(

@@ -89,7 +89,7 @@ fn sampling() -> Finding {
     const USUAL_RATE: u64 = 999;
     const USUAL_RING: usize = 4 << 20;
     let rate = system::max_sample_rate().unwrap_or(USUAL_RATE);
-    let sampler = Sampler::builder(Software::CpuClock).frequency(rate.min(USUAL_RATE)).callchain().disabled();
+    let sampler = Sampler::builder(Software::CpuClock).frequency(rate.min(USUAL_RATE)).callchain().enabled(false);
     sampler.open()?;
     let cpus = system::online_cpus()?.len() as u64;
     let unlimited = system::has_capability(Capability::IpcLock) || system::paranoid() < Some(0);

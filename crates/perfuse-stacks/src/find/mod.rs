@@ -19,7 +19,6 @@ use std::{env, fs};
 
 /// Where a [`Tracker`](crate::Tracker) looks for binaries, debug files and names.
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Search {
     pub(crate) is_live: bool,
     pub(crate) may_map: bool,

@@ -313,8 +313,8 @@ impl Builder {
     }
 
     /// Leaves out a CPU on which the events cannot be opened, with a note, as long as another is left.
-    pub fn skip_failed_cpus(mut self) -> Self {
-        self.skip_failed_cpus = true;
+    pub fn skip_failed_cpus(mut self, skip: bool) -> Self {
+        self.skip_failed_cpus = skip;
         self
     }
 
@@ -358,9 +358,9 @@ impl Builder {
         self
     }
 
-    /// Opens the events switched off, until [`Sampler::enable`]. Otherwise they start at once, or at a child's `exec`.
-    pub fn disabled(mut self) -> Self {
-        self.disabled = true;
+    /// With `false`, the events wait for [`Sampler::enable`]. By default they start at once, or at a child's `exec`.
+    pub fn enabled(mut self, enabled: bool) -> Self {
+        self.disabled = !enabled;
         self
     }
 

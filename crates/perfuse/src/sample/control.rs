@@ -1,11 +1,15 @@
 //! Steers the events of a sampler, from any thread.
 
 use super::{attach::Opened, calls::Bell};
-use crate::{Error, ErrorKind, Result, event::{Breakpoint, Event}};
+use crate::{
+    Error, ErrorKind, Result,
+    event::{Breakpoint, Event},
+};
 use perfuse_sys::*;
 use std::{
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 #[derive(Debug)]
@@ -39,7 +43,12 @@ pub(super) struct Settings {
 
 impl Settings {
     /// Moves a breakpoint to where `new` is. The kernel wants all other attributes as it has them now.
-    pub(super) fn move_breakpoint(&self, opened: &Opened, mut attr: perf_event_attr, new: &perf_event_attr) -> Result<()> {
+    pub(super) fn move_breakpoint(
+        &self,
+        opened: &Opened,
+        mut attr: perf_event_attr,
+        new: &perf_event_attr,
+    ) -> Result<()> {
         (attr.bp_type, attr.config1, attr.config2) = (new.bp_type, new.config1, new.config2);
         attr.set_inherit(opened.inherits);
         if attr.sample_period != 0 {
@@ -86,9 +95,9 @@ impl Tally {
         self.count
     }
 
-    /// For how many nanoseconds it was counting.
-    pub fn time_running(&self) -> u64 {
-        self.running
+    /// For how long it was counting.
+    pub fn time_running(&self) -> Duration {
+        Duration::from_nanos(self.running)
     }
 
     /// Its records, of any type, that found the ring full or paused. `None` before Linux 6.0.
@@ -175,7 +184,8 @@ impl Control {
     /// If none of the events is a breakpoint, or the kernel refuses the new one.
     pub fn set_breakpoint(&self, breakpoint: Breakpoint) -> Result<()> {
         let (new, state) = (Event::from(breakpoint).encodings()[0].attr(), &mut *self.state());
-        let is_chosen = |opened: &&Opened| self.covers(opened.source) && state.attrs[opened.part].type_ == PERF_TYPE_BREAKPOINT;
+        let is_chosen =
+            |opened: &&Opened| self.covers(opened.source) && state.attrs[opened.part].type_ == PERF_TYPE_BREAKPOINT;
         let mut chosen = state.opened.iter().rev().filter(is_chosen).peekable();
         if chosen.peek().is_none() && !state.opened.is_empty() {
             let message = "cannot change the event: only a breakpoint can change while it is open; open a new one";

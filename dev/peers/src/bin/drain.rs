@@ -90,7 +90,8 @@ fn by_hand() -> impl FnMut() -> Duration {
                 let mut record = data.add(first).cast_const();
                 let header = record.cast::<perf_event_header>().read();
                 if first * 8 + usize::from(header.size) > RING {
-                    (0..usize::from(header.size) / 8).for_each(|word| scratch[word] = *data.add((first + word) % (RING / 8)));
+                    (0..usize::from(header.size) / 8)
+                        .for_each(|word| scratch[word] = *data.add((first + word) % (RING / 8)));
                     record = scratch.as_ptr();
                 }
                 if header.type_ == PERF_RECORD_SAMPLE {
@@ -107,7 +108,7 @@ fn by_hand() -> impl FnMut() -> Duration {
 
 fn ours() -> impl FnMut() -> Duration {
     let builder = perfuse::Sampler::builder(perfuse::Event::from(perfuse::Software::PageFaults).user_only());
-    let mut sampler = builder.user_callchain_only().ring_bytes(RING).disabled().open().unwrap();
+    let mut sampler = builder.user_callchain_only().ring_bytes(RING).enabled(false).open().unwrap();
     move || {
         sampler.enable().unwrap();
         fill();
@@ -128,7 +129,8 @@ fn ours() -> impl FnMut() -> Duration {
 fn perf_event2() -> impl FnMut() -> Duration {
     use perf_event::{Builder, SampleFlag, data::Record, events::Software};
     let fields = SampleFlag::IP | SampleFlag::TID | SampleFlag::TIME | SampleFlag::CALLCHAIN;
-    let counter = Builder::new(Software::PAGE_FAULTS).sample(fields).sample_period(1).exclude_callchain_kernel(true).build();
+    let counter =
+        Builder::new(Software::PAGE_FAULTS).sample(fields).sample_period(1).exclude_callchain_kernel(true).build();
     let mut sampler = counter.unwrap().sampled(RING).unwrap();
     move || {
         sampler.enable().unwrap();
@@ -188,7 +190,12 @@ fn main() {
     let times = medians(ROUNDS, [&mut ours(), &mut by_hand(), &mut perf_event2(), &mut perf_event_open_crate()]);
     let [ours, by_hand, second, third] = times.map(|time| time.as_nanos() as f64 / SAMPLES as f64);
     let detail = format!("{ours:.1} ns a sample; perf-event2 {second:.1}, perf-event-open {third:.1}");
-    figure("drain and decode: times as fast as the faster crate", second.min(third) / ours, Goal::AtLeast(4.0), &detail);
+    figure(
+        "drain and decode: times as fast as the faster crate",
+        second.min(third) / ours,
+        Goal::AtLeast(4.0),
+        &detail,
+    );
     let detail = format!("{ours:.1} ns a sample; by hand {by_hand:.1}");
     figure("drain and decode: time over an unchecked loop's", ours / by_hand, Goal::AtMost(2.5), &detail);
 }

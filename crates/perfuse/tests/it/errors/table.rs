@@ -155,7 +155,7 @@ const ANYWHERE: &[Case] = &[
         // The allowance is shared by a user's processes, so this is a user that no other test is.
         // SAFETY: takes a number.
         assert_eq!(unsafe { libc::setuid(61_234) }, 0);
-        let sampler = Sampler::builder(Software::PageFaults).period(1).disabled();
+        let sampler = Sampler::builder(Software::PageFaults).period(1).enabled(false);
         (0..10_000).map(|_| sampler.open()).collect::<Result<Vec<_>>>().map(drop)
     }),
     (TracefsNotMounted, "mount -t tracefs", || {

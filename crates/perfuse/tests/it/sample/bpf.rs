@@ -42,7 +42,7 @@ fn load(kind: u32, code: &[u64]) -> OwnedFd {
 #[testkit::test(Root, Arch(&["x86_64", "aarch64"]))]
 fn a_program_drops_the_samples_and_writes_its_own() {
     let builder = faults().event(Software::BpfOutput).fields(Fields::RAW);
-    let mut sampler = builder.disabled().open().unwrap();
+    let mut sampler = builder.enabled(false).open().unwrap();
     let (_, output) = sampler.control().only(1).descriptors().unwrap().remove(0);
     // An array of one perf event, and that event at index 0.
     let map = create(0, &[4 | 4 << 32, 4 | 1 << 32]);

@@ -25,7 +25,7 @@ fn a_period_can_be_changed() {
 // An emulated machine may deliver the interrupt that stops the event after further faults.
 #[testkit::test(Native)]
 fn a_refreshed_event_stops_itself() {
-    let mut sampler = faults().period(100).disabled().open().unwrap();
+    let mut sampler = faults().period(100).enabled(false).open().unwrap();
     for wanted in [3, 2] {
         sampler.control().refresh(wanted).unwrap();
         Pages::touched(1000);
@@ -63,7 +63,7 @@ fn one_event_is_switched_from_another_thread() {
 
 #[testkit::test]
 fn a_wait_ends_by_timeout_by_wake_and_by_samples() {
-    let mut sampler = faults().wake_after_samples(5).disabled().open().unwrap();
+    let mut sampler = faults().wake_after_samples(5).enabled(false).open().unwrap();
     let start = std::time::Instant::now();
     assert!(sampler.wait(Duration::from_millis(20)).unwrap().unwrap().is_empty());
     assert!(start.elapsed() >= Duration::from_millis(20));
@@ -79,7 +79,7 @@ fn a_wait_ends_by_timeout_by_wake_and_by_samples() {
 
 #[testkit::test]
 fn an_event_loop_sees_the_descriptor_become_readable() {
-    let mut sampler = faults().wake_after_bytes(400).disabled().open().unwrap();
+    let mut sampler = faults().wake_after_bytes(400).enabled(false).open().unwrap();
     let mut wanted = libc::pollfd { fd: sampler.as_fd().as_raw_fd(), events: libc::POLLIN, revents: 0 };
     // SAFETY: points to one entry.
     let mut readable = |timeout| unsafe { libc::poll(&mut wanted, 1, timeout) } == 1;
@@ -161,7 +161,7 @@ fn timestamps_are_on_the_chosen_clock() {
 
 #[testkit::test]
 fn a_rate_above_the_maximum_is_lowered() {
-    let sampler = Sampler::builder(Software::CpuClock).frequency(1 << 40).disabled().open().unwrap();
+    let sampler = Sampler::builder(Software::CpuClock).frequency(1 << 40).enabled(false).open().unwrap();
     let rate = sampler.events()[0].attr().sample_period;
     assert_eq!(Some(rate), system::max_sample_rate());
     assert!(sampler.notes().iter().any(|note| note.contains(&format!("at {rate} Hz"))), "{:?}", sampler.notes());

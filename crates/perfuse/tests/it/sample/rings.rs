@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 #[testkit::test]
 fn each_fault_gives_one_sample_as_the_ring_wraps() {
-    let mut sampler = faults().ring_bytes(8192).disabled().open().unwrap();
+    let mut sampler = faults().ring_bytes(8192).enabled(false).open().unwrap();
     for _ in 0..sampler.ring_bytes() / 200 {
         let mut pages = Pages::new(23);
         sampler.enable().unwrap();
@@ -125,7 +125,7 @@ fn held_records_come_without_new_ones() {
 fn a_flight_recorder_keeps_the_newest() {
     // Each sample has seven words and the copy of the stack.
     let room = (64 << 10) / (56 + 1024);
-    let mut recorder = faults().user_stack(1024).ring_bytes(64 << 10).disabled().open_flight_recorder().unwrap();
+    let mut recorder = faults().user_stack(1024).ring_bytes(64 << 10).enabled(false).open_flight_recorder().unwrap();
     assert!(recorder.snapshot().unwrap().is_empty());
     for count in [10, 3 * room] {
         let mut pages = Pages::new(count);
@@ -186,7 +186,7 @@ fn nothing_is_left_open_or_mapped() {
         let rings = fs::read_to_string("/proc/self/maps").unwrap().matches("perf_event").count();
         (rings, fs::read_dir("/proc/self/fd").unwrap().count())
     };
-    let (before, builder) = (held(), faults().event(Software::Dummy).ring_bytes(1).disabled());
+    let (before, builder) = (held(), faults().event(Software::Dummy).ring_bytes(1).enabled(false));
     for _ in 0..if testkit::in_guest() { 20 } else { 500 } {
         builder.open().unwrap();
         builder.clone().aux_bytes(1).open().unwrap_err();

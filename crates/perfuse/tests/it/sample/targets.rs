@@ -108,7 +108,7 @@ fn a_ring_outlives_the_thread_that_it_was_mapped_for() {
 #[testkit::test(TwoCpus)]
 fn only_the_chosen_cpus_are_sampled() {
     let cpus = allowed_cpus();
-    let mut sampler = faults().cpus(&[cpus[1], 9999]).skip_failed_cpus().open().unwrap();
+    let mut sampler = faults().cpus(&[cpus[1], 9999]).skip_failed_cpus(true).open().unwrap();
     assert!(sampler.notes().iter().any(|note| note.starts_with("CPU 9999 is not sampled")));
     let pages = [0, 1].map(|which| {
         testkit::pin_to_cpu(cpus[which] as usize);
