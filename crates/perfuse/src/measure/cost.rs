@@ -113,8 +113,11 @@ impl Cost {
     #[inline]
     pub(super) fn set(&mut self, tally: &Tally) {
         for ((amount, count), each) in self.amounts.iter_mut().zip(&tally.counts).zip(&self.setup.overheads) {
-            let overhead = each.own.saturating_mul(tally.sections).saturating_add(each.nested.saturating_mul(tally.nested));
-            let noise = each.noise.saturating_mul(tally.sections + 2 * tally.nested);
+            let overhead =
+                each.own.saturating_mul(tally.sections).saturating_add(each.nested.saturating_mul(tally.nested));
+            // What a nested section costs varies with its name and place, even in events that never jitter.
+            let spread = (each.nested / 10).saturating_mul(tally.nested);
+            let noise = each.noise.saturating_mul(tally.sections + 2 * tally.nested).saturating_add(spread);
             *amount = Amount { count: count.less(overhead), overhead, noise };
         }
         self.sections = tally.sections;

@@ -102,7 +102,7 @@ fn interleaved_futures_and_nested_scopes_have_their_own_instructions() {
     drop(outer);
     let report = scopes.report();
     assert_instructions(report.get(&["outer", "inner"]).unwrap().cost(), 0, 2_000_000, 100 * CALLS);
-    // What a nested scope costs depends a little on its name and place, so calibration takes off most of it, not all.
     let outer = report.get(&["outer"]).unwrap().cost();
-    assert_instructions(outer, 0, 2_000_000, outer[0].overhead() / 10);
+    assert_instructions(outer, 0, 2_000_000, outer[0].noise());
+    assert!(outer[0].noise() <= outer[0].overhead() / 10, "{outer:?}");
 }
