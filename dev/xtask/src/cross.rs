@@ -67,7 +67,7 @@ fn sysroot(target: &str, library: Library) -> Result<PathBuf> {
     process::cached(&format!("sysroots/{version}-{target}-{library:?}"), |sysroot| {
         let source = source(version)?;
         let (job, extension) = match library {
-            Library::CoreToCheck => ("check -p rustc-std-workspace-core", "rmeta"),
+            Library::CoreToCheck => ("check -p alloc", "rmeta"),
             Library::StdToCheck => ("check -p sysroot --features panic-unwind", "rmeta"),
             Library::StdToLink => ("build -p sysroot --features panic-unwind,backtrace", "rlib"),
         };
