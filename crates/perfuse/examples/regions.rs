@@ -8,5 +8,9 @@ fn main() {
     let measured = region.is_measured();
     drop(region);
 
-    println!("the median is {}; {}", data[data.len() / 2], if measured { "a tool measured the sort" } else { "no tool listened" });
+    println!(
+        "the median is {}; {}",
+        data[data.len() / 2],
+        if measured { "a tool measured the sort" } else { "no tool listened" }
+    );
 }

@@ -37,9 +37,8 @@ impl Results {
             self.retried.push(format!("{package}: {line}"));
         } else if line.is_empty()
             || ["running ", "test result: ", "all doctests ran "].iter().any(|start| line.starts_with(start))
+            || line.ends_with(" skipped") && line.contains(" passed, ")
         {
-            return;
-        } else if line.ends_with(" skipped") && line.contains(" passed, ") {
             return;
         }
         println!("{line}");

@@ -52,11 +52,15 @@ impl Events {
     fn open(events: Vec<Event>) -> Result<Self> {
         let threads = Arc::new(Threads { events: events.clone(), gauges: PerThread::new() });
         let notes = threads.gauge().as_ref().as_ref().map_err(Error::clone)?.notes.clone();
-        let blank = Self { threads, setup: Arc::new(Setup { events: events.clone(), overheads: Vec::new(), notes: Vec::new() }) };
+        let blank = Self {
+            threads,
+            setup: Arc::new(Setup { events: events.clone(), overheads: Vec::new(), notes: Vec::new() }),
+        };
         let overheads = calibrate(events.len(), false, true, &mut |nested, tally| {
             let context = &mut Context::from_waker(Waker::noop());
             let mut inner = pin!(ready(()).measured(&blank));
-            let work = std::future::poll_fn(|context| if nested { inner.as_mut().poll_inner(context) } else { ().into() });
+            let work =
+                std::future::poll_fn(|context| if nested { inner.as_mut().poll_inner(context) } else { ().into() });
             let mut outer = pin!(work.measured(&blank));
             _ = outer.as_mut().poll_inner(context);
             tally.add(outer.tally());

@@ -86,7 +86,8 @@ fn repeat(events: Vec<Event>, run: &mut dyn FnMut(&mut Meter) -> Result<()>) -> 
         let mut meter = Meter::new(pick(set))?;
         run(&mut meter)?;
         for (position, &index) in set.iter().enumerate() {
-            (tally.counts[index], overheads[index]) = (meter.tally.counts[position], meter.cost.setup.overheads[position]);
+            (tally.counts[index], overheads[index]) =
+                (meter.tally.counts[position], meter.cost.setup.overheads[position]);
         }
         let new: Vec<_> = meter.cost.setup.notes.iter().filter(|note| !notes.contains(note)).cloned().collect();
         notes.extend(new);

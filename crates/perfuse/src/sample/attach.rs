@@ -194,7 +194,16 @@ impl<'a> Attacher<'a> {
         let is_dummy = source.event.is_software(crate::event::Software::Dummy);
         let note = note.filter(|_| !is_dummy).map(|note| format!("{}: {note}", name.escape_debug()));
         let (id, attr, leads, source) = (descriptor.id()?, request.attr, !source.member, part.source);
-        self.opened.push(Opened { descriptor, id, part: index, source, home, leads, inherits: attr.inherit(), awaits_exec });
+        self.opened.push(Opened {
+            descriptor,
+            id,
+            part: index,
+            source,
+            home,
+            leads,
+            inherits: attr.inherit(),
+            awaits_exec,
+        });
         self.plan.parts[index].attr = attr;
         note.into_iter().for_each(|note| self.plan.note(note));
         Ok(())

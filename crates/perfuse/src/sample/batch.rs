@@ -159,7 +159,8 @@ impl<'a> Later<'a> {
     fn next_run(&mut self, mut rest: &'a [u8]) -> Option<(Option<u32>, &'a [u8])> {
         loop {
             if let Some(ring) = self.ring.filter(|_| !rest.is_empty() || !self.second.is_empty()) {
-                (rest, self.second) = if rest.is_empty() { (self.second, &[][..]) } else { ring.join(rest, self.second) };
+                (rest, self.second) =
+                    if rest.is_empty() { (self.second, &[][..]) } else { ring.join(rest, self.second) };
             } else if let Some(ring) = self.rings.next() {
                 self.ring = Some(ring);
                 (rest, self.second) = ring.lent();

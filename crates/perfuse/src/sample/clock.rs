@@ -93,7 +93,8 @@ impl CycleClock {
                 narrow: capabilities.cap_user_time_short().then_some(narrow),
             };
             if sequence.is_multiple_of(2) && sequence == page.load_u32(offset_of!(Page, lock)) {
-                return Some(clock).filter(|_| capabilities.cap_user_time_zero() && clock.multiplier > 0 && clock.shift < 64);
+                return Some(clock)
+                    .filter(|_| capabilities.cap_user_time_zero() && clock.multiplier > 0 && clock.shift < 64);
             }
             std::hint::spin_loop();
         }

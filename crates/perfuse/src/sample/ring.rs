@@ -82,7 +82,8 @@ impl Ring {
 
     /// Fails in the child of a `fork`.
     pub(super) fn check_process(&self) -> Result<()> {
-        let message = "a ring cannot be read in the child of a fork, which has no copy of it; open the event again there";
+        let message =
+            "a ring cannot be read in the child of a fork, which has no copy of it; open the event again there";
         if self.mapping.is_present() { Ok(()) } else { Err(Error::new(ErrorKind::Forked, message)) }
     }
 

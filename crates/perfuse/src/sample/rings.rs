@@ -24,7 +24,9 @@ pub(super) fn map(plan: &mut Plan, opened: &[Opened], owners: &[usize]) -> Resul
     let (wanted, mut cause) = (plan.ring_bytes, None);
     loop {
         match owners.iter().map(|&owner| map_one(plan, &opened[owner])).collect() {
-            Err::<_, Error>(error) if error.kind() == ErrorKind::LockedMemory && plan.ring_bytes > plan.smallest_ring => {
+            Err::<_, Error>(error)
+                if error.kind() == ErrorKind::LockedMemory && plan.ring_bytes > plan.smallest_ring =>
+            {
                 plan.ring_bytes /= 2;
                 cause = error.raw_os_error();
             }
@@ -51,8 +53,15 @@ fn map_one(plan: &Plan, owner: &Opened) -> Result<Ring> {
 }
 
 /// Sends the records of the descriptors from `first` on to their rings, and maps the AUX areas that are missing.
-pub(super) fn connect(plan: &Plan, opened: &[Opened], first: usize, owners: &[usize], rings: &mut [Ring]) -> Result<()> {
-    let by_home: BTreeMap<Home, usize> = owners.iter().enumerate().map(|(ring, &owner)| (opened[owner].home, ring)).collect();
+pub(super) fn connect(
+    plan: &Plan,
+    opened: &[Opened],
+    first: usize,
+    owners: &[usize],
+    rings: &mut [Ring],
+) -> Result<()> {
+    let by_home: BTreeMap<Home, usize> =
+        owners.iter().enumerate().map(|(ring, &owner)| (opened[owner].home, ring)).collect();
     for (index, event) in opened.iter().enumerate().skip(first) {
         let (owner, ring) = (owners[by_home[&event.home]], &mut rings[by_home[&event.home]]);
         if index != owner {

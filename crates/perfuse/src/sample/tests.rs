@@ -71,7 +71,14 @@ fn any_record(random: &mut Random) -> Vec<u8> {
 fn read(ring: &mut Ring) -> crate::Result<Vec<Vec<u8>>> {
     let (name, pmu, ids) = Default::default();
     let mut catalog = Catalog::default();
-    catalog.events.push(SampledEvent { name, pmu, source: 0, attr: perf_event_attr::default(), layout: Layout::default(), ids });
+    catalog.events.push(SampledEvent {
+        name,
+        pmu,
+        source: 0,
+        attr: perf_event_attr::default(),
+        layout: Layout::default(),
+        ids,
+    });
     ring.acquire()?;
     let batch = Batch { catalog: &catalog, rings: std::slice::from_mut(ring), sorted: None };
     let records: Vec<Vec<u8>> = batch.iter().map(|entry| entry.raw().bytes().to_vec()).collect();

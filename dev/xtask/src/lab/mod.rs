@@ -46,10 +46,10 @@ pub(crate) fn run(name: &str, selection: &Selection) -> Result<()> {
     let initramfs = image::initramfs(guest, &programs, &script, &work)?;
     let mut results = Results::default();
     let exported = boot(guest, &initramfs, &work, &mut results)?;
-    if selection.is_all() {
-        if let Err(error) = open_recordings(&exported, &work, &mut results) {
-            results.fail(format!("the guest's recordings: {error:#}"));
-        }
+    if selection.is_all()
+        && let Err(error) = open_recordings(&exported, &work, &mut results)
+    {
+        results.fail(format!("the guest's recordings: {error:#}"));
     }
     results.finish(selection.is_all().then_some(name))
 }

@@ -36,7 +36,11 @@ pub struct ScopeLayer {
 impl Scopes {
     /// A layer that charges the spans of `tracing` to these scopes.
     pub fn layer(&self) -> ScopeLayer {
-        ScopeLayer { scopes: self.clone(), fields: vec!["route".into(), "http.route".into()], entered: PerThread::new() }
+        ScopeLayer {
+            scopes: self.clone(),
+            fields: vec!["route".into(), "http.route".into()],
+            entered: PerThread::new(),
+        }
     }
 }
 
@@ -124,7 +128,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for ScopeLayer {
         let accounts = extensions.get_mut::<Accounts>().into_iter().flat_map(|accounts| &mut accounts.0);
         for (_, account) in accounts.filter(|(key, _)| *key == self.key()) {
             account.values.resize(new.len(), None);
-            account.values.iter_mut().zip(&new).filter(|(_, new)| new.is_some()).for_each(|(old, new)| old.clone_from(new));
+            account
+                .values
+                .iter_mut()
+                .zip(&new)
+                .filter(|(_, new)| new.is_some())
+                .for_each(|(old, new)| old.clone_from(new));
             self.file(span.name(), account);
             // If it is entered here, the rest of this entry goes to the new scope.
             let entered = self.entered.get(RefCell::default);
@@ -136,7 +145,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for ScopeLayer {
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let (place, entered) = (context.span(id).and_then(|span| self.place(&span)), self.entered.get(RefCell::default));
+        let (place, entered) =
+            (context.span(id).and_then(|span| self.place(&span)), self.entered.get(RefCell::default));
         let mut entered = entered.borrow_mut();
         entered.reserve(1);
         entered.push((id.clone(), self.scopes.resume(place)));

@@ -119,7 +119,8 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = self.setup.events.iter().map(|event| Printable(event.name()).to_string());
-        let (mut rows, mut doubts) = (vec![["scope".into(), "calls".into()].into_iter().chain(names).collect()], Vec::new());
+        let (mut rows, mut doubts) =
+            (vec![["scope".into(), "calls".into()].into_iter().chain(names).collect()], Vec::new());
         self.scopes.iter().for_each(|scope| scope.rows(0, &mut rows, &mut doubts));
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80);
         let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();

@@ -153,7 +153,8 @@ impl Cell {
                 let [low, high] = self.words[index].each_ref().map(|half| u64::from(half.load(Ordering::Relaxed)));
                 high << 32 | low
             };
-            let count = |event| Count::from_words(std::array::from_fn(|at| word(HEAD_WORDS + COUNT_WORDS * event + at)));
+            let count =
+                |event| Count::from_words(std::array::from_fn(|at| word(HEAD_WORDS + COUNT_WORDS * event + at)));
             let tally = Tally { counts: (0..events).map(count).collect(), sections: word(1), nested: word(2) };
             let share = Share { tally, calls: word(0) };
             fence(Ordering::Acquire);

@@ -27,7 +27,9 @@ fn the_log_knows_each_moment() {
     expected.push((moment(), Some("inner")));
     drop((inner, again));
     expected.push((moment(), None));
-    let Poll::Ready(polled) = poll(std::pin::pin!(async { moment() }.labelled("task"))) else { panic!("it is not done") };
+    let Poll::Ready(polled) = poll(std::pin::pin!(async { moment() }.labelled("task"))) else {
+        panic!("it is not done")
+    };
     expected.extend([(polled, Some("task")), (moment(), None)]);
 
     let work = || {

@@ -8,7 +8,8 @@ use tracing_subscriber::prelude::*;
 fn a_service_gets_its_cost_per_route() {
     let scopes = Scopes::new(&fault_events());
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(scopes.layer())).unwrap();
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).on_thread_start(warm_up).build().unwrap();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).on_thread_start(warm_up).build().unwrap();
     let handle = |user: usize, route: &'static str, pages: usize| {
         let work = async move {
             touch(pages);
