@@ -1,8 +1,9 @@
 //! Recordings made in each guest of the lab, which the lab then brings to the host.
 
 use crate::common::{folded, perfuse, report, share};
-use serde_json::Value;
-use std::path::PathBuf;
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 use testkit::{assert_near, program, run};
@@ -11,11 +12,23 @@ fn folder(variable: &str) -> PathBuf {
     env::var_os(variable).expect("a need of the test").into()
 }
 
-/// What must not depend on the machine that reads a recording. Its notes do: they tell which binaries are not there.
-fn numbers(args: &str) -> Value {
-    let mut report = report(args);
-    report.as_object_mut().unwrap().remove("notes");
-    report
+/// What must not depend on the machine that reads a recording. The notes do, and so do the names in a library: the
+/// reader may have its debug file. Only our own recordings carry names, and say which stacks are whole.
+fn numbers(file: &Path, is_ours: bool) -> Value {
+    let by = |keys: &str| report(&format!("--sort {keys} -i {}", file.display()));
+    let rows = |report: &Value, keep: fn(&Value) -> bool| -> BTreeSet<String> {
+        report["rows"].as_array().unwrap().iter().filter(|row| keep(row)).map(Value::to_string).collect()
+    };
+    let all = by("comm,pid,dso");
+    assert!(all["samples"].as_u64().unwrap() > 20, "{all}");
+    let mut numbers = json!({"events": all["events"], "lost": all["lost"], "libraries": rows(&all, |_| true)});
+    if is_ours {
+        let carried = |row: &Value| row["dso"] == "split" || row["dso"] == "[kernel.kallsyms]";
+        numbers["functions"] = json!(rows(&by("dso,symbol"), carried));
+        numbers["stacks"] = all["stacks"].clone();
+        assert!(numbers["functions"].to_string().contains("sixty"));
+    }
+    numbers
 }
 
 #[testkit::test(Guest)]
@@ -30,7 +43,7 @@ fn a_program_is_recorded_with_its_shares() {
     }
     let unwinds = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
     assert_eq!(said.contains("kernel's call chains"), !unwinds, "{said}");
-    fs::write(file.with_extension("json"), numbers(&input).to_string()).unwrap();
+    fs::write(file.with_extension("json"), numbers(&file, true).to_string()).unwrap();
 }
 
 /// On s390x this makes a big-endian file with perf itself.
@@ -49,28 +62,15 @@ fn perf_and_perfuse_read_each_others_recordings() {
         assert_eq!(ours["samples"], periods.len());
         assert_eq!(ours["events"][0]["period"], periods.iter().sum::<u64>());
     }
-    let by_library = numbers(&format!("--sort comm,pid,dso -i {}", file.display()));
-    fs::write(file.with_extension("json"), by_library.to_string()).unwrap();
+    fs::write(file.with_extension("json"), numbers(&file, false).to_string()).unwrap();
 }
 
 #[testkit::test(Variable("PERFUSE_GUEST_EXPORT"))]
 fn exported_recordings_give_the_guests_numbers() {
     let export = folder("PERFUSE_GUEST_EXPORT");
-    // perf's file carries no names, and the guest's binaries are gone.
-    let theirs = export.join("perf.data").exists().then_some(("perf.data", "--sort comm,pid,dso"));
-    for (name, sort) in [("ours.data", "")].into_iter().chain(theirs) {
-        let file = export.join(name);
+    let theirs = Some(export.join("perf.data")).filter(|file| file.exists());
+    for (file, is_ours) in [(export.join("ours.data"), true)].into_iter().chain(theirs.map(|file| (file, false))) {
         let in_guest: Value = serde_json::from_slice(&fs::read(file.with_extension("json")).unwrap()).unwrap();
-        assert!(in_guest["samples"].as_u64().unwrap() > 20);
-        // An empty root, since this machine may have debug files for the guest's C library, and so more names.
-        let here = numbers(&format!("{sort} --symfs . -i {}", file.display()));
-        for (here, in_guest) in here["rows"].as_array().unwrap().iter().zip(in_guest["rows"].as_array().unwrap()) {
-            assert_eq!(here, in_guest, "{name}");
-        }
-        assert_eq!(here["rows"].as_array().unwrap().len(), in_guest["rows"].as_array().unwrap().len());
-        // Without the binaries, it cannot be told whether perf's chains reach their root.
-        for field in ["samples", "lost", "events"].into_iter().chain(sort.is_empty().then_some("stacks")) {
-            assert_eq!(here[field], in_guest[field], "{name}");
-        }
+        assert_eq!(numbers(&file, is_ours), in_guest, "{}", file.display());
     }
 }
