@@ -30,7 +30,8 @@ const X86_64: Guest = Guest {
     debian: "amd64",
     suite: NEWEST,
     flavour: "amd64",
-    qemu: "x86_64 -machine q35 -cpu max -smp 2",
+    // With a thread for each CPU, one may run a stale translation of code that the kernel has patched, and panic.
+    qemu: "x86_64 -machine q35 -cpu max -smp 2 -accel tcg,thread=single",
     qemu_package: "qemu-system-x86",
     // A kernel that distrusts the time stamp counter misses most clock samples just after boot.
     append: "console=ttyS0 tsc=reliable mitigations=off",
@@ -71,7 +72,7 @@ pub(super) const GUESTS: &[Guest] = &[
         debian: "i386",
         suite: "bookworm",
         flavour: "686-pae",
-        qemu: "i386 -machine q35 -cpu max -smp 2",
+        qemu: "i386 -machine q35 -cpu max -smp 2 -accel tcg,thread=single",
         cross: Some(Cross { target: "i686-unknown-linux-gnu", prefix: "i686-linux-gnu" }),
         unit_tests: true,
         ..X86_64

@@ -75,7 +75,7 @@ fn build(guest: &Guest) -> Result<Vec<Artifact>> {
 /// Follows the console, where `init` marks its own lines with `@@`. Returns the files that tests exported, in hexadecimal.
 fn boot(guest: &Guest, initramfs: &Path, work: &Path, results: &mut Results) -> Result<String> {
     let mut qemu = command(&format!(
-        "timeout --kill-after=5 {TIME_LIMIT_SECONDS} qemu-system-{} -accel tcg -m 1536 \
+        "timeout --kill-after=5 {TIME_LIMIT_SECONDS} qemu-system-{} -m 1536 \
          -nodefaults -nic none -display none -monitor none -serial stdio -no-reboot",
         guest.qemu
     ));
