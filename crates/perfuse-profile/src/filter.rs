@@ -22,7 +22,7 @@ pub struct Filter {
     dsos: Vec<String>,
     symbols: Vec<String>,
     pub(crate) lines: Vec<(String, Option<u32>)>,
-    through: Vec<String>,
+    pub(crate) through: Vec<String>,
 }
 
 impl Filter {

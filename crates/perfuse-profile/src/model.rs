@@ -24,6 +24,8 @@ pub struct Profile {
     pub(crate) timeline: Vec<Moment>,
     pub(crate) samples: u64,
     pub(crate) lost: u64,
+    /// Whether call stacks were left unread.
+    pub(crate) self_only: bool,
     pub(crate) stacks: StackCounts,
     pub(crate) notes: Vec<String>,
 }

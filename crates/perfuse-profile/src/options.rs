@@ -10,6 +10,7 @@ use std::time::Duration;
 #[must_use]
 pub struct Options {
     pub(crate) inlines: bool,
+    callers: bool,
     lines: bool,
     cpus: bool,
     pub(crate) timeline: bool,
@@ -39,6 +40,7 @@ impl Options {
     pub fn new() -> Self {
         Self {
             inlines: true,
+            callers: true,
             lines: false,
             cpus: false,
             timeline: false,
@@ -54,6 +56,12 @@ impl Options {
     /// Whether inlined functions become frames, where there is debug info.
     pub fn inlines(self, inlines: bool) -> Self {
         Self { inlines, ..self }
+    }
+
+    /// Whether to read call stacks. Without them a sample is only its own address, as if no stack had been recorded,
+    /// and a text table shows self cost alone.
+    pub fn callers(self, callers: bool) -> Self {
+        Self { callers, ..self }
     }
 
     /// Whether to look up source lines, and keep all addresses in a function apart.
@@ -111,6 +119,10 @@ impl Options {
 
     pub(crate) fn needs_lines(&self) -> bool {
         self.lines || !self.filter.lines.is_empty()
+    }
+
+    pub(crate) fn needs_callers(&self) -> bool {
+        self.callers || self.branches || !self.filter.through.is_empty()
     }
 
     pub(crate) fn needs_cpus(&self) -> bool {

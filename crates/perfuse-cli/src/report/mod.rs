@@ -66,10 +66,11 @@ pub(crate) struct Args {
     /// Say only that
     #[arg(long, conflicts_with = "format")]
     header_only: bool,
-    /// perf's flags for what is the default here.
+    /// perf's flag for what is the default here.
     #[arg(long, hide = true)]
     stdio: bool,
-    #[arg(long, hide = true, conflicts_with = "children")]
+    /// Leave the totals out of a table, which is faster
+    #[arg(long, conflicts_with = "children")]
     no_children: bool,
     #[command(flatten)]
     selection: Selection,
@@ -195,7 +196,9 @@ impl Args {
     fn options(&self) -> Options {
         let format = self.format();
         let lines = matches!(format, Format::Html | Format::Pprof | Format::Perfetto);
+        let flat = format == Format::Table && self.graph().is_none() && !self.sort.contains(&Key::Caller);
         (self.selection.apply(self.symbols.options()))
+            .callers(!(flat && self.no_children))
             .lines(lines || self.sort.contains(&Key::Srcline))
             .cpus(self.sort.contains(&Key::Cpu))
             .timeline(matches!(format, Format::Html | Format::Firefox))

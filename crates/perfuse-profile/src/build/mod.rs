@@ -166,6 +166,7 @@ impl Builder {
             entries,
             timeline,
             lost: resolver.lost,
+            self_only: !resolver.callers,
             ..Profile::default()
         };
         profile.add_up();

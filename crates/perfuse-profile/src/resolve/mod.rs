@@ -49,6 +49,7 @@ pub(crate) struct Resolver {
     pub(crate) given_notes: Vec<String>,
     /// In a file, the kernel's generation before any record has described it. Its addresses mean nothing until then.
     pub(crate) no_kernel: Option<u64>,
+    pub(crate) callers: bool,
     unwinder: Option<Unwinder>,
     user: Vec<u64>,
     window: Option<Window>,
@@ -73,6 +74,7 @@ impl Resolver {
             lost: 0,
             given_notes: Vec::new(),
             no_kernel: None,
+            callers: options.needs_callers(),
             unwinder: arch.map(Unwinder::new),
             user: Vec::new(),
             window: options.window.clone(),
@@ -109,7 +111,8 @@ impl Resolver {
     /// Makes the trace of a sample, and returns how far it reaches.
     #[inline]
     pub(crate) fn trace(&mut self, event: usize, sample: &Sample) -> Reach {
-        let (chain, status) = (sample.callchain(), sample.record().misc() >> STATUS_SHIFT & 7);
+        let status = sample.record().misc() >> STATUS_SHIFT & 7;
+        let chain = if self.callers || sample.ip().unwrap_or(0) == 0 { sample.callchain() } else { None };
         let mode = match (sample.cpu_mode(), sample.ip()) {
             (CpuMode::Unknown, Some(ip)) if self.tracker.kernel().mapping(ip).is_some() => CpuMode::Kernel,
             (CpuMode::Unknown, _) => CpuMode::User,
@@ -128,6 +131,7 @@ impl Resolver {
             }
         };
         let reach = match status {
+            _ if !self.callers => Some(Reach::None),
             COMPLETE => Some(Reach::Complete),
             JOINED => Some(Reach::Joined),
             TRUNCATED => Some(Reach::Truncated),

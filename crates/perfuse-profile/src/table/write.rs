@@ -33,7 +33,10 @@ fn write_text(table: &Table, out: &mut Out, limit: usize) -> io::Result<()> {
     for rows in table.sections() {
         let event = rows[0].event();
         writeln!(out, "{}\n", event.summary())?;
-        let mut grid = Grid::new(&["Self", "Total", "Samples"], &table.keys);
+        let totals = !table.profile.self_only;
+        let mut grid =
+            Grid::new(if totals { &["Self", "Total", "Samples"] } else { &["Self", "Samples"] }, &table.keys);
+        let rows: Vec<&Row> = rows.iter().filter(|row| totals || row.samples() > 0).collect();
         for row in rows.iter().take(limit) {
             // Where all periods are zero, only the samples are left to go by.
             let share = |period, samples| match event.period {
@@ -44,7 +47,8 @@ fn write_text(table: &Table, out: &mut Out, limit: usize) -> io::Result<()> {
             let cells = table.keys.iter().map(|&key| {
                 row.cell(key).shown() + if key == Key::Symbol && row.is_inlined() { " (inlined)" } else { "" }
             });
-            grid.push([own, total, row.samples().to_string()].into_iter().chain(cells));
+            let figures = [Some(own), totals.then_some(total), Some(row.samples().to_string())];
+            grid.push(figures.into_iter().flatten().chain(cells));
         }
         grid.write(out, rows.len())?;
     }
@@ -66,7 +70,7 @@ impl Profile {
         let kinds = kinds.into_iter().chain([(stacks.none, "not recorded")]).filter(|&(count, _)| count > 0);
         let shares: Vec<_> = kinds.map(|(count, kind)| format!("{} {kind}", grouped(count))).collect();
         let totals = format!("{}, {} lost", counted(self.samples, "sample"), grouped(self.lost));
-        if shares.is_empty() { totals } else { format!("{totals}; stacks: {}", shares.join(", ")) }
+        if shares.is_empty() || self.self_only { totals } else { format!("{totals}; stacks: {}", shares.join(", ")) }
     }
 
     /// The fields of a JSON report that describe the recording as a whole.

@@ -60,8 +60,7 @@ fn real_program(bench: &Bench, name: &str, program: &[String]) -> Result<()> {
     let share = |status| number(&report["stacks"][status]).map(|count| 100.0 * count / samples);
     let (complete, joined, perf) = (share("complete")?, share("joined")?, rooted_by_perf(bench)?);
     let detail = format!("{complete:.1}% complete, {joined:.1}% joined; perf {perf:.1}%");
-    // Two runs of one program differ by a few samples.
-    let goal = if name == "rustc" { 99.0 } else { (perf - 0.2).floor() };
+    let goal = if name == "rustc" { 99.0 } else { perf };
     row("% of stacks that reach their root", complete + joined, Goal::AtLeast(goal), detail);
 
     let perf = measure(&mut bench.tool("perf report --stdio --no-inline -i theirs.data")?)?.wall;

@@ -18,7 +18,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     figure("the same with inlined frames, seconds", inlined.wall, Goal::None, &describe(&inlined));
 
     let flat = bench.tool("perf report --stdio --no-inline --no-children -g none")?;
-    let [table, perf] = medians(5, [bench.perfuse("report --no-inline"), flat])?;
+    let [table, perf] = medians(5, [bench.perfuse("report --no-inline --no-children"), flat])?;
     faster("flat table, times faster than perf", &table, &perf, 3.0);
 
     let import = bench.tool("samply import --save-only -o samply.json perf.data")?;

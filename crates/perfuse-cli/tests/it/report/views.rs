@@ -164,3 +164,23 @@ fn a_closed_pipe_ends_quietly() {
         assert!(!done.stderr.contains("perfuse:"), "{format}: {}", done.stderr);
     }
 }
+
+#[testkit::test]
+fn no_children_gives_the_same_self_costs_without_totals() {
+    fs::write("perf.data", include_bytes!("version-1.data")).unwrap();
+    let table = |flags: &str| testkit::run(&mut perfuse(&format!("report {flags}"))).stdout;
+    let rows = |text: &str| -> Vec<Vec<String>> {
+        let words = text.lines().map(|line| line.split_whitespace().map(String::from).collect::<Vec<_>>());
+        let mut rows: Vec<_> = words.filter(|words| words.first().is_some_and(|first| first.ends_with('%'))).collect();
+        rows.sort();
+        rows
+    };
+    let mut expected = rows(&table(""));
+    expected.retain(|row| row[2] != "0");
+    expected.iter_mut().for_each(|row| _ = row.remove(1));
+    expected.sort();
+    let flat = table("--no-children");
+    assert!(!expected.is_empty() && !flat.contains("Total") && !flat.contains("stacks:"), "{flat}");
+    assert_eq!(rows(&flat), expected);
+    assert_eq!(table("--no-children -g"), table("-g"));
+}
