@@ -12,6 +12,8 @@ pub enum Need {
     Pmu,
     /// A machine without one.
     NoPmu,
+    /// A CPU that is not one of Intel's hybrid ones, on which a generic event stands for two.
+    OneCoreType,
     /// QEMU's AArch64 PMU, whose counts are exact and which has six counters beside the cycle counter.
     EmulatedPmu,
     /// A guest of the lab, where a test may sample the whole system, set sysctls, use kprobes and unplug CPUs.
@@ -55,6 +57,7 @@ impl Need {
             // QEMU's PMUs of the other architectures open, and count nonsense.
             Self::Pmu => (machine::counts_cycles() && (!guest || arch == "aarch64"), "a PMU".into()),
             Self::NoPmu => (!machine::counts_cycles(), "a machine without a PMU".into()),
+            Self::OneCoreType => (!has_pmu("cpu_atom"), "one type of core".into()),
             Self::EmulatedPmu => (guest && arch == "aarch64", "the emulated PMU".into()),
             Self::Guest => (guest, "a guest".into()),
             Self::Native => (!guest, "a machine that is not emulated".into()),
@@ -78,7 +81,7 @@ impl Need {
 
     /// Whether guests are the place for a test with this need.
     pub(crate) fn calls_for_guest(self) -> bool {
-        matches!(self, Self::Lab | Self::Guest | Self::Kprobes | Self::Pmu | Self::EmulatedPmu)
+        matches!(self, Self::Lab | Self::Guest | Self::Kprobes | Self::Pmu | Self::NoPmu | Self::EmulatedPmu)
     }
 }
 

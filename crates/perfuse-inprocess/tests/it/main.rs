@@ -34,7 +34,7 @@ fn known_shares_with_whole_stacks() {
     // The C library takes two signals for itself with the first thread.
     thread::spawn(|| ()).join().unwrap();
     let handlers = signal_handlers();
-    let profiler = Profiler::builder().debug_info(false).start().unwrap();
+    let profiler = Profiler::builder().event(Software::CpuClock).debug_info(false).start().unwrap();
     assert_eq!(signal_handlers(), handlers);
     testkit::split(Duration::from_millis(900));
     let profile = profiler.stop().unwrap();

@@ -24,7 +24,7 @@ fn a_pattern_is_part_of_a_name_a_wildcard_or_a_category() {
     );
 }
 
-#[testkit::test(NoPmu, Native)]
+#[testkit::test(NoPmu)]
 fn without_a_pmu_no_hardware_event_is_listed() {
     let done = run(&mut perfuse("list hardware"));
     assert!(done.stdout.is_empty() && done.stderr.contains("no PMU"), "{done:?}");

@@ -41,8 +41,8 @@ fn hundreds_of_threads_are_sampled_until_they_end() {
 fn a_duration_or_a_signal_ends_the_recording_and_not_the_target() {
     let mut target = Running::start(&mut testkit::command("rec_forever"));
     let pid = pid_of_forever();
-    run(&mut perfuse(&format!("record -t {pid} --duration 300ms -o timed.data")));
-    let mut recorder = Running::start(&mut perfuse(&format!("record -p {pid}")));
+    run(&mut perfuse(&format!("record -e cpu-clock -t {pid} --duration 300ms -o timed.data")));
+    let mut recorder = Running::start(&mut perfuse(&format!("record -e cpu-clock -p {pid}")));
     wait_for_size("perf.data", 10_000);
     recorder.signal(libc::SIGINT);
     assert!(recorder.wait().success());

@@ -28,7 +28,7 @@ fn limit(command: &mut Command, resource: i32, bytes: u64) -> &mut Command {
 #[testkit::test]
 fn a_program_that_fails_keeps_its_status_and_its_last_samples() {
     for (how, status) in [("exit", 3), ("abort", 128 + libc::SIGABRT)] {
-        let done = finish(limit(&mut record("-e cpu-clock", &format!("rec_ending {how}")), libc::RLIMIT_CORE as _, 0));
+        let done = finish(limit(&mut record("", &format!("rec_ending {how}")), libc::RLIMIT_CORE as _, 0));
         assert_eq!(done.status.code(), Some(status), "{}", done.stderr);
         // The whole run is shorter than the time between two reads of the rings.
         assert!(samples_of(&report(""), "symbol", "burn") >= 30.0);
@@ -46,7 +46,9 @@ fn a_forked_child_has_its_parents_symbols() {
 #[testkit::test]
 fn a_run_without_samples_is_valid_and_says_so() {
     assert_says(&run(&mut perfuse("record -e cpu-clock -F 1 true")), "no samples");
-    assert_eq!(report("")["samples"], 0);
+    let report = report("");
+    assert!(report["samples"] == 0 && report["events"] == serde_json::json!([]), "{report}");
+    assert_noted(&report, "no samples");
     assert_says(&run(&mut perfuse("profile -e cpu-clock -F 1 true")), "no samples");
 }
 
@@ -155,7 +157,7 @@ fn a_full_disk_ends_the_program_and_leaves_a_readable_file() {
 fn a_recording_outlives_its_binary() {
     let [program, flag] = testkit::program("split");
     fs::copy(program, "copy").unwrap();
-    run(&mut perfuse(&format!("record ./copy {flag} 0.1")));
+    run(&mut perfuse(&format!("record -e cpu-clock ./copy {flag} 0.1")));
     let before = report("");
     assert!(samples_of(&before, "symbol", "sixty") > 20.0);
     fs::copy(PERFUSE, "copy").unwrap();

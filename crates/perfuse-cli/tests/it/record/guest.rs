@@ -6,7 +6,7 @@ use testkit::{Running, run};
 
 #[testkit::test(Lab)]
 fn recording_works_and_says_where_stacks_come_from() {
-    let done = run(&mut record("-e cpu-clock -F 199", "split 0.5"));
+    let done = run(&mut record("-F 199", "split 0.5"));
     let report = report("");
     assert!(samples_of(&report, "symbol", "sixty") > samples_of(&report, "symbol", "split::ten"), "{report}");
     let unwinds = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
@@ -19,7 +19,7 @@ fn recording_works_and_says_where_stacks_come_from() {
 
 #[testkit::test(Pmu)]
 fn cycles_are_the_default() {
-    run(&mut record("-F 199", "split 0.3"));
+    run(&mut on(perfuse("record -F 199"), "split 0.3"));
     let report = report("");
     assert_eq!(report["events"][0]["name"], "cycles");
     assert!(samples_of(&report, "symbol", "sixty") > 5.0, "{report}");

@@ -13,7 +13,7 @@ fn parts() -> Vec<String> {
 
 #[testkit::test]
 fn each_rotated_file_stands_alone_and_no_sample_falls_between() {
-    let done = testkit::run(&mut record("-e cpu-clock --switch-output 200ms", "split 0.7"));
+    let done = testkit::run(&mut record("--switch-output 200ms", "split 0.7"));
     let (mut samples, mut named) = (0.0, 0.0);
     for part in parts() {
         let report = report(&format!("-i {part}"));

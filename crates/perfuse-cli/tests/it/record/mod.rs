@@ -26,13 +26,18 @@ fn folded(args: &str) -> Vec<(Vec<String>, u64)> {
 
 /// `record` with flags, on a workload with arguments.
 fn record(flags: &str, workload: &str) -> Command {
-    on(perfuse(&format!("record {flags}")), workload)
+    on(perfuse(&recording(flags)), workload)
 }
 
 fn record_as_nobody(flags: &str, workload: &str) -> Command {
     let mut command = testkit::nobody(PERFUSE);
-    command.arg("record").args(flags.split_whitespace());
+    command.args(recording(flags).split_whitespace());
     on(command, workload)
+}
+
+/// The right answers are in CPU time, so the clock is sampled unless the flags name an event, also where there is a PMU.
+fn recording(flags: &str) -> String {
+    format!("record {} {flags}", if flags.contains("-e ") { "" } else { "-e cpu-clock" })
 }
 
 fn on(mut command: Command, workload: &str) -> Command {

@@ -76,7 +76,7 @@ fn an_ordinary_user_gets_the_same_shares() {
 #[testkit::test(Tool("cc"))]
 fn frame_pointers_and_compression_give_the_same_shares() {
     testkit::cc("split", testkit::SPLIT_C, &["-O0", "-fno-omit-frame-pointer"]);
-    run(&mut perfuse("record -g --call-graph fp -z -k monotonic_raw -m 64 -F 1999 ./split 0.3"));
+    run(&mut perfuse("record -e cpu-clock -g --call-graph fp -z -k monotonic_raw -m 64 -F 1999 ./split 0.3"));
     assert_split("frame pointers", false);
     assert!(share(&folded(""), "rounds") > 90.0);
 }
@@ -84,7 +84,7 @@ fn frame_pointers_and_compression_give_the_same_shares() {
 #[testkit::test(Tool("cc"))]
 fn profile_prints_the_table_and_writes_the_graphs() {
     testkit::cc("split", testkit::SPLIT_C, &[]);
-    let done = run(perfuse("profile -- sh -c").arg("./split 0.2; echo mine"));
+    let done = run(perfuse("profile -e cpu-clock -- sh -c").arg("./split 0.2; echo mine"));
     assert_eq!(done.stdout, "mine\n");
     assert!(done.stderr.find("sixty").unwrap() < done.stderr.find("thirty").unwrap(), "{}", done.stderr);
     for file in ["flamegraph.svg", "flamegraph.html"] {
@@ -95,7 +95,7 @@ fn profile_prints_the_table_and_writes_the_graphs() {
 
 #[testkit::test(NoPmu)]
 fn the_fallback_to_the_cpu_clock_is_said() {
-    assert_says(&run(&mut perfuse("record true")), "cpu-clock");
+    assert_says(&run(&mut on(perfuse("record -F 199"), "split 0.3")), "cpu-clock");
     assert_noted(&report(""), "PMU");
     assert_eq!(report("")["events"][0]["name"], "cpu-clock");
 }
@@ -104,7 +104,7 @@ fn the_fallback_to_the_cpu_clock_is_said() {
 fn perf_reads_the_same_stacks() {
     testkit::cc("split", testkit::SPLIT_C, &[]);
     for flags in ["", "-z"] {
-        run(&mut perfuse(&format!("record {flags} ./split 0.15 2")));
+        run(&mut perfuse(&format!("record -e cpu-clock {flags} ./split 0.15 2")));
         let ours = ["main", "rounds", "sixty", "thirty", "ten"];
         let (mut expected, mut found) = (BTreeMap::new(), BTreeMap::new());
         for (mut frames, samples) in folded("") {
@@ -128,7 +128,7 @@ fn perf_reads_the_same_stacks() {
 
 #[testkit::test(Root, Arch(&["x86_64", "aarch64"]), Native)]
 fn root_gets_kernel_frames_above_the_user_stack() {
-    run(&mut perfuse("record dd if=/dev/urandom of=/dev/null bs=64k count=1000"));
+    run(&mut perfuse("record -e cpu-clock dd if=/dev/urandom of=/dev/null bs=64k count=1000"));
     let report = report("");
     assert!(samples_of(&report, "dso", "kernel") > 0.5 * number(&report["samples"]));
     let stacks = folded("");
@@ -229,7 +229,7 @@ fn cc1_agrees_with_perf() {
 fn a_short_run_of_rustc_has_rooted_stacks() {
     let function = |n| format!("pub fn f{n}(v: &[u32]) -> Vec<u32> {{ v.iter().map(|x| x + {n}).collect() }}\n");
     fs::write("many.rs", (0..60).map(function).collect::<String>()).unwrap();
-    run(&mut perfuse("record -F 499 rustc --crate-type=lib many.rs"));
+    run(&mut perfuse("record -e cpu-clock -F 499 rustc --crate-type=lib many.rs"));
     let kinds = &report("--sort dso")["stacks"];
     let rooted = number(&kinds["complete"]) + number(&kinds["joined"]);
     assert!(rooted > 50.0 && number(&kinds["truncated"]) < 0.1 * rooted, "{kinds}");

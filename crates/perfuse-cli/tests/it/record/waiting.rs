@@ -61,7 +61,7 @@ fn a_thread_that_sleeps_throughout_has_its_stack() {
     let state = || std::fs::read_to_string(format!("/proc/{}/stat", target.pid())).unwrap();
     testkit::wait_until("it sleeps", || std::fs::exists("asleep").unwrap() && state().contains(") S "));
     let start = Instant::now();
-    run(&mut perfuse(&format!("record --off-cpu --duration 300ms -p {}", target.pid())));
+    run(&mut perfuse(&format!("record -e cpu-clock --off-cpu --duration 300ms -p {}", target.pid())));
     let most = start.elapsed().as_micros() as f64;
     assert!((299e3..most).contains(&micros("off-cpu", "park_timeout")), "{:?}", folded("--weight off-cpu"));
 }

@@ -61,7 +61,7 @@ fn inlined_functions_and_source_lines_are_found() {
 fn a_rebuilt_binary_gives_no_wrong_name() {
     let program = testkit::cc("inlined", INLINED_C, &["-Wl,--build-id"]);
     record_with_perf("-e cpu-clock:u --buildid-mmap", "./inlined");
-    testkit::run(&mut perfuse("record -o ours.data -- ./inlined"));
+    testkit::run(&mut perfuse("record -e cpu-clock -o ours.data -- ./inlined"));
     let copy = format!("root{}", program.display());
     fs::create_dir_all(std::path::Path::new(&copy).parent().unwrap()).unwrap();
     fs::copy(&program, copy).unwrap();

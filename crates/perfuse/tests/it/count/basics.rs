@@ -94,7 +94,7 @@ fn a_group_bound_to_another_cpu_is_not_counted() {
     assert!(faults.status() == Status::Partial && faults.has(Doubt::OtherCpus), "{faults:?}");
 }
 
-#[testkit::test(NoPmu, Native)]
+#[testkit::test(NoPmu)]
 fn a_group_can_go_on_without_an_event_even_its_first() {
     let mut builder = Group::builder();
     let (cycles, faults) = (builder.add(Hardware::Cycles), builder.add(PageFaults));

@@ -213,7 +213,7 @@ fn each_failure_names_its_cause() {
     }
 }
 
-#[testkit::test(Root, NoPmu, Native)]
+#[testkit::test(Root, NoPmu)]
 fn a_missing_pmu_is_never_blamed_on_permissions() {
     let case: Case = (NoPmu, "has no PMU", || open(Event::from(Hardware::Cycles).all_modes()));
     check(&case, || ());

@@ -204,7 +204,7 @@ fn what_the_machine_lacks_can_be_kept_for_later() {
     refused(&catalog, "sched:*,§cylces", UnknownEvent, "did you mean cycles");
 }
 
-#[testkit::test(Native, NoPmu, Root, Arch(&["x86_64"]), Tool("perf"))]
+#[testkit::test(Native, OneCoreType, Root, Arch(&["x86_64"]), Tool("perf"))]
 fn perf_reads_the_same_text_alike() {
     let texts = "branch-misses:k dTLB-store-misses:uh LLC-prefetches l1d-load-miss r1c2:I faults:Du mem:0x1000 mem:0x1000/8:w mem:0x40:x";
     for text in texts.split(' ') {
