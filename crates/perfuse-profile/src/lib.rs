@@ -26,6 +26,7 @@ mod calls;
 mod code;
 mod diff;
 mod export;
+mod feed;
 mod filter;
 mod html;
 mod intern;

@@ -1,13 +1,15 @@
 //! The records of a file, ready for a resolver.
 
+use crate::feed::{Ahead, Feed};
 use crate::options::Options;
 use crate::resolve::Resolver;
 use crate::text::counted;
-use perfuse_data::{Error, Header, Periods, Recording, Records};
+use perfuse_data::{Error, Header, Periods, Records};
 use perfuse_records::{DeferredCallchain, OwnedRecord, RawRecord, Record, Sample, SampleBuilder};
 use perfuse_stacks::Search;
 use perfuse_sys::{Arch, PERF_CONTEXT_USER};
 use std::collections::VecDeque;
+use std::sync::mpsc::Sender;
 
 /// The attachment in which our own recordings carry the names of their addresses.
 const NAMES: &str = "names";
@@ -44,19 +46,28 @@ pub(crate) enum Item<'a> {
 }
 
 /// Parses records, and completes the samples whose user frames the kernel deferred to a later record.
-pub(crate) struct Source<'a> {
-    records: Records<'a>,
+pub(crate) struct Source<F> {
+    records: F,
     /// Samples with their events, and the cookie that they wait for.
     waiting: VecDeque<(u64, usize, OwnedRecord)>,
     ready: VecDeque<(usize, OwnedRecord)>,
     damaged: u64,
 }
 
-impl<'a> Source<'a> {
-    pub(crate) fn new(recording: &'a Recording) -> Result<Self, Error> {
-        Ok(Self { records: recording.records()?, waiting: VecDeque::new(), ready: VecDeque::new(), damaged: 0 })
+impl<'a> Source<Records<'a>> {
+    pub(crate) fn new(records: Records<'a>) -> Self {
+        Self { records, waiting: VecDeque::new(), ready: VecDeque::new(), damaged: 0 }
     }
 
+    /// Leaves the rest of the reading to the thread of [`Ahead::spawn`].
+    pub(crate) fn hand_over(self, (ahead, thread): (Ahead, Sender<Records<'a>>)) -> Source<Ahead> {
+        let Self { records, waiting, ready, damaged } = self;
+        _ = thread.send(records);
+        Source { records: ahead, waiting, ready, damaged }
+    }
+}
+
+impl<F: Feed> Source<F> {
     /// Hands at most one record, with its event, to `take`. Returns false at the end.
     #[inline]
     pub(crate) fn next(&mut self, mut take: impl FnMut(usize, Item)) -> Result<bool, Error> {
@@ -64,7 +75,7 @@ impl<'a> Source<'a> {
         let (event, record) = match &owned {
             Some((event, record)) => (*event, record.raw()),
             None => match self.records.next()? {
-                Some(entry) => (entry.event, entry.record),
+                Some(next) => next,
                 None => {
                     self.ready.extend(self.waiting.drain(..).map(|(_, event, record)| (event, record)));
                     return Ok(!self.ready.is_empty());

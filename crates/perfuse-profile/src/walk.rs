@@ -7,7 +7,7 @@ use crate::model::{Context, Reach};
 use crate::options::Options;
 use crate::resolve::Resolver;
 use crate::source::{self, Item, Source};
-use perfuse_data::{Error, Header, Recording};
+use perfuse_data::{Error, Header, Recording, Records};
 use perfuse_records::{OwnedRecord, Sample};
 use perfuse_stacks::Status;
 use std::fmt;
@@ -27,7 +27,7 @@ use std::fmt;
 /// ```
 pub struct Walk<'a> {
     header: &'a Header,
-    source: Source<'a>,
+    source: Source<Records<'a>>,
     resolver: Resolver,
     filter: Option<Filter>,
     /// The record at hand, and how many of the resolver's shares of it have been dealt with.
@@ -46,7 +46,7 @@ impl<'a> Walk<'a> {
         let (reach, repeat) = (Reach::None, false);
         Ok(Self {
             header: recording.header(),
-            source: Source::new(recording)?,
+            source: Source::new(recording.records()?),
             resolver: source::resolver(recording.header(), options),
             filter: Some(options.filter.clone()).filter(|filter| *filter != Filter::new()),
             record: None,

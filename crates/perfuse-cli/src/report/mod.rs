@@ -15,6 +15,7 @@ use perfuse_records::Printable;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::thread;
 
 /// How many rows of each event a terminal gets.
 const SCREEN_ROWS: usize = 40;
@@ -261,12 +262,22 @@ fn write(args: &Args, profile: &Profile, title: &str, out: &mut Output) -> io::R
     }
     match format {
         Format::Table => {
-            if args.callers.is_none() && args.callees.is_none() {
-                let limit = row_limit(args.limit, out);
-                table().write_text(&mut *out, limit)?;
-                out.write_all(if graph.is_some() { b"\n" } else { b"" })?;
+            let limit = row_limit(args.limit, out);
+            match &graph {
+                None => table().write_text(&mut *out, limit)?,
+                Some(graph) if args.callers.is_some() || args.callees.is_some() => {
+                    profile.write_call_graph(graph, &mut *out)?;
+                }
+                Some(graph) => thread::scope(|scope| {
+                    // The table is summed while the graph is drawn.
+                    let summing = thread::Builder::new().spawn_scoped(scope, table);
+                    let mut drawn = b"\n".to_vec();
+                    profile.write_call_graph(graph, &mut drawn)?;
+                    let summed = summing.ok().and_then(|thread| thread.join().ok());
+                    summed.unwrap_or_else(table).write_text(&mut *out, limit)?;
+                    out.write_all(&drawn)
+                })?,
             }
-            graph.iter().try_for_each(|graph| profile.write_call_graph(graph, &mut *out))?;
             return write_notes(&notes, out);
         }
         Format::Json => return table().write_json(out),

@@ -23,11 +23,8 @@ impl Adder {
         Self { sums, worker: None }
     }
 
-    /// Moves the work to a thread, if there is a CPU for it and it can be had.
+    /// Moves the work to a thread, if one can be had.
     pub(super) fn spawn(&mut self) {
-        if !thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1) {
-            return;
-        }
         let ((full, batches), (give_back, emptied)) = (mpsc::sync_channel(BACKLOG), mpsc::channel());
         let (hand_over, handed) = mpsc::channel::<Sums>();
         let spawned = thread::Builder::new().name("perfuse-sums".into()).spawn(move || {

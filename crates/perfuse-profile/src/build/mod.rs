@@ -4,6 +4,7 @@ mod adder;
 mod seen;
 mod sums;
 
+use crate::feed::{Ahead, Feed};
 use crate::filter::Filter;
 use crate::intern::{Interner, NONE};
 use crate::model::{Context, Profile, Reach};
@@ -18,11 +19,12 @@ use perfuse_sys::{Arch, perf_event_attr};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 use sums::{Batch, Queued, Sums};
 
 /// How many records go by between two reports of progress.
 const PROGRESS_STEP: u32 = 1 << 10;
-/// From this many samples on, a file is long enough for a second thread, and for merging the addresses of a function.
+/// From this many samples on, a file is long enough for more threads, and for merging the addresses of a function.
 const MANY_SAMPLES: u64 = 10_000;
 const RECENT_THREADS: usize = 64;
 
@@ -198,27 +200,60 @@ impl Profile {
 }
 
 fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64)) -> Result<Profile, Error> {
-    let resolver = source::resolver(recording.header(), options);
-    let mut builder = Builder::with(resolver, options);
-    let (mut source, mut short) = (Source::new(recording)?, true);
-    for count in (0..PROGRESS_STEP).cycle() {
-        let more = source.next(|event, item| match item {
-            Item::Sample(sample) => builder.add_sample(event, sample, None),
-            Item::Other(record) => builder.resolver.observe(record),
-        })?;
-        if !more {
-            break;
-        } else if count == 0 {
-            progress(source.progress());
-            if builder.samples >= MANY_SAMPLES && std::mem::take(&mut short) {
-                builder.adder.spawn();
-                if !options.needs_lines() {
-                    builder.resolver.places.merge_functions(&builder.resolver.tracker);
+    let mut builder = Builder::with(source::resolver(recording.header(), options), options);
+    let mut source = Source::new(recording.records()?);
+    let is_long = builder.read(&mut source, MANY_SAMPLES, progress)?;
+    let notes = thread::scope(|scope| {
+        if !is_long {
+            return Ok(source.notes());
+        }
+        let has_cpus = thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
+        let ahead = has_cpus.then(|| Ahead::spawn(scope, recording.header())).flatten();
+        if has_cpus {
+            builder.adder.spawn();
+        }
+        if !options.needs_lines() {
+            builder.resolver.places.merge_functions(&builder.resolver.tracker);
+        }
+        match ahead {
+            Some(ahead) => builder.read_rest(source.hand_over(ahead), progress),
+            None => builder.read_rest(source, progress),
+        }
+    })?;
+    builder.resolver.given_notes.extend(notes);
+    Ok(builder.finish())
+}
+
+impl Builder {
+    /// Reads until there are `enough` samples. Returns false if the file ended first.
+    fn read(
+        &mut self,
+        source: &mut Source<impl Feed>,
+        enough: u64,
+        progress: &mut dyn FnMut(f64),
+    ) -> Result<bool, Error> {
+        while self.samples < enough {
+            for _ in 0..PROGRESS_STEP {
+                let more = source.next(|event, item| match item {
+                    Item::Sample(sample) => self.add_sample(event, sample, None),
+                    Item::Other(record) => self.resolver.observe(record),
+                })?;
+                if !more {
+                    return Ok(false);
                 }
             }
+            progress(source.progress());
         }
+        Ok(true)
     }
-    builder.resolver.given_notes.extend(source.notes());
-    drop(source);
-    Ok(builder.finish())
+
+    /// Returns the doubts about the file.
+    fn read_rest(
+        &mut self,
+        mut source: Source<impl Feed>,
+        progress: &mut dyn FnMut(f64),
+    ) -> Result<Vec<String>, Error> {
+        self.read(&mut source, u64::MAX, progress)?;
+        Ok(source.notes())
+    }
 }

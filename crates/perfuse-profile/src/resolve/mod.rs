@@ -22,7 +22,7 @@ const KERNEL_CHAIN_LIMIT: usize = 127;
 const NO_PROCESS: u32 = u32::MAX - 1;
 /// The sizes of the resolver's small caches.
 const COMMS: usize = 64;
-const VERDICTS: usize = 256;
+const VERDICTS: usize = 4096;
 
 /// An outermost frame, as the generation of its maps, its address and whether that follows a call; and what it means.
 type Verdict = ((u64, u64, bool), Reach);
@@ -80,7 +80,7 @@ impl Resolver {
             window: options.window.clone(),
             throttles: 0,
             comms: [(0, NONE); COMMS],
-            verdicts: Box::new([None; VERDICTS]),
+            verdicts: vec![None; VERDICTS].try_into().expect("the length is that of the array"),
         }
     }
 
@@ -170,24 +170,24 @@ impl Resolver {
     #[inline]
     fn judge(&mut self, pid: u32) -> Reach {
         let space = self.tracker.space(pid);
-        let Some((_, user @ [.., last])) = self.trace.runs().rfind(|(mode, _)| *mode == CpuMode::User) else {
+        let Some((_, user @ [_, ..])) = self.trace.runs().rfind(|(mode, _)| *mode == CpuMode::User) else {
             let kernel_thread = space.generation() == self.tracker.space(NO_PROCESS).generation();
             let whole = kernel_thread && (2..KERNEL_CHAIN_LIMIT).contains(&self.trace.addresses().count());
             return if whole { Reach::Complete } else { Reach::Truncated };
         };
-        // The outermost address decides, provided that it is in a mapping, and few addresses are ever outermost.
-        let returns = user.len() > 1;
-        let key = (space.generation(), *last, returns);
-        let verdict = &mut self.verdicts[(last ^ last >> 8) as usize % VERDICTS];
-        if let Some((_, reach)) = verdict.filter(|&(known, _)| known == key) {
-            return reach;
+        // The outermost address that is in a mapping decides, and few addresses are ever that.
+        for (depth, &address) in user.iter().enumerate().rev() {
+            let key = (space.generation(), address, depth > 0);
+            let verdict = &mut self.verdicts[(address ^ address >> 8) as usize % VERDICTS];
+            if let Some((_, reach)) = verdict.filter(|&(known, _)| known == key) {
+                return reach;
+            }
+            if space.mapping(address.wrapping_sub(u64::from(depth > 0))).is_some() {
+                let status = self.unwinder.as_mut().map(|unwinder| unwinder.judge(&self.tracker, pid, &user[..=depth]));
+                return verdict.insert((key, status.map_or(Reach::Truncated, reach_of))).1;
+            }
         }
-        let status = self.unwinder.as_mut().map(|unwinder| unwinder.judge(&self.tracker, pid, user));
-        let reach = status.map_or(Reach::Truncated, reach_of);
-        if space.mapping(last.wrapping_sub(returns.into())).is_some() {
-            *verdict = Some((key, reach));
-        }
-        reach
+        Reach::Truncated
     }
 
     /// Appends the locations of the trace.

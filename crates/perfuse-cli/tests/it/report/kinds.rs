@@ -1,4 +1,4 @@
-//! Recordings of special kinds: several events, waiting time, branches, deferred and very deep stacks.
+//! Recordings of special kinds: long ones, several events, waiting time, branches, deferred and very deep stacks.
 
 use super::made::{self, MILLISECOND, Made, attr};
 use super::{counts, stdout};
@@ -124,6 +124,32 @@ fn the_deepest_stack_that_a_record_holds_works_everywhere() {
     assert_eq!(stdout("report --format folded"), format!("app{} 2\n", ";again".repeat(8000)));
     for args in ["-g", "-g callers", "-g tree", "--format svg", "--format firefox", "--format pprof"] {
         assert!(stdout(&format!("report {args}")).len() < 3_000_000, "{args}");
+    }
+}
+
+#[testkit::test]
+fn a_long_file_gives_the_same_on_one_cpu_and_on_several() {
+    let mut plain = attr(PERF_COUNT_SW_PAGE_FAULTS);
+    plain.sample_type &= !PERF_SAMPLE_CALLCHAIN;
+    let mut made = Made::of(&[("cpu-clock", attr(PERF_COUNT_SW_CPU_CLOCK)), ("page-faults", plain)]);
+    made.stack(&["main", "early"], 15_000);
+    made.switch_to(10, 10, "renamed");
+    made.stack(&["main", "late"], 12_000).event = 1;
+    made.stack(&["touch"], 9000).write("perf.data");
+
+    // The header says where the records are. The file is cut inside the last of them.
+    let bytes = std::fs::read("perf.data").unwrap();
+    let field = |at: usize| u64::from_ne_bytes(*bytes[at..].first_chunk().unwrap()) as usize;
+    std::fs::write("cut.data", &bytes[..field(40) + field(48) - 16]).unwrap();
+
+    for pinned in [false, true] {
+        if pinned {
+            testkit::pin_to_cpu(0);
+        }
+        assert_eq!(stdout("report --format folded"), "app;main;early 15000\nrenamed;main;late 12000\n");
+        assert_eq!(counts(&report("-s pid"), "event"), ["cpu-clock 27000 27000", "page-faults 9000 9000"]);
+        let cut = report("-i cut.data");
+        assert!(cut["samples"] == 35_999 && cut["notes"].to_string().contains("bytes from there on"), "{cut}");
     }
 }
 

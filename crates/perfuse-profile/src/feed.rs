@@ -1,0 +1,132 @@
+//! Where records in time order come from: the file itself, or a thread that reads ahead in it.
+
+use perfuse_data::{Error, Header, Records};
+use perfuse_records::{Layout, RawRecord};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::thread::{self, Scope};
+
+/// Large enough that waking a thread costs little, and small enough for the processor's cache.
+const BLOCK_BYTES: usize = 256 << 10;
+/// How many blocks may wait for the caller.
+const BACKLOG: usize = 6;
+
+pub(crate) trait Feed {
+    /// The next record, and the number of its event.
+    fn next(&mut self) -> Result<Option<(usize, RawRecord<'_>)>, Error>;
+
+    /// Which part of the file has been read, from 0 to 1.
+    fn progress(&self) -> f64;
+
+    /// The doubts about the file, once it has all been read.
+    fn notes(&self) -> Vec<String>;
+}
+
+impl Feed for Records<'_> {
+    #[inline]
+    fn next(&mut self) -> Result<Option<(usize, RawRecord<'_>)>, Error> {
+        Ok(Records::next(self)?.map(|entry| (entry.event, entry.record)))
+    }
+
+    fn progress(&self) -> f64 {
+        Records::progress(self)
+    }
+
+    fn notes(&self) -> Vec<String> {
+        Records::notes(self)
+    }
+}
+
+/// Records, one after the other.
+#[derive(Default)]
+struct Block {
+    bytes: Vec<u8>,
+    events: Vec<u32>,
+    progress: f64,
+    /// Only the last block has them.
+    notes: Vec<String>,
+}
+
+/// The records that another thread has read and put in order. Dropping it ends that thread.
+pub(crate) struct Ahead {
+    full: Receiver<Result<Block, Error>>,
+    emptied: Sender<Block>,
+    layouts: Vec<Layout>,
+    block: Block,
+    /// How many of the block's records and bytes have been handed out.
+    taken: usize,
+    offset: usize,
+}
+
+impl Ahead {
+    /// Starts a thread that goes on with the walk that is sent to it. The header must have an event.
+    pub(crate) fn spawn<'scope, 'a: 'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        header: &Header,
+    ) -> Option<(Self, Sender<Records<'a>>)> {
+        let ((filled, full), (emptied, spare)) = (mpsc::sync_channel(BACKLOG), mpsc::channel());
+        let (hand_over, handed) = mpsc::channel();
+        let work = move || handed.recv().map(|records| copy(records, &filled, &spare));
+        thread::Builder::new().name("perfuse-read".into()).spawn_scoped(scope, work).ok()?;
+        let layouts = header.events.iter().map(|event| header.layout(event)).collect();
+        Some((Self { full, emptied, layouts, block: Block::default(), taken: 0, offset: 0 }, hand_over))
+    }
+
+    /// Returns false if there is no other block.
+    #[inline(never)]
+    fn change_block(&mut self) -> Result<bool, Error> {
+        let Ok(block) = self.full.recv() else { return Ok(false) };
+        _ = self.emptied.send(std::mem::replace(&mut self.block, block?));
+        (self.taken, self.offset) = (0, 0);
+        Ok(!self.block.events.is_empty())
+    }
+}
+
+fn copy(mut records: Records, filled: &SyncSender<Result<Block, Error>>, spare: &Receiver<Block>) {
+    loop {
+        let mut block = spare.try_recv().unwrap_or_default();
+        let more = fill(&mut block, &mut records);
+        let is_last = !matches!(more, Ok(true));
+        if filled.send(more.map(|_| block)).is_err() || is_last {
+            return;
+        }
+    }
+}
+
+/// Returns false at the end of the walk.
+fn fill(block: &mut Block, records: &mut Records) -> Result<bool, Error> {
+    block.bytes.clear();
+    block.events.clear();
+    block.progress = records.progress();
+    while block.bytes.len() < BLOCK_BYTES {
+        let Some(entry) = records.next()? else {
+            block.notes = records.notes();
+            return Ok(false);
+        };
+        block.bytes.extend_from_slice(entry.record.bytes());
+        block.events.push(entry.event as u32);
+    }
+    Ok(true)
+}
+
+impl Feed for Ahead {
+    #[inline]
+    fn next(&mut self) -> Result<Option<(usize, RawRecord<'_>)>, Error> {
+        if self.taken == self.block.events.len() && !self.change_block()? {
+            return Ok(None);
+        }
+        let event = self.block.events[self.taken] as usize;
+        let record = RawRecord::new(&self.block.bytes[self.offset..], &self.layouts[event]);
+        let record = record.expect("a block holds whole records");
+        self.taken += 1;
+        self.offset += record.bytes().len();
+        Ok(Some((event, record)))
+    }
+
+    fn progress(&self) -> f64 {
+        self.block.progress
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.block.notes.clone()
+    }
+}
