@@ -8,6 +8,7 @@ use std::path::PathBuf;
 const DEBIAN: &[&str] = &[
     "binutils",
     "chromium",
+    "clang-19",
     "default-jdk-headless",
     "dwz",
     "g++",
