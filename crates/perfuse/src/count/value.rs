@@ -61,13 +61,15 @@ pub enum Doubt {
     ThreadsMissed,
     /// Threads that the measured code started are not covered.
     NewThreadsLeftOut,
+    /// The thread could not watch whether the measured code starts others, which would not be covered.
+    NewThreadsUnwatched,
     /// The count is made from records, of which some were lost.
     RecordsLost,
     /// One mode was asked for, but the clocks count both.
     BothModes,
 }
 
-const DOUBTS: [(Doubt, &str); 12] = [
+const DOUBTS: [(Doubt, &str); 13] = [
     (Doubt::Unavailable, "it could not be opened"),
     (Doubt::NeverEnabled, "it was never enabled"),
     (Doubt::NeverScheduled, "it was never scheduled: the PMU had too few free counters, or it ran on other CPUs"),
@@ -78,6 +80,7 @@ const DOUBTS: [(Doubt, &str); 12] = [
     (Doubt::CpuWentOffline, "a CPU went offline, and is not counted from then on"),
     (Doubt::ThreadsMissed, "threads that started during the attachment may be left out"),
     (Doubt::NewThreadsLeftOut, "threads that it started are left out"),
+    (Doubt::NewThreadsUnwatched, "threads that it started would go unnoticed: raise `ulimit -l` and `ulimit -n`"),
     (Doubt::RecordsLost, "records were lost, so the true count is higher"),
     (Doubt::BothModes, "the clocks count user and kernel mode together, whichever is asked for"),
 ];

@@ -142,6 +142,8 @@ impl Gauge {
         }
         if self.births() != start.births {
             tally.doubt(Doubt::NewThreadsLeftOut);
+        } else if self.births.is_none() && matches!(self.source, Source::Thread(_)) {
+            tally.doubt(Doubt::NewThreadsUnwatched);
         }
         tally.sections += 1;
         tally.nested += slots.ended - start.ended;

@@ -142,3 +142,21 @@ fn a_thread_that_cannot_measure_is_told() {
     assert_eq!(status(), Status::Partial);
     assert!(scopes.report().notes().iter().any(|note| note.contains("open files")), "{}", scopes.report());
 }
+
+#[testkit::test]
+fn a_thread_that_cannot_watch_for_new_threads_is_told() {
+    let scopes = Scopes::new(&Events::new(Software::PageFaults).unwrap());
+    let few = libc::rlimit { rlim_cur: 64, rlim_max: 64 };
+    // SAFETY: the pointer is to a limit.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &few) }, 0);
+    // One descriptor is left, which the counter takes.
+    let mut taken: Vec<_> = std::iter::from_fn(|| std::fs::File::open("/proc/self/stat").ok()).collect();
+    taken.pop();
+    thread::scope(|scope| drop(scope.spawn(|| drop((scopes.enter("blind"), touch(5))))));
+    drop((scopes.enter("watching"), touch(5)));
+    let report = scopes.report();
+    let [blind, watching] = ["blind", "watching"].map(|name| report.get(&[name]).unwrap().cost()[0]);
+    assert!(blind.value() >= Some(5) && blind.count().has(Doubt::NewThreadsUnwatched), "{report}");
+    assert_eq!((blind.status(), watching.status()), (Status::Partial, Status::Exact));
+    assert!(report.to_string().contains("ulimit -n"), "{report}");
+}
