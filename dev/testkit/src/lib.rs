@@ -32,7 +32,9 @@ mod work;
 pub use figure::{Goal, figure};
 #[doc(hidden)]
 pub use inventory;
-pub use machine::{become_nobody, cache_dir, in_guest, is_root, mount_tracefs, nobody, pin_to_cpu, shared, which};
+pub use machine::{
+    become_nobody, cache_dir, in_guest, is_root, limit, mount_tracefs, nobody, pin_to_cpu, shared, which,
+};
 pub use need::Need;
 pub use programs::{Finished, Running, cc, command, finish, program, run, rustc, wait_until};
 pub use random::Random;

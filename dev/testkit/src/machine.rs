@@ -104,6 +104,13 @@ fn reachable(program: &Path) -> PathBuf {
     reachable_as(program, program.file_name().expect("the program has a name"))
 }
 
+/// Lowers one of this process's limits for good.
+pub fn limit(resource: i32, to: u32) {
+    let limit = libc::rlimit { rlim_cur: to as _, rlim_max: to as _ };
+    // SAFETY: the pointer is to a live `rlimit`.
+    check(unsafe { libc::setrlimit(resource as _, &limit) }).expect("lowering a limit");
+}
+
 /// Keeps the calling thread on one CPU.
 pub fn pin_to_cpu(cpu: usize) {
     // SAFETY: all zeroes is the empty set, and the size passed is the set's own.

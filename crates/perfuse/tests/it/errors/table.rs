@@ -7,7 +7,7 @@ use perfuse::event::{Breakpoint, Probe, Tracepoint};
 use perfuse::sys::*;
 use perfuse::{Counter, Event, Group, Hardware, Result, Sampler, Software, Target, child::HeldChild, system};
 use std::{fs, process::Command};
-use testkit::{become_nobody, mount_tracefs};
+use testkit::{become_nobody, limit, mount_tracefs};
 
 /// The kind, words that the message must have, and how to get it. Each runs in a process of its own.
 type Case = (ErrorKind, &'static str, fn() -> Result<()>);
@@ -32,12 +32,6 @@ fn open_sampling(fields: u64, edit: impl FnOnce(&mut perf_event_attr)) -> Result
 
 fn run(program: &str) -> Result<()> {
     HeldChild::spawn(Command::new(program))?.release().map(drop)
-}
-
-fn limit(resource: i32, value: u32) {
-    let limits = libc::rlimit { rlim_cur: value.into(), rlim_max: value.into() };
-    // SAFETY: reads a local.
-    assert_eq!(unsafe { libc::setrlimit(resource as _, &limits) }, 0);
 }
 
 /// Makes `perf_event_open` fail, as a container's filter does.

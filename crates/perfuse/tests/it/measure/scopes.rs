@@ -132,9 +132,7 @@ fn counters_close_with_their_events_and_threads() {
 #[testkit::test]
 fn a_thread_that_cannot_measure_is_told() {
     let scopes = Scopes::new(&fault_events());
-    let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the pointer is to a limit.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &none) }, 0);
+    testkit::limit(libc::RLIMIT_NOFILE as _, 0);
     thread::scope(|scope| drop(scope.spawn(|| drop((scopes.enter("work"), touch(5))))));
     let status = || scopes.report().get(&["work"]).unwrap().cost()[0].status();
     assert_eq!(status(), Status::Unavailable);
@@ -146,9 +144,7 @@ fn a_thread_that_cannot_measure_is_told() {
 #[testkit::test]
 fn a_thread_that_cannot_watch_for_new_threads_is_told() {
     let scopes = Scopes::new(&Events::new(Software::PageFaults).unwrap());
-    let few = libc::rlimit { rlim_cur: 64, rlim_max: 64 };
-    // SAFETY: the pointer is to a limit.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &few) }, 0);
+    testkit::limit(libc::RLIMIT_NOFILE as _, 64);
     // One descriptor is left, which the counter takes.
     let mut taken: Vec<_> = std::iter::from_fn(|| std::fs::File::open("/proc/self/stat").ok()).collect();
     taken.pop();

@@ -143,9 +143,7 @@ fn a_flight_recorder_keeps_the_newest() {
 
 #[testkit::test(Root)]
 fn a_ring_that_does_not_fit_is_made_smaller() {
-    let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the pointer is to a limit.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_MEMLOCK, &none) }, 0);
+    testkit::limit(libc::RLIMIT_MEMLOCK as _, 0);
     testkit::become_nobody();
     let mut sampler = faults().ring_bytes(1 << 30).wake_after_bytes(1 << 29).open().unwrap();
     assert!(sampler.notes().iter().any(|note| note.contains("ulimit -l")), "{:?}", sampler.notes());
