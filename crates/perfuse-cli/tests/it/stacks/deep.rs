@@ -42,11 +42,14 @@ fn nor_does_it_in_perfs_dumps() {
 #[testkit::test(Tool("cc"), Arch(UNWOUND))]
 fn frame_pointers_take_over_where_the_dump_ends() {
     cc("roots", ROOTS, &["-fno-omit-frame-pointer"]);
-    let stacks = record("./roots recursion 500000 0.6");
-    assert_no_crossed_pair(&stacks);
-    for depth in [45, 90] {
-        let is_this_deep = |frames: &[String]| frames.iter().filter(|frame| *frame == "sink").count() == depth + 1;
-        assert!(stacks.count(|frames| is_this_deep(frames) && frames[0] == "_start") >= 20, "{depth}: {stacks:#?}");
+    // With more turns, many deep samples follow one another with no shallow one between them.
+    for turns in ["500000", "5000000"] {
+        let stacks = record(&format!("./roots recursion {turns} 0.6"));
+        assert_no_crossed_pair(&stacks);
+        for depth in [45, 90] {
+            let is_this_deep = |frames: &[String]| frames.iter().filter(|frame| *frame == "sink").count() == depth + 1;
+            assert!(stacks.count(|frames| is_this_deep(frames) && frames[0] == "_start") >= 20, "{depth}: {stacks:#?}");
+        }
     }
 }
 

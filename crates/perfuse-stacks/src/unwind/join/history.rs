@@ -145,7 +145,9 @@ impl History {
         let Some(last) = frames.last().filter(|last| last.sp == 0) else { return false };
         let start_up = self.last.iter().take(START_UP_FRAMES).map(|&node| self.nodes[node as usize].frame);
         let Some(depth) = start_up.clone().position(|frame| frame.address == last.address) else { return false };
-        frames.extend(start_up.take(depth).rev());
+        // The last frame gets its stack pointer too: `learn` forgets one that has none, and the next sample needs it.
+        frames.pop();
+        frames.extend(start_up.take(depth + 1).rev());
         true
     }
 }
