@@ -3,6 +3,7 @@
 mod bench;
 mod diff;
 mod doctor;
+mod doubts;
 mod events;
 mod failure;
 mod launch;

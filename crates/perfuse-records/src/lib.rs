@@ -29,6 +29,7 @@
 #[macro_use]
 mod codes;
 mod bytes;
+pub mod doubt;
 mod encode;
 mod error;
 mod layout;
@@ -39,6 +40,7 @@ mod record;
 mod sample;
 #[cfg(test)]
 mod tests;
+pub mod text;
 pub mod tracepoint;
 
 pub use bytes::Words;

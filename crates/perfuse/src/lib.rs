@@ -69,6 +69,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Hardware, Software};
 pub use measure::measure;
 pub use perfuse_records as records;
+pub use perfuse_records::doubt;
 pub use perfuse_sys as sys;
 pub use sample::Sampler;
 pub use target::Target;

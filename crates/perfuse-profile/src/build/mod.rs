@@ -52,7 +52,7 @@ impl Builder {
     }
 
     fn with(mut resolver: Resolver, options: &Options) -> Self {
-        resolver.places.merges_strays = true;
+        resolver.locator.merges_strays = true;
         Self {
             resolver,
             contexts: Interner::default(),
@@ -213,6 +213,7 @@ fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64))
             builder.adder.spawn();
         }
         if !options.needs_lines() {
+            builder.resolver.locator.clear();
             builder.resolver.places.merge_functions(&builder.resolver.tracker);
         }
         match ahead {

@@ -1,6 +1,7 @@
 //! From records to stacks of addresses: what a profile and a walk have in common.
 
 mod events;
+mod locator;
 mod places;
 mod trace;
 
@@ -39,6 +40,7 @@ const ESTIMATED: u16 = 5;
 pub(crate) struct Resolver {
     pub(crate) tracker: Tracker,
     pub(crate) places: Places,
+    pub(crate) locator: locator::Locator,
     pub(crate) events: Events,
     /// The stack of the sample at hand. It is never empty.
     pub(crate) trace: Trace,
@@ -68,6 +70,7 @@ impl Resolver {
         Self {
             tracker: Tracker::new(search.map_debug_info(options.map_debug_info)),
             places: Places::new(Symbolizer::new().inlines(options.inlines).lines(options.needs_lines())),
+            locator: locator::Locator::new(),
             events: Events::default(),
             trace: Trace::default(),
             placeholder: None,
@@ -206,7 +209,7 @@ impl Resolver {
                     continue;
                 }
             };
-            places.locate(tracker, space, addresses, locations);
+            self.locator.locate(places, tracker, space, addresses, locations);
         }
     }
 

@@ -2,10 +2,8 @@
 
 use crate::code::{Code, FrameEntry, LocationEntry, ModuleEntry, UNKNOWN};
 use crate::intern::{Interner, NONE};
-use perfuse_stacks::{self as stacks, ModuleKind, Space, Symbolizer, Tracker};
+use perfuse_stacks::{self as stacks, ModuleKind, Symbolizer, Tracker};
 use rustc_hash::FxHashMap;
-
-const CACHE_BITS: u32 = 16;
 
 /// What a location was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,11 +25,7 @@ pub(crate) struct Places {
     symbolizer: Symbolizer,
     places: Interner<Place>,
     modules: Interner<Option<stacks::ModuleId>>,
-    /// The address, the generation plus one and the location, for the addresses seen lately.
-    cache: Box<[(u64, u32, u32); 1 << CACHE_BITS]>,
     merger: Option<Merger>,
-    /// Whether callers outside every mapping all become [`Place::Stray`].
-    pub(crate) merges_strays: bool,
 }
 
 /// Lets the first location of a function stand for all that have the same inlined frames. Memory then follows the
@@ -45,37 +39,7 @@ struct Merger {
 impl Places {
     pub(crate) fn new(symbolizer: Symbolizer) -> Self {
         let (code, places, modules) = Default::default();
-        let cache = vec![(0, 0, 0); 1 << CACHE_BITS].try_into().expect("the length is that of the array");
-        Self { code, symbolizer, places, modules, cache, merger: None, merges_strays: false }
-    }
-
-    /// Appends the locations of one run of a trace.
-    #[inline]
-    pub(crate) fn locate(&mut self, tracker: &Tracker, space: &Space, addresses: &[u64], locations: &mut Vec<u32>) {
-        let generation = space.generation() + 1;
-        locations.extend(addresses.iter().enumerate().map(|(depth, address)| {
-            let address = address.wrapping_sub(u64::from(depth > 0));
-            let slot = ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
-            match self.cache[slot] {
-                (at, known, location) if at == address && u64::from(known) == generation => location,
-                _ => {
-                    let (location, lasting) = self.look_up(tracker, space, address, depth > 0);
-                    if lasting {
-                        self.cache[slot] = (address, generation.try_into().unwrap_or(0), location);
-                    }
-                    location
-                }
-            }
-        }));
-    }
-
-    /// Also returns whether the address is in a module, so that the answer does not depend on `is_caller`.
-    #[inline(never)]
-    fn look_up(&mut self, tracker: &Tracker, space: &Space, address: u64, is_caller: bool) -> (u32, bool) {
-        let location = space.locate(address);
-        let mapped = location.module() != stacks::ModuleId::UNKNOWN;
-        let is_stray = self.merges_strays && is_caller && !mapped;
-        (self.number(tracker, if is_stray { Place::Stray } else { Place::Mapped(location) }), mapped)
+        Self { code, symbolizer, places, modules, merger: None }
     }
 
     pub(crate) fn number(&mut self, tracker: &Tracker, place: Place) -> u32 {
@@ -88,7 +52,6 @@ impl Places {
 
     /// From now on, names each new place at once, and no longer tells the addresses of a function apart.
     pub(crate) fn merge_functions(&mut self, tracker: &Tracker) {
-        self.cache.fill((0, 0, 0));
         self.merge_new(tracker);
     }
 

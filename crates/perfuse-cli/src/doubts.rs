@@ -1,0 +1,43 @@
+//! Doubts in the command's own words.
+
+#![allow(dead_code)]
+
+use crate::output;
+use perfuse_records::doubt::{Cure, Doubt};
+use std::io::{self, IsTerminal};
+
+/// How many doubts a terminal is shown.
+const SHOWN: usize = 5;
+
+fn flag_for(cure: &Cure) -> Option<&'static str> {
+    Some(match cure {
+        Cure::LowerRate => "-F, -c",
+        Cure::HigherRate => "-F",
+        Cure::LargerRing => "-m",
+        Cure::FramePointers => "--call-graph fp",
+        Cure::LargerDump => "--call-graph dwarf,BYTES",
+        Cure::PickEvent => "--event",
+        Cure::NameChildren => "-p PID,PID",
+        Cure::Symfs => "--symfs",
+        Cure::MoreRuns => "--runs",
+        Cure::WarmUp => "--warmup",
+        _ => return None,
+    })
+}
+
+/// Names our flags in the cures, and puts the doubts that matter most first.
+pub(crate) fn word(doubts: &mut [Doubt]) {
+    doubts.iter_mut().for_each(|doubt| doubt.name_flags(flag_for));
+    Doubt::rank(doubts);
+}
+
+/// Writes doubts to standard error: on a terminal the few that matter most, and anywhere else all.
+pub(crate) fn print(mut doubts: Vec<Doubt>) {
+    word(&mut doubts);
+    let is_too_many = io::stderr().is_terminal() && doubts.len() > SHOWN + 1;
+    let shown = if is_too_many { SHOWN } else { doubts.len() };
+    doubts[..shown].iter().for_each(output::note);
+    if is_too_many {
+        output::note(format_args!("{} lesser doubts are not shown; --format json has all", doubts.len() - shown));
+    }
+}

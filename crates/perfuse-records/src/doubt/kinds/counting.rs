@@ -1,0 +1,3 @@
+//! Doubts about counts, and about comparisons of them.
+
+kinds! {}

@@ -1,0 +1,3 @@
+//! Doubts about the names of functions.
+
+kinds! {}

@@ -1,0 +1,3 @@
+//! Doubts about how the kernel took samples.
+
+kinds! {}

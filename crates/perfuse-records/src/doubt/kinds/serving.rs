@@ -1,0 +1,3 @@
+//! Doubts about serving Perfetto.
+
+kinds! {}

@@ -1,0 +1,3 @@
+//! Doubts that arise in a table, a graph or an export.
+
+kinds! {}
