@@ -2,27 +2,70 @@
 
 mod calls;
 mod cpus;
+mod kernel;
+mod memory;
+mod mounts;
 mod privileges;
 mod tasks;
 
-pub(crate) use calls::file_limits;
-pub(crate) use calls::fork_generation;
+pub(crate) use calls::{file_limits, fork_generation};
 pub use calls::{locked_memory_limit, page_size, raise_file_limit, thread_id};
 pub(crate) use cpus::present_cpus;
+#[doc(hidden)]
+pub use cpus::{cpu_descriptions, cpu_model};
 pub use cpus::{format_cpu_list, online_cpus, parse_cpu_list, possible_cpus};
+#[doc(hidden)]
+pub use kernel::{KernelModule, KernelSymbol, kernel_modules, kernel_symbols, kernel_text};
+#[doc(hidden)]
+pub use memory::{BlockedThread, CodeMapping, code_mappings, peak_memory, private_memory, total_memory};
+pub use mounts::cgroup_path;
+#[allow(unused_imports)]
+pub(crate) use mounts::mounts;
 pub(crate) use privileges::has_seccomp_filter;
 pub use privileges::{Capability, has_capability};
-pub use tasks::{cgroup_path, is_alive, process_of, thread_name, threads};
-pub(crate) use tasks::{has_run, run_time, status_field, thread_state};
+#[doc(hidden)]
+pub use tasks::{TaskStat, command_line, descendants, may_trace, processes, thread_name_bytes};
+pub(crate) use tasks::{has_run, run_time, thread_state};
+pub use tasks::{is_alive, process_of, thread_name, threads};
 
-use std::{fs, path::Path, str::FromStr};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 /// Where sysfs lists the PMUs.
 pub(crate) const PMUS: &str = "/sys/bus/event_source/devices";
 
+/// A file of procfs or sysfs, without the space around it. Names in it need not be UTF-8.
+fn read_text(path: impl AsRef<Path>) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().into())
+}
+
 /// The number in a file of procfs or sysfs.
 pub(crate) fn number<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
-    fs::read_to_string(path).ok()?.trim().parse().ok()
+    read_text(path)?.parse().ok()
+}
+
+/// The value on the first line `name: value` of a file. No more is read, as the kernel works for every line.
+fn field(path: impl AsRef<Path>, name: &str) -> Option<String> {
+    let mut lines = BufReader::with_capacity(2048, File::open(path).ok()?).split(b'\n').map_while(Result::ok);
+    lines.find_map(|line| {
+        let value = line.strip_prefix(name.as_bytes())?.trim_ascii_start().strip_prefix(b":")?;
+        Some(String::from_utf8_lossy(value.trim_ascii()).into())
+    })
+}
+
+/// A path that opens what a descriptor of this process has open.
+#[doc(hidden)]
+pub fn descriptor_path(descriptor: RawFd) -> PathBuf {
+    format!("/proc/self/fd/{descriptor}").into()
+}
+
+/// The machine's name.
+#[doc(hidden)]
+pub fn host_name() -> Option<String> {
+    read_text("/proc/sys/kernel/hostname")
 }
 
 /// `kernel.perf_event_paranoid`, or `None` if the kernel has no perf events or procfs is hidden.
@@ -55,7 +98,7 @@ pub fn ring_allowance() -> Option<u64> {
 
 /// The kernel's release, as `uname -r` prints it.
 pub fn kernel_release() -> Option<String> {
-    Some(fs::read_to_string("/proc/sys/kernel/osrelease").ok()?.trim().into())
+    read_text("/proc/sys/kernel/osrelease")
 }
 
 /// Whether the kernel has a driver for the CPU's own counters.
@@ -73,9 +116,8 @@ pub fn is_virtual_machine() -> bool {
     if calls::hypervisor_bit() {
         return true;
     }
-    let mentions = |path: &str, words: &[&str]| {
-        fs::read_to_string(path).is_ok_and(|text| words.iter().any(|word| text.contains(word)))
-    };
+    let mentions =
+        |path: &str, words: &[&str]| read_text(path).is_some_and(|text| words.iter().any(|word| text.contains(word)));
     Path::new("/sys/hypervisor/type").exists()
         || mentions("/sys/class/dmi/id/sys_vendor", &["QEMU", "Amazon EC2", "Google", "VMware", "Xen", "Parallels"])
         || mentions("/proc/device-tree/compatible", &["dummy-virt", "qemu", "virtio"])

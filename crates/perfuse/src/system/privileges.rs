@@ -1,6 +1,6 @@
 //! What the calling thread is allowed.
 
-use super::status_field;
+use super::field;
 use std::{fmt, fs};
 
 /// A capability that bears on perf events.
@@ -34,7 +34,7 @@ impl fmt::Display for Capability {
 /// Whether the calling thread has a capability in a way that counts: those of a user namespace, as in a rootless
 /// container, mean nothing to perf events.
 pub fn has_capability(capability: Capability) -> bool {
-    let effective = status_field("thread-self", "CapEff").and_then(|bits| u64::from_str_radix(&bits, 16).ok());
+    let effective = field("/proc/thread-self/status", "CapEff").and_then(|bits| u64::from_str_radix(&bits, 16).ok());
     let nested = || {
         let map = fs::read_to_string("/proc/self/uid_map");
         map.is_ok_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
@@ -44,5 +44,5 @@ pub fn has_capability(capability: Capability) -> bool {
 
 /// Whether the calling thread runs under a seccomp filter, whatever that filter allows.
 pub(crate) fn has_seccomp_filter() -> bool {
-    status_field("thread-self", "Seccomp").is_some_and(|mode| mode == "2")
+    field("/proc/thread-self/status", "Seccomp").is_some_and(|mode| mode == "2")
 }

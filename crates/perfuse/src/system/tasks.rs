@@ -1,20 +1,56 @@
-//! Processes, threads and cgroups.
+//! Processes and threads.
 
+use super::{field, read_text};
 use crate::{Error, ErrorKind, Result};
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, Read};
 
-/// A line of `/proc/TASK/status`.
-pub(crate) fn status_field(task: &str, name: &str) -> Option<String> {
-    // The task's name is in the file too, and need not be UTF-8.
-    let status = fs::read(format!("/proc/{task}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    status.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().into()))
+/// Nanoseconds in a tick of procfs, which has a hundred a second whatever the kernel's own rate.
+const TICK: u64 = 10_000_000;
+
+/// What a thread's `stat` file says. That of a process's main thread stands for the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TaskStat {
+    /// The letter that `ps` shows.
+    pub state: u8,
+    /// The parent process.
+    pub parent: u32,
+    /// The thread's time in user and kernel mode, in nanoseconds but only to a hundredth of a second.
+    pub cpu_time: u64,
+    /// When it started, in nanoseconds since boot. It tells a task from a later one with the same id.
+    pub started: u64,
+}
+
+impl TaskStat {
+    /// That of a thread, if it exists.
+    pub fn read(tid: u32) -> Option<Self> {
+        Self::parse(&read_text(format!("/proc/{tid}/task/{tid}/stat"))?)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        // The name before these fields may hold anything. proc(5) numbers them from 3.
+        let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
+        let number = |position: usize| fields.get(position - 3)?.parse::<u64>().ok();
+        Some(Self {
+            state: fields[0].bytes().next()?,
+            parent: number(4)? as u32,
+            cpu_time: (number(14)? + number(15)?) * TICK,
+            started: number(22)? * TICK,
+        })
+    }
+}
+
+/// A line of a task's `status` file.
+pub(super) fn status_field(tid: u32, name: &str) -> Option<String> {
+    field(format!("/proc/{tid}/status"), name)
 }
 
 /// The letter that `ps` shows for a thread's state.
 pub(crate) fn thread_state(tid: u32) -> Option<u8> {
-    status_field(&tid.to_string(), "State")?.bytes().next()
+    // Unlike `stat`, this file does not wait for an exec to finish.
+    status_field(tid, "State")?.bytes().next()
 }
 
 /// Whether a thread exists and has not ended. One that has ended stays listed until it is waited for.
@@ -24,22 +60,49 @@ pub fn is_alive(tid: u32) -> bool {
 
 /// A thread's CPU time in nanoseconds as of its last tick or switch, or 0 if it has ended.
 pub(crate) fn run_time(tid: u32) -> u64 {
-    let read = |file: &str| {
-        String::from_utf8_lossy(&fs::read(format!("/proc/{tid}/task/{tid}/{file}")).unwrap_or_default()).into_owned()
-    };
-    let precise = read("schedstat").split(' ').next().and_then(|time| time.parse().ok()).filter(|&time| time > 0);
-    precise.unwrap_or_else(|| {
-        // User and system time, in hundredths of a second, follow the name and eleven more fields.
-        let stat = read("stat");
-        let times = stat.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(2);
-        times.filter_map(|time| time.parse::<u64>().ok()).sum::<u64>() * 10_000_000
-    })
+    let schedstat = read_text(format!("/proc/{tid}/task/{tid}/schedstat")).unwrap_or_default();
+    let precise = schedstat.split(' ').next().and_then(|time| time.parse().ok()).filter(|&time| time > 0);
+    precise.or_else(|| Some(TaskStat::read(tid)?.cpu_time)).unwrap_or(0)
 }
 
 /// Whether a thread has been on a CPU yet.
 pub(crate) fn has_run(tid: u32) -> bool {
-    let switched = |field| status_field(&tid.to_string(), field).is_some_and(|switches| switches != "0");
+    let switched = |name| status_field(tid, name).is_some_and(|switches| switches != "0");
     run_time(tid) > 0 || switched("voluntary_ctxt_switches") || switched("nonvoluntary_ctxt_switches")
+}
+
+fn ids_in(folder: &str) -> io::Result<Vec<u32>> {
+    let entries = fs::read_dir(folder)?;
+    let mut ids: Vec<u32> = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+    ids.sort_unstable();
+    Ok(ids)
+}
+
+/// Every process that this one can see, in order of their ids.
+pub fn processes() -> Vec<u32> {
+    ids_in("/proc").unwrap_or_default()
+}
+
+/// The children of these processes, their children, and so on, each after its parent.
+pub fn descendants(roots: &[u32]) -> Vec<u32> {
+    let mut children = HashMap::<u32, Vec<u32>>::new();
+    for pid in processes() {
+        if let Some(stat) = TaskStat::read(pid) {
+            children.entry(stat.parent).or_default().push(pid);
+        }
+    }
+    let mut waiting = roots.to_vec();
+    let mut seen: HashSet<u32> = roots.iter().copied().collect();
+    let mut found = Vec::new();
+    while let Some(parent) = waiting.pop() {
+        for child in children.remove(&parent).unwrap_or_default() {
+            if seen.insert(child) {
+                found.push(child);
+                waiting.push(child);
+            }
+        }
+    }
+    found
 }
 
 /// The threads that a process has now, in order of their ids.
@@ -47,59 +110,45 @@ pub(crate) fn has_run(tid: u32) -> bool {
 /// # Errors
 /// [`ErrorKind::NoSuchProcess`] if it does not exist.
 pub fn threads(pid: u32) -> Result<Vec<u32>> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task")).map_err(|error| {
+    ids_in(&format!("/proc/{pid}/task")).map_err(|error| {
         if error.kind() == io::ErrorKind::NotFound || error.raw_os_error() == Some(libc::ESRCH) {
             Error::new(ErrorKind::NoSuchProcess, format!("there is no process {pid}; `ps -e` lists those that run"))
         } else {
             Error::os(&format!("cannot list the threads of process {pid}"), error)
         }
-    })?;
-    let mut threads: Vec<u32> = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
-    threads.sort_unstable();
-    Ok(threads)
+    })
 }
 
 /// The process that a thread belongs to, if the thread exists.
 pub fn process_of(tid: u32) -> Option<u32> {
-    status_field(&tid.to_string(), "Tgid")?.parse().ok()
+    status_field(tid, "Tgid")?.parse().ok()
 }
 
 /// The name of a thread, if it exists. The thread chose it, so it may hold any character.
 pub fn thread_name(tid: u32) -> Option<String> {
-    let name = fs::read(format!("/proc/{tid}/comm")).ok()?;
-    Some(String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)).into())
+    Some(String::from_utf8_lossy(&thread_name_bytes(tid)?).into())
 }
 
-/// The folder of a cgroup. `name` is that folder, or its path below the root of the hierarchy, as `perf -G` takes it
-/// and `/proc/PID/cgroup` shows it.
-///
-/// # Errors
-/// [`ErrorKind::NoSuchCgroup`] if there is none.
-pub fn cgroup_path(name: &Path) -> Result<PathBuf> {
-    let is_cgroup = |path: &Path| path.join("cgroup.procs").exists();
-    if name.is_absolute() && is_cgroup(name) {
-        return Ok(name.into());
-    }
-    let mounts = fs::read("/proc/self/mounts").unwrap_or_default();
-    let missing = |why: &str| Error::new(ErrorKind::NoSuchCgroup, format!("there is no cgroup {name:?}: {why}"));
-    let root = cgroup_root(&String::from_utf8_lossy(&mounts))
-        .ok_or_else(|| missing("no hierarchy is mounted; run `mount -t cgroup2 none /sys/fs/cgroup`"))?;
-    let path = Path::new(&root).join(name.strip_prefix("/").unwrap_or(name));
-    if is_cgroup(&path) { Ok(path) } else { Err(missing(&format!("give its path below {root}"))) }
+/// The name of a thread as the kernel's records have it.
+pub fn thread_name_bytes(tid: u32) -> Option<Vec<u8>> {
+    let mut name = fs::read(format!("/proc/{tid}/comm")).ok()?;
+    name.pop_if(|last| *last == b'\n');
+    Some(name)
 }
 
-/// The hierarchy that has the `perf_event` controller: one of version 1 if that has claimed it.
-fn cgroup_root(mounts: &str) -> Option<String> {
-    let mut unified = None;
-    for line in mounts.lines() {
-        let mut fields = line.split(' ').skip(1);
-        match (fields.next().map(|path| path.replace("\\040", " ")), fields.next(), fields.next()) {
-            (path, Some("cgroup"), Some(options)) if options.split(',').any(|o| o == "perf_event") => return path,
-            (path, Some("cgroup2"), _) => unified = unified.or(path),
-            _ => {}
-        }
-    }
-    unified
+/// The arguments of a process, cut at `max_bytes`, if it has any.
+pub fn command_line(pid: u32, max_bytes: u64) -> Option<Vec<String>> {
+    let mut bytes = Vec::new();
+    File::open(format!("/proc/{pid}/cmdline")).ok()?.take(max_bytes).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim_end_matches('\0');
+    (!text.is_empty()).then(|| text.split('\0').map(String::from).collect())
+}
+
+/// False if a process is another user's or privileged, so that only a capability lets this one measure it.
+pub fn may_trace(pid: u32) -> bool {
+    // Reading this link takes the same right.
+    !fs::read_link(format!("/proc/{pid}/exe")).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
 }
 
 #[cfg(test)]
@@ -107,10 +156,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_hierarchy_with_the_controller_is_chosen() {
-        let unified = "none /cg\\040two cgroup2 rw 0 0\ncgroup /cg/cpu cgroup rw,cpu 0 0\n";
-        assert_eq!(cgroup_root(unified).unwrap(), "/cg two");
-        assert_eq!(cgroup_root(&format!("{unified}cgroup /cg/pe cgroup rw,perf_event 0 0\n")).unwrap(), "/cg/pe");
-        assert_eq!(cgroup_root("proc /proc proc rw 0 0\n"), None);
+    fn a_name_cannot_pass_for_other_fields() {
+        let text = "9 (a) S 666 (b) R 41 9 9 0 -1 4194304 81 0 0 0 3 4 0 0 20 0 1 0 123456 5750784 233";
+        let stat = TaskStat { state: b'R', parent: 41, cpu_time: 7 * TICK, started: 123_456 * TICK };
+        assert_eq!(TaskStat::parse(text), Some(stat));
+    }
+
+    #[test]
+    fn this_process_descends_from_its_parent() {
+        let own = std::process::id();
+        assert!(descendants(&[std::os::unix::process::parent_id()]).contains(&own));
+        assert!(!descendants(&[own]).contains(&own));
     }
 }
