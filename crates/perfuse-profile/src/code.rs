@@ -1,6 +1,7 @@
 //! What sampled addresses mean: modules, functions and source lines.
 
 use crate::intern::{NONE, Strings};
+use crate::labels::LabelSets;
 use std::fmt;
 use std::ops::Range;
 
@@ -14,6 +15,9 @@ pub(crate) struct Code {
     pub(crate) modules: Vec<ModuleEntry>,
     pub(crate) locations: Vec<LocationEntry>,
     pub(crate) frames: Vec<FrameEntry>,
+    pub(crate) labels: LabelSets,
+    /// The location that stands for tasks that ended between two samples.
+    pub(crate) short_lived: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +49,16 @@ pub(crate) struct FrameEntry {
 }
 
 impl Code {
+    /// The number of a set of keys and values.
+    pub(crate) fn intern_labels<'a>(&mut self, labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> u32 {
+        self.labels.intern(&mut self.strings, labels)
+    }
+
+    /// The value of a set's [main](crate::labels::Label::is_main) label, or [`NONE`].
+    pub(crate) fn label(&self, set: u32) -> u32 {
+        self.labels.get(set).iter().find(|label| label.is_main(&self.strings)).map_or(NONE, |label| label.value)
+    }
+
     /// The frames of a location, innermost first.
     #[inline]
     pub(crate) fn frames_at(&self, location: u32) -> &[FrameEntry] {

@@ -70,8 +70,8 @@ impl<'a> Diff<'a> {
         let mut pairs: Vec<_> = old.iter().filter_map(|&rows| Some([rows, *partner(rows)?])).collect();
 
         let labelled =
-            |side: &'static str, notes: &'a [String]| notes.iter().map(move |note| format!("{side}: {note}"));
-        let mut notes: Vec<_> = labelled("before", &before.notes).chain(labelled("after", &after.notes)).collect();
+            |side: &'static str, notes: Vec<String>| notes.into_iter().map(move |note| format!("{side}: {note}"));
+        let mut notes: Vec<_> = labelled("before", before.notes()).chain(labelled("after", after.notes())).collect();
         if let ([], [old, ..], [new, ..]) = (&pairs[..], &old[..], &new[..]) {
             notes.push(format!("the recordings have different events: {} is compared with {}", name(old), name(new)));
             pairs.push([old, new]);

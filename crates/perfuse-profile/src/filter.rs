@@ -4,6 +4,7 @@ use crate::code::Code;
 use crate::intern::NONE;
 use crate::model::{Context, Entry, Event, Moment, Profile};
 use crate::text::{file_name, means_function};
+use perfuse_records::doubt::{Doubt, Kind};
 
 /// Which samples to keep. Values of one kind are alternatives; a sample must pass every kind that is given.
 ///
@@ -93,11 +94,12 @@ impl Filter {
     }
 
     pub(crate) fn keeps_context(&self, code: &Code, events: &[Event], context: &Context) -> bool {
-        let (strings, event) = (&code.strings, events[context.event as usize].name());
-        let modified = |rest: &str| rest.is_empty() || rest.starts_with(':');
-        passes(&self.events, |name| event.strip_prefix(name.as_str()).is_some_and(modified))
+        let strings = &code.strings;
+        passes(&self.events, |name| means_event(name, &events[context.event as usize]))
             && passes(&self.comms, |name| *name == strings[context.comm])
-            && passes(&self.labels, |label| strings.get(context.label).is_some_and(|path| is_under(path, label)))
+            && passes(&self.labels, |label| {
+                strings.get(code.label(context.labels)).is_some_and(|path| is_under(path, label))
+            })
             && passes(&self.pids, |&pid| pid == context.pid)
             && passes(&self.tids, |&tid| tid == context.tid)
             && passes(&self.cpus, |&cpu| cpu == context.cpu)
@@ -138,6 +140,12 @@ impl Filter {
     }
 }
 
+/// Whether a user who typed `wanted` means this event: its modifiers and its core type may be left out.
+fn means_event(wanted: &str, event: &Event) -> bool {
+    let is_meant = |name: &str| name.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'));
+    is_meant(event.name()) || is_meant(&event.name_on_any_core())
+}
+
 fn is_under(path: &str, label: &str) -> bool {
     path == label || path.split(" > ").any(|part| part == label)
 }
@@ -152,6 +160,7 @@ impl Profile {
     pub fn filtered(&self, filter: &Filter) -> Self {
         let mut part = self.clone();
         part.retain(filter);
+        part.add_up();
         part
     }
 
@@ -163,6 +172,8 @@ impl Profile {
             self.contexts.iter().map(|context| filter.keeps_context(&self.code, &self.events, context)).collect();
         let leaves: Vec<_> =
             (0..self.code.locations.len() as u32).map(|id| filter.keeps_leaf(&self.code, id)).collect();
+        let before: u64 =
+            self.entries.iter().filter(|entry| !self.context(entry).repeat).map(|entry| entry.samples).sum();
         let stacks = (!filter.through.is_empty()).then(|| filter.stacks_through(self));
         let (mut renumbered, mut kept) = (Vec::with_capacity(self.entries.len()), 0);
         self.entries.retain(|&Entry { context, stack, .. }| {
@@ -177,10 +188,8 @@ impl Profile {
             *entry = renumbered[*entry as usize];
             *entry != NONE
         });
-        let before = self.samples;
-        self.add_up();
         if before > 0 && self.entries.is_empty() {
-            self.notes.push(format!("none of the {before} samples passes the filter"));
+            self.doubts.push(Doubt::new(Kind::FILTERED_OUT).amount(before));
         }
     }
 }

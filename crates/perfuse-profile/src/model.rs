@@ -1,12 +1,19 @@
 //! The aggregated profile.
 
 use crate::code::Code;
+use crate::event::first_counterparts;
+pub(crate) use crate::event::{Event, Unit};
+use crate::filter::Filter;
 use crate::intern::NONE;
+use perfuse_records::doubt::{self, Doubt, Kind};
 use std::fmt;
 use std::sync::Arc;
 
 /// The outermost frame of a stack that does not reach its root.
 pub(crate) const TRUNCATED: &str = "[truncated]";
+
+/// Below this share of an event's samples, truncated stacks and estimates raise no doubt.
+const NOTABLE_SHARE: f64 = 0.02;
 
 /// Samples, summed by thread and call stack, with names for their addresses.
 ///
@@ -27,7 +34,7 @@ pub struct Profile {
     /// Whether call stacks were left unread.
     pub(crate) self_only: bool,
     pub(crate) stacks: StackCounts,
-    pub(crate) notes: Vec<String>,
+    pub(crate) doubts: Vec<Doubt>,
 }
 
 /// A stack: its innermost location, and the stack of the callers ([`NONE`] at the outermost frame).
@@ -47,8 +54,8 @@ pub(crate) struct Context {
     pub(crate) cpu: u32,
     /// The thread's name at the time, in [`Code::strings`].
     pub(crate) comm: u32,
-    /// In [`Code::strings`], or [`NONE`].
-    pub(crate) label: u32,
+    /// From [`Code::intern_labels`]; [`NONE`] if there are none.
+    pub(crate) labels: u32,
     pub(crate) reach: Reach,
     /// One record gives a sample for each member of a group, or each branch. All but the first are marked.
     pub(crate) repeat: bool,
@@ -71,6 +78,22 @@ pub(crate) struct Entry {
     pub(crate) stack: u32,
     pub(crate) samples: u64,
     pub(crate) period: u64,
+    /// The sum of the squares of the periods, which says how much of `period` is chance.
+    pub(crate) squares: f64,
+}
+
+impl Entry {
+    pub(crate) fn new(context: u32, stack: u32) -> Self {
+        Self { context, stack, samples: 0, period: 0, squares: 0.0 }
+    }
+
+    /// Counts one sample.
+    #[inline]
+    pub(crate) fn add(&mut self, period: u64) {
+        self.samples += 1;
+        self.period = self.period.saturating_add(period);
+        self.squares += period as f64 * period as f64;
+    }
 }
 
 /// One sample.
@@ -80,60 +103,6 @@ pub(crate) struct Moment {
     pub(crate) time: u64,
     pub(crate) period: u64,
     pub(crate) entry: u32,
-}
-
-/// An event of a recording, with its totals.
-#[derive(Clone, Debug)]
-pub struct Event {
-    pub(crate) name: String,
-    pub(crate) samples: u64,
-    pub(crate) period: u64,
-    pub(crate) unit: Unit,
-}
-
-/// What an event's period counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unit {
-    /// Nanoseconds on a CPU.
-    CpuTime,
-    /// Nanoseconds of waiting.
-    OffCpuTime,
-    /// Cycles, sampled this many times in a second of CPU time.
-    CyclesAt(u64),
-    Count,
-}
-
-impl Event {
-    /// The name in the recording.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// How many samples it has.
-    pub fn samples(&self) -> u64 {
-        self.samples
-    }
-
-    /// The sum of their periods: how many events, or nanoseconds, they stand for.
-    pub fn period(&self) -> u64 {
-        self.period
-    }
-
-    /// Whether the samples stand for time spent waiting.
-    pub fn is_off_cpu(&self) -> bool {
-        self.unit == Unit::OffCpuTime
-    }
-
-    /// Whether the period is in nanoseconds.
-    pub fn is_time(&self) -> bool {
-        matches!(self.unit, Unit::CpuTime | Unit::OffCpuTime)
-    }
-
-    /// The name without the core type of a hybrid CPU, whose events are parts of one whole.
-    pub(crate) fn family(&self) -> &str {
-        let by_core = |pmu: &str| pmu.starts_with("cpu_") || pmu.starts_with("armv") || pmu.starts_with("apple_");
-        self.name.split_once('/').filter(|(pmu, _)| by_core(pmu)).map_or(&self.name, |(_, rest)| rest)
-    }
 }
 
 /// How many samples have which kind of stack.
@@ -161,9 +130,19 @@ impl Profile {
         self.lost
     }
 
-    /// Every reason to doubt the numbers, as sentences.
-    pub fn notes(&self) -> &[String] {
-        &self.notes
+    /// Every reason to doubt the numbers, those that matter most first.
+    pub fn doubts(&self) -> &[Doubt] {
+        &self.doubts
+    }
+
+    /// The doubts, to add to or to word in a program's own terms before they go into a file.
+    pub fn doubts_mut(&mut self) -> &mut Vec<Doubt> {
+        &mut self.doubts
+    }
+
+    /// The [doubts](Self::doubts) as sentences.
+    pub fn notes(&self) -> Vec<String> {
+        doubt::notes(&self.doubts)
     }
 
     /// The events that have samples, in the recording's order.
@@ -178,8 +157,11 @@ impl Profile {
 
     /// The labels that samples carry, sorted.
     pub fn labels(&self) -> Vec<&str> {
-        let mut labels: Vec<_> =
-            self.entries.iter().filter_map(|entry| self.code.strings.get(self.context(entry).label)).collect();
+        let mut labels: Vec<_> = self
+            .entries
+            .iter()
+            .filter_map(|entry| self.code.strings.get(self.code.label(self.context(entry).labels)))
+            .collect();
         labels.sort_unstable();
         labels.dedup();
         labels
@@ -200,25 +182,105 @@ impl Profile {
         })
     }
 
-    /// Derives all totals from the entries.
-    pub(crate) fn add_up(&mut self) {
-        (self.samples, self.stacks) = Default::default();
-        self.events.iter_mut().for_each(|event| (event.samples, event.period) = (0, 0));
-        for entry in &self.entries {
-            let context = &self.contexts[entry.context as usize];
-            let event = &mut self.events[context.event as usize];
-            event.samples += entry.samples;
-            event.period = event.period.saturating_add(entry.period);
-            if !context.repeat {
-                self.samples += entry.samples;
-                *match context.reach {
-                    Reach::Complete => &mut self.stacks.complete,
-                    Reach::Joined => &mut self.stacks.joined,
-                    Reach::Truncated => &mut self.stacks.truncated,
-                    Reach::None => &mut self.stacks.none,
-                } += entry.samples;
+    /// Makes the sums ready to be read: keeps what passes the filter, and derives all totals and shares.
+    pub(crate) fn finish(mut self, filter: &Filter) -> Self {
+        self.retain(filter);
+        self.join_core_types();
+        self.add_up();
+        self
+    }
+
+    /// Makes one event of those that count the same thing on different core types.
+    fn join_core_types(&mut self) {
+        let firsts = first_counterparts(&self.events);
+        let mut wholes = self.events.clone();
+        for (part, &first) in firsts.iter().enumerate().filter(|(part, first)| part != *first) {
+            wholes[first].name = self.events[part].name_on_any_core();
+        }
+        for doubt in &mut self.doubts {
+            if let Some(part) = self.events.iter().position(|event| doubt.event.as_ref() == Some(&event.name)) {
+                doubt.event = Some(wholes[firsts[part]].name.clone());
             }
         }
+        for context in &mut self.contexts {
+            context.event = firsts[context.event as usize] as u32;
+        }
+        self.events = wholes;
+    }
+
+    /// Derives all totals, and the doubts that are shares of them, from the entries.
+    pub(crate) fn add_up(&mut self) {
+        let mut tallies = vec![Tally::default(); self.events.len()];
+        self.samples = 0;
+        self.stacks = StackCounts::default();
+        for entry in &self.entries {
+            let context = &self.contexts[entry.context as usize];
+            let is_estimate = Some(self.nodes[entry.stack as usize].location) == self.code.short_lived;
+            tallies[context.event as usize].add(entry, context.reach, is_estimate);
+            if !context.repeat {
+                self.samples += entry.samples;
+                *self.stacks.of(context.reach) += entry.samples;
+            }
+        }
+        for (event, tally) in self.events.iter_mut().zip(&tallies) {
+            event.samples = tally.samples;
+            event.period = tally.period;
+            event.period_varies = tally.period_varies;
+        }
+        self.derive_doubts(Kind::TRUNCATED, tallies.iter().map(|tally| tally.truncated));
+        self.derive_doubts(Kind::SHORT_LIVED, tallies.iter().map(|tally| tally.estimates));
+        Doubt::rank(&mut self.doubts);
+    }
+
+    /// Replaces the doubts of a kind by one for each event of which a notable share is affected. The causes and cures
+    /// that came with the recording are kept.
+    fn derive_doubts(&mut self, kind: Kind, affected: impl Iterator<Item = u64>) {
+        let given: Vec<_> = self.doubts.extract_if(.., |doubt| doubt.kind == kind).collect();
+        for (event, amount) in self.events.iter().zip(affected) {
+            let known = given.iter().find(|doubt| doubt.event.as_ref().is_none_or(|name| *name == event.name));
+            let doubt = known.cloned().unwrap_or(Doubt::new(kind)).event(&event.name).part(amount, event.samples);
+            if doubt.share().is_some_and(|share| share >= NOTABLE_SHARE) {
+                self.doubts.push(doubt);
+            }
+        }
+    }
+}
+
+impl StackCounts {
+    fn of(&mut self, reach: Reach) -> &mut u64 {
+        match reach {
+            Reach::Complete => &mut self.complete,
+            Reach::Joined => &mut self.joined,
+            Reach::Truncated => &mut self.truncated,
+            Reach::None => &mut self.none,
+        }
+    }
+}
+
+/// The sums of one event's entries.
+#[derive(Clone, Default)]
+struct Tally {
+    samples: u64,
+    period: u64,
+    truncated: u64,
+    estimates: u64,
+    /// The period of a sample of the first entry.
+    first_period: Option<u64>,
+    period_varies: bool,
+}
+
+impl Tally {
+    fn add(&mut self, entry: &Entry, reach: Reach, is_estimate: bool) {
+        self.samples += entry.samples;
+        self.period = self.period.saturating_add(entry.period);
+        if reach == Reach::Truncated {
+            self.truncated += entry.samples;
+        }
+        if is_estimate {
+            self.estimates += entry.samples;
+        }
+        let usual = *self.first_period.get_or_insert_with(|| entry.period / entry.samples.max(1));
+        self.period_varies |= usual.checked_mul(entry.samples) != Some(entry.period);
     }
 }
 
@@ -228,7 +290,7 @@ impl fmt::Debug for Profile {
             .field("events", &self.events)
             .field("stacks", &self.stacks)
             .field("lost", &self.lost)
-            .field("notes", &self.notes)
+            .field("doubts", &self.doubts)
             .finish_non_exhaustive()
     }
 }

@@ -50,7 +50,7 @@ impl Tree {
         let mut headings = Interner::default();
         let heading_of: Vec<u32> = (profile.contexts.iter())
             .map(|context| {
-                let (comm, label) = if threads { (context.comm, context.label) } else { (NONE, NONE) };
+                let (comm, label) = if threads { (context.comm, code.label(context.labels)) } else { (NONE, NONE) };
                 headings.intern((comm, label, context.reach == Reach::Truncated))
             })
             .collect();

@@ -51,7 +51,7 @@ impl<'a> Walk<'a> {
             filter: Some(options.filter.clone()).filter(|filter| *filter != Filter::new()),
             record: None,
             dealt: 0,
-            context: Context { event: 0, pid: NONE, tid: NONE, cpu: NONE, comm: NONE, label: NONE, reach, repeat },
+            context: Context { event: 0, pid: NONE, tid: NONE, cpu: NONE, comm: NONE, labels: NONE, reach, repeat },
             addresses: Vec::new(),
             locations: Vec::new(),
             samples: 0,

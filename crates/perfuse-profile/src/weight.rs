@@ -47,7 +47,7 @@ impl Scale {
         let main = running.or_else(|| profile.events().next().filter(|_| timed || weight == Weight::Period));
         let (mut factors, mut left_out) = (Vec::new(), Vec::new());
         for event in &profile.events {
-            let shown = main.is_some_and(|main| main.family() == event.family());
+            let shown = main.is_some_and(|main| main.name() == event.name());
             factors.push(match (weight, event.unit) {
                 (Weight::OffCpu | Weight::Wall, Unit::OffCpuTime) => (0, 1),
                 (Weight::OffCpu, _) => (0, 0),
@@ -57,14 +57,13 @@ impl Scale {
                 }
                 (Weight::Samples, _) => (1, 0),
                 (Weight::Period, _) | (_, Unit::CpuTime) => (0, 1),
-                (_, Unit::CyclesAt(rate)) => (1_000_000_000 / rate.max(1), 0),
                 (_, _) => {
                     let name = &event.name;
                     return refuse(format!("{name} does not measure time; for wall time, record with -e cpu-clock"));
                 }
             });
         }
-        let event = main.map_or("samples", |main| main.family().trim_end_matches('/'));
+        let event = main.map_or("samples", |main| main.name());
         let name = match weight {
             Weight::Samples => "samples",
             Weight::Period => event,

@@ -316,7 +316,7 @@ pub(crate) fn present(
     let recording = open(input)?;
     let profile = input::sum(&recording, &Symbols::default().options().lines(true).timeline(true))?;
     profile.table(Key::DEFAULT).write_text(&mut *table, Some(rows))?;
-    write_notes(profile.notes(), table)?;
+    write_notes(&profile.notes(), table)?;
     table.flush()?;
 
     let title = title(&recording, input);

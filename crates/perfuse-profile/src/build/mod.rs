@@ -7,12 +7,14 @@ mod sums;
 use crate::feed::{Ahead, Feed};
 use crate::filter::Filter;
 use crate::intern::{Interner, NONE};
+use crate::labels;
 use crate::model::{Context, Profile, Reach};
 use crate::options::Options;
 use crate::resolve::Resolver;
 use crate::source::{self, Item, Source};
 use adder::Adder;
 use perfuse_data::{Error, Recording};
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{CpuMode, Record, Sample};
 use perfuse_stacks::Search;
 use perfuse_sys::{Arch, perf_event_attr};
@@ -102,7 +104,7 @@ impl Builder {
             tid,
             cpu: sample.cpu().filter(|_| self.cpus).unwrap_or(NONE),
             comm: self.resolver.comm(tid),
-            label: label.map_or(NONE, |label| self.resolver.places.code.strings.intern(label)),
+            labels: label.map_or(NONE, |label| self.resolver.places.code.intern_labels([(labels::SCOPE, label)])),
             reach: Reach::None,
             repeat: false,
         };
@@ -133,14 +135,14 @@ impl Builder {
                 let in_kernel = !in_user && resolver.tracker.kernel().mapping(address).is_some();
                 resolver.trace.push(if in_kernel { CpuMode::Kernel } else { CpuMode::User }, &[address]);
             }
-            let label = match (branch.is_mispredicted(), branch.is_predicted()) {
-                (true, _) => resolver.places.code.strings.intern("mispredicted"),
-                (_, true) => resolver.places.code.strings.intern("predicted"),
+            let labels = match (branch.is_mispredicted(), branch.is_predicted()) {
+                (true, _) => resolver.places.code.intern_labels([(labels::BRANCH, "mispredicted")]),
+                (_, true) => resolver.places.code.intern_labels([(labels::BRANCH, "predicted")]),
                 _ => NONE,
             };
             let start = self.batch.locations.len();
             resolver.locate(context.pid, &mut self.batch.locations);
-            self.count(Context { label, repeat: index > 0, ..context }, start, time, 1);
+            self.count(Context { labels, repeat: index > 0, ..context }, start, time, 1);
         }
     }
 
@@ -171,13 +173,12 @@ impl Builder {
             self_only: !resolver.callers,
             ..Profile::default()
         };
-        profile.add_up();
-        if branches && profile.samples == 0 {
+        if branches && profile.entries.is_empty() {
             resolver.given_notes.push("there are no samples with branches; record them with `perf record -b`".into());
         }
-        profile.notes = resolver.notes(profile.samples, profile.stacks.truncated);
-        profile.retain(&filter);
-        profile
+        let notes = resolver.notes(profile.entries.len() as u64, 0);
+        profile.doubts = notes.into_iter().map(|note| Doubt::new(Kind::RECORDED_NOTE).detail(note)).collect();
+        profile.finish(&filter)
     }
 }
 

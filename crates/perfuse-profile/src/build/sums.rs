@@ -65,9 +65,7 @@ impl Sums {
 
             for (sample, &print) in samples.iter().zip(&prints) {
                 let entry = self.seen.get(print).unwrap_or_else(|| self.enter(print, sample.context, stack(sample)));
-                let sums = &mut self.entries[entry as usize];
-                sums.samples += 1;
-                sums.period = sums.period.saturating_add(sample.period);
+                self.entries[entry as usize].add(sample.period);
                 if let Some(timeline) = &mut self.timeline {
                     timeline.push(Moment { time: sample.time, period: sample.period, entry });
                 }
@@ -88,7 +86,7 @@ impl Sums {
             stack = self.node_slots.intern(&mut self.nodes, node, |node| pair(node.parent, node.location));
             path.push((location, stack));
         }
-        let new = Entry { context, stack, samples: 0, period: 0 };
+        let new = Entry::new(context, stack);
         let entry = self.entry_slots.intern(&mut self.entries, new, |entry| pair(entry.context, entry.stack));
         self.seen.insert(print, entry);
         entry

@@ -55,7 +55,6 @@ fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 fn cpu_time(event: &Event, period: u64) -> Option<u64> {
     match event.unit {
         Unit::CpuTime => Some(period),
-        Unit::CyclesAt(rate) => Some(1_000_000_000 / rate.max(1)),
         Unit::OffCpuTime | Unit::Count => None,
     }
 }
@@ -64,7 +63,7 @@ fn cpu_time(event: &Event, period: u64) -> Option<u64> {
 fn add_tracks(profile: &Profile, document: &mut fx::Profile) -> (Vec<u32>, Vec<ThreadHandle>) {
     let (mut tracks, mut processes, mut threads) = (Interner::default(), FxHashMap::default(), Vec::new());
     let mut track_of = vec![NONE; profile.contexts.len()];
-    let first = profile.events().next().map(Event::family);
+    let first = profile.events().next().map(Event::name);
     let start = Timestamp::from_nanos_since_reference(0);
     for entry in &profile.entries {
         if track_of[entry.context as usize] != NONE {
@@ -72,9 +71,9 @@ fn add_tracks(profile: &Profile, document: &mut fx::Profile) -> (Vec<u32>, Vec<T
         }
         let &Context { event, pid, tid, comm, .. } = profile.context(entry);
         let (event, comm) = (&profile.events[event as usize], &profile.code.strings[comm]);
-        let is_first = Some(event.family()) == first;
+        let is_first = Some(event.name()) == first;
         let process = *processes.entry(pid).or_insert_with(|| document.add_process(comm, pid, start));
-        let track = tracks.intern((pid, tid, event.family()));
+        let track = tracks.intern((pid, tid, event.name()));
         if track as usize == threads.len() {
             threads.push(document.add_thread(process, tid, start, pid == tid && is_first));
         }
@@ -110,7 +109,7 @@ fn add_stacks(
 
     let mut roots = Interner::default();
     let root_of: Vec<u32> = (profile.contexts.iter().zip(track_of))
-        .map(|(context, &track)| roots.intern((track, context.label, context.reach == Reach::Truncated)))
+        .map(|(context, &track)| roots.intern((track, code.label(context.labels), context.reach == Reach::Truncated)))
         .collect();
     let mut order: Vec<usize> = (0..profile.entries.len()).collect();
     let root_at = |&entry: &usize| root_of[profile.entries[entry].context as usize];

@@ -37,7 +37,7 @@ fn write(profile: &Profile, weight: Weight, title: &str, out: &mut dyn Write) ->
         let detail = format!("{}, {:.2}%", scale.describe(call.total), percent(call.total, whole));
         (colour(&tree.names[call.name], tree.kinds[call.name as usize]), detail)
     };
-    let notes: Vec<_> = profile.notes.iter().chain(&scale.note).cloned().collect();
+    let notes: Vec<_> = profile.notes().into_iter().chain(scale.note.clone()).collect();
     Picture { tree: &tree, title, summary: &summary, notes: &notes, paint: &paint }.write(out)
 }
 

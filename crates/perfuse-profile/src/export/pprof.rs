@@ -137,7 +137,7 @@ fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&Document { samples: samples.collect(), ..Document::default() }.encode_to_vec())?;
     }
     describe_code(profile, &used.values, &mut strings, &mut document);
-    document.comments = profile.notes.iter().map(|note| strings.intern(note)).collect();
+    document.comments = profile.notes().iter().map(|note| strings.intern(note)).collect();
     document.strings = strings.values.iter().map(|text| text.to_string()).collect();
     out.write_all(&document.encode_to_vec())?;
     out.finish()?.flush()
@@ -151,7 +151,7 @@ fn describe_events(profile: &Profile, strings: &mut Strings, document: &mut Docu
         let name = match event.unit {
             Unit::CpuTime if names.values.is_empty() => "cpu",
             Unit::OffCpuTime => "off_cpu",
-            _ => event.family().trim_end_matches('/'),
+            _ => event.name(),
         };
         let column = if event.samples > 0 { 2 * names.intern(name) as usize } else { usize::MAX };
         columns.push(column);
@@ -181,7 +181,7 @@ fn labels(profile: &Profile, strings: &mut Strings) -> Vec<Vec<Label>> {
             ("pid", number(context.pid)),
             ("tid", number(context.tid)),
             ("cpu", number(context.cpu)),
-            ("label", names.get(context.label).map(String::from)),
+            ("label", names.get(profile.code.label(context.labels)).map(String::from)),
         ];
         let known = all.into_iter().filter_map(|(key, text)| Some((key, text?)));
         known.map(|(key, text)| Label { key: strings.intern(key), text: strings.intern(&text) }).collect()

@@ -53,7 +53,7 @@ fn write(profile: &Profile, title: &str, out: &mut dyn Write) -> io::Result<()> 
         "samples": profile.samples,
         "lost": profile.lost,
         "stacks": [counts.complete, counts.joined, counts.truncated],
-        "notes": profile.notes.iter().map(|note| printable(note)).collect::<Vec<_>>(),
+        "notes": profile.notes().iter().map(|note| printable(note).into_owned()).collect::<Vec<_>>(),
         "measures": measures(profile),
         "threads": threads,
         "timeline": timeline,
@@ -107,14 +107,14 @@ fn measures(profile: &Profile) -> Vec<Value> {
     }
     let mut families = Vec::new();
     for event in profile.events() {
-        let family = event.family();
+        let family = event.name();
         if families.contains(&family) || families.len() == MOST_MEASURES {
             continue;
         }
         families.push(family);
         // Tools that record no period leave only the number of samples to go by.
         let own = if event.period == 0 { (1, 0) } else { (0, 1) };
-        let factors = profile.events.iter().map(|other| if other.family() == family { own } else { (0, 0) });
+        let factors = profile.events.iter().map(|other| if other.name() == family { own } else { (0, 0) });
         let name = if event.is_off_cpu() { "waiting time" } else { family.trim_end_matches('/') };
         let time = event.is_time() && event.period != 0;
         measures.push(json!({"name": printable(name), "time": time, "factors": factors.collect::<Vec<_>>()}));

@@ -64,7 +64,8 @@ impl<'a> Stacks<'a> {
         stacks.heading(NONE, "all");
         let tops: Vec<u32> = (profile.contexts.iter())
             .map(|context| {
-                let label = profile.code.strings.get(context.label).map(|label| format!("[{label}]"));
+                let label =
+                    profile.code.strings.get(profile.code.label(context.labels)).map(|label| format!("[{label}]"));
                 let headings = [label.as_deref(), (context.reach == Reach::Truncated).then_some(TRUNCATED)];
                 headings.into_iter().flatten().fold(0, |parent, name| stacks.heading(parent, name))
             })

@@ -5,8 +5,6 @@ use perfuse_data::Periods;
 use perfuse_records::Sample;
 use perfuse_sys::*;
 
-/// The event under which perf and we record waiting time.
-const OFF_CPU: &str = "offcpu-time";
 const CLOCK_MONOTONIC: i32 = 1;
 
 #[derive(Debug, Default)]
@@ -29,16 +27,8 @@ struct Traits {
 
 impl Events {
     pub(crate) fn add(&mut self, name: &str, attr: &perf_event_attr) -> usize {
-        let is_clock = [PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_TASK_CLOCK].contains(&attr.config);
-        // The upper half of a hardware event's number names the PMU.
-        let is_cycles = attr.config & 0xffff_ffff == PERF_COUNT_HW_CPU_CYCLES;
-        let unit = match attr.type_ {
-            _ if name.starts_with(OFF_CPU) => Unit::OffCpuTime,
-            PERF_TYPE_SOFTWARE if is_clock => Unit::CpuTime,
-            PERF_TYPE_HARDWARE if is_cycles && attr.freq() => Unit::CyclesAt(attr.sample_period),
-            _ => Unit::Count,
-        };
-        let period = match (attr.freq(), unit) {
+        let event = Event::new(name, attr);
+        let period = match (attr.freq(), event.unit) {
             (false, _) => attr.sample_period.max(1),
             (true, Unit::CpuTime) => 1_000_000_000 / attr.sample_period.max(1),
             (true, _) => 1,
@@ -48,7 +38,7 @@ impl Events {
             monotonic: attr.use_clockid() && attr.clockid == CLOCK_MONOTONIC,
             branch_calls: attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK != 0,
         });
-        self.all.push(Event { name: name.into(), samples: 0, period: 0, unit });
+        self.all.push(event);
         self.all.len() - 1
     }
 

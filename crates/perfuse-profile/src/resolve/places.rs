@@ -17,6 +17,25 @@ pub(crate) enum Place {
     ShortLived,
     /// A sample with no address, such as a wait whose stack could not be had.
     Nowhere,
+    /// A line of an interpreted function, from [`Places::interpreted`].
+    #[allow(dead_code)]
+    Interpreted(Interpreted),
+}
+
+/// Names, as numbers in the code's strings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Interpreted {
+    runtime: u32,
+    frame: FrameEntry,
+}
+
+/// What a module was made from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Origin {
+    Tracked(stacks::ModuleId),
+    /// An interpreter, by its name in the code's strings.
+    Runtime(u32),
+    Unknown,
 }
 
 /// Numbers the distinct places of a recording, and fills in the [`Code`] that describes them.
@@ -24,7 +43,7 @@ pub(crate) struct Places {
     pub(crate) code: Code,
     symbolizer: Symbolizer,
     places: Interner<Place>,
-    modules: Interner<Option<stacks::ModuleId>>,
+    modules: Interner<Origin>,
     merger: Option<Merger>,
 }
 
@@ -48,6 +67,22 @@ impl Places {
             self.merge_new(tracker);
         }
         self.merger.as_ref().map_or(location, |merger| merger.stand_ins[location as usize])
+    }
+
+    /// The place of a line in a function of an interpreter such as `python`. Line 0 is unknown.
+    #[allow(dead_code)]
+    pub(crate) fn interpreted(&mut self, runtime: &str, function: &str, file: Option<&str>, line: u32) -> Place {
+        let strings = &mut self.code.strings;
+        let file = file.map_or(NONE, |file| strings.intern(file));
+        let frame = FrameEntry { name: strings.intern(function), file, line };
+        Place::Interpreted(Interpreted { runtime: strings.intern(runtime), frame })
+    }
+
+    /// Names all that has been numbered, and lets go of what the symbolizer holds for a module. Call it while the
+    /// tracker still has the module's file.
+    #[allow(dead_code)]
+    pub(crate) fn release(&mut self, tracker: &Tracker, _module: stacks::ModuleId) {
+        self.name_new(tracker);
     }
 
     /// From now on, names each new place at once, and no longer tells the addresses of a function apart.
@@ -86,14 +121,22 @@ impl Places {
     }
 
     fn name(&mut self, tracker: &Tracker, place: Place) -> LocationEntry {
-        let (id, offset) = match place {
-            Place::Mapped(location) => (Some(location.module()), location.offset()),
-            Place::Foreign(address) => (None, address),
-            Place::Stray | Place::ShortLived | Place::Nowhere => (None, 0),
+        let (origin, offset) = match place {
+            Place::Mapped(location) => (Origin::Tracked(location.module()), location.offset()),
+            Place::Interpreted(interpreted) => (Origin::Runtime(interpreted.runtime), 0),
+            Place::Foreign(address) => (Origin::Unknown, address),
+            Place::Stray | Place::ShortLived | Place::Nowhere => (Origin::Unknown, 0),
         };
-        let module = self.module(tracker, id);
+        let module = self.module(tracker, origin);
+        if place == Place::ShortLived {
+            self.code.short_lived = Some(self.code.locations.len() as u32);
+        }
         let Code { strings, frames, modules, .. } = &mut self.code;
         let start = frames.len() as u32;
+        if let Place::Interpreted(interpreted) = place {
+            frames.push(interpreted.frame);
+            return LocationEntry { module, offset, symbol_offset: 0, frames: start..start + 1 };
+        }
         let symbol =
             if let Place::Mapped(location) = place { self.symbolizer.resolve(tracker, location) } else { None };
         frames.extend(symbol.iter().flat_map(|symbol| symbol.frames()).map(|frame| FrameEntry {
@@ -114,15 +157,23 @@ impl Places {
         LocationEntry { module, offset, symbol_offset, frames: start..frames.len() as u32 }
     }
 
-    fn module(&mut self, tracker: &Tracker, id: Option<stacks::ModuleId>) -> u32 {
-        let (number, Code { strings, modules, .. }) = (self.modules.intern(id), &mut self.code);
+    fn module(&mut self, tracker: &Tracker, origin: Origin) -> u32 {
+        let number = self.modules.intern(origin);
+        let Code { strings, modules, .. } = &mut self.code;
         if number as usize == modules.len() {
-            let module = id.map(|id| tracker.module(id));
-            modules.push(ModuleEntry {
-                name: strings.intern(module.map_or(UNKNOWN, |module| module.name())),
-                path: strings.intern(&module.map_or(UNKNOWN.into(), |module| String::from_utf8_lossy(module.path()))),
-                build_id: module.and_then(|module| module.build_id()).unwrap_or_default().into(),
-                kernel: module.is_some_and(|module| module.kind() == ModuleKind::Kernel),
+            let fileless = |name| ModuleEntry { name, path: name, build_id: Box::default(), kernel: false };
+            modules.push(match origin {
+                Origin::Tracked(id) => {
+                    let module = tracker.module(id);
+                    ModuleEntry {
+                        name: strings.intern(module.name()),
+                        path: strings.intern(&String::from_utf8_lossy(module.path())),
+                        build_id: module.build_id().unwrap_or_default().into(),
+                        kernel: module.kind() == ModuleKind::Kernel,
+                    }
+                }
+                Origin::Runtime(runtime) => fileless(strings.intern(&format!("[{}]", &strings[runtime]))),
+                Origin::Unknown => fileless(strings.intern(UNKNOWN)),
             });
         }
         number

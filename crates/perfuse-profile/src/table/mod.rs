@@ -119,7 +119,7 @@ fn grouped<'a>(profile: &'a Profile, keys: &[Key]) -> (Vec<Group>, Vec<(u32, &'a
                 pid: keep(Key::Pid, context.pid),
                 tid: keep(Key::Tid, context.tid),
                 cpu: keep(Key::Cpu, context.cpu),
-                label: keep(Key::Label, context.label),
+                label: keep(Key::Label, profile.code.label(context.labels)),
                 caller: NONE,
             })
         })

@@ -79,7 +79,7 @@ impl Profile {
         let crate::StackCounts { complete, joined, truncated, none } = self.stacks;
         object.field("samples", &self.samples)?;
         object.field("lost", &self.lost)?;
-        object.field("notes", &self.notes)?;
+        object.field("notes", &self.notes())?;
         object.field("events", &events.collect::<Vec<_>>())?;
         object.field("stacks", &json!({"complete": complete, "joined": joined, "truncated": truncated, "none": none}))
     }

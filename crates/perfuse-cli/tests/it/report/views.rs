@@ -16,7 +16,7 @@ fn rows_have_self_and_total_and_count_recursion_once() {
     assert_eq!(counts(&by_symbol, "symbol"), expected);
     assert_eq!(by_symbol["events"], json!([{"name": "cpu-clock", "samples": 100, "period": 100_000_000}]));
     assert_eq!(by_symbol["stacks"], json!({"complete": 95, "joined": 0, "truncated": 5, "none": 0}));
-    assert!(has_note(&by_symbol, "5% of the stacks are truncated"));
+    assert!(has_note(&by_symbol, "5.0% of the stacks are truncated"));
     assert_eq!(counts(&report("--sort sym --children"), "symbol")[..3], ["read 80 80", "main 0 75", "parse 10 70"]);
 
     let first = &report("")["rows"][0];

@@ -1,3 +1,16 @@
 //! Doubts that arise in a table, a graph or an export.
 
-kinds! {}
+use crate::doubt::Cure;
+
+kinds! {
+    /// A filter left nothing of this many samples.
+    FILTERED_OUT = "filtered_out", Skewed, [], |doubt| format!("none of the {} passes the filter", doubt.counted("sample"));
+    /// A graph shows one event. The detail names the others.
+    EVENTS_LEFT_OUT = "events_left_out", Missing, [Cure::PickEvent],
+        |doubt| format!("only this event is shown, not {}", doubt.detail);
+    /// Two recordings have no event in common. The detail names the earlier one's.
+    DIFFERENT_EVENTS = "different_events", Skewed, [],
+        |doubt| format!("the recordings have different events, so it is compared with {}", doubt.detail);
+    /// An event is in only one of two recordings.
+    UNPAIRED_EVENT = "unpaired_event", Missing, [], |_| "it is left out, as only one recording has samples of it".into();
+}
