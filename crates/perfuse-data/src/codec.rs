@@ -2,6 +2,25 @@
 
 use perfuse_records::ByteOrder;
 
+/// The size of the fixed header that a file starts with.
+pub(crate) const FILE_HEADER: u64 = 104;
+
+/// A stretch of a file.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Section {
+    pub(crate) offset: u64,
+    pub(crate) size: u64,
+}
+
+impl Section {
+    /// What one takes in a file.
+    pub(crate) const SIZE: u64 = 16;
+
+    pub(crate) fn end(self) -> u64 {
+        self.offset.saturating_add(self.size)
+    }
+}
+
 /// Takes fields off the front of some bytes. Every method gives `None` if too few are left, so that no size or count
 /// from a file leads to an allocation before the bytes have been seen.
 #[derive(Clone, Copy)]
@@ -40,6 +59,10 @@ impl<'a> Input<'a> {
 
     pub(crate) fn u64(&mut self) -> Option<u64> {
         self.little().map(u64::from_le_bytes)
+    }
+
+    pub(crate) fn section(&mut self) -> Option<Section> {
+        Some(Section { offset: self.u64()?, size: self.u64()? })
     }
 
     /// Bytes after a 32-bit length.
@@ -116,6 +139,17 @@ impl Output {
 
     pub(crate) fn u64(&mut self, value: u64) -> &mut Self {
         self.little(&mut value.to_le_bytes())
+    }
+
+    pub(crate) fn words(&mut self, words: &[u64]) -> &mut Self {
+        for &word in words {
+            self.u64(word);
+        }
+        self
+    }
+
+    pub(crate) fn section(&mut self, section: Section) -> &mut Self {
+        self.u64(section.offset).u64(section.size)
     }
 
     pub(crate) fn count(&mut self, count: usize) -> &mut Self {

@@ -71,7 +71,7 @@ fn lines(header: &Header) -> Lines {
     }
     lines
         .extend(header.attachments.iter().map(|one| ("attachment", format!("{}, {} bytes", one.name, one.data.len()))));
-    lines.extend(header.notes.iter().map(|note| ("note", note.clone())));
+    lines.extend(header.doubts.iter().map(|doubt| ("note", doubt.to_string())));
     lines
 }
 

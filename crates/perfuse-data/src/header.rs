@@ -2,11 +2,12 @@
 
 use std::ops::RangeInclusive;
 
+use perfuse_records::doubt::Doubt;
 use perfuse_records::tracepoint::Format;
 use perfuse_records::{ByteOrder, CpuMode, Layout};
 use perfuse_sys::{Arch, perf_event_attr};
 
-/// All that a recording holds besides its records. It displays as the text of `perfuse report --header`.
+/// All that a recording holds besides its records. It displays as lines of the form `# key : value`.
 ///
 /// Its strings come from a file and may hold anything: show them through [`perfuse_records::Printable`].
 #[derive(Clone, Debug, PartialEq)]
@@ -44,7 +45,12 @@ pub struct Header {
     pub sample_times: Option<RangeInclusive<u64>>,
     /// What relates the records' times to the calendar.
     pub clock: Option<ClockReference>,
+    /// Who wrote the file that this was read from. A [`Writer`](crate::Writer) ignores it.
+    pub origin: Origin,
     /// The recorder's doubts. Only perfuse writes and reads these.
+    pub doubts: Vec<Doubt>,
+    /// The doubts as sentences. They are written only if there are no `doubts`.
+    #[doc(hidden)]
     pub notes: Vec<String>,
     /// Further data, such as the names of functions. Only perfuse writes and reads these.
     pub attachments: Vec<Attachment>,
@@ -71,6 +77,8 @@ impl Default for Header {
             build_ids: Vec::new(),
             sample_times: None,
             clock: None,
+            origin: Origin::Other,
+            doubts: Vec::new(),
             notes: Vec::new(),
             attachments: Vec::new(),
             features: Vec::new(),
@@ -93,6 +101,18 @@ impl Header {
     pub fn layout(&self, event: &Event) -> Layout {
         Layout::new(&event.attr).with_byte_order(self.byte_order)
     }
+}
+
+/// Who wrote a file, and so how much its [doubts](Header::doubts) tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// Another tool, or a later release whose format this one does not know. There are no doubts.
+    Other,
+    /// perfuse, but the end of the file is missing. The doubts are those that the recorder had at the start.
+    Unfinished,
+    /// perfuse. The doubts are all that the recorder had at the end, losses included.
+    Finished,
 }
 
 /// One event of a recording.
@@ -173,7 +193,7 @@ impl ClockReference {
     }
 }
 
-/// Named bytes in a section that other tools ignore.
+/// Named bytes that other tools ignore.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Attachment {

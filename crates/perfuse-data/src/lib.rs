@@ -21,6 +21,7 @@
 
 #![forbid(unsafe_code)]
 
+mod additions;
 mod codec;
 mod describe;
 mod error;
@@ -40,7 +41,7 @@ mod storage;
 mod writer;
 
 pub use error::{Error, ErrorKind};
-pub use header::{Attachment, BuildId, ClockReference, Event, Feature, Group, Header};
+pub use header::{Attachment, BuildId, ClockReference, Event, Feature, Group, Header, Origin};
 pub use order::{Entry, Records};
 pub use periods::Periods;
 pub use recording::Recording;

@@ -1,15 +1,17 @@
 //! Reads the header of a file or of a pipe stream.
 
+use std::ops::Range;
+
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{ByteOrder, Layout, RecordType};
 use perfuse_sys::{PERF_ATTR_SIZE_VER0, perf_event_attr};
 
-use crate::codec::{Input, text};
+use crate::codec::{FILE_HEADER, Input, Section, text};
 use crate::features::read::{Draft, build_id};
 use crate::outer::{self, Outer};
 use crate::storage::{Part, Storage};
-use crate::{Error, ErrorKind, Event, Header, features, sniff};
+use crate::{Error, ErrorKind, Event, Header, Origin, additions, features, sniff};
 
-pub(crate) const FILE_HEADER: u64 = 104;
 /// The header of the first files, which had no features.
 const OLD_FILE_HEADER: u64 = 72;
 const PIPE_HEADER: u64 = 16;
@@ -17,15 +19,21 @@ const MAX_EVENTS: usize = 1 << 16;
 /// The size of an entry in the oldest table of names.
 const EVENT_TYPE_SIZE: usize = 72;
 
-/// The header, doubts about the file, and where its records are.
-pub(crate) fn read(storage: Storage) -> Result<(Header, Vec<String>, Part), Error> {
+pub(crate) struct Opened {
+    pub(crate) header: Header,
+    /// Doubts about the file.
+    pub(crate) doubts: Vec<Doubt>,
+    pub(crate) records: Part,
+}
+
+pub(crate) fn read(storage: Storage) -> Result<Opened, Error> {
     let start = storage.section(0, storage.size().min(sniff::ENOUGH as u64))?.unwrap_or_default();
     let order = sniff::byte_order(&start)?;
     let mut draft = Draft::new(order);
     let mut at = Input::new(&start[8..], order);
     let size = at.u64().ok_or_else(cut_header)?;
-    let (start, end) = match size {
-        PIPE_HEADER => (PIPE_HEADER, storage.size()),
+    let records = match size {
+        PIPE_HEADER => PIPE_HEADER..storage.size(),
         OLD_FILE_HEADER | FILE_HEADER.. => {
             let table = Table::read(&mut at, size).ok_or_else(cut_header)?;
             let unread = storage.size().saturating_mul(2);
@@ -33,33 +41,34 @@ pub(crate) fn read(storage: Storage) -> Result<(Header, Vec<String>, Part), Erro
         }
         _ => return Err(Error::damaged(&format!("its header claims a size of {size} bytes"))),
     };
-    let part = Part { storage, start, end };
+    let part = Part { storage, start: records.start, end: records.end };
     header_records(&part, size == PIPE_HEADER, &mut draft)?;
     if draft.header.events.is_empty() {
         return Err(Error::damaged("it describes no event"));
     }
-    let (header, notes) = draft.finish();
-    Ok((header, notes, part))
+    let (header, doubts) = draft.finish();
+    Ok(Opened { header, doubts, records: part })
 }
 
 fn cut_header() -> Error {
     Error::damaged("it ends inside its header")
 }
 
-/// The fixed header of a file. Sections are an offset and a size.
+/// The fixed header of a file.
 struct Table {
     attr_size: u64,
-    attrs: (u64, u64),
-    data: (u64, u64),
-    event_types: (u64, u64),
+    attrs: Section,
+    data: Section,
+    event_types: Section,
     features: Vec<u8>,
 }
 
 impl Table {
     fn read(at: &mut Input<'_>, size: u64) -> Option<Self> {
         let attr_size = at.u64()?;
-        let mut section = || at.u64().zip(at.u64());
-        let (attrs, data, event_types) = (section()?, section()?, section()?);
+        let attrs = at.section()?;
+        let data = at.section()?;
+        let event_types = at.section()?;
         let mut words = if size == OLD_FILE_HEADER { [0; 4] } else { [at.u64()?, at.u64()?, at.u64()?, at.u64()?] };
         // The bitmap is made of C longs, so a 32-bit big-endian machine has the halves of each word the other way round.
         // Every recorder writes the architecture, which shows whether that is so.
@@ -72,6 +81,15 @@ impl Table {
     }
 }
 
+/// What our writer puts right after the fixed header.
+#[derive(Default)]
+struct Preface {
+    /// Where a finished file has its annex, from version 2 on.
+    annex: Option<Section>,
+    /// The features as they were at the start: each a number and a block.
+    features: Vec<u8>,
+}
+
 struct Sections<'a> {
     storage: &'a Storage,
     draft: &'a mut Draft,
@@ -82,7 +100,7 @@ struct Sections<'a> {
 }
 
 impl Sections<'_> {
-    fn get(&mut self, (offset, size): (u64, u64)) -> Result<Option<Vec<u8>>, Error> {
+    fn get(&mut self, Section { offset, size }: Section) -> Result<Option<Vec<u8>>, Error> {
         let Some(unread) = self.unread.checked_sub(size) else { return Ok(None) };
         let bytes = self.storage.section(offset, size)?;
         if bytes.is_some() {
@@ -91,40 +109,47 @@ impl Sections<'_> {
         Ok(bytes)
     }
 
-    /// Gives the start and end of the records.
-    fn read(&mut self, table: &Table) -> Result<(u64, u64), Error> {
+    /// Gives the place of the records.
+    fn read(&mut self, table: &Table) -> Result<Range<u64>, Error> {
         self.attrs(table)?;
         for entry in self.get(table.event_types)?.unwrap_or_default().chunks_exact(EVENT_TYPE_SIZE) {
             self.draft.event_type(entry);
         }
         let file_size = self.storage.size();
-        let (start, end) = (table.data.0, table.data.0.saturating_add(table.data.1));
+        let start = table.data.offset;
+        let end = table.data.end();
         if start < OLD_FILE_HEADER {
             return Err(Error::damaged("its records would start inside its header"));
         }
-        let early = self.early_features()?;
+        let preface = self.preface()?;
         // perf fills in the size of the records last of all. Our writer keeps that current, and sets the features last.
-        let unfinished = match early {
+        let unfinished = match preface {
             Some(_) => table.features.is_empty(),
-            None => table.data.1 == 0 && !self.starts_feature_table(start, table.features.len())?,
+            None => table.data.size == 0 && !self.starts_feature_table(start, table.features.len())?,
         };
-        let whole = !unfinished && end <= file_size && self.features(end, &table.features)?;
-        if !whole {
-            self.apply_early(&early.unwrap_or_default());
-            self.draft.note(if unfinished {
-                "the recording was not finished (the recorder was killed or is still running, or the disk was full): \
-                 its last records and its build ids are missing"
-                    .into()
-            } else if end > file_size {
-                format!(
-                    "the file is cut short: the last {} bytes of its records and its build ids are missing",
-                    end - file_size
-                )
-            } else {
-                "the file is cut short or damaged after its records: parts of its header are missing".into()
-            });
+        let preface = preface.unwrap_or_default();
+        if unfinished {
+            self.draft.doubt(Doubt::new(Kind::UNFINISHED));
+        } else if end > file_size {
+            let missing = format!("the last {} bytes of its records and its build ids are missing", end - file_size);
+            self.draft.doubt(Doubt::new(Kind::CUT_SHORT).detail(missing));
+        } else {
+            self.features(end, &table.features)?;
+            if let Some(annex) = preface.annex {
+                let data = self.get(annex)?;
+                self.draft.annex(&data.unwrap_or_default());
+            }
         }
-        Ok((start.min(file_size), if unfinished { file_size } else { end.min(file_size) }))
+        if self.draft.has_annex {
+            self.draft.header.origin = Origin::Finished;
+            self.seen.push(additions::ANNEX);
+        } else if !preface.features.is_empty() {
+            self.draft.header.origin = Origin::Unfinished;
+        }
+        if unfinished || table.features.iter().any(|number| !self.seen.contains(number)) || !self.draft.has_annex {
+            self.fall_back(&preface.features);
+        }
+        Ok(start.min(file_size)..if unfinished { file_size } else { end.min(file_size) })
     }
 
     fn attrs(&mut self, table: &Table) -> Result<(), Error> {
@@ -135,10 +160,9 @@ impl Sections<'_> {
         let entry_size = entry_size.ok_or_else(|| Error::damaged("the size of its event attributes is impossible"))?;
         for entry in self.get(table.attrs)?.ok_or_else(cut_header)?.chunks_exact(entry_size) {
             let (attr, ids) = entry.split_at(entry_size - 16);
-            let mut at = Input::new(ids, order);
-            let ids = self.get(at.u64().zip(at.u64()).unwrap_or_default())?;
+            let ids = self.get(Input::new(ids, order).section().unwrap_or_default())?;
             if ids.is_none() {
-                self.draft.note("the ids of some events are missing, so their samples may be left out".into());
+                self.draft.doubt(Doubt::new(Kind::MISSING_IDS));
             }
             add_event(self.draft, attr, &ids.unwrap_or_default())?;
         }
@@ -147,39 +171,49 @@ impl Sections<'_> {
 
     /// Whether a table of `count` feature sections is at `offset`, as it is in a finished file without records.
     fn starts_feature_table(&mut self, offset: u64, count: usize) -> Result<bool, Error> {
-        let Some(first) = self.get((offset, 8))? else { return Ok(count == 0) };
+        let Some(first) = self.get(Section { offset, size: 8 })? else { return Ok(count == 0) };
         let first = Input::new(&first, self.draft.header.byte_order).u64().unwrap_or(0);
         Ok(count != 0 && (offset..=self.storage.size()).contains(&first))
     }
 
-    /// Reads the feature sections, and says whether all were there.
-    fn features(&mut self, offset: u64, numbers: &[u8]) -> Result<bool, Error> {
-        let Some(table) = self.get((offset, 16 * numbers.len() as u64))? else { return Ok(false) };
+    /// Reads the feature sections, whose table is at `offset`.
+    fn features(&mut self, offset: u64, numbers: &[u8]) -> Result<(), Error> {
+        let table = self.get(Section { offset, size: Section::SIZE * numbers.len() as u64 })?.unwrap_or_default();
         let mut at = Input::new(&table, self.draft.header.byte_order);
-        let mut whole = true;
         for &number in numbers {
-            match self.get(at.u64().zip(at.u64()).unwrap_or_default())? {
+            match at.section().map(|section| self.get(section)).transpose()?.flatten() {
                 Some(data) => {
                     self.draft.feature(number, &data);
                     self.seen.push(number);
                 }
-                None => whole = false,
+                None => self.draft.doubt(Doubt::new(Kind::DAMAGED_HEADER).detail("a part of the header")),
             }
         }
-        Ok(whole)
+        Ok(())
     }
 
-    /// The copy of the features that our writer puts right after the fixed header.
-    fn early_features(&mut self) -> Result<Option<Vec<u8>>, Error> {
-        let lead = self.get((FILE_HEADER, 20))?.unwrap_or_default();
-        let Some(rest) = lead.strip_prefix(features::EARLY_MAGIC) else { return Ok(None) };
+    fn preface(&mut self) -> Result<Option<Preface>, Error> {
+        // Room for the fields before the features. Any file with an event is longer.
+        let fields = Section { offset: FILE_HEADER, size: 36 };
+        let bytes = self.get(fields)?.unwrap_or_default();
+        let Some(rest) = bytes.strip_prefix(additions::PREFACE_MAGIC) else { return Ok(None) };
         let mut at = Input::new(rest, self.draft.header.byte_order);
-        let size = at.u32().zip(at.u64()).filter(|lead| lead.0 == features::PERFUSE_VERSION).map_or(0, |lead| lead.1);
-        Ok(Some(self.get((FILE_HEADER + 20, size))?.unwrap_or_default()))
+        let annex = match at.u32().unwrap_or(0) {
+            1 => None,
+            additions::VERSION => at.section(),
+            version => {
+                self.draft.doubt(Doubt::new(Kind::NEWER_FORMAT).detail(version));
+                return Ok(Some(Preface::default()));
+            }
+        };
+        let size = at.u64().unwrap_or(0);
+        let features = self.get(Section { offset: fields.end() - at.rest.len() as u64, size })?;
+        Ok(Some(Preface { annex, features: features.unwrap_or_default() }))
     }
 
-    fn apply_early(&mut self, early: &[u8]) {
-        let mut at = Input::new(early, self.draft.header.byte_order);
+    /// Takes from the preface the features that the end of the file lacks.
+    fn fall_back(&mut self, features: &[u8]) {
+        let mut at = Input::new(features, self.draft.header.byte_order);
         while let (Some(&[number]), Some(data)) = (at.bytes(1), at.block()) {
             if !self.seen.contains(&number) {
                 self.draft.feature(number, data);

@@ -5,6 +5,8 @@ use std::io::Read;
 use std::path::Path;
 use std::{fmt, io};
 
+use perfuse_records::doubt::{Doubt, Kind};
+
 use crate::events::Events;
 use crate::storage::{Part, Storage};
 use crate::{Error, ErrorKind, Header, Records, features, open, sniff};
@@ -13,7 +15,8 @@ use crate::{Error, ErrorKind, Header, Records, features, open, sniff};
 pub struct Recording {
     header: Header,
     /// Doubts about the file, as opposed to those of its recorder.
-    pub(crate) notes: Vec<String>,
+    pub(crate) doubts: Vec<Doubt>,
+    metadata: Option<fs::Metadata>,
     pub(crate) parts: Vec<Part>,
     pub(crate) events: Events,
 }
@@ -23,7 +26,7 @@ impl Recording {
     ///
     /// # Errors
     /// If it cannot be read, is no recording, or is damaged before its first record. Later damage gives a
-    /// [note](Records::notes) instead.
+    /// [doubt](Records::doubts) instead.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         Self::open_path(path).map_err(|error| error.in_file(path))
@@ -35,17 +38,27 @@ impl Recording {
             let message = "this is not a perf.data recording: it is a folder with no `data` file in it; name a file";
             return Err(Error::new(ErrorKind::NotARecording, message));
         }
-        let file = File::open(main)?;
-        if !file.metadata()?.is_file() {
-            return Self::from_reader(file);
-        }
-        let mut recording = Self::new(Storage::file(file)?)?;
+        let mut recording = Self::read_file(File::open(main)?)?;
         // A recorder that was killed has not written the feature that marks the directory form.
         if path.is_dir() || recording.is_directory_form() {
             recording.add_parts(main.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")))?;
         }
-        recording.note_missing_parts();
-        Ok(recording)
+        Ok(recording.check_parts())
+    }
+
+    /// Reads a file that is open already, whatever has become of its name. A pipe is read as by
+    /// [`from_reader`](Self::from_reader).
+    ///
+    /// # Errors
+    /// As [`open`](Self::open).
+    pub fn from_file(file: File) -> Result<Self, Error> {
+        Self::read_file(file).map(Self::check_parts)
+    }
+
+    fn read_file(mut file: File) -> Result<Self, Error> {
+        let metadata = file.metadata()?;
+        let recording = if metadata.is_file() { Self::new(Storage::file(file)?) } else { Self::from_stream(&mut file) };
+        Ok(Self { metadata: Some(metadata), ..recording? })
     }
 
     /// Reads a stream to its end, such as standard input. One of over 4 MiB is kept in a temporary file.
@@ -53,21 +66,19 @@ impl Recording {
     /// # Errors
     /// As [`open`](Self::open), or if there is no room for that file.
     pub fn from_reader(mut reader: impl Read) -> Result<Self, Error> {
-        Self::from_stream(&mut reader)
+        Self::from_stream(&mut reader).map(Self::check_parts)
     }
 
     fn from_stream(reader: &mut dyn Read) -> Result<Self, Error> {
         let mut start = Vec::new();
         reader.take(sniff::ENOUGH as u64).read_to_end(&mut start)?;
         sniff::byte_order(&start)?;
-        let mut recording = Self::new(Storage::spool(start, reader)?)?;
-        recording.note_missing_parts();
-        Ok(recording)
+        Self::new(Storage::spool(start, reader)?)
     }
 
     fn new(storage: Storage) -> Result<Self, Error> {
-        let (header, notes, part) = open::read(storage)?;
-        Ok(Self { events: Events::new(&header), header, notes, parts: vec![part] })
+        let open::Opened { header, doubts, records } = open::read(storage)?;
+        Ok(Self { events: Events::new(&header), header, doubts, metadata: None, parts: vec![records] })
     }
 
     fn is_directory_form(&self) -> bool {
@@ -84,7 +95,7 @@ impl Recording {
         }
         numbered.sort();
         if numbered.iter().zip(0..).any(|((number, _), expected)| *number != expected) {
-            self.notes.push("some of the recording's `data.N` files are missing, and with them their samples".into());
+            self.doubts.push(Doubt::new(Kind::MISSING_PARTS));
         }
         for (_, path) in numbered {
             let storage = Storage::file(File::open(path)?)?;
@@ -93,10 +104,22 @@ impl Recording {
         Ok(())
     }
 
-    fn note_missing_parts(&mut self) {
+    fn check_parts(mut self) -> Self {
         if self.is_directory_form() && self.parts.len() == 1 {
-            self.notes.push("the samples are in `data.N` files that belong beside this one: open their folder".into());
+            self.doubts.push(Doubt::new(Kind::MISSING_PARTS));
         }
+        self
+    }
+
+    /// What the system said of the file when it was opened. `None` if it came from a reader.
+    pub fn metadata(&self) -> Option<&fs::Metadata> {
+        self.metadata.as_ref()
+    }
+
+    /// The user id of the file's owner, who decides what paths it names. `None` if it came from a reader.
+    #[cfg(unix)]
+    pub fn owner(&self) -> Option<u32> {
+        self.metadata().map(std::os::unix::fs::MetadataExt::uid)
     }
 
     /// What the recording says about its events, its machine and itself.
@@ -116,6 +139,6 @@ impl Recording {
 impl fmt::Debug for Recording {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let events: Vec<_> = self.header.events.iter().map(|event| &event.name).collect();
-        f.debug_struct("Recording").field("events", &events).field("notes", &self.notes).finish_non_exhaustive()
+        f.debug_struct("Recording").field("events", &events).field("doubts", &self.doubts).finish_non_exhaustive()
     }
 }

@@ -7,14 +7,15 @@ use std::{fmt, mem};
 
 use perfuse_records::{ByteOrder, Layout, RawRecord};
 
-use crate::codec::Output;
-use crate::open::FILE_HEADER;
-use crate::{Header, features, outer};
+use crate::codec::{FILE_HEADER, Output, Section};
+use crate::{Header, additions, features, outer};
 
 /// How many bytes of records are gathered before they are written.
 const BUFFER: usize = 256 << 10;
 /// Where the fixed header has the size of the records.
 const DATA_SIZE_AT: u64 = 48;
+/// Where the preface, after its magic and version, has the place of the annex.
+const ANNEX_PLACE_AT: u64 = FILE_HEADER + 12;
 
 /// Writes a `perf.data` file.
 ///
@@ -43,8 +44,8 @@ pub struct Writer {
     events: usize,
     attr_size: u32,
     attrs_at: u64,
-    /// The offset and number of each event's ids.
-    ids: Vec<(u64, usize)>,
+    /// Where each event's ids are.
+    ids: Vec<Section>,
     data_at: u64,
     /// The bytes of records that are in the file.
     written: u64,
@@ -112,14 +113,15 @@ impl Writer {
         sections
     }
 
-    /// Writes all that comes before the records: the fixed header, an early copy of the features, ids and attributes.
+    /// Writes all that comes before the records: the fixed header, the preface, ids and attributes.
     fn start(&mut self, header: &Header) -> io::Result<()> {
         let mut early = Output::new(self.order);
         for (number, data) in self.sections(header) {
             early.raw(&[number]).block(&data);
         }
+        early.raw(&[additions::ANNEX]).block(&additions::write_annex(header));
         let mut out = Output::new(self.order);
-        out.raw(features::EARLY_MAGIC).u32(features::PERFUSE_VERSION).block(&early.bytes);
+        out.raw(additions::PREFACE_MAGIC).u32(additions::VERSION).section(Section::default()).block(&early.bytes);
         out.bytes.resize(out.bytes.len().next_multiple_of(8), 0);
         self.ids = append_ids(header, FILE_HEADER, &mut out);
         self.attrs_at = FILE_HEADER + out.bytes.len() as u64;
@@ -130,9 +132,9 @@ impl Writer {
 
     fn attrs(&self, header: &Header) -> Vec<u8> {
         let mut out = Output::new(self.order);
-        for (event, &(offset, count)) in header.events.iter().zip(&self.ids) {
+        for (event, &ids) in header.events.iter().zip(&self.ids) {
             features::write::attr(&event.attr, self.attr_size, &mut out);
-            out.u64(offset).u64(8 * count as u64);
+            out.section(ids);
         }
         out.bytes
     }
@@ -141,7 +143,7 @@ impl Writer {
         let mut out = Output::new(self.order);
         out.u64(u64::from_le_bytes(*b"PERFILE2")).u64(FILE_HEADER).u64(u64::from(self.attr_size) + 16);
         out.u64(self.attrs_at).u64(self.data_at - self.attrs_at).u64(self.data_at).u64(self.written).u64(0).u64(0);
-        features.iter().for_each(|&word| _ = out.u64(word));
+        out.words(&features);
         out.bytes
     }
 
@@ -238,37 +240,44 @@ impl Writer {
         self.end_round()?;
         self.flush()?;
 
-        let (sections, tail_at) = (self.sections(header), self.data_at + self.written);
-        let (mut tail, mut bitmap) = (Output::new(self.order), [0; 4]);
-        let mut offset = tail_at + 16 * sections.len() as u64;
+        let sections = self.sections(header);
+        let tail_at = self.data_at + self.written;
+        let mut tail = Output::new(self.order);
+        let mut bitmap = [0; 4];
+        let mut offset = tail_at + Section::SIZE * sections.len() as u64;
         for (&number, data) in &sections {
             bitmap[usize::from(number / 64)] |= 1 << (number % 64);
-            tail.u64(offset).u64(data.len() as u64);
+            tail.section(Section { offset, size: data.len() as u64 });
             offset += data.len() as u64;
         }
-        sections.values().for_each(|data| _ = tail.raw(data));
-        if header.events.iter().map(|event| event.ids.len()).ne(self.ids.iter().map(|ids| ids.1)) {
+        for data in sections.values() {
+            tail.raw(data);
+        }
+        if header.events.iter().zip(&self.ids).any(|(event, room)| size_of_val(&event.ids[..]) as u64 != room.size) {
             self.ids = append_ids(header, tail_at, &mut tail);
         } else {
             let mut same_room = Output::new(self.order);
             append_ids(header, 0, &mut same_room);
-            self.write_at(self.ids[0].0, &same_room.bytes)?;
+            self.write_at(self.ids[0].offset, &same_room.bytes)?;
         }
+        let annex = append(&additions::write_annex(header), tail_at, &mut tail);
         self.write_at(tail_at, &tail.bytes)?;
         self.write_at(self.attrs_at, &self.attrs(header))?;
+        self.write_at(ANNEX_PLACE_AT, &Output::new(self.order).section(annex).bytes)?;
         self.write_at(0, &self.fixed_header(bitmap))?;
-        Ok(tail_at + tail.bytes.len() as u64)
+        Ok(annex.end())
     }
 }
 
-/// Appends the events' ids to `out`, which will be at `base` in the file. Gives the offset and number of each one's.
-fn append_ids(header: &Header, base: u64, out: &mut Output) -> Vec<(u64, usize)> {
-    let mut places = Vec::new();
-    for event in &header.events {
-        places.push((base + out.bytes.len() as u64, event.ids.len()));
-        event.ids.iter().for_each(|&id| _ = out.u64(id));
-    }
-    places
+/// Appends `bytes` to `out`, which will be at `base` in the file.
+fn append(bytes: &[u8], base: u64, out: &mut Output) -> Section {
+    let offset = base + out.bytes.len() as u64;
+    out.raw(bytes);
+    Section { offset, size: bytes.len() as u64 }
+}
+
+fn append_ids(header: &Header, base: u64, out: &mut Output) -> Vec<Section> {
+    header.events.iter().map(|event| append(&Output::new(out.order).words(&event.ids).bytes, base, out)).collect()
 }
 
 impl Drop for Writer {

@@ -38,15 +38,6 @@ pub(crate) const PMU_CAPABILITIES: u8 = 31;
 pub(crate) const SIMPLEPERF_FILES: u8 = 128;
 pub(crate) const SIMPLEPERF_META: u8 = 129;
 pub(crate) const SIMPLEPERF_FILES2: u8 = 132;
-/// Our notes and attachments. perf counts up from 1 and simpleperf from 128, and both skip what they do not know.
-pub(crate) const PERFUSE: u8 = 250;
-
-/// Starts the [`PERFUSE`] section.
-const PERFUSE_MAGIC: &[u8; 8] = b"PERFUSE\0";
-/// Starts the copy of the features that our writer puts before the records.
-pub(crate) const EARLY_MAGIC: &[u8; 8] = b"PERFUSE^";
-/// The version of both.
-pub(crate) const PERFUSE_VERSION: u32 = 1;
 
 /// The bit of a build id record's `misc` field that says that the id's size is stored.
 const BUILD_ID_HAS_SIZE: u16 = 1 << 15;

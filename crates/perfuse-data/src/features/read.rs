@@ -2,19 +2,22 @@
 
 use std::collections::HashMap;
 
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::tracepoint::Format;
 use perfuse_records::{ByteOrder, CpuMode};
 use perfuse_sys::PERF_TYPE_TRACEPOINT;
 
 use super::*;
 use crate::codec::{Input, text, until_nul};
-use crate::{Attachment, BuildId, ClockReference, Feature, Group, Header, names};
+use crate::{BuildId, ClockReference, Feature, Group, Header, additions, names};
 
 /// A header in the making.
 pub(crate) struct Draft {
     pub(crate) header: Header,
     /// Doubts about the file.
-    pub(crate) notes: Vec<String>,
+    doubts: Vec<Doubt>,
+    /// Whether doubts and attachments have been read.
+    pub(crate) has_annex: bool,
     /// The events' names in order, each with one of its event's ids.
     described: Vec<(String, Option<u64>)>,
     /// Names that override those, by id.
@@ -31,7 +34,8 @@ impl Draft {
     pub(crate) fn new(byte_order: ByteOrder) -> Self {
         Self {
             header: Header { byte_order, ..Header::default() },
-            notes: Vec::new(),
+            doubts: Vec::new(),
+            has_annex: false,
             described: Vec::new(),
             renamed: HashMap::new(),
             by_config: HashMap::new(),
@@ -40,16 +44,16 @@ impl Draft {
         }
     }
 
-    pub(crate) fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
+    pub(crate) fn doubt(&mut self, doubt: Doubt) {
+        if !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
         }
     }
 
     pub(crate) fn feature(&mut self, number: u8, data: &[u8]) {
         // Recorders leave a section empty when they have nothing to say.
         if self.parse(number, &mut Input::new(data, self.header.byte_order)).is_none() && !data.is_empty() {
-            self.note(format!("feature section {number} of the header is damaged, and was ignored"));
+            self.doubt(Doubt::new(Kind::DAMAGED_HEADER).detail(format!("feature section {number} of the header")));
         }
     }
 
@@ -66,7 +70,10 @@ impl Draft {
             OS_RELEASE => header.os_release = Some(at.string()?),
             VERSION => header.tool_version = Some(at.string()?),
             ARCH => header.arch = Some(at.string()?),
-            CPU_COUNT => (header.cpus_available, header.cpus_online) = (Some(at.u32()?), Some(at.u32()?)),
+            CPU_COUNT => {
+                header.cpus_available = Some(at.u32()?);
+                header.cpus_online = Some(at.u32()?);
+            }
             CPU_DESCRIPTION => header.cpu_description = Some(at.string()?),
             CPU_ID => header.cpu_id = Some(at.string()?),
             TOTAL_MEMORY => header.total_memory = Some(at.u64()?.saturating_mul(1024)),
@@ -82,7 +89,7 @@ impl Draft {
                 at.u32().filter(|&version| version == 1)?;
                 header.clock = Some(ClockReference { clock_id: at.u32()?, wall_time: at.u64()?, time: at.u64()? });
             }
-            PERFUSE if at.rest.starts_with(PERFUSE_MAGIC) => self.ours(at)?,
+            additions::ANNEX if at.rest.starts_with(additions::ANNEX_MAGIC) => self.annex(at.rest),
             _ => {
                 if number == SIMPLEPERF_META {
                     self.simpleperf_names(*at);
@@ -95,18 +102,18 @@ impl Draft {
         Some(())
     }
 
-    fn ours(&mut self, at: &mut Input<'_>) -> Option<()> {
-        at.bytes(PERFUSE_MAGIC.len() as u64)?;
-        let version = at.u32()?;
-        if version != PERFUSE_VERSION {
-            self.note(format!(
-                "the stored names and notes have format version {version}: reading them needs a newer perfuse"
-            ));
-            return Some(());
+    /// Takes the doubts and the attachments of one of our files.
+    pub(crate) fn annex(&mut self, data: &[u8]) {
+        let mut at = Input::new(data.strip_prefix(additions::ANNEX_MAGIC).unwrap_or_default(), self.header.byte_order);
+        self.has_annex = match at.u32() {
+            Some(version @ 1..=additions::VERSION) => {
+                additions::read_annex(&mut at, version, &mut self.header).is_some()
+            }
+            _ => false,
+        };
+        if !self.has_annex {
+            self.doubt(Doubt::new(Kind::DAMAGED_HEADER).detail("the part of the header with the names and doubts"));
         }
-        self.header.notes = at.list(Input::string)?;
-        self.header.attachments = at.list(|at| Some(Attachment { name: at.string()?, data: at.block()?.to_vec() }))?;
-        Some(())
     }
 
     /// Among simpleperf's keys and values, one has a line `name,type,config` for each event.
@@ -129,7 +136,7 @@ impl Draft {
     }
 
     /// Gives the events their names and formats.
-    pub(crate) fn finish(mut self) -> (Header, Vec<String>) {
+    pub(crate) fn finish(mut self) -> (Header, Vec<Doubt>) {
         let by_id: HashMap<_, _> = self.described.iter().filter_map(|(name, id)| Some(((*id)?, name))).collect();
         let in_step = self.described.len() == self.header.events.len();
         // A file could have many events share one long format or name, and so make far more copies than it has bytes.
@@ -152,7 +159,7 @@ impl Draft {
         }
         let events = self.header.events.len();
         self.header.groups.retain(|group| group.leader.checked_add(group.size).is_some_and(|end| end <= events));
-        (self.header, self.notes)
+        (self.header, self.doubts)
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) fn sections(header: &Header, attr_size: u32) -> BTreeMap<u8, Vec<u8>>
     // These describe how another file stored its records.
     let kept = header.features.iter().filter(|feature| ![AUXTRACE, DIRECTORY, COMPRESSED].contains(&feature.number));
     let mut sections: BTreeMap<_, _> = kept.map(|feature| (feature.number, feature.data.clone())).collect();
-    for number in (TRACING_DATA..=CLOCK_REFERENCE).chain([PERFUSE]) {
+    for number in TRACING_DATA..=CLOCK_REFERENCE {
         let mut out = Output::new(header.byte_order);
         if section(number, header, attr_size, &mut out).is_some() && !out.bytes.is_empty() {
             sections.insert(number, out.bytes);
@@ -35,57 +35,62 @@ pub(crate) fn sections(header: &Header, attr_size: u32) -> BTreeMap<u8, Vec<u8>>
     sections
 }
 
-fn section(number: u8, header: &Header, attr_size: u32, out: &mut Output) -> Option<()> {
-    match number {
-        TRACING_DATA => tracing::write(header, out),
-        BUILD_ID => header.build_ids.iter().filter(|id| id.path.len() <= MAX_PATH).for_each(|id| build_id(id, out)),
-        HOSTNAME => _ = out.string(header.hostname.as_ref()?),
-        OS_RELEASE => _ = out.string(header.os_release.as_ref()?),
-        VERSION => _ = out.string(header.tool_version.as_ref()?),
-        ARCH => _ = out.string(header.arch.as_ref()?),
+/// Writes one section, unless the header has nothing for it.
+fn section<'a>(number: u8, header: &Header, attr_size: u32, out: &'a mut Output) -> Option<&'a mut Output> {
+    Some(match number {
+        TRACING_DATA => {
+            tracing::write(header, out);
+            out
+        }
+        BUILD_ID => {
+            for build in header.build_ids.iter().filter(|build| build.path.len() <= MAX_PATH) {
+                build_id(build, out);
+            }
+            out
+        }
+        HOSTNAME => out.string(header.hostname.as_ref()?),
+        OS_RELEASE => out.string(header.os_release.as_ref()?),
+        VERSION => out.string(header.tool_version.as_ref()?),
+        ARCH => out.string(header.arch.as_ref()?),
         CPU_COUNT => {
             let available = header.cpus_available.or(header.cpus_online)?;
-            out.u32(available).u32(header.cpus_online.unwrap_or(available));
+            out.u32(available).u32(header.cpus_online.unwrap_or(available))
         }
-        CPU_DESCRIPTION => _ = out.string(header.cpu_description.as_ref()?),
-        CPU_ID => _ = out.string(header.cpu_id.as_ref()?),
-        TOTAL_MEMORY => _ = out.u64(header.total_memory? / 1024),
-        COMMAND if !header.command.is_empty() => strings(&header.command, out),
+        CPU_DESCRIPTION => out.string(header.cpu_description.as_ref()?),
+        CPU_ID => out.string(header.cpu_id.as_ref()?),
+        TOTAL_MEMORY => out.u64(header.total_memory? / 1024),
+        COMMAND if !header.command.is_empty() => {
+            out.count(header.command.len());
+            for word in &header.command {
+                out.string(word);
+            }
+            out
+        }
         EVENT_NAMES => {
             out.count(header.events.len()).u32(attr_size);
             for event in &header.events {
                 attr(&event.attr, attr_size, out);
-                out.count(event.ids.len()).string(&event.name);
-                event.ids.iter().for_each(|&id| _ = out.u64(id));
+                out.count(event.ids.len()).string(&event.name).words(&event.ids);
             }
+            out
         }
         GROUPS if !header.groups.is_empty() => {
             out.count(header.groups.len());
             for group in &header.groups {
                 out.string(&group.name).count(group.leader).count(group.size);
             }
+            out
         }
-        SAMPLE_TIMES => _ = header.sample_times.as_ref().map(|times| out.u64(*times.start()).u64(*times.end()))?,
+        SAMPLE_TIMES => {
+            let times = header.sample_times.as_ref()?;
+            out.u64(*times.start()).u64(*times.end())
+        }
         CLOCK_REFERENCE => {
             let clock = header.clock?;
-            out.u32(1).u32(clock.clock_id).u64(clock.wall_time).u64(clock.time);
+            out.u32(1).u32(clock.clock_id).u64(clock.wall_time).u64(clock.time)
         }
-        PERFUSE => {
-            out.raw(PERFUSE_MAGIC).u32(PERFUSE_VERSION);
-            strings(&header.notes, out);
-            out.count(header.attachments.len());
-            for attachment in &header.attachments {
-                out.string(&attachment.name).block(&attachment.data);
-            }
-        }
-        _ => {}
-    }
-    Some(())
-}
-
-fn strings(strings: &[String], out: &mut Output) {
-    out.count(strings.len());
-    strings.iter().for_each(|string| _ = out.string(string));
+        _ => return None,
+    })
 }
 
 fn build_id(build: &BuildId, out: &mut Output) {

@@ -144,7 +144,7 @@ impl<'a> Expander<'a> {
     fn stop(&mut self, what: &str) -> bool {
         let position = self.outer.position.min(self.part.end);
         self.damage = Some(format!(
-            "the recording is cut short or damaged: the compressed records before byte {position} {what}, and all from \
+            "the compressed records before byte {position} {what}, and all from \
              there on was left out"
         ));
         false

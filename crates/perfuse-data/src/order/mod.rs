@@ -20,6 +20,7 @@ use std::collections::BinaryHeap;
 use std::{fmt, mem};
 
 use perfuse_records::RawRecord;
+use perfuse_records::doubt::{self, Doubt};
 
 use self::spill::Spill;
 use self::stream::{Bookmark, Chunk, Stream};
@@ -110,7 +111,7 @@ impl<'a> Records<'a> {
     ///
     /// # Errors
     /// If the file or a temporary one cannot be read, or compressed data expands beyond all reason. Damage ends the walk
-    /// early with a [note](Self::notes), and is no error.
+    /// early with a [doubt](Self::doubts), and is no error.
     #[allow(clippy::should_implement_trait, reason = "an Iterator cannot lend")]
     #[inline]
     pub fn next(&mut self) -> Result<Option<Entry<'_>>, Error> {
@@ -274,16 +275,14 @@ impl<'a> Records<'a> {
 
     /// Doubts about the file: that it is cut short, or has records that were skipped. Complete once the walk has ended.
     ///
-    /// The recorder's own doubts are in [`Header::notes`](crate::Header::notes).
-    pub fn notes(&self) -> Vec<String> {
-        let mut notes = self.recording.notes.clone();
-        stream::describe(&self.streams, &mut notes);
-        notes
+    /// The recorder's own are in [`Header::doubts`](crate::Header::doubts).
+    pub fn doubts(&self) -> Vec<Doubt> {
+        [self.recording.doubts.clone(), stream::doubts(&self.streams)].concat()
     }
 
-    /// How many records of unknown types have been skipped.
-    pub fn unknown_records(&self) -> u64 {
-        self.streams.iter().map(|stream| stream.tally.unknown).sum()
+    /// The [doubts](Self::doubts) as sentences.
+    pub fn notes(&self) -> Vec<String> {
+        doubt::notes(&self.doubts())
     }
 }
 

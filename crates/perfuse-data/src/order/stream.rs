@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{RawRecord, RecordType};
 
 #[cfg(feature = "zstd")]
@@ -13,7 +14,7 @@ use crate::{Error, Recording, outer};
 const CHUNK: usize = 4 * outer::MAX_RECORD;
 /// A part up to this size is sorted whole, which costs little and needs no trust in its markers.
 const SMALL_PART: u64 = 4 << 20;
-/// How many unknown types a note names.
+/// How many unknown types a doubt names.
 const NAMED_TYPES: usize = 8;
 
 /// One record of a chunk.
@@ -67,7 +68,7 @@ impl<'a> Bookmark<'a> {
 /// What was wrong with the records so far.
 #[derive(Default)]
 pub(super) struct Tally {
-    pub(super) unknown: u64,
+    unknown: u64,
     unknown_types: BTreeSet<u32>,
     /// Samples of no known event.
     strays: u64,
@@ -98,7 +99,7 @@ pub(super) struct Stream<'a> {
     /// After a survey, the earliest time in each chunk and all after it.
     earliest: Option<Vec<u64>>,
     trusts_markers: bool,
-    pub(super) tally: Tally,
+    tally: Tally,
 }
 
 impl<'a> Stream<'a> {
@@ -249,7 +250,10 @@ impl<'a> Stream<'a> {
                     None => self.tally.strays += 1,
                 },
                 0 => return Stop::Damaged(at),
-                outer::FINISHED_ROUND => (self.promised, self.round) = (self.round, self.newest),
+                outer::FINISHED_ROUND => {
+                    self.promised = self.round;
+                    self.round = self.newest;
+                }
                 outer::COMPRESSED | outer::COMPRESSED2 => return Stop::Compressed(at),
                 outer::TRACING_DATA | outer::AUXTRACE => {
                     let size = outer::payload_size(&record);
@@ -285,36 +289,30 @@ enum Stop {
     },
 }
 
-/// The note for a part whose last whole record ends at `position`.
+/// What is missing from a part whose last whole record ends at `position`.
 pub(super) fn unread(part: &Part, position: u64) -> Option<String> {
     match part.end.checked_sub(position) {
         Some(0) => None,
         Some(left) => Some(format!(
-            "the records are cut short or damaged at byte {position}: the {left} bytes from there on were left out"
+            "its last whole record ends at byte {position}, and the {left} bytes from there on were left out"
         )),
-        None => Some("the records are cut short inside hardware trace or tracepoint data".into()),
+        None => Some("it ends inside hardware trace or tracepoint data".into()),
     }
 }
 
-/// Adds the notes on all parts.
-pub(super) fn describe(streams: &[Stream<'_>], notes: &mut Vec<String>) {
-    let sum = |field: fn(&Tally) -> u64| {
-        Some(streams.iter().fold(0, |sum, stream| field(&stream.tally).saturating_add(sum))).filter(|&sum| sum != 0)
-    };
-    notes.extend(streams.iter().filter_map(|stream| stream.tally.damage.clone()));
-    notes.extend(sum(|tally| tally.unknown).map(|count| {
-        let types: BTreeSet<_> = streams.iter().flat_map(|stream| &stream.tally.unknown_types).collect();
-        let types: Vec<_> = types.iter().take(NAMED_TYPES).map(|kind| kind.to_string()).collect();
-        format!("skipped {count} records of unknown type ({})", types.join(", "))
-    }));
-    notes.extend(
-        sum(|tally| tally.strays)
-            .map(|count| format!("skipped {count} samples that belong to no event of the recording")),
-    );
-    notes.extend(sum(|tally| tally.aux_bytes).map(|size| {
-        format!("skipped {size} bytes of AUX data (a hardware trace): `perf report --itrace` can decode them")
-    }));
-    notes.extend(sum(|tally| tally.late).map(|count| {
-        format!("{count} records are out of time order: they come later in the file than its round markers allow")
-    }));
+/// The doubts about all parts.
+pub(super) fn doubts(streams: &[Stream<'_>]) -> Vec<Doubt> {
+    let tallies = || streams.iter().map(|stream| &stream.tally);
+    let summed =
+        |kind, field: fn(&Tally) -> u64| Doubt::new(kind).amount(tallies().map(field).fold(0, u64::saturating_add));
+    let types: BTreeSet<_> = tallies().flat_map(|tally| &tally.unknown_types).collect();
+    let types: Vec<_> = types.iter().take(NAMED_TYPES).map(|kind| kind.to_string()).collect();
+    let counted = [
+        summed(Kind::UNKNOWN_RECORDS, |tally| tally.unknown).detail(types.join(", ")),
+        summed(Kind::STRAY_SAMPLES, |tally| tally.strays),
+        summed(Kind::AUX_DATA, |tally| tally.aux_bytes),
+        summed(Kind::OUT_OF_ORDER, |tally| tally.late),
+    ];
+    let cuts = tallies().filter_map(|tally| Some(Doubt::new(Kind::CUT_SHORT).detail(tally.damage.as_ref()?)));
+    cuts.chain(counted.into_iter().filter(|doubt| doubt.amount != Some(0))).collect()
 }

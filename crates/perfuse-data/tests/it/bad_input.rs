@@ -4,13 +4,14 @@ use std::fs;
 
 use perfuse_data::{Error, ErrorKind, Periods, Recording};
 use perfuse_records::ByteOrder;
+use perfuse_records::doubt::{Doubt, Kind};
 use testkit::Random;
 
 use crate::common::*;
 use crate::writer::write_full;
 
-/// Uses all that a reader would. Gives the number of records and the notes.
-fn exercise(bytes: &[u8]) -> Result<(usize, Vec<String>), Error> {
+/// Uses all that a reader would. Gives the number of records and the doubts.
+fn exercise(bytes: &[u8]) -> Result<(usize, Vec<Doubt>), Error> {
     let recording = Recording::from_reader(bytes)?;
     let header = recording.header();
     assert!(!header.to_string().contains('\x1b'));
@@ -24,7 +25,7 @@ fn exercise(bytes: &[u8]) -> Result<(usize, Vec<String>), Error> {
             }
         }
     }
-    Ok((count, records.notes()))
+    Ok((count, records.doubts()))
 }
 
 #[testkit::test]
@@ -52,16 +53,18 @@ fn other_files_are_named_for_what_they_seem() {
 }
 
 #[testkit::test]
-fn a_file_cut_anywhere_gives_its_whole_records_and_a_note() {
+fn a_file_cut_anywhere_gives_its_whole_records_and_a_doubt() {
     let header = write_full("perf.data", ByteOrder::Little, false, 4);
     let bytes = fs::read("perf.data").unwrap();
     let start = u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize;
     let size = sample(&header, 0, 0, 3).len();
     for cut in 0..bytes.len() {
         match exercise(&bytes[..cut]) {
-            Ok((count, notes)) => {
+            Ok((count, doubts)) => {
                 assert_eq!(count, ((cut - start) / size).min(4), "cut at {cut}");
-                assert_noted(&notes, "cut short");
+                assert!(
+                    matches!(kinds(&doubts)[..], [kind, ..] if kind == Kind::CUT_SHORT || kind == Kind::DAMAGED_HEADER)
+                );
             }
             Err(error) => assert!(cut < start, "cut at {cut}: {error}"),
         }
@@ -75,9 +78,9 @@ fn a_string_of_three_billion_bytes_is_not_allocated() {
     let hostname = bytes.windows(8).rposition(|window| window == b"\x08\0\0\0host").unwrap();
     bytes[hostname..hostname + 4].copy_from_slice(&3_000_000_000u32.to_le_bytes());
     limit(libc::RLIMIT_DATA as i32, 64 << 20);
-    let (count, notes) = exercise(&bytes).unwrap();
+    let (count, doubts) = exercise(&bytes).unwrap();
     assert_eq!(count, 4);
-    assert_noted(&notes, "feature section 3 of the header is damaged");
+    assert_eq!(doubts, [Doubt::new(Kind::DAMAGED_HEADER).detail("feature section 3 of the header")]);
 }
 
 #[testkit::test]

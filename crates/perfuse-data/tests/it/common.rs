@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use perfuse_data::{Event, Header, Recording, Writer};
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{CpuMode, SampleBuilder};
 use perfuse_sys::*;
 
@@ -46,12 +47,12 @@ pub(crate) fn create(path: &str, header: &Header) -> Writer {
     Writer::new(File::create(path).unwrap(), header).unwrap()
 }
 
-/// The time and address of each sample, and the notes.
-pub(crate) fn read(path: impl AsRef<Path>) -> (Vec<(u64, u64)>, Vec<String>) {
+/// The time and address of each sample, and the doubts.
+pub(crate) fn read(path: impl AsRef<Path>) -> (Vec<(u64, u64)>, Vec<Doubt>) {
     walk(&Recording::open(path).unwrap())
 }
 
-pub(crate) fn walk(recording: &Recording) -> (Vec<(u64, u64)>, Vec<String>) {
+pub(crate) fn walk(recording: &Recording) -> (Vec<(u64, u64)>, Vec<Doubt>) {
     let (mut records, mut samples) = (recording.records().unwrap(), Vec::new());
     while let Some(entry) = records.next().unwrap() {
         if let Some(sample) = entry.record.as_sample() {
@@ -60,7 +61,7 @@ pub(crate) fn walk(recording: &Recording) -> (Vec<(u64, u64)>, Vec<String>) {
         }
     }
     assert_eq!(records.progress(), 1.0);
-    (samples, records.notes())
+    (samples, records.doubts())
 }
 
 /// Lowers one of this process's limits.
@@ -75,6 +76,10 @@ pub(crate) fn limit(resource: i32, to: u64) {
 }
 
 #[track_caller]
-pub(crate) fn assert_noted(notes: &[String], words: &str) {
-    assert!(notes.iter().any(|note| note.contains(words)), "no note says {words:?}: {notes:?}");
+pub(crate) fn doubt_of(doubts: &[Doubt], kind: Kind) -> &Doubt {
+    doubts.iter().find(|doubt| doubt.kind == kind).unwrap_or_else(|| panic!("no {kind:?} in {doubts:?}"))
+}
+
+pub(crate) fn kinds(doubts: &[Doubt]) -> Vec<Kind> {
+    doubts.iter().map(|doubt| doubt.kind).collect()
 }

@@ -6,14 +6,16 @@ use perfuse_data::{Periods, Recording};
 use perfuse_records::Record;
 use serde_json::{Value, json};
 
-use crate::common::assert_noted;
+use perfuse_records::doubt::{Doubt, Kind};
+
+use crate::common::kinds;
 
 fn open(name: &str) -> Recording {
     Recording::open(testkit::shared("data/perf-data").join(name)).unwrap()
 }
 
-/// The totals in the form of `expected.json`, and the notes. Every record must parse, and come in time order.
-fn totals(recording: &Recording) -> (Value, Vec<String>) {
+/// The totals in the form of `expected.json`, and the doubts. Every record must parse, and come in time order.
+fn totals(recording: &Recording) -> (Value, Vec<Doubt>) {
     let header = recording.header();
     let (mut records, mut periods) = (recording.records().unwrap(), Periods::new(header));
     let (mut samples, mut lost, mut now) = (0, 0, 0);
@@ -37,12 +39,12 @@ fn totals(recording: &Recording) -> (Value, Vec<String>) {
     let events = header.events.iter().zip(sums).filter(|(_, sum)| sum.0 > 0);
     let events: Vec<_> =
         events.map(|(event, sum)| json!({"name": event.name, "samples": sum.0, "period": sum.1})).collect();
-    (json!({"samples": samples, "lost": lost, "events": events}), records.notes())
+    (json!({"samples": samples, "lost": lost, "events": events}), records.doubts())
 }
 
-fn assert_only_aux_is_noted(name: &str, notes: &[String]) {
+fn assert_only_aux_is_noted(name: &str, doubts: &[Doubt]) {
     let traced = name.contains("intel_pt") || name.contains("etm");
-    assert!(notes.len() == usize::from(traced) && notes.iter().all(|note| note.contains("AUX")), "{name}: {notes:?}");
+    assert_eq!(kinds(doubts), Vec::from_iter(traced.then_some(Kind::AUX_DATA)), "{name}");
 }
 
 #[testkit::test(Shared("data/perf-data"))]
@@ -51,11 +53,11 @@ fn totals_are_those_of_perf() {
     let expected: Value = serde_json::from_slice(&expected).unwrap();
     assert!(expected.as_object().unwrap().len() >= 27);
     for (name, expected) in expected.as_object().unwrap() {
-        let (got, notes) = totals(&open(name));
+        let (got, doubts) = totals(&open(name));
         for key in ["samples", "lost", "events"] {
             assert_eq!(got[key], expected[key], "{key} of {name}");
         }
-        assert_only_aux_is_noted(name, &notes);
+        assert_only_aux_is_noted(name, &doubts);
     }
 }
 
@@ -73,9 +75,9 @@ fn files_that_perf_cannot_read_open_too() {
         ("simpleperf-perf_etm.data", 0),
     ] {
         let stream = File::open(testkit::shared("data/perf-data").join(name)).unwrap();
-        let (got, notes) = totals(&Recording::from_reader(stream).unwrap());
+        let (got, doubts) = totals(&Recording::from_reader(stream).unwrap());
         assert_eq!(got["samples"], samples, "{name}");
-        assert_only_aux_is_noted(name, &notes);
+        assert_only_aux_is_noted(name, &doubts);
     }
 }
 
@@ -125,7 +127,7 @@ fn a_file_of_a_killed_perf_gives_its_records() {
     let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize;
     bytes.truncate(word(40) + word(48));
     bytes[48..56].fill(0);
-    let (got, notes) = totals(&Recording::from_reader(&bytes[..]).unwrap());
+    let (got, doubts) = totals(&Recording::from_reader(&bytes[..]).unwrap());
     assert_eq!(got["samples"], 1768);
-    assert_noted(&notes, "not finished");
+    assert_eq!(kinds(&doubts)[0], Kind::UNFINISHED);
 }

@@ -6,6 +6,8 @@ use perfuse_data::{Feature, Recording, Writer};
 use perfuse_sys::*;
 use testkit::Random;
 
+use perfuse_records::doubt::{Doubt, Kind};
+
 use crate::common::*;
 
 /// Writes samples at these times, with a round marker after every `round` of them. Gives them in the right order.
@@ -27,8 +29,8 @@ fn assert_sorted_in_bounded_memory(times: &[u64], round: usize) {
     let expected = write(times, 1000, round);
     assert!(fs::metadata("perf.data").unwrap().len() > 160_000_000);
     limit(libc::RLIMIT_DATA as i32, 70 << 20);
-    let (samples, notes) = read("perf.data");
-    assert!(samples == expected && notes.is_empty(), "{notes:?}");
+    let (samples, doubts) = read("perf.data");
+    assert!(samples == expected && doubts.is_empty(), "{doubts:?}");
 }
 
 /// Four CPUs whose rings are read in turn, 50 samples at a time.
@@ -88,9 +90,9 @@ fn markers_that_lie_are_noted() {
     let mut times: Vec<_> = (10..1010).collect();
     times[900] = 5;
     write(&times, 1000, 10);
-    let (samples, notes) = read("perf.data");
+    let (samples, doubts) = read("perf.data");
     assert_eq!(samples.len(), 1000);
-    assert_noted(&notes, "1 records are out of time order");
+    assert_eq!(doubts, [Doubt::new(Kind::OUT_OF_ORDER).amount(1)]);
 }
 
 #[testkit::test]
@@ -105,7 +107,7 @@ fn the_files_of_a_directory_are_merged() {
     let expected: Vec<_> = (0..5).flat_map(|time| (0..12).map(move |part| (time, part))).collect();
     assert_eq!(read("folder"), (expected, vec![]));
     fs::remove_file("folder/data.3").unwrap();
-    assert_noted(&read("folder").1, "files are missing");
+    assert_eq!(kinds(&read("folder").1), [Kind::MISSING_PARTS]);
 }
 
 #[testkit::test]
@@ -130,7 +132,7 @@ fn each_record_is_read_by_the_layout_of_its_event() {
     while let Some(entry) = records.next().unwrap() {
         seen.push((entry.event, entry.record.time()));
     }
-    assert_eq!((seen, records.unknown_records()), (vec![(1, Some(10)), (0, Some(20))], 3));
-    assert_noted(&records.notes(), "3 records of unknown type (40, 999)");
-    assert_noted(&records.notes(), "1 samples that belong to no event");
+    assert_eq!(seen, [(1, Some(10)), (0, Some(20))]);
+    let unknown = Doubt::new(Kind::UNKNOWN_RECORDS).amount(3).detail("40, 999");
+    assert_eq!(records.doubts(), [unknown, Doubt::new(Kind::STRAY_SAMPLES).amount(1)]);
 }

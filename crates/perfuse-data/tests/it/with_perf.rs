@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use perfuse_data::{Event, Header, Periods, Recording};
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::tracepoint::Format;
 use perfuse_records::{ByteOrder, Comm, Record, SampleBuilder, SampleId};
 use perfuse_sys::*;
@@ -21,11 +22,12 @@ fn data_spinner(_: &[String]) {
 }
 
 #[testkit::test(Tool("perf"))]
-fn perf_reads_our_files_in_either_byte_order_and_ignores_our_section() {
+fn perf_reads_our_files_in_either_byte_order_and_ignores_our_additions() {
     for (order, compressed) in [(ByteOrder::Little, false), (ByteOrder::Big, false), (ByteOrder::NATIVE, true)] {
         let mut header = header();
         header.byte_order = order;
-        (header.hostname, header.notes) = (Some("somewhere".into()), vec!["a doubt".into()]);
+        header.hostname = Some("somewhere".into());
+        header.doubts = vec![Doubt::new(Kind::LOST).amount(1)];
         let file = fs::File::create("perf.data").unwrap();
         let mut writer = match compressed {
             true => perfuse_data::Writer::compressed(file, &header, 1).unwrap(),
@@ -41,6 +43,10 @@ fn perf_reads_our_files_in_either_byte_order_and_ignores_our_section() {
         let lines: Vec<_> = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
         assert_eq!((lines.len(), &lines[0][..]), (3000, "seven 1000 ticks: 1001"), "{order:?}");
         assert!(perf("report --header-only").contains("# hostname : somewhere"));
+        if order == ByteOrder::NATIVE {
+            perf("inject -i perf.data -o injected.data");
+            assert_eq!(perf("script -i injected.data -F comm,event,period,ip -G"), text);
+        }
     }
 }
 

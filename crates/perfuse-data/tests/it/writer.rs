@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 
 use perfuse_data::*;
+use perfuse_records::doubt::{Cure, Doubt, Kind};
 use perfuse_records::tracepoint::Format;
 use perfuse_records::{ByteOrder, CpuMode};
 use perfuse_sys::*;
@@ -30,7 +31,12 @@ pub(crate) fn full_header(byte_order: ByteOrder) -> Header {
     header.build_ids =
         vec![BuildId::new("/bin/a", [1; 20], CpuMode::User), BuildId::new("[k]", [2; 8], CpuMode::Kernel)];
     (header.sample_times, header.clock) = (Some(1..=2), Some(ClockReference::new(1, 2, 3)));
-    header.notes = vec!["a doubt".into()];
+    header.origin = Origin::Finished;
+    header.doubts = vec![
+        Doubt::new(Kind::RECORDED_NOTE).detail("a doubt"),
+        Doubt::new(Kind::DAMAGED_RECORDS).event("ticks").part(0, 7).cure(Cure::LowerRate).cure(Cure::other("wait")),
+    ];
+    header.notes = perfuse_records::doubt::notes(&header.doubts);
     header.attachments = vec![Attachment::new("names", vec![0, 1, 2])];
     header.features = vec![Feature::new(200, vec![9])];
     header
@@ -68,18 +74,55 @@ fn header_and_records_come_back_in_either_byte_order() {
     }
 }
 
-/// Files of format version 1 must stay readable. These were written once by `write_full`, and are never made anew.
+/// Files of every format version must stay readable. These were written once by `write_full`, and are never made anew.
 #[testkit::test(Lab)]
 fn frozen_files_read_the_same() {
-    for (order, bytes) in [
-        (ByteOrder::Little, &include_bytes!("version-1-little.data")[..]),
-        (ByteOrder::Big, &include_bytes!("version-1-big.data")[..]),
+    for (version, order, bytes) in [
+        (1, ByteOrder::Little, &include_bytes!("version-1-little.data")[..]),
+        (1, ByteOrder::Big, &include_bytes!("version-1-big.data")[..]),
+        (2, ByteOrder::Little, &include_bytes!("version-2-little.data")[..]),
+        (2, ByteOrder::Big, &include_bytes!("version-2-big.data")[..]),
     ] {
+        let mut header = full_header(order);
+        if version == 1 {
+            header.doubts.truncate(1);
+            header.notes.truncate(1);
+        }
         let recording = Recording::from_reader(bytes).unwrap();
-        assert_eq!((recording.header(), walk(&recording)), (&full_header(order), (numbered(5), vec![])));
-        // Without its last byte, the notes and attachments come from the early copy.
-        assert_eq!(Recording::from_reader(&bytes[..bytes.len() - 1]).unwrap().header(), &full_header(order));
+        assert_eq!((recording.header(), walk(&recording)), (&header, (numbered(5), vec![])));
+        // Without its last byte, the doubts and attachments come from the preface.
+        header.origin = Origin::Unfinished;
+        assert_eq!(Recording::from_reader(&bytes[..bytes.len() - 1]).unwrap().header(), &header);
     }
+}
+
+#[testkit::test]
+fn what_a_later_release_writes_is_still_told() {
+    let written = write_full("perf.data", ByteOrder::Little, false, 5);
+    let mut bytes = fs::read("perf.data").unwrap();
+    for code in [&b"damaged_records"[..], b"lower_rate"] {
+        let at = bytes.windows(code.len()).rposition(|window| window == code).unwrap();
+        bytes[at] = b'x';
+    }
+    let recording = Recording::from_reader(&bytes[..]).unwrap();
+    let doubt = &recording.header().doubts[1];
+    assert_eq!((doubt.kind, doubt.to_string()), (Kind::RECORDED_NOTE, written.doubts[1].to_string()));
+
+    const VERSION_AT: usize = 112;
+    bytes[VERSION_AT] = 3;
+    let recording = Recording::from_reader(&bytes[..]).unwrap();
+    assert_eq!((recording.header().origin, &recording.header().events), (Origin::Other, &written.events));
+    assert_eq!(walk(&recording), (numbered(5), vec![Doubt::new(Kind::NEWER_FORMAT).detail(3)]));
+}
+
+#[testkit::test(Root)]
+fn a_file_tells_its_owner() {
+    write_full("perf.data", ByteOrder::NATIVE, false, 5);
+    std::os::unix::fs::chown("perf.data", Some(1234), None).unwrap();
+    let file = || File::open("perf.data").unwrap();
+    assert_eq!(Recording::open("perf.data").unwrap().owner(), Some(1234));
+    assert_eq!(Recording::from_file(file()).unwrap().owner(), Some(1234));
+    assert_eq!(Recording::from_reader(file()).unwrap().owner(), None);
 }
 
 #[testkit::test]
@@ -130,9 +173,8 @@ fn a_writer_that_is_killed_leaves_its_header_and_flushed_records() {
 
         let recording = Recording::open("perf.data").unwrap();
         assert_eq!((&recording.header().events, &recording.header().arch), (&header.events, &header.arch));
-        let (samples, notes) = walk(&recording);
-        assert_eq!(samples, numbered(100));
-        assert_noted(&notes, "not finished");
+        assert_eq!((recording.header().origin, &recording.header().doubts), (Origin::Unfinished, &header.doubts));
+        assert_eq!(walk(&recording), (numbered(100), vec![Doubt::new(Kind::UNFINISHED)]));
     }
 }
 
@@ -145,7 +187,7 @@ fn a_full_disk_leaves_every_record_that_fitted() {
     let error = (0..1000).find_map(|number| writer.write(&sample(&header, number, number, 101)).err()).unwrap();
     assert_eq!(error.kind(), ErrorKind::FileTooLarge);
     assert!(writer.finish(&header).is_err());
-    let (samples, notes) = read("perf.data");
+    let (samples, doubts) = read("perf.data");
     assert_eq!(samples, numbered(400));
-    assert_noted(&notes, "the 20 bytes from there on");
+    assert!(doubt_of(&doubts, Kind::CUT_SHORT).detail.contains("the 20 bytes from there on"));
 }

@@ -1,8 +1,43 @@
 //! Doubts about a recording as a file.
 
+use super::advice;
+
 kinds! {
     /// A sentence from a recording that has no kind: of format version 1, or of a later release. It is the detail.
     RECORDED_NOTE = "recorded_note", Missing, [], |doubt| doubt.detail.clone();
     /// This many records could not be decoded.
     DAMAGED_RECORDS = "damaged_records", Skewed, [], |doubt| format!("skipped {}", doubt.counted("damaged record"));
+    /// The recorder never completed the file.
+    UNFINISHED = "unfinished", Skewed, [], |_| {
+        "the recording was not finished (the recorder was killed or is still running, or the disk was full): its last \
+         records and its build ids are missing"
+            .into()
+    };
+    /// Records are missing from some point on. The detail says from where.
+    CUT_SHORT = "cut_short", Skewed, [], |doubt| format!("the recording is cut short or damaged: {}", doubt.detail);
+    /// A part of the header, which the detail names, cannot be read.
+    DAMAGED_HEADER = "damaged_header", Missing, [],
+        |doubt| format!("{} is cut short or damaged, and was ignored", doubt.detail);
+    /// The header lacks the ids by which records name their events.
+    MISSING_IDS = "missing_ids", Skewed, [],
+        |_| "the ids of some events are missing, so their samples may be left out".into();
+    /// What perfuse adds to a recording has the format version in the detail, which only a later release reads.
+    NEWER_FORMAT = "newer_format", Missing, [advice("read it with a newer perfuse")],
+        |doubt| format!("the stored names and doubts have format version {}, and were ignored", doubt.detail);
+    /// A recording in the form of a folder lacks some or all of its numbered files.
+    MISSING_PARTS = "missing_parts", Skewed, [advice("open the whole folder that they were recorded to")],
+        |_| "the recording's `data.N` files are missing in whole or in part, and with them their samples".into();
+    /// This many records have one of the types in the detail, which this release does not know.
+    UNKNOWN_RECORDS = "unknown_records", Missing, [],
+        |doubt| format!("skipped {} of unknown type ({})", doubt.counted("record"), doubt.detail);
+    /// This many samples carry an id that no event has.
+    STRAY_SAMPLES = "stray_samples", Skewed, [],
+        |doubt| format!("skipped {} of no event of the recording", doubt.counted("sample"));
+    /// This many bytes of a hardware trace were not decoded.
+    AUX_DATA = "aux_data", Missing, [advice("`perf report --itrace` can decode them")],
+        |doubt| format!("skipped {} of AUX data (a hardware trace)", doubt.counted("byte"));
+    /// This many records come later in the file than its round markers allow.
+    OUT_OF_ORDER = "out_of_order", Missing, [], |doubt| {
+        format!("{} came out of time order, later in the file than its round markers allow", doubt.counted("record"))
+    };
 }
