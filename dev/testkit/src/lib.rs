@@ -3,6 +3,7 @@
 //! Rust's own harness cannot skip at run time, and runs tests on threads of one process, where they would disturb each
 //! other's counts. Here each test runs alone, on the main thread of a process of its own, in an empty folder that is
 //! removed afterwards, under a time limit. A test whose [`Need`]s are not met is skipped aloud.
+//! The command line and the reports are libtest-mimic's, so `cargo test` and `cargo nextest` both work.
 //!
 //! ```text
 //! #[testkit::workload]
@@ -22,6 +23,7 @@ extern crate self as testkit;
 
 mod figure;
 mod machine;
+mod mock_pmu;
 mod need;
 pub mod perfetto;
 mod programs;
@@ -33,8 +35,10 @@ pub use figure::{Goal, figure};
 #[doc(hidden)]
 pub use inventory;
 pub use machine::{
-    become_nobody, cache_dir, in_guest, is_root, limit, mount_tracefs, nobody, pin_to_cpu, shared, which,
+    become_nobody, cache_dir, in_guest, is_root, limit, limited, mount_tracefs, nobody, pin_to_cpu, setrlimit, shared,
+    unshare_mounts, which,
 };
+pub use mock_pmu::Machine;
 pub use need::Need;
 pub use programs::{Finished, Running, cc, command, finish, program, run, rustc, wait_until};
 pub use random::Random;

@@ -1,6 +1,7 @@
 //! Facts about the machine, and changes that last only as long as the test's process.
 
-use std::os::unix::process::CommandExt;
+use std::ffi::{CStr, CString};
+use std::os::unix::{ffi::OsStrExt, process::CommandExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io, ptr};
@@ -53,19 +54,32 @@ fn check(result: i32) -> io::Result<()> {
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
+fn mount(source: &Path, target: &Path, kind: &CStr, flags: libc::c_ulong) -> io::Result<()> {
+    let source = CString::new(source.as_os_str().as_bytes())?;
+    let target = CString::new(target.as_os_str().as_bytes())?;
+    // SAFETY: the strings outlive the call, and the data may be null.
+    check(unsafe { libc::mount(source.as_ptr(), target.as_ptr(), kind.as_ptr(), flags, ptr::null()) })
+}
+
+/// Gives the calling thread a mount namespace of its own, from which no mount spreads.
+pub fn unshare_mounts() {
+    // SAFETY: takes a number.
+    check(unsafe { libc::unshare(libc::CLONE_NEWNS) }).expect("a mount namespace");
+    mount(Path::new("none"), Path::new("/"), c"", libc::MS_REC | libc::MS_PRIVATE).expect("private mounts");
+}
+
+/// Shows `source` in place of `target`. [`unshare_mounts`] comes first.
+pub(crate) fn bind_mount(source: &Path, target: &Path) {
+    mount(source, target, c"", libc::MS_BIND).unwrap_or_else(|error| panic!("cannot cover {target:?}: {error}"));
+}
+
 /// Mounts tracefs in a new mount namespace of the calling thread, unless it is there.
 pub fn mount_tracefs() {
     if Path::new("/sys/kernel/tracing/events").exists() {
         return;
     }
-    let (name, none) = (c"tracefs".as_ptr(), ptr::null());
-    // SAFETY: the strings are literals, and the other pointers may be null.
-    unsafe {
-        check(libc::unshare(libc::CLONE_NEWNS))
-            .and_then(|()| check(libc::mount(none, c"/".as_ptr(), none, libc::MS_REC | libc::MS_PRIVATE, ptr::null())))
-            .and_then(|()| check(libc::mount(name, c"/sys/kernel/tracing".as_ptr(), name, 0, ptr::null())))
-            .expect("tracefs in a private mount namespace");
-    }
+    unshare_mounts();
+    mount(Path::new("tracefs"), Path::new("/sys/kernel/tracing"), c"tracefs", 0).expect("mounting tracefs");
 }
 
 /// Turns this process into an ordinary user's, for good. Needs [`Root`](crate::Need::Root).
@@ -104,19 +118,34 @@ fn reachable(program: &Path) -> PathBuf {
     reachable_as(program, program.file_name().expect("the program has a name"))
 }
 
-/// Lowers one of this process's limits for good.
-pub fn limit(resource: i32, to: u32) {
+/// Sets a soft and a hard limit of this process. `u64::MAX` is no limit.
+pub fn setrlimit(resource: i32, to: u64) -> io::Result<()> {
     let limit = libc::rlimit { rlim_cur: to as _, rlim_max: to as _ };
     // SAFETY: the pointer is to a live `rlimit`.
-    check(unsafe { libc::setrlimit(resource as _, &limit) }).expect("lowering a limit");
+    check(unsafe { libc::setrlimit(resource as _, &limit) })
+}
+
+/// Lowers one of this process's limits for good.
+pub fn limit(resource: i32, to: u32) {
+    setrlimit(resource, to.into()).expect("lowering a limit");
+}
+
+/// Lowers a limit of the process that `command` starts.
+pub fn limited(command: &mut Command, resource: i32, to: u64) -> &mut Command {
+    // SAFETY: the hook makes one system call and allocates nothing, as is required between fork and exec.
+    unsafe { command.pre_exec(move || setrlimit(resource, to)) }
 }
 
 /// Keeps the calling thread on one CPU.
 pub fn pin_to_cpu(cpu: usize) {
+    pin_to_cpus(&[cpu]);
+}
+
+pub(crate) fn pin_to_cpus(cpus: &[usize]) {
     // SAFETY: all zeroes is the empty set, and the size passed is the set's own.
     unsafe {
         let mut set: libc::cpu_set_t = std::mem::zeroed();
-        libc::CPU_SET(cpu, &mut set);
+        cpus.iter().for_each(|&cpu| libc::CPU_SET(cpu, &mut set));
         check(libc::sched_setaffinity(0, size_of_val(&set), &set)).expect("pinning to a CPU");
     }
 }

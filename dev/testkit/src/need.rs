@@ -16,6 +16,8 @@ pub enum Need {
     OneCoreType,
     /// QEMU's AArch64 PMU, whose counts are exact and which has six counters beside the cycle counter.
     EmulatedPmu,
+    /// What it takes to imitate a [`Machine`](crate::Machine): root, two CPUs and a C compiler, on the host.
+    MockPmu,
     /// A guest of the lab, where a test may sample the whole system, set sysctls, use kprobes and unplug CPUs.
     Guest,
     /// A machine that is not emulated: for tests of timing, and heavy ones.
@@ -44,6 +46,9 @@ pub enum Need {
     Variable(&'static str),
     /// No condition: asks the lab to run a test in every guest although the host runs it too.
     Lab,
+    /// No condition: the test holds shares of time to a margin, which a busy machine makes it miss now and then, so it
+    /// gets three tries. A test of anything else gets one, or a race in the product would pass.
+    TimeShares,
 }
 
 impl Need {
@@ -51,7 +56,8 @@ impl Need {
     pub(crate) fn lacking(self) -> Option<String> {
         let has_pmu = |name: &str| Path::new("/sys/bus/event_source/devices").join(name).exists();
         let arch = env::consts::ARCH;
-        let (root, guest) = (machine::is_root(), machine::in_guest());
+        let root = machine::is_root();
+        let guest = machine::in_guest();
         let (met, what) = match self {
             Self::Root => (root, "root".into()),
             // QEMU's PMUs of the other architectures open, and count nonsense.
@@ -59,6 +65,9 @@ impl Need {
             Self::NoPmu => (!machine::counts_cycles(), "a machine without a PMU".into()),
             Self::OneCoreType => (!has_pmu("cpu_atom"), "one type of core".into()),
             Self::EmulatedPmu => (guest && arch == "aarch64", "the emulated PMU".into()),
+            Self::MockPmu => {
+                return [Self::Root, Self::Native, Self::TwoCpus, Self::Tool("cc")].into_iter().find_map(Self::lacking);
+            }
             Self::Guest => (guest, "a guest".into()),
             Self::Native => (!guest, "a machine that is not emulated".into()),
             Self::TwoCpus => (std::thread::available_parallelism().is_ok_and(|n| n.get() > 1), "two CPUs".into()),
@@ -74,7 +83,7 @@ impl Need {
             Self::File(path) => (Path::new(path).exists(), format!("the file {path}")),
             Self::Shared(path) => (machine::shared(path).exists(), "the public test data".into()),
             Self::Variable(name) => (env::var_os(name).is_some(), format!("the variable {name}")),
-            Self::Lab => return None,
+            Self::Lab | Self::TimeShares => return None,
         };
         (!met).then_some(what)
     }

@@ -2,6 +2,7 @@
 
 use crate::machine;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -38,9 +39,13 @@ fn compile(compiler: &[&str], name: &str, extension: &str, source: &str, flags: 
     (compiler, name, source, flags).hash(&mut hasher);
     let folder = env::current_exe().expect("the test binary").with_file_name(format!("built-{:x}", hasher.finish()));
     let built = folder.join(name);
+    fs::create_dir_all(&folder).expect("a folder for the program");
+    let lock = fs::File::open(&folder).expect("the program's folder");
+    // SAFETY: takes numbers. The lock keeps out a test that builds the same program at the same time.
+    assert_eq!(unsafe { libc::flock(lock.as_raw_fd(), libc::LOCK_EX) }, 0);
     if !built.exists() {
         let (input, output) = (folder.join(format!("{name}.{extension}")), folder.join(format!("new-{name}")));
-        fs::create_dir_all(&folder).and_then(|()| fs::write(&input, source)).expect("writing the source");
+        fs::write(&input, source).expect("writing the source");
         run(Command::new(compiler[0]).args(&compiler[1..]).arg(&input).args(flags).arg("-o").arg(&output));
         fs::rename(output, &built).expect("keeping the program");
     }

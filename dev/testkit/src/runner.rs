@@ -1,17 +1,23 @@
 //! Picks tests, runs each in a process of its own, and reports.
 
 use crate::{Need, machine};
+use clap::Parser;
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use std::fs::{self, File};
 use std::os::unix::{fs::PermissionsExt, process::CommandExt};
 use std::process::{Command, ExitCode, Stdio};
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
 use std::{env, thread};
 
 pub(crate) const WORKLOAD: &str = "--workload=";
 pub(crate) const FOLDER: &str = "PERFUSE_TEST_FOLDER";
 const INSIDE: &str = "--inside=";
 const TIME_LIMIT: Duration = Duration::from_secs(180);
+const TRIES_FOR_TIME_SHARES: u32 = 3;
+
+/// The tries that were followed by another. They are printed at the end, even if the last one passed.
+static FAILED_TRIES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 #[doc(hidden)]
 pub struct Test {
@@ -39,7 +45,7 @@ impl Test {
     }
 
     /// Returns what the test printed if it fails.
-    fn attempt(&self) -> Result<(), String> {
+    fn attempt(&self, show_output: bool) -> Result<(), String> {
         let outer = tempfile::Builder::new().prefix("perfuse-test-").tempdir().expect("a temporary folder");
         let (folder, log) = (outer.path().join("work"), outer.path().join("log"));
         fs::create_dir(&folder).expect("the test's folder");
@@ -65,8 +71,8 @@ impl Test {
         // SAFETY: takes numbers. The group holds the test and what it left running.
         unsafe { libc::kill(group, libc::SIGKILL) };
         let printed = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
-        if env::args().any(|arg| arg == "--nocapture") {
-            print!("{printed}");
+        if show_output {
+            eprint!("{printed}");
         }
         match status {
             Ok(status) if status.success() => Ok(()),
@@ -75,21 +81,74 @@ impl Test {
         }
     }
 
-    /// Shares of a noisy machine's time now and then miss their margin, so CI allows more tries, each reported.
-    fn passes(&self) -> bool {
-        let tries = env::var("PERFUSE_TEST_TRIES").map_or(1, |tries| tries.parse().expect("a number of tries"));
-        (1..=tries).any(|attempt: u32| {
-            let failed = |log: String| {
-                println!("failed try {attempt}: {}", self.path());
-                log.lines().for_each(|line| println!("    | {line}"));
-            };
-            self.attempt().map_err(failed).is_ok()
-        })
+    fn lacking(&self) -> Option<String> {
+        self.needs.iter().find_map(|need| need.lacking())
+    }
+
+    /// Runs the test once, or up to [`TRIES_FOR_TIME_SHARES`] times if it asks for that.
+    fn verdict(&self, show_output: bool) -> Result<(), Failed> {
+        let tries = if self.needs.contains(&Need::TimeShares) { TRIES_FOR_TIME_SHARES } else { 1 };
+        for number in 1..tries {
+            let Err(log) = self.attempt(show_output) else { return Ok(()) };
+            let report = format!("failed try {number}: {}\n{}", self.path(), quoted(&log));
+            FAILED_TRIES.lock().expect("no holder panics").push(report);
+        }
+        self.attempt(show_output).map_err(|log| quoted(&log).into())
+    }
+
+    /// A test that lacks something is listed as ignored. It fails if it is demanded all the same, because a caller that
+    /// runs one test at a time, as nextest does, takes any other exit for a pass.
+    fn trial(&'static self, args: &Arguments) -> Trial {
+        let show_output = args.nocapture || args.show_output;
+        let Some(lacking) = self.lacking() else {
+            return Trial::test(self.path(), move || self.verdict(show_output));
+        };
+        let reason = format!("needs {lacking}");
+        let demanded = args.ignored || args.include_ignored || (args.exact && args.filter.is_some());
+        let skip = move || if demanded { Err(reason.into()) } else { Ok(Completion::ignored_with(reason)) };
+        Trial::ignorable_test(self.path(), skip).with_ignored_flag(args.list || args.ignored)
+    }
+
+    /// The test itself, in the process that [`attempt`](Self::attempt) started.
+    fn run_here(&self) {
+        // A shell ignores these for a job in its background, `nohup` ignores the last, and children inherit that.
+        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+            // SAFETY: the default action runs no code of ours.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        if self.needs.contains(&Need::Tracefs) {
+            machine::mount_tracefs();
+        }
+        (self.run)();
     }
 }
 
-/// The whole `main` of a test binary. Words pick tests by part of their name; `--lab` keeps only tests that call for a
-/// guest; `--nocapture` shows what tests print.
+/// Marks what a test printed, so that none of it is read as a verdict.
+fn quoted(log: &str) -> String {
+    log.lines().map(|line| format!("    | {line}\n")).collect()
+}
+
+#[derive(Parser)]
+struct Options {
+    #[command(flatten)]
+    libtest: Arguments,
+    /// Tests that match one of these run too
+    more_filters: Vec<String>,
+    /// Run only the tests that call for a guest
+    #[arg(long)]
+    lab: bool,
+}
+
+impl Options {
+    fn selects(&self, test: &Test) -> bool {
+        let path = test.path();
+        let matches = |filter: &String| if self.libtest.exact { path == *filter } else { path.contains(filter) };
+        let named = self.libtest.filter.is_none() || self.libtest.filter.iter().chain(&self.more_filters).any(matches);
+        named && (!self.lab || test.needs.iter().any(|need| need.calls_for_guest()))
+    }
+}
+
+/// The whole `main` of a test binary. It takes the arguments of Rust's own harness, and `--lab`.
 pub fn main() -> ExitCode {
     let args: Vec<String> = env::args().skip(1).collect();
     let first = args.first().map_or("", String::as_str);
@@ -98,40 +157,22 @@ pub fn main() -> ExitCode {
         let (Some(workload), None) = (found.next(), found.next()) else { panic!("not exactly one workload {name}") };
         (workload.run)(&args[1..]);
     } else if let Some(path) = first.strip_prefix(INSIDE) {
-        let test = inventory::iter::<Test>().find(|test| test.path() == path).expect("a known test");
-        if test.needs.contains(&Need::Tracefs) {
-            machine::mount_tracefs();
-        }
-        (test.run)();
+        inventory::iter::<Test>().find(|test| test.path() == path).expect("a known test").run_here();
     } else {
-        return run_all(&args);
+        return run_all(Options::parse());
     }
     ExitCode::SUCCESS
 }
 
-fn run_all(args: &[String]) -> ExitCode {
-    let words: Vec<&String> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
-    let lab_only = args.iter().any(|arg| arg == "--lab");
-    let mut tests: Vec<&Test> = inventory::iter::<Test>()
-        .filter(|test| words.is_empty() || words.iter().any(|word| test.path().contains(*word)))
-        .filter(|test| !lab_only || test.needs.iter().any(|need| need.calls_for_guest()))
-        .collect();
-    tests.sort_by_key(|test| test.path());
-    let (mut passed, mut failed, mut skipped) = (0, 0, 0);
-    for test in tests {
-        let start = Instant::now();
-        let verdict = if let Some(lacking) = test.needs.iter().find_map(|need| need.lacking()) {
-            skipped += 1;
-            format!("skipped, needs {lacking}")
-        } else if test.passes() {
-            passed += 1;
-            format!("ok <{:.1}s>", start.elapsed().as_secs_f64())
-        } else {
-            failed += 1;
-            "FAILED".into()
-        };
-        println!("test {} ... {verdict}", test.path());
+fn run_all(options: Options) -> ExitCode {
+    let selected = inventory::iter::<Test>().filter(|test| options.selects(test));
+    let mut trials: Vec<Trial> = selected.map(|test| test.trial(&options.libtest)).collect();
+    trials.sort_by(|a, b| a.name().cmp(b.name()));
+    // Tests that run side by side take CPU time and locked memory from each other.
+    let test_threads = options.libtest.test_threads.or(Some(1));
+    let conclusion = libtest_mimic::run(&Arguments { filter: None, test_threads, ..options.libtest }, trials);
+    for report in FAILED_TRIES.lock().expect("no holder panics").iter() {
+        print!("{report}");
     }
-    println!("{passed} passed, {failed} failed, {skipped} skipped");
-    if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    conclusion.exit_code()
 }

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
+use std::time::Instant;
 
 /// The verdicts of one run, gathered from what the test binaries print.
 #[derive(Default)]
@@ -14,30 +15,34 @@ pub(crate) struct Results {
     retried: Vec<String>,
     /// Names, by what they need.
     skipped: BTreeMap<String, Vec<String>>,
+    last_line: Option<Instant>,
 }
 
 impl Results {
     /// Notes a line of output, and shows it unless it is a quick pass or a binary's own summary.
     pub(crate) fn line(&mut self, package: &str, line: &str) {
+        // Tests run one after the other, so the time since the last line is that of this line's test.
+        let seconds = self.last_line.replace(Instant::now()).map_or(0.0, |last| last.elapsed().as_secs_f64());
         if let Some((name, verdict)) = line.strip_prefix("test ").and_then(|rest| rest.split_once(" ... ")) {
-            let name = format!("{package} {name}");
-            if let Some(need) = verdict.strip_prefix("skipped, ") {
-                return self.skipped.entry(need.into()).or_default().push(name);
-            } else if verdict.starts_with("ignored") {
-                return self.skipped.entry("marked as ignored".into()).or_default().push(name);
-            } else if verdict.starts_with("ok") {
-                self.passed.push(name);
-                if verdict == "ok" || verdict.starts_with("ok <0.") {
-                    return;
+            let name = format!("{package} {}", name.trim_end());
+            if let Some(reason) = verdict.strip_prefix("ignored") {
+                let reason = reason.trim_matches([' ', ',', '(', ')']);
+                let reason = if reason.is_empty() { "marked as ignored" } else { reason };
+                self.skipped.entry(reason.into()).or_default().push(name);
+            } else if verdict == "ok" {
+                if seconds >= 1.0 {
+                    println!("{seconds:5.1} s: {name}");
                 }
+                self.passed.push(name);
             } else {
+                println!("{name}: {verdict}");
                 self.failed.push(name);
             }
+            return;
         } else if line.starts_with("failed try ") {
             self.retried.push(format!("{package}: {line}"));
         } else if line.is_empty()
             || ["running ", "test result: ", "all doctests ran "].iter().any(|start| line.starts_with(start))
-            || line.ends_with(" skipped") && line.contains(" passed, ")
         {
             return;
         }
@@ -104,7 +109,7 @@ mod tests {
     #[test]
     fn a_skip_is_no_pass_and_an_unknown_verdict_is_a_failure() {
         let mut results = Results::default();
-        for line in ["test a ... ok <0.1s>", "test b ... skipped, needs a PMU", "test c ... FAILED", "test d ... ?"] {
+        for line in ["test a   ... ok", "test b ... ignored (needs a PMU)", "test c ... FAILED", "test d ... ?"] {
             results.line("p", line);
         }
         assert_eq!(results.passed, ["p a"]);

@@ -80,8 +80,7 @@ fn boot(guest: &Guest, initramfs: &Path, work: &Path, results: &mut Results) -> 
         guest.qemu
     ));
     qemu.arg("-kernel").arg(image::kernel(guest)?).arg("-initrd").arg(initramfs);
-    let tries = std::env::var("PERFUSE_TEST_TRIES").unwrap_or_else(|_| "1".into());
-    qemu.arg("-append").arg(format!("{} quiet panic=-1 cryptomgr.notests PERFUSE_TEST_TRIES={tries}", guest.append));
+    qemu.arg("-append").arg(format!("{} quiet panic=-1 cryptomgr.notests", guest.append));
     let (mut console, mut exported, mut package) = (String::new(), String::new(), None);
     let (mut ended, mut failures_before) = (false, 0);
     let status = process::follow(&mut qemu, |line| {
