@@ -1,9 +1,10 @@
 //! Gives the recorder's samples their labels and sums them.
 
 use perfuse::measure::LabelLog;
-use perfuse_profile::{Builder, Options};
-use perfuse_recorder::{Context, EventInfo, Loss, Sample, Sink, Summary};
-use perfuse_records::{Layout, Lost, RawRecord, Record};
+use perfuse_profile::{Builder, Options, Profile};
+use perfuse_recorder::model::{Context, Label, Loss, Sample, Sink};
+use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_records::{Record, SampleId};
 use std::io;
 
 /// The name of the thread that unwinds.
@@ -13,38 +14,25 @@ pub(crate) const OWN_THREADS: [&str; 2] = [THREAD, "perfuse-drain"];
 /// For how many nanoseconds labels are kept past the recorder's word that all is delivered, in case a sample is late.
 const GRACE: u64 = 50_000_000;
 
+#[derive(Debug)]
 pub(crate) struct Collector {
-    profile: Builder,
-    layouts: Vec<Layout>,
+    sums: Builder,
     labels: LabelLog,
     process: u32,
-    bytes: Vec<u8>,
+    samples: u64,
 }
 
 impl Collector {
     /// It must come before the first sample, whose label would otherwise not be logged.
     pub(crate) fn new(options: &Options) -> Self {
-        let (profile, labels) = (Builder::new(options), LabelLog::start());
-        Self { profile, layouts: Vec::new(), labels, process: std::process::id(), bytes: Vec::new() }
+        Self { sums: Builder::new(options), labels: LabelLog::start(), process: std::process::id(), samples: 0 }
     }
 
-    pub(crate) fn declare(&mut self, events: &[EventInfo]) {
-        for event in events {
-            self.profile.add_event(event.name(), event.attr());
-            self.layouts.push(Layout::new(event.attr()));
-        }
-    }
-
-    pub(crate) fn finish(mut self, summary: &Summary) -> Builder {
-        summary.notes().into_iter().for_each(|note| self.profile.add_note(note));
+    pub(crate) fn finish(self, context: &Context, mut doubts: Vec<Doubt>) -> Profile {
         if self.labels.unknown() > 0 {
-            self.profile.add_note(format!(
-                "{} samples lack their labels, as there were too many labels or changes of them to keep; label \
-                 larger pieces of work",
-                self.labels.unknown()
-            ));
+            doubts.push(Doubt::new(Kind::LABELS_LOST).part(self.labels.unknown(), self.samples));
         }
-        self.profile
+        self.sums.finish(context, doubts)
     }
 }
 
@@ -54,28 +42,24 @@ impl Sink for Collector {
     }
 
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
-        let is_own = context.processes().comm(sample.tid()).is_some_and(|name| OWN_THREADS.contains(&&**name));
-        if is_own || sample.pid() != self.process {
+        let Some(task) = sample.task.filter(|task| task.pid == self.process) else { return Ok(()) };
+        if context.processes().comm(task.tid).is_some_and(|name| OWN_THREADS.contains(&&**name)) {
             return Ok(());
         }
-        self.bytes.clear();
-        sample.encode(&mut self.bytes)?;
-        let record = RawRecord::new(&self.bytes, &self.layouts[sample.event()]).and_then(|raw| raw.parse());
-        if let Record::Sample(decoded) = record.map_err(io::Error::other)? {
-            let label = self.labels.label_at(sample.tid(), sample.time());
-            self.profile.add_sample(sample.event(), &decoded, label.as_deref());
-        }
-        Ok(())
+        self.samples += 1;
+        let scope = self.labels.label_at(task.tid, sample.time.unwrap_or(0));
+        let label = scope.as_deref().map(|value| Label { key: Label::SCOPE, value });
+        let mut labelled = *sample;
+        labelled.labels = label.as_slice();
+        self.sums.sample(&labelled, context)
     }
 
-    fn record(&mut self, _: RawRecord<'_>, record: &Record<'_>, _: &Context) -> io::Result<()> {
-        self.profile.add_record(0, record);
-        Ok(())
+    fn record(&mut self, record: &Record<'_>, origin: SampleId, context: &Context) -> io::Result<()> {
+        self.sums.record(record, origin, context)
     }
 
     fn lost(&mut self, loss: &Loss) -> io::Result<()> {
-        self.profile.add_record(0, &Record::Lost(Lost::new(0, loss.count)));
-        Ok(())
+        self.sums.lost(loss)
     }
 
     fn caught_up(&mut self, time: u64) -> io::Result<()> {

@@ -30,7 +30,7 @@ pub use perfuse_profile::{Filter, Key, Profile, Weight};
 
 use collector::Collector;
 use perfuse::{Error, ErrorKind, Event, Result, Target, system};
-use perfuse_recorder::{Config, Control, Rate, Stacks};
+use perfuse_recorder::{Config, Control, Rate, Recorder, Stacks, Summary};
 use std::{
     sync::{
         Arc,
@@ -62,7 +62,7 @@ impl Builder {
         self
     }
 
-    /// Adds an event to sample. With none, it is cycles where there is a PMU and otherwise CPU time.
+    /// Adds an event to sample. With none, it is CPU time.
     pub fn event(mut self, event: impl Into<Event>) -> Self {
         self.config = self.config.event(event);
         self
@@ -97,7 +97,7 @@ impl Builder {
         }
     }
 
-    fn run(mut self, stop: &AtomicBool, tell: &mpsc::SyncSender<Control>) -> Result<perfuse_profile::Builder> {
+    fn run(mut self, stop: &AtomicBool, tell: &mpsc::SyncSender<Control>) -> Result<Stopped> {
         let mut collector = Collector::new(&self.options);
         // Work on a sample can cause more, such as page faults. Of two profilers, the later spares the earlier too.
         for tid in system::threads(std::process::id())? {
@@ -106,14 +106,21 @@ impl Builder {
             }
         }
         let mut recorder = self.config.start(&[Target::ThisProcess])?;
-        collector.declare(recorder.events());
         _ = tell.send(recorder.control());
         while !stop.load(Ordering::Acquire) {
             recorder.pump(&mut collector, Duration::from_secs(1)).map_err(failed)?;
         }
         let summary = recorder.finish(&mut collector).map_err(failed)?;
-        Ok(collector.finish(&summary))
+        Ok(Stopped { collector, recorder, summary })
     }
+}
+
+/// What the profiler's thread ends with. Names are looked up only if the profile is wanted.
+#[derive(Debug)]
+struct Stopped {
+    collector: Collector,
+    recorder: Recorder,
+    summary: Summary,
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {
@@ -128,7 +135,7 @@ fn join<T>(worker: JoinHandle<Result<T>>) -> Result<T> {
 #[derive(Debug)]
 #[must_use = "the profiler stops when this is dropped"]
 pub struct Profiler {
-    worker: Option<JoinHandle<Result<perfuse_profile::Builder>>>,
+    worker: Option<JoinHandle<Result<Stopped>>>,
     control: Control,
     stop: Arc<AtomicBool>,
     process: u32,
@@ -154,10 +161,11 @@ impl Profiler {
     /// # Errors
     /// In the child of a `fork`, where the profiler does not run.
     pub fn stop(mut self) -> Result<Profile> {
-        self.halt().map(perfuse_profile::Builder::finish)
+        let Stopped { collector, recorder, summary } = self.halt()?;
+        Ok(collector.finish(recorder.context(), summary.doubts()))
     }
 
-    fn halt(&mut self) -> Result<perfuse_profile::Builder> {
+    fn halt(&mut self) -> Result<Stopped> {
         let worker = self.worker.take().ok_or_else(|| failed("it has stopped"))?;
         if self.process != std::process::id() {
             // The thread is not in this process, so not even its handle may be touched.

@@ -17,7 +17,7 @@
 //! | to | use |
 //! |---|---|
 //! | read a `perf.data` file | [`Profile::open`], [`Profile::read`] |
-//! | sum records as they come | [`Builder`] |
+//! | sum the samples of a running recorder | [`Builder`] |
 //! | see each sample with its names | [`Walk`] |
 //! | compare two profiles | [`Diff`] |
 
@@ -27,7 +27,6 @@ mod code;
 mod diff;
 mod event;
 mod export;
-mod feed;
 mod filter;
 mod html;
 mod intern;
@@ -35,7 +34,6 @@ mod labels;
 mod model;
 mod options;
 mod resolve;
-mod source;
 mod table;
 mod text;
 mod tree;

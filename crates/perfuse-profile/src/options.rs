@@ -1,6 +1,7 @@
 //! How samples are read.
 
 use crate::filter::Filter;
+use perfuse_recorder::{ReplayOptions, Window};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -20,13 +21,6 @@ pub struct Options {
     pub(crate) symfs: Option<PathBuf>,
     pub(crate) filter: Filter,
     pub(crate) window: Option<Window>,
-}
-
-/// The times of the samples to keep, in nanoseconds.
-#[derive(Clone, Debug)]
-pub(crate) enum Window {
-    Clock(Range<u64>),
-    SinceFirst(Range<u64>),
 }
 
 impl Default for Options {
@@ -117,6 +111,17 @@ impl Options {
         Self { window: Some(Window::SinceFirst(nanos(times))), ..self }
     }
 
+    /// What the options mean for the reading of a file.
+    pub(crate) fn replay(&self) -> ReplayOptions {
+        let mut replay = ReplayOptions::default();
+        replay.leaves_only = self.branches || !self.needs_callers();
+        replay.window = self.window.clone();
+        replay.symfs = self.symfs.clone();
+        replay.debuginfod = self.debuginfod;
+        replay.map_debug_info = self.map_debug_info;
+        replay
+    }
+
     pub(crate) fn needs_lines(&self) -> bool {
         self.lines || !self.filter.lines.is_empty()
     }
@@ -133,17 +138,4 @@ impl Options {
 fn nanos(times: Range<Duration>) -> Range<u64> {
     let [start, end] = [times.start, times.end].map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX));
     start..end
-}
-
-impl Window {
-    /// Whether a sample is kept. The first call fixes where a relative window starts.
-    pub(crate) fn admits(&mut self, time: u64) -> bool {
-        match self {
-            Self::Clock(times) => times.contains(&time),
-            Self::SinceFirst(times) => {
-                *self = Self::Clock(time.saturating_add(times.start)..time.saturating_add(times.end));
-                self.admits(time)
-            }
-        }
-    }
 }

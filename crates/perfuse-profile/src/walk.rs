@@ -1,16 +1,18 @@
 //! A recording sample by sample, with names.
 
 use crate::code::Location;
+use crate::event::Event;
 use crate::filter::Filter;
-use crate::intern::NONE;
-use crate::model::{Context, Reach};
+use crate::model;
 use crate::options::Options;
-use crate::resolve::Resolver;
-use crate::source::{self, Item, Source};
-use perfuse_data::{Error, Header, Recording, Records};
-use perfuse_records::{OwnedRecord, Sample};
+use crate::resolve::{self, Affected, Resolver, Strays};
+use perfuse_data::{Error, Header, Recording};
+use perfuse_recorder::Replay;
+use perfuse_recorder::model::{Context, Frame, Loss, Marker, Sample, Sink, Stack, Value};
+use perfuse_records::doubt::{self, Doubt, Kind};
+use perfuse_records::{OwnedRecord, Record, SampleId};
 use perfuse_stacks::Status;
-use std::fmt;
+use std::{fmt, io};
 
 /// Goes through the samples of a recording in time order, with their stacks unwound and named.
 ///
@@ -27,91 +29,114 @@ use std::fmt;
 /// ```
 pub struct Walk<'a> {
     header: &'a Header,
-    source: Source<Records<'a>>,
-    resolver: Resolver,
+    replay: Replay<'a>,
+    latest: Latest,
+    events: Vec<Event>,
     filter: Option<Filter>,
-    /// The record at hand, and how many of the resolver's shares of it have been dealt with.
-    record: Option<OwnedRecord>,
+    /// How many of the latest sample's values have been dealt with.
     dealt: usize,
-    context: Context,
-    addresses: Vec<u64>,
+}
+
+/// The sink that keeps one sample.
+struct Latest {
+    resolver: Resolver,
+    record: Option<OwnedRecord>,
+    context: Option<model::Context>,
+    values: Vec<Value>,
+    stack: Stack,
     locations: Vec<u32>,
+    /// For each event.
+    tallies: Vec<Tally>,
+    lost: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
     samples: u64,
     truncated: u64,
+    estimates: u64,
+}
+
+impl Sink for Latest {
+    #[inline]
+    fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
+        self.record = sample.record.map(|record| record.record().to_owned());
+        self.context = Some(self.resolver.context_of(sample, context.processes()));
+        self.values.extend_from_slice(sample.values);
+        self.stack.frames.clone_from(&sample.stack.frames);
+        self.stack.status = sample.stack.status;
+        self.locations.clear();
+        self.resolver.locate(context, sample.pid(), &sample.stack.frames, &mut self.locations);
+        if !self.resolver.places.all_named() {
+            self.resolver.places.name_new(context.processes());
+        }
+        for value in sample.values {
+            let tally = &mut self.tallies[value.event];
+            tally.samples += 1;
+            tally.truncated += u64::from(sample.stack.status == Status::Truncated);
+            tally.estimates += u64::from(sample.stack.leaf() == Frame::Marker(Marker::ShortLived));
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, record: &Record<'_>, _: SampleId, _: &Context) -> io::Result<()> {
+        self.resolver.observe(record);
+        Ok(())
+    }
+
+    fn lost(&mut self, loss: &Loss) -> io::Result<()> {
+        self.lost = self.lost.saturating_add(loss.count);
+        Ok(())
+    }
 }
 
 impl<'a> Walk<'a> {
     /// Starts at the first sample. Of the options, those about symbols, filters and times apply.
     pub fn new(recording: &'a Recording, options: &Options) -> Result<Self, Error> {
-        let (reach, repeat) = (Reach::None, false);
-        Ok(Self {
-            header: recording.header(),
-            source: Source::new(recording.records()?),
-            resolver: source::resolver(recording.header(), options),
-            filter: Some(options.filter.clone()).filter(|filter| *filter != Filter::new()),
+        let replay = Replay::new(recording, &options.replay())?;
+        let events = resolve::events_of(replay.context());
+        let latest = Latest {
+            resolver: Resolver::new(options, Strays::Apart),
             record: None,
-            dealt: 0,
-            context: Context { event: 0, pid: NONE, tid: NONE, cpu: NONE, comm: NONE, labels: NONE, reach, repeat },
-            addresses: Vec::new(),
+            context: None,
+            values: Vec::new(),
+            stack: Stack::default(),
             locations: Vec::new(),
-            samples: 0,
-            truncated: 0,
-        })
+            tallies: vec![Tally::default(); events.len()],
+            lost: 0,
+        };
+        let filter = Some(options.filter.clone()).filter(|filter| *filter != Filter::new());
+        Ok(Self { header: recording.header(), replay, latest, events, filter, dealt: 0 })
     }
 
     /// The next sample. A record that reads a whole group comes once for each member that has counted.
     pub fn next_sample(&mut self) -> Result<Option<ResolvedSample<'_>>, Error> {
-        let period = loop {
-            let share = self.resolver.events.shares.get(self.dealt).filter(|_| self.record.is_some());
-            let Some(&(event, period)) = share else {
-                if !self.advance()? {
+        let (value, context) = loop {
+            let Some((&value, context)) = self.latest.values.get(self.dealt).zip(self.latest.context) else {
+                self.latest.values.clear();
+                self.dealt = 0;
+                if !self.replay.step(&mut self.latest)? {
                     return Ok(None);
                 }
                 continue;
             };
             self.dealt += 1;
-            self.context.event = event as u32;
-            let (code, events) = (&self.resolver.places.code, &self.resolver.events.all);
-            if self.filter.as_ref().is_none_or(|filter| {
-                filter.keeps_context(code, events, &self.context)
-                    && filter.keeps_leaf(code, self.locations[0])
-                    && filter.keeps_stack(code, &self.locations)
-            }) {
-                break period;
+            let context = model::Context { event: value.event as u32, ..context };
+            if self.passes_filter(&context) {
+                break (value, context);
             }
         };
-        let record = self.record.as_ref().and_then(|record| record.raw().as_sample()?.ok());
-        let Self { resolver, context, addresses, locations, .. } = &*self;
-        Ok(record.map(|record| ResolvedSample { resolver, context, addresses, locations, record, period }))
+        let record = self.latest.record.as_ref().and_then(|record| record.raw().as_sample()?.ok());
+        let (latest, source) = (&self.latest, self.replay.context());
+        Ok(record.map(|record| ResolvedSample { latest, source, context, record, value }))
     }
 
-    /// Takes one record.
-    fn advance(&mut self) -> Result<bool, Error> {
-        let Self { resolver, context, addresses, locations, .. } = self;
-        (self.record, self.dealt) = (None, 0);
-        self.source.next(|event, item| {
-            let sample = match item {
-                Item::Sample(sample) => sample,
-                Item::Other(record) => return resolver.observe(record),
-            };
-            resolver.events.share_out(event, sample);
-            if !resolver.admits(event, sample) {
-                return;
-            }
-            let [pid, tid, cpu] = [sample.pid(), sample.tid(), sample.cpu()].map(|id| id.unwrap_or(NONE));
-            let reach = resolver.trace(event, sample);
-            *context = Context { pid, tid, cpu, comm: resolver.comm(tid), reach, ..*context };
-            addresses.clear();
-            addresses.extend(resolver.trace.addresses());
-            locations.clear();
-            resolver.locate(pid, locations);
-            if !resolver.places.all_named() {
-                resolver.places.name_new(&resolver.tracker);
-            }
-            self.record = Some(sample.record().to_owned());
-            self.samples += 1;
-            self.truncated += u64::from(reach == Reach::Truncated);
-        })
+    fn passes_filter(&self, context: &model::Context) -> bool {
+        let Some(filter) = &self.filter else { return true };
+        let (code, locations) = (&self.latest.resolver.places.code, &self.latest.locations);
+        filter.keeps_context(code, &self.events, context)
+            && filter.keeps_leaf(code, locations[0])
+            && filter.keeps_stack(code, locations)
     }
 
     /// The header of the recording.
@@ -121,87 +146,96 @@ impl<'a> Walk<'a> {
 
     /// Which part of the recording has been read, from 0 to 1.
     pub fn progress(&self) -> f64 {
-        self.source.progress()
+        self.replay.progress()
     }
 
     /// The number of records that were lost while recording, as far as the walk has come.
     pub fn lost(&self) -> u64 {
-        self.resolver.lost
+        self.latest.lost
     }
 
     /// Every reason to doubt the samples. Ask at the end.
+    pub fn doubts(&self) -> Vec<Doubt> {
+        let mut doubts = self.replay.doubts();
+        let affected = |amount_of: fn(&Tally) -> u64| {
+            let tallies = self.events.iter().zip(&self.latest.tallies);
+            tallies.map(move |(event, tally)| Affected { event: event.name(), amount: amount_of(tally), samples: tally.samples })
+        };
+        resolve::derive_doubts(&mut doubts, Kind::TRUNCATED, affected(|tally| tally.truncated));
+        resolve::derive_doubts(&mut doubts, Kind::SHORT_LIVED, affected(|tally| tally.estimates));
+        self.latest.resolver.add_doubts(self.replay.context().processes(), &mut doubts);
+        doubts
+    }
+
+    /// The [`doubts`](Self::doubts), as sentences.
     pub fn notes(&self) -> Vec<String> {
-        self.resolver.notes(self.samples, self.truncated).into_iter().chain(self.source.notes()).collect()
+        doubt::notes(&self.doubts())
     }
 }
 
 /// A sample of a [`Walk`].
 #[derive(Clone, Copy)]
 pub struct ResolvedSample<'a> {
-    resolver: &'a Resolver,
-    context: &'a Context,
-    addresses: &'a [u64],
-    locations: &'a [u32],
-    record: Sample<'a>,
-    period: u64,
+    latest: &'a Latest,
+    source: &'a Context,
+    context: model::Context,
+    record: perfuse_records::Sample<'a>,
+    value: Value,
 }
 
 impl<'a> ResolvedSample<'a> {
     /// The position of its event in the header.
     pub fn event(&self) -> usize {
-        self.context.event as usize
+        self.value.event
     }
 
     /// The name of its event.
     pub fn event_name(&self) -> &'a str {
-        self.resolver.events.all[self.event()].name()
+        self.source.events()[self.event()].name()
     }
 
     /// The record, with the time, the thread, the CPU and all else that was sampled.
-    pub fn record(&self) -> &Sample<'a> {
+    pub fn record(&self) -> &perfuse_records::Sample<'a> {
         &self.record
     }
 
     /// How many events, or nanoseconds, it stands for.
     pub fn period(&self) -> u64 {
-        self.period
+        self.value.amount
     }
 
     /// The name of the thread at that time.
     pub fn comm(&self) -> &'a str {
-        &self.resolver.places.code.strings[self.context.comm]
+        &self.latest.resolver.places.code.strings[self.context.comm]
     }
 
     /// The name of the process at that time, if it is known.
     pub fn process_comm(&self) -> Option<&'a str> {
-        self.resolver.tracker.comm(self.context.pid).map(|name| &**name)
+        self.source.processes().comm(self.context.pid).map(|name| &**name)
     }
 
     /// How far the stack reaches.
     pub fn status(&self) -> Status {
-        match self.context.reach {
-            Reach::Complete => Status::Complete,
-            Reach::Joined => Status::Joined,
-            Reach::Truncated => Status::Truncated,
-            Reach::None => Status::None,
-        }
+        self.latest.stack.status
     }
 
-    /// The addresses as they were in memory, leaf first, with their meaning. There is at least the sampled one.
+    /// The addresses as they were in memory, leaf first, with their meaning. There is at least the sampled one. A frame
+    /// that is no machine code has the address 0.
     pub fn stack(&self) -> impl DoubleEndedIterator<Item = (u64, Location<'a>)> + ExactSizeIterator + Clone + use<'a> {
-        let code = &self.resolver.places.code;
-        self.addresses.iter().zip(self.locations).map(move |(&address, &id)| (address, Location { code, id }))
+        let code = &self.latest.resolver.places.code;
+        let frames = self.latest.stack.frames.iter().zip(&self.latest.locations);
+        frames.map(move |(frame, &id)| (frame.address().unwrap_or(0), Location { code, id }))
     }
 
     /// The address of one of the stack's locations in its ELF file, if the file can be read.
     pub fn file_address(&self, location: Location<'_>) -> Option<u64> {
-        self.resolver.places.file_address(&self.resolver.tracker, location.id())
+        self.latest.resolver.places.file_address(self.source.processes(), location.id())
     }
 }
 
 impl fmt::Debug for Walk<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Walk").field("samples", &self.samples).finish_non_exhaustive()
+        f.debug_struct("Walk").field("replay", &self.replay).finish_non_exhaustive()
     }
 }
 

@@ -103,7 +103,7 @@ impl Config {
         self.sampled_group(event, [])
     }
 
-    /// Adds an event to sample, and others whose [counts](crate::Sample::counts) are read at each of its samples.
+    /// Adds an event to sample, and others whose [counts](crate::Sample::record) are read at each of its samples.
     pub fn group(mut self, leader: impl Into<Event>, followers: impl IntoIterator<Item = Event>) -> Self {
         self.groups.push(Group { leader: leader.into(), members: followers.into_iter().collect(), follow: true });
         self
@@ -141,13 +141,13 @@ impl Config {
         self
     }
 
-    /// Whether samples carry the event's [count](crate::Sample::counts) also when it has no followers.
+    /// Whether samples carry the event's [count](crate::Sample::record) also when it has no followers.
     pub fn counts(mut self, on: bool) -> Self {
         self.counts = on;
         self
     }
 
-    /// Whether samples carry the data [address](crate::Sample::address). Those of breakpoints always do.
+    /// Whether samples carry the data [address](crate::Sample::record). Those of breakpoints always do.
     pub fn addresses(mut self, on: bool) -> Self {
         self.addresses = on;
         self
@@ -161,7 +161,7 @@ impl Config {
     }
 
     /// Makes up for tasks that end before their first sample is due, or soon after: their CPU time is counted, and
-    /// delivered as [estimated](crate::Sample::is_estimated) samples of the first event, if that measures time.
+    /// delivered as [estimated](crate::model::Marker::ShortLived) samples of the first event, if that measures time.
     pub fn short_lived(mut self, on: bool) -> Self {
         self.short_lived = on;
         self

@@ -1,4 +1,6 @@
-//! Records Linux perf events, with call stacks that are unwound while recording.
+//! One stream of samples with unwound call stacks, from running programs or from a `perf.data`.
+//!
+//! There are two sources, a [`Recorder`] and a [`Replay`]. Both deliver the samples of the [`model`] to a [`Sink`].
 //!
 //! A [`Config`] starts a [`Recorder`]. A thread of the recorder's own empties the kernel's rings into a bounded queue,
 //! and does nothing else. The thread that calls [`Recorder::pump`] puts the records in time order, follows the
@@ -31,25 +33,24 @@ mod control;
 mod drain;
 mod existing;
 mod file;
+pub mod model;
 mod open;
 mod pipeline;
 mod procfs;
 mod queue;
 mod recorder;
-mod sample;
-mod sink;
+mod replay;
 mod sizes;
+mod stages;
 mod streams;
 mod summary;
 mod tails;
-mod unwind;
 mod waits;
 
 pub use config::{Config, Rate, Stacks};
 pub use control::Control;
 pub use file::{FileOptions, FileSink, FlightSink};
+pub use model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip};
 pub use recorder::Recorder;
-pub use sample::{Sample, Skip};
-pub use sink::{Context, Loss, LossCause, Sink};
-pub use streams::EventInfo;
+pub use replay::{Replay, ReplayOptions, Replayed, Window};
 pub use summary::Summary;

@@ -1,40 +1,41 @@
 //! What becomes of each record, once it has its turn.
 
 use crate::existing::{self, Snapshot};
+use crate::model::{Frame, Loss, LossCause, Marker, Sample, Sink, Skip, Stack, Task as Thread, Value};
 use crate::queue::Item;
-use crate::sample::{Facts, Stack};
 use crate::sizes::Tuner;
+use crate::stages::{Extent, Stages};
 use crate::streams::{Role, Stream};
 use crate::summary::Tally;
 use crate::tails::{Tails, Task};
-use crate::unwind::Walker;
 use crate::waits::{Wait, Waits};
-use crate::{Context, Loss, LossCause, Sample, Sink, Skip};
+use crate::{Stacks, procfs};
 use perfuse::sample::Clock;
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Comm, CpuMode, RawRecord, Record, SampleId};
+use perfuse_stacks::Status;
 use std::io;
 
 /// The last step: hands things to the sink, and keeps the accounts.
 #[derive(Debug)]
 pub(crate) struct Outlet {
-    pub(crate) context: Context,
+    pub(crate) stages: Stages,
     pub(crate) tally: Tally,
     pub(crate) notes: Vec<String>,
     /// The event that waits are samples of.
     off_cpu: usize,
     kernel_described: bool,
-    scratch: Vec<u8>,
 }
 
 impl Outlet {
-    pub(crate) fn new(context: Context, notes: Vec<String>) -> Self {
-        let off_cpu = context.events.len() - 1;
-        Self { context, tally: Tally::default(), notes, off_cpu, kernel_described: false, scratch: Vec::new() }
+    pub(crate) fn new(stages: Stages, notes: Vec<String>) -> Self {
+        let off_cpu = stages.context.events.len() - 1;
+        Self { stages, tally: Tally::default(), notes, off_cpu, kernel_described: false }
     }
 
     pub(crate) fn note(&mut self, sink: &mut dyn Sink, note: String) {
         if !self.notes.contains(&note) {
-            sink.note(&note);
+            sink.doubt(&Doubt::new(Kind::RECORDED_NOTE).detail(&note));
             self.notes.push(note);
         }
     }
@@ -45,68 +46,62 @@ impl Outlet {
     }
 
     fn record(&mut self, sink: &mut dyn Sink, record: &Record, origin: SampleId) -> io::Result<()> {
-        self.context.tracker.observe(record);
-        let first = &self.context.events[0];
-        self.scratch.clear();
-        let encoded = record.encode(&first.layout, &SampleId { id: Some(first.id()), ..origin }, &mut self.scratch);
-        match encoded.and_then(|()| RawRecord::new(&self.scratch, &first.layout)) {
-            Ok(raw) => sink.record(raw, record, &self.context),
-            Err(_) => {
-                self.tally.side_lost += 1;
-                Ok(())
-            }
-        }
+        self.stages.record(record, origin, sink)
     }
 
-    fn sample(&mut self, sink: &mut dyn Sink, facts: Facts, stack: &Stack) -> io::Result<()> {
-        if !self.kernel_described && (stack.mode == CpuMode::Kernel || !stack.kernel().is_empty()) {
+    fn sample(&mut self, sink: &mut dyn Sink, sample: &Sample) -> io::Result<()> {
+        let leaf = sample.stack.leaf();
+        if !self.kernel_described && leaf.mode() == Some(CpuMode::Kernel) {
             self.kernel_described = true;
-            let origin = SampleId { time: Some(facts.time), ..SampleId::default() };
+            let origin = SampleId { time: sample.time, ..SampleId::default() };
             if !existing::describe_kernel(|record| self.record(sink, record, origin))? {
                 let cure = "that takes CAP_SYSLOG, or kernel.kptr_restrict=0 with kernel.perf_event_paranoid=1";
                 self.note(sink, format!("kernel frames have no names, as /proc/kallsyms hides its addresses; {cure}"));
             }
         }
-        let sample = Sample { facts, stack, info: &self.context.events[facts.event] };
         self.tally.samples += 1;
-        self.tally.estimated += u64::from(facts.estimated);
-        self.tally.not_unwound += u64::from(facts.skipped == Some(Skip::QueueFull));
-        sink.sample(&sample, &self.context)
+        self.tally.estimated += u64::from(leaf == Frame::Marker(Marker::ShortLived));
+        self.tally.not_unwound += u64::from(sample.stack.skipped == Some(Skip::QueueFull));
+        sink.sample(sample, &self.stages.context)
     }
 
     fn wait(&mut self, sink: &mut dyn Sink, wait: Wait) -> io::Result<()> {
-        let Wait { pid, tid, cpu, end: time, length: period, stack, inferred: borrowed } = wait;
-        self.tally.wait_ns += period;
-        self.tally.blind_wait_ns += if stack.is_none() { period } else { 0 };
-        let facts = Facts { event: self.off_cpu, pid, tid, cpu, time, period, borrowed, ..Facts::default() };
-        self.sample(sink, facts, stack.unwrap_or(&nowhere()))
+        self.tally.wait_ns += wait.length;
+        self.tally.blind_wait_ns += if wait.stack.is_none() { wait.length } else { 0 };
+        let mut stack = wait.stack.cloned().unwrap_or_else(|| Stack::marker(Marker::NoStack));
+        if wait.inferred {
+            stack.mark_inferred();
+        }
+        let values = [Value { event: self.off_cpu, amount: wait.length }];
+        let task = Some(Thread { pid: wait.pid, tid: wait.tid });
+        self.sample(sink, &Sample { task, cpu: Some(wait.cpu), time: Some(wait.end), ..Sample::new(&values, &stack) })
     }
 
     fn estimates(&mut self, sink: &mut dyn Sink, task: Task, time: u64, period: u64, count: u64) -> io::Result<()> {
-        let Task { pid, tid, cpu } = task;
-        let facts = Facts { pid, tid, cpu, time, period, estimated: true, ..Facts::default() };
-        (0..count).try_for_each(|_| self.sample(sink, facts, &nowhere()))
+        if count == 0 {
+            return Ok(());
+        }
+        let stack = Stack::marker(Marker::ShortLived);
+        let values = [Value { event: 0, amount: period }];
+        let thread = Some(Thread { pid: task.pid, tid: task.tid });
+        let sample = Sample { task: thread, cpu: Some(task.cpu), time: Some(time), ..Sample::new(&values, &stack) };
+        (0..count).try_for_each(|_| self.sample(sink, &sample))
     }
-}
-
-fn nowhere() -> Stack {
-    Stack { mode: CpuMode::User, ..Stack::default() }
 }
 
 #[derive(Debug)]
 pub(crate) struct Pipeline {
     pub(crate) outlet: Outlet,
     pub(crate) streams: Vec<Stream>,
-    pub(crate) walker: Walker,
+    pub(crate) stacks: Stacks,
     pub(crate) tuner: Option<Tuner>,
     pub(crate) tails: Option<Tails>,
     pub(crate) waits: Option<Waits>,
-    /// Timestamps are on the clock that JIT dumps use.
-    pub(crate) monotonic: bool,
-    /// The number of real samples of the first event, and the sum of their periods.
+    /// The number of samples of the first event, and the sum of their periods.
     pub(crate) first: (u64, u64),
     pub(crate) stack: Stack,
-    pub(crate) counts: Vec<u64>,
+    /// The stack memory of a blocked thread.
+    pub(crate) dump: Vec<u8>,
 }
 
 impl Pipeline {
@@ -148,7 +143,7 @@ impl Pipeline {
             (Record::Read(read), Role::Clock) => {
                 let task = Task { pid: read.pid, tid: read.tid, cpu };
                 let used = read.counts.time_running().map(|time| time.as_nanos() as u64);
-                let comm = self.outlet.context.tracker.comm(task.tid).cloned().unwrap_or_default();
+                let comm = self.outlet.stages.context.tracker.comm(task.tid).cloned().unwrap_or_default();
                 let due = self.tails.as_mut().zip(used).map_or(0, |(tails, used)| tails.ended(task, &comm, used));
                 self.outlet.estimates(sink, task, time, self.usual_period(), due)
             }
@@ -180,7 +175,7 @@ impl Pipeline {
             Record::Comm(comm) if comm.exec => self.tuner.iter_mut().for_each(Tuner::restart),
             Record::Throttle(_) => self.outlet.tally.throttled += 1,
             Record::Exit(task) if task.pid == task.tid => {
-                if let (Some(tails), Some(comm)) = (&mut self.tails, self.outlet.context.tracker.comm(task.tid)) {
+                if let (Some(tails), Some(comm)) = (&mut self.tails, self.outlet.stages.context.tracker.comm(task.tid)) {
                     tails.process_ended(comm);
                 }
             }
@@ -196,20 +191,22 @@ impl Pipeline {
         role: Role,
     ) -> io::Result<()> {
         let (pid, tid, time) = (sample.pid().unwrap_or(0), sample.tid().unwrap_or(0), item.time);
-        if self.monotonic {
-            self.outlet.context.tracker.advance(time);
-        }
-        let context = &self.outlet.context;
-        let skipped =
-            if sink.wants(pid, context) { item.stripped.then_some(Skip::QueueFull) } else { Some(Skip::Unwanted) };
-        let needed = self.walker.walk(&context.tracker, sample, skipped.is_none(), &mut self.stack);
+        let stages = &mut self.outlet.stages;
+        let skipped = match sink.wants(pid, &stages.context) {
+            true => item.stripped.then_some(Skip::QueueFull),
+            false => Some(Skip::Unwanted),
+        };
+        let extent = if skipped.is_some() || self.stacks == Stacks::None { Extent::Kernel } else { Extent::Whole };
         let Role::Sampled { event, timer } = role else {
             if let (Role::Leaving, Some(waits), None) = (role, &mut self.waits, skipped) {
+                stages.unwind(self.outlet.off_cpu, sample, extent, &mut self.stack);
                 waits.leaving(tid, &self.stack);
             }
             return Ok(());
         };
-        let period = sample.period().unwrap_or(context.events[event].attr().sample_period);
+        let needed = stages.unwind(event, sample, extent, &mut self.stack);
+        self.stack.skipped = skipped;
+        let period = sample.period().unwrap_or_else(|| stages.context.events[event].default_period());
         let cpu = sample.cpu().unwrap_or(item.cpu);
         if let (Some(tuner), Some(needed)) = (&mut self.tuner, needed) {
             tuner.observe(needed, sample.user_stack().map_or(0, <[u8]>::len));
@@ -222,12 +219,10 @@ impl Pipeline {
             waits.running(tid, time, |wait| self.outlet.wait(sink, wait))?;
             waits.sampled(tid, &self.stack);
         }
-        self.counts.clear();
-        self.counts.extend(sample.counts().iter().flat_map(|counts| counts.iter()).map(|count| count.value));
-        let (address, raw, exact_ip, counts) = (sample.address(), sample.raw(), sample.is_exact_ip(), &self.counts);
-        let facts =
-            Facts { event, pid, tid, cpu, time, period, address, raw, counts, skipped, exact_ip, ..Facts::default() };
-        self.outlet.sample(sink, facts, &self.stack)
+        let values = [Value { event, amount: period }];
+        let task = Some(Thread { pid, tid });
+        let sample = Sample { task, cpu: Some(cpu), time: Some(time), ..Sample::of(sample, &values, &self.stack) };
+        self.outlet.sample(sink, &sample)
     }
 
     /// The period of an estimate: that of the first event's real samples, in cycles if it counts those.
@@ -239,8 +234,14 @@ impl Pipeline {
     pub(crate) fn cut_waits(&mut self, sink: &mut dyn Sink, time: u64, all: bool, clock: Clock) -> io::Result<()> {
         let Some(waits) = &mut self.waits else { return Ok(()) };
         waits.cut(time, all, |wait| self.outlet.wait(sink, wait))?;
-        let tracker = &self.outlet.context.tracker;
-        waits.look_for_stacks(|pid, tid| self.walker.look(tracker, pid, tid, || clock.now()));
+        waits.look_for_stacks(|pid, tid| {
+            let (time, sp, pc) = procfs::blocked_stack(pid, tid, &mut self.dump, || clock.now())?;
+            let mut stack = self.outlet.stages.unwind_blocked(pid, pc, sp, &self.dump);
+            if self.stacks == Stacks::None {
+                stack = Stack::new(vec![stack.leaf()], Status::None);
+            }
+            Some((time, stack))
+        });
         Ok(())
     }
 

@@ -4,15 +4,16 @@ use crate::drain::Drain;
 use crate::existing::Snapshot;
 use crate::pipeline::{Outlet, Pipeline};
 use crate::queue::{Batch, Merge, Queue};
+use crate::stages::{Origin, Stages};
 use crate::summary::CpuTime;
 use crate::tails::Tails;
-use crate::unwind::Walker;
 use crate::waits::Waits;
 use crate::{Config, Context, Control, EventInfo, Loss, LossCause, Sink, Summary, open};
 use perfuse::sample::{Clock, Sampler};
 use perfuse::{Counter, Error, ErrorKind, Target, system};
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_stacks::{Search, Tracker};
-use perfuse_sys::{PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT};
+use perfuse_sys::{Arch, PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT};
 use std::collections::BTreeMap;
 use std::io::{self, PipeWriter, Write};
 use std::sync::{Arc, Mutex, mpsc};
@@ -82,18 +83,17 @@ impl Recorder {
         let (samplers, limit) = (opened.samplers, config.queue_limit);
         _ = hand_over.send(Drain { samplers, queue: queue.clone(), bell: bell_end, clock, period, limit });
 
-        let context = Context { tracker: Tracker::new(Search::live()), events: opened.events };
+        let context = Context::new(Tracker::new(Search::live()), opened.events);
         let pipeline = Pipeline {
-            outlet: Outlet::new(context, opened.notes),
+            outlet: Outlet::new(Stages::new(context, Arch::HOST, Origin::Live), opened.notes),
             streams: opened.streams,
-            walker: Walker::new(opened.stacks),
+            stacks: opened.stacks,
             tuner: opened.tuner,
             tails,
             waits: config.off_cpu.then(Waits::default),
-            monotonic: clock == Clock::Monotonic,
             first: (0, 0),
             stack: Default::default(),
-            counts: Vec::new(),
+            dump: Vec::new(),
         };
         Ok(Self {
             pipeline,
@@ -123,12 +123,17 @@ impl Recorder {
 
     /// What the recorder knows now.
     pub fn context(&self) -> &Context {
-        &self.pipeline.outlet.context
+        &self.pipeline.outlet.stages.context
     }
 
     /// Where the recorder does less than was asked. [`Summary::notes`] adds what follows from the accounts.
     pub fn notes(&self) -> &[String] {
         &self.pipeline.outlet.notes
+    }
+
+    /// Where the recorder does less than was asked. [`Summary::doubts`] adds what follows from the accounts.
+    pub fn doubts(&self) -> Vec<Doubt> {
+        self.notes().iter().map(|note| Doubt::new(Kind::RECORDED_NOTE).detail(note)).collect()
     }
 
     /// Adds a doubt of the caller's own to the notes.
@@ -148,7 +153,9 @@ impl Recorder {
 
     /// The accounts so far.
     pub fn summary(&self) -> Summary {
-        Summary { tally: self.pipeline.outlet.tally, remarks: self.notes().to_vec(), cpu_time: self.cpu_time }
+        let outlet = &self.pipeline.outlet;
+        let stage_doubts = outlet.stages.doubts().collect();
+        Summary { tally: outlet.tally, remarks: self.notes().to_vec(), cpu_time: self.cpu_time, stage_doubts }
     }
 
     /// States the CPU time that the targets really used, as `wait4` gives it for a child, before
@@ -195,7 +202,7 @@ impl Recorder {
         let lost = |sampler: &Sampler| sampler.lost().map_or(0, |lost| lost.records());
         let count = lost(&samplers[0]).saturating_sub(outlet.tally.lost);
         // Newer kernels add to those totals the ticks that a clock's timer has missed, which no ring would have saved.
-        if self.brimming || !outlet.context.events.iter().any(EventInfo::is_clock) {
+        if self.brimming || !outlet.stages.context.events.iter().any(EventInfo::is_clock) {
             outlet.lost(sink, Loss { cpu: 0, time, count, cause: LossCause::Kernel })?;
         } else {
             outlet.tally.missed = count;
@@ -281,8 +288,7 @@ impl Recorder {
         }
         if let Some((_, cleared)) = self.clear.as_mut().filter(|(period, cleared)| cleared.elapsed() >= *period) {
             *cleared = Instant::now();
-            self.pipeline.walker.clear();
-            self.pipeline.outlet.context.tracker.close_unused_files();
+            self.pipeline.outlet.stages.clear();
         }
         Ok(true)
     }

@@ -1,5 +1,6 @@
 //! The accounts of a recording, and the doubts that follow from them.
 
+use perfuse_records::doubt::{Doubt, Kind};
 use std::time::Duration;
 
 /// What became of the samples so far.
@@ -9,6 +10,7 @@ pub struct Summary {
     /// Notes that do not follow from the numbers.
     pub(crate) remarks: Vec<String>,
     pub(crate) cpu_time: Option<CpuTime>,
+    pub(crate) stage_doubts: Vec<Doubt>,
 }
 
 macro_rules! tally {
@@ -42,7 +44,7 @@ impl Summary {
         self.tally.samples
     }
 
-    /// Of those, the [estimated](crate::Sample::is_estimated) ones.
+    /// Of those, the [estimated](crate::model::Marker::ShortLived) ones.
     pub fn estimated(&self) -> u64 {
         self.tally.estimated
     }
@@ -70,6 +72,12 @@ impl Summary {
     /// The accounts of the time since an earlier summary of the same recorder.
     pub fn since(&self, earlier: &Self) -> Self {
         Self { tally: self.tally.since(&earlier.tally), ..self.clone() }
+    }
+
+    /// Every doubt: fallbacks, loss, throttling, and CPU time that was not sampled.
+    pub fn doubts(&self) -> Vec<Doubt> {
+        let notes = self.notes().into_iter().map(|note| Doubt::new(Kind::RECORDED_NOTE).detail(note));
+        notes.chain(self.stage_doubts.iter().cloned()).collect()
     }
 
     /// Every doubt, as a sentence for the user: fallbacks, loss, throttling, and CPU time that was not sampled.

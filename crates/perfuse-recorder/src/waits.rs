@@ -1,6 +1,6 @@
 //! Time off the CPU: pairs each thread's switch-out with its switch-in, and finds the stack at which it waited.
 
-use crate::sample::Stack;
+use crate::model::Stack;
 use rustc_hash::FxHashMap;
 
 /// A wait that goes on is delivered in pieces of this many nanoseconds, so that any part of a recording adds up.
@@ -138,11 +138,13 @@ mod tests {
     use super::*;
 
     fn stack(ip: u64) -> Stack {
-        Stack { ip, ..Stack::default() }
+        let mut stack = Stack::default();
+        stack.push_chain(perfuse_records::CpuMode::User, [ip]);
+        stack
     }
 
     fn end(waits: &mut Waits, time: u64) -> Option<(u64, Option<u64>)> {
-        let found = waits.running(7, time, |wait| Err((wait.length, wait.stack.map(|stack| stack.ip))));
+        let found = waits.running(7, time, |wait| Err((wait.length, wait.stack.and_then(|stack| stack.leaf().address()))));
         found.err()
     }
 

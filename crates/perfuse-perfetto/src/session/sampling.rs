@@ -8,7 +8,8 @@ use crate::proto::trace::Process;
 use crate::stream::{self, Function, Interner, Mapping, Place, Stack};
 use perfuse::Target;
 use perfuse_recorder::{Config, Context, Control, Loss, LossCause, Recorder, Sample, Sink, Skip, Stacks};
-use perfuse_records::{RawRecord, Record};
+use perfuse_records::doubt::Doubt;
+use perfuse_records::{CpuMode, Record, SampleId};
 use perfuse_stacks::{ModuleKind, Space, Symbolizer, Tracker};
 use std::io;
 use std::time::{Duration, Instant};
@@ -25,6 +26,7 @@ struct State {
     tallies: Tallies,
     symbolizer: Symbolizer,
     user_stacks: bool,
+    kernel_frames: bool,
     was_full: bool,
 }
 
@@ -76,6 +78,7 @@ impl Sampler {
             tallies: Tallies::new(targets != [Target::AllCpus]),
             symbolizer: symbolizer(),
             user_stacks: plan.stacks != Stacks::None,
+            kernel_frames: plan.kernel_frames,
             was_full: false,
         };
         Ok(Self { recorder, state, clear_period: plan.clear_period, cleared: Instant::now() })
@@ -131,18 +134,23 @@ impl Sink for Delivery<'_, '_> {
 
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
         let (Self(state, trace), tracker) = (self, context.processes());
-        let (pid, tid, cpu, time) = (sample.pid(), sample.tid(), sample.cpu(), sample.time());
-        let counts = state.tallies.add(cpu, tid, sample.counts(), sample.period());
+        let (pid, tid, cpu, time) = match (sample.task, sample.cpu, sample.time) {
+            (Some(task), Some(cpu), Some(time)) => (task.pid, task.tid, cpu, time),
+            _ => return Ok(()),
+        };
+        let read = sample.record.and_then(|record| record.counts());
+        let read: Vec<u64> = read.iter().flat_map(|counts| counts.iter()).map(|count| count.value).collect();
+        let counts = state.tallies.add(cpu, tid, &read, sample.values[0].amount);
         if !trace.stream.admit() {
             if !std::mem::replace(&mut state.was_full, true) {
                 trace.note("the service is not taking packets as fast as they come, so samples are dropped");
             }
             return Ok(());
         }
-        let stack = match sample.skipped() {
+        let stack = match sample.stack.skipped {
             Some(Skip::Unwanted) => Stack::OutOfScope,
             Some(_) => Stack::QueueFull,
-            None if state.user_stacks => Stack::Walked(sample.status(), sample.stop()),
+            None if state.user_stacks => Stack::Walked(sample.stack.status, sample.stack.stop),
             None => Stack::AsAsked,
         };
         if let Some(name) = tracker.comm(tid).filter(|_| stack != Stack::OutOfScope) {
@@ -150,18 +158,20 @@ impl Sink for Delivery<'_, '_> {
                 || Process { pid: None, ppid: tracker.parent(pid), cmdline: state.processes.arguments(pid).into() };
             trace.stream.name(time, (pid, tid), name, process);
         }
-        if sample.skipped().is_none() {
-            for (space, addresses) in
-                [(tracker.kernel(), sample.kernel_frames()), (tracker.space(pid), sample.user_frames())]
-            {
-                push_frames(trace.stream.frames(), &mut state.symbolizer, tracker, space, addresses);
+        if sample.stack.skipped.is_none() {
+            for frame in &sample.stack.frames {
+                let is_asked = |&mode: &CpuMode| if mode == CpuMode::User { state.user_stacks } else { state.kernel_frames };
+                let space = frame.mode().filter(is_asked).and_then(|mode| context.space(Some(pid), mode));
+                if let Some((space, address)) = space.zip(frame.lookup_address()) {
+                    push_frame(trace.stream.frames(), &mut state.symbolizer, tracker, space, address);
+                }
             }
         }
-        trace.stream.write(&stream::Sample { time, cpu, task: Some((pid, tid)), mode: sample.mode(), counts, stack });
+        trace.stream.write(&stream::Sample { time, cpu, task: Some((pid, tid)), mode: sample.stack.leaf().mode().unwrap_or(CpuMode::User), counts, stack });
         Ok(())
     }
 
-    fn record(&mut self, _: RawRecord<'_>, record: &Record<'_>, _: &Context) -> io::Result<()> {
+    fn record(&mut self, record: &Record<'_>, _: SampleId, _: &Context) -> io::Result<()> {
         if let Some(tid) = self.0.processes.observe(record) {
             self.1.stream.forget(tid);
         }
@@ -179,21 +189,18 @@ impl Sink for Delivery<'_, '_> {
         Ok(())
     }
 
-    fn note(&mut self, note: &str) {
-        self.1.note(note);
+    fn doubt(&mut self, doubt: &Doubt) {
+        self.1.note(&doubt.to_string());
     }
 }
 
-fn push_frames(
+fn push_frame(
     frames: &mut Interner<Key>,
     symbolizer: &mut Symbolizer,
     tracker: &Tracker,
     space: &Space,
-    addresses: &[u64],
+    address: u64,
 ) {
-    for (depth, &address) in addresses.iter().enumerate() {
-        // A return address lies just after its call.
-        let address = address.wrapping_sub(u64::from(depth > 0));
         let (location, symbolizer) = (space.locate(address), &mut *symbolizer);
         let module = tracker.module(location.module());
         let unlisted = module.kind() == ModuleKind::Jit && symbolizer.resolve(tracker, location).is_none();
@@ -211,5 +218,4 @@ fn push_frames(
             }
             Place { mapping, address: in_file, functions }
         });
-    }
 }

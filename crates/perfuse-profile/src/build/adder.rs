@@ -25,7 +25,8 @@ impl Adder {
 
     /// Moves the work to a thread, if one can be had.
     pub(super) fn spawn(&mut self) {
-        let ((full, batches), (give_back, emptied)) = (mpsc::sync_channel(BACKLOG), mpsc::channel());
+        let (full, batches) = mpsc::sync_channel(BACKLOG);
+        let (give_back, emptied) = mpsc::channel();
         let (hand_over, handed) = mpsc::channel::<Sums>();
         let spawned = thread::Builder::new().name("perfuse-sums".into()).spawn(move || {
             let mut sums = handed.recv().ok()?;
@@ -44,7 +45,7 @@ impl Adder {
     /// Takes the samples, and leaves an empty batch.
     pub(super) fn add(&mut self, batch: &mut Batch) {
         match &self.worker {
-            // Sending fails only if the thread has panicked, which `finish` passes on.
+            // Sending fails only if the thread has panicked, which `settle` passes on.
             Some(worker) => {
                 _ = worker.full.send(std::mem::replace(batch, worker.emptied.try_recv().unwrap_or_default()))
             }
@@ -52,9 +53,12 @@ impl Adder {
         }
     }
 
-    pub(super) fn finish(self) -> Sums {
-        let Some(Worker { full, thread, .. }) = self.worker else { return self.sums };
-        drop(full);
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).unwrap_or_default()
+    /// Waits for the thread, if there is one, and goes on without it.
+    pub(super) fn settle(&mut self) -> &mut Sums {
+        if let Some(Worker { full, thread, .. }) = self.worker.take() {
+            drop(full);
+            self.sums = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).unwrap_or_default();
+        }
+        &mut self.sums
     }
 }

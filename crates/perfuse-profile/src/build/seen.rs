@@ -5,12 +5,17 @@ const MOST_SLOTS: usize = 1 << 20;
 
 /// Two independent hashes of a context and a stack, 95 bits in all, which stand for them.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Fingerprint(u64, u32);
+pub(super) struct Fingerprint {
+    /// Never zero.
+    first: u64,
+    second: u32,
+}
 
 impl Fingerprint {
     #[inline]
     pub(super) fn new(context: u32, locations: &[u32]) -> Self {
-        let (mut first, mut second) = (u64::from(context), locations.len() as u64);
+        let mut first = u64::from(context);
+        let mut second = locations.len() as u64;
         let mut add = |word: u64| {
             let product = u128::from(first ^ word ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
             first = product as u64 ^ (product >> 64) as u64;
@@ -20,13 +25,17 @@ impl Fingerprint {
         let (pairs, rest) = locations.as_chunks();
         pairs.iter().for_each(|&[a, b]| add(u64::from(a) << 32 | u64::from(b)));
         add(rest.first().map_or(u64::MAX, |&last| last.into()));
-        // Zero marks an empty slot.
-        Self(first | 1, (second >> 32) as u32)
+        Self { first: first | 1, second: (second >> 32) as u32 }
     }
 }
 
-/// The two hashes, and the entry.
-type Slot = (u64, u32, u32);
+/// A fingerprint and its entry, in 16 bytes. An empty slot is all zeros.
+#[derive(Clone, Copy, Debug, Default)]
+struct Slot {
+    first: u64,
+    second: u32,
+    entry: u32,
+}
 
 /// A cache of bounded size: a stack may be forgotten, and is then looked up frame by frame again.
 #[derive(Debug)]
@@ -37,7 +46,7 @@ pub(super) struct Seen {
 
 impl Default for Seen {
     fn default() -> Self {
-        Self { slots: vec![(0, 0, 0); FEWEST_SLOTS], filled: 0 }
+        Self { slots: vec![Slot::default(); FEWEST_SLOTS], filled: 0 }
     }
 }
 
@@ -51,27 +60,27 @@ impl Seen {
     /// Reads the memory that [`get`](Self::get) will, with no branch on it, so that many reads overlap.
     #[inline]
     pub(super) fn touch(&self, print: Fingerprint) -> u32 {
-        self.slots[self.home(print.0)].2
+        self.slots[self.home(print.first)].entry
     }
 
     #[inline]
     pub(super) fn get(&self, print: Fingerprint) -> Option<u32> {
-        let pair = &self.slots[self.home(print.0)..][..2];
-        pair.iter().find(|slot| (slot.0, slot.1) == (print.0, print.1)).map(|slot| slot.2)
+        let pair = &self.slots[self.home(print.first)..][..2];
+        pair.iter().find(|slot| slot.first == print.first && slot.second == print.second).map(|slot| slot.entry)
     }
 
     pub(super) fn insert(&mut self, print: Fingerprint, entry: u32) {
-        self.place((print.0, print.1, entry));
+        self.place(Slot { first: print.first, second: print.second, entry });
         if self.filled * 2 > self.slots.len() && self.slots.len() < MOST_SLOTS {
-            let larger = Self { slots: vec![(0, 0, 0); self.slots.len() * 2], filled: 0 };
+            let larger = Self { slots: vec![Slot::default(); self.slots.len() * 2], filled: 0 };
             let old = std::mem::replace(self, larger).slots;
-            old.into_iter().rev().filter(|slot| slot.0 != 0).for_each(|slot| self.place(slot));
+            old.into_iter().rev().filter(|slot| slot.first != 0).for_each(|slot| self.place(slot));
         }
     }
 
     fn place(&mut self, slot: Slot) {
-        let home = self.home(slot.0);
-        self.filled += usize::from(self.slots[home + 1].0 == 0);
+        let home = self.home(slot.first);
+        self.filled += usize::from(self.slots[home + 1].first == 0);
         self.slots[home + 1] = std::mem::replace(&mut self.slots[home], slot);
     }
 }

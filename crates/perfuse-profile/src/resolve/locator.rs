@@ -1,67 +1,107 @@
-//! From addresses to locations.
+//! From frames to numbered locations.
 
 use super::{Place, Places};
-use perfuse_stacks::{self as stacks, Space, Tracker};
+use perfuse_recorder::model::{Context, Frame, Marker};
+use perfuse_records::CpuMode;
+use perfuse_stacks::{ModuleId, Space};
 
 const CACHE_BITS: u32 = 16;
 
+/// What becomes of callers that are outside every mapping. Code without frame pointers leaves arbitrary data in a chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Strays {
+    /// They all become [`Place::Stray`], so that they cannot fill memory.
+    Merged,
+    Apart,
+}
+
+/// An address that was seen lately.
+#[derive(Clone, Copy, Debug, Default)]
+struct Cached {
+    address: u64,
+    /// That of its mappings, plus one. Zero marks an empty slot.
+    generation: u32,
+    location: u32,
+}
+
 pub(crate) struct Locator {
-    /// The address, the generation plus one and the location, for the addresses seen lately.
-    cache: Box<[(u64, u32, u32); 1 << CACHE_BITS]>,
-    /// Whether callers outside every mapping all become [`Place::Stray`].
-    pub(crate) merges_strays: bool,
+    cache: Box<[Cached; 1 << CACHE_BITS]>,
+    strays: Strays,
 }
 
 impl Locator {
-    pub(crate) fn new() -> Self {
-        let cache = vec![(0, 0, 0); 1 << CACHE_BITS].try_into().expect("the length is that of the array");
-        Self { cache, merges_strays: false }
+    pub(crate) fn new(strays: Strays) -> Self {
+        let cache = vec![Cached::default(); 1 << CACHE_BITS].try_into().expect("the length is that of the array");
+        Self { cache, strays }
     }
 
+    /// Forgets the locations of all addresses.
     pub(crate) fn clear(&mut self) {
-        self.cache.fill((0, 0, 0));
+        self.cache.fill(Cached::default());
     }
 
-    /// Appends the locations of one run of a trace.
+    /// Appends a location for each frame.
     #[inline]
     pub(crate) fn locate(
         &mut self,
         places: &mut Places,
-        tracker: &Tracker,
-        space: &Space,
-        addresses: &[u64],
+        context: &Context,
+        pid: Option<u32>,
+        frames: &[Frame],
         locations: &mut Vec<u32>,
     ) {
-        let generation = space.generation() + 1;
-        locations.extend(addresses.iter().enumerate().map(|(depth, address)| {
-            let address = address.wrapping_sub(u64::from(depth > 0));
-            let slot = ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
-            match self.cache[slot] {
-                (at, known, location) if at == address && u64::from(known) == generation => location,
-                _ => {
-                    let (location, lasting) = self.look_up(places, tracker, space, address, depth > 0);
-                    if lasting {
-                        self.cache[slot] = (address, generation.try_into().unwrap_or(0), location);
-                    }
-                    location
-                }
+        // A stack changes its mode once or twice, so the mappings are looked for only then.
+        let mut mode = CpuMode::Unknown;
+        let mut space = None;
+        locations.extend(frames.iter().map(|&frame| {
+            if let Some(new_mode) = frame.mode().filter(|&new_mode| new_mode != mode) {
+                mode = new_mode;
+                space = context.space(pid, mode);
+            }
+            match space.zip(frame.lookup_address()) {
+                Some((space, address)) => self.in_space(places, context, space, frame, address),
+                None => outside_spaces(places, context, frame),
             }
         }));
     }
 
-    /// Also returns whether the address is in a module, so that the answer does not depend on `is_caller`.
-    #[inline(never)]
-    fn look_up(
-        &self,
-        places: &mut Places,
-        tracker: &Tracker,
-        space: &Space,
-        address: u64,
-        is_caller: bool,
-    ) -> (u32, bool) {
-        let location = space.locate(address);
-        let mapped = location.module() != stacks::ModuleId::UNKNOWN;
-        let is_stray = self.merges_strays && is_caller && !mapped;
-        (places.number(tracker, if is_stray { Place::Stray } else { Place::Mapped(location) }), mapped)
+    #[inline]
+    fn in_space(&mut self, places: &mut Places, context: &Context, space: &Space, frame: Frame, address: u64) -> u32 {
+        let generation = space.generation() + 1;
+        let slot = ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
+        let cached = self.cache[slot];
+        if cached.address == address && u64::from(cached.generation) == generation {
+            return cached.location;
+        }
+        self.look_up(places, context, space, frame, slot)
     }
+
+    #[inline(never)]
+    fn look_up(&mut self, places: &mut Places, context: &Context, space: &Space, frame: Frame, slot: usize) -> u32 {
+        let address = frame.lookup_address().unwrap_or(0);
+        let mapped = space.locate(address);
+        if mapped.module() == ModuleId::UNKNOWN {
+            // This answer depends on the kind of frame, so it is not cached.
+            let is_stray = self.strays == Strays::Merged && matches!(frame, Frame::Return { .. });
+            return places.number(context.processes(), if is_stray { Place::Stray } else { Place::Mapped(mapped) });
+        }
+        let location = places.number(context.processes(), Place::Mapped(mapped));
+        self.cache[slot] = Cached { address, generation: (space.generation() + 1).try_into().unwrap_or(0), location };
+        location
+    }
+}
+
+/// The location of a frame that no mappings describe.
+#[inline(never)]
+fn outside_spaces(places: &mut Places, context: &Context, frame: Frame) -> u32 {
+    let place = match frame {
+        Frame::Instruction { address, .. } | Frame::Return { address, .. } => Place::Foreign(address),
+        Frame::Interpreted(id) => {
+            let frame = context.interpreted(id);
+            places.interpreted(&frame.runtime, &frame.function, frame.file.as_deref(), frame.line.unwrap_or(0))
+        }
+        Frame::Marker(Marker::ShortLived) => Place::ShortLived,
+        _ => Place::Nowhere,
+    };
+    places.number(context.processes(), place)
 }

@@ -1,7 +1,10 @@
 //! The builder, against a plain model of it.
 
 use perfuse_profile::{Builder, Filter, Key, Options, Profile, Weight};
-use perfuse_records::{Comm, CpuMode, Ksymbol, KsymbolKind, Layout, Mmap, RawRecord, Record, SampleBuilder};
+use perfuse_recorder::model::*;
+use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_records::{Comm, CpuMode, Ksymbol, KsymbolKind, Layout, Mmap, Record, SampleBuilder};
+use perfuse_stacks::{Search, Status, Tracker};
 use perfuse_sys::*;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -32,25 +35,67 @@ fn folded(profile: &Profile) -> String {
     String::from_utf8(text).unwrap()
 }
 
+/// A process `app` that has mapped `lib` at 0x1000.
+fn app() -> Context {
+    let mut context = Context::new(Tracker::new(Search::recorded()), vec![EventInfo::new("cpu-clock", attr())]);
+    context.observe(&Record::Comm(Comm::new(1, 1, b"app")));
+    context.observe(&Record::Mmap(Mmap::new(1, 0x1000, 0x1000, b"/nowhere/lib")));
+    context
+}
+
+fn in_lib(addresses: &[u64]) -> Stack {
+    let mut stack = Stack::new(Vec::new(), Status::Complete);
+    stack.push_chain(CpuMode::User, addresses.iter().copied());
+    stack
+}
+
+fn add(builder: &mut Builder, context: &Context, stack: &Stack, scope: Option<&str>) {
+    let label = scope.map(|value| Label { key: Label::SCOPE, value });
+    let mut sample = Sample::new(&[Value { event: 0, amount: 1000 }], stack);
+    sample.task = Some(Task { pid: 1, tid: 1 });
+    sample.labels = label.as_slice();
+    builder.sample(&sample, context).unwrap();
+}
+
 #[testkit::test]
 fn labels_cut_a_live_profile() {
-    let (mut builder, layout) = (Builder::new(&Options::new()), Layout::new(&attr()));
-    let event = builder.add_event("cpu-clock", &attr());
-    builder.add_record(event, &Record::Comm(Comm::new(1, 1, b"app")));
-    builder.add_record(event, &Record::Mmap(Mmap::new(1, 0x1000, 0x1000, b"/nowhere/lib")));
-    let bytes = encoded(1, CpuMode::User, &[0x1010, 0x1021]);
-    let sample = RawRecord::new(&bytes, &layout).unwrap().as_sample().unwrap().unwrap();
+    let (mut builder, context) = (Builder::new(&Options::new()), app());
     for label in [Some("GET"), None, Some("PUT > parse"), Some("GET")] {
-        builder.add_sample(event, &sample, label);
+        add(&mut builder, &context, &in_lib(&[0x1010, 0x1021]), label);
     }
-    builder.add_note("a doubt");
-    let profile = builder.finish();
-    assert_eq!((profile.labels(), &*profile.notes()[0]), (vec!["GET", "PUT > parse"], "a doubt"));
+    let profile = builder.finish(&context, vec![Doubt::new(Kind::THROTTLED).amount(1)]);
+    assert_eq!((profile.labels(), profile.doubts()[0].kind), (vec!["GET", "PUT > parse"], Kind::THROTTLED));
     assert_eq!(folded(&profile.filtered(&Filter::new().label("GET"))), "app;[GET];lib+0x20;lib+0x10 2\n");
     assert_eq!(["PUT", "parse", "P"].map(|label| profile.filtered(&Filter::new().label(label)).samples()), [1, 1, 0]);
     let table = profile.table(&[Key::Label]);
     let rows: Vec<_> = table.rows().iter().map(|row| (row.label(), row.period())).collect();
     assert_eq!(rows, [(Some("GET"), 2000), (Some("PUT > parse"), 1000), (None, 1000)]);
+}
+
+#[testkit::test]
+fn sums_are_read_and_reset_between_samples() {
+    let (mut builder, context) = (Builder::new(&Options::new()), app());
+    add(&mut builder, &context, &in_lib(&[0x1010, 0x1021]), None);
+    let early = builder.snapshot(&context, Vec::new());
+    add(&mut builder, &context, &in_lib(&[0x1010, 0x1021]), None);
+    let first = builder.take(&context, Vec::new());
+    add(&mut builder, &context, &in_lib(&[0x1030]), None);
+    add(&mut builder, &context, &in_lib(&[0x1010, 0x1021]), None);
+    let second = builder.take(&context, Vec::new());
+    assert_eq!(folded(&early), "app;lib+0x20;lib+0x10 1\n");
+    assert_eq!(folded(&first), "app;lib+0x20;lib+0x10 2\n");
+    assert_eq!(folded(&second), "app;lib+0x20;lib+0x10 1\napp;lib+0x30 1\n");
+    assert_eq!(builder.finish(&context, Vec::new()).samples(), 0);
+}
+
+#[testkit::test]
+fn interpreted_frames_stand_among_native_ones() {
+    let (mut builder, mut context) = (Builder::new(&Options::new()), app());
+    let (runtime, function, file) = ("python".into(), "Parser.parse".into(), Some("parser.py".into()));
+    let mut stack = in_lib(&[0x1010, 0x1021]);
+    stack.frames.insert(1, context.intern(InterpretedFrame { runtime, function, file, line: Some(7) }));
+    add(&mut builder, &context, &stack, None);
+    assert_eq!(folded(&builder.finish(&context, Vec::new())), "app;lib+0x20;Parser.parse;lib+0x10 1\n");
 }
 
 /// There are enough distinct chains for the caches to grow and evict, and for addresses to be merged by function.

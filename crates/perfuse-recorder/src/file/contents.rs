@@ -1,18 +1,19 @@
 //! What a file says about its samples: the header, and the names that they need.
 
 use super::FileOptions;
+use super::encode::{id_of, stored_attr};
 use crate::existing::KERNEL_NAME;
 use crate::{Context, Sample};
 use perfuse::sample::Clock;
 use perfuse::system;
 use perfuse_data::{Attachment, BuildId, ClockReference, Event, Header, Writer};
 use perfuse_records::CpuMode;
-use perfuse_records::tracepoint::Format;
-use perfuse_stacks::{Location, ModuleKind, Space, Symbolizer, Tracker, running_kernel_build_id};
+use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_stacks::{Location, ModuleKind, Symbolizer, Tracker, running_kernel_build_id};
 use perfuse_sys::Arch;
 use rustc_hash::FxHashSet;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::fs::File;
+use std::io;
 
 /// If the samples span fewer nanoseconds than this, the kernel's names are left to the reader: it takes the kernel about
 /// that long to print its symbols.
@@ -26,22 +27,9 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    pub(super) fn add(&mut self, sample: &Sample, tracker: &Tracker) {
-        self.add_time(sample.time());
-        let (user, kernel, in_kernel) =
-            (tracker.space(sample.pid()), tracker.kernel(), sample.mode() == CpuMode::Kernel);
-        if sample.ip() != 0 {
-            self.add_frames(if in_kernel { kernel } else { user }, &[sample.ip()]);
-        }
-        self.add_frames(kernel, sample.kernel_frames());
-        self.add_frames(user, sample.user_frames());
-    }
-
-    fn add_frames(&mut self, space: &Space, frames: &[u64]) {
-        for (depth, &address) in frames.iter().enumerate() {
-            // A return address may be the first of the next function, or of the next line.
-            self.locations.insert(space.locate(address.wrapping_sub(u64::from(depth > 0))));
-        }
+    pub(super) fn add(&mut self, sample: &Sample, context: &Context) {
+        self.add_time(sample.time.unwrap_or(0));
+        self.locations.extend(sample.stack.frames.iter().filter_map(|&frame| context.locate(sample.pid(), frame)));
     }
 
     pub(super) fn add_time(&mut self, time: u64) {
@@ -58,13 +46,11 @@ impl Contents {
     }
 
     /// The header at the end.
-    pub(super) fn complete(&self, mut header: Header, tracker: &Tracker, mut notes: Vec<String>) -> Header {
+    pub(super) fn complete(&self, mut header: Header, tracker: &Tracker, mut doubts: Vec<Doubt>) -> Header {
         let is_kernel = |location: &Location| tracker.module(location.module()).kind() == ModuleKind::Kernel;
         let brief = self.times.is_none_or(|(first, last)| last - first < BRIEF);
         if brief && self.locations.iter().any(is_kernel) {
-            notes.push(
-                "the recording was too brief to store kernel names, so they show only under the same kernel".into(),
-            );
+            doubts.push(Doubt::new(Kind::KERNEL_NAMES_NOT_STORED));
         }
         let named = self.locations.iter().copied().filter(|at| !(brief && is_kernel(at)));
         header.attachments.push(Attachment::new("names", Symbolizer::new().export(tracker, named)));
@@ -80,7 +66,8 @@ impl Contents {
         }
         header.build_ids.sort_by(|a, b| a.path.cmp(&b.path));
         header.build_ids.dedup();
-        (header.sample_times, header.notes) = (self.times.map(|(first, last)| first..=last), notes);
+        header.sample_times = self.times.map(|(first, last)| first..=last);
+        header.doubts = doubts;
         header
     }
 }
@@ -88,20 +75,20 @@ impl Contents {
 /// The header at the start, which is all that a reader has if the recorder is killed.
 pub(super) fn header(context: &Context, options: &FileOptions) -> Header {
     let mut header = Header::default();
-    for info in context.events() {
-        let mut event = Event::new(info.name(), *info.attr(), vec![info.id()]);
-        event.format = info.format.as_ref().and_then(|text| Format::parse(text).ok());
+    for (index, info) in context.events().iter().enumerate() {
+        let mut event = Event::new(info.name(), stored_attr(index, info), vec![id_of(index)]);
+        event.format = info.format.clone();
         header.events.push(event);
     }
     let count = |cpus: perfuse::Result<Vec<u32>>| cpus.ok().map(|cpus| cpus.len() as u32);
     header.arch = Arch::HOST.map(|arch| arch.machine().into());
-    header.hostname = fs::read_to_string("/proc/sys/kernel/hostname").ok().map(|name| name.trim().into());
+    header.hostname = system::host_name();
     header.os_release = system::kernel_release();
     header.tool_version = Some(concat!("perfuse ", env!("CARGO_PKG_VERSION")).into());
-    header.cpu_description = field("/proc/cpuinfo", "model name");
-    header.total_memory = field("/proc/meminfo", "MemTotal")
-        .and_then(|size| size.strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024));
-    (header.cpus_available, header.cpus_online) = (count(system::possible_cpus()), count(system::online_cpus()));
+    header.cpu_description = system::cpu_model();
+    header.total_memory = system::total_memory();
+    header.cpus_available = count(system::possible_cpus());
+    header.cpus_online = count(system::online_cpus());
     header.command.clone_from(&options.command);
     header.build_ids.extend(running_kernel_build_id().map(|id| BuildId::new(KERNEL_NAME, id, CpuMode::Kernel)));
     let clock = Clock::from_id(context.events[0].attr().clockid);
@@ -109,16 +96,10 @@ pub(super) fn header(context: &Context, options: &FileOptions) -> Header {
     header
 }
 
-/// A value near the top of a file of procfs.
-fn field(path: &str, name: &str) -> Option<String> {
-    let mut lines = BufReader::with_capacity(512, File::open(path).ok()?).lines().map_while(Result::ok).take(20);
-    lines.find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().into()))
-}
-
-/// Begins a file. Its header has the notes so far, in case it is never completed.
-pub(super) fn begin(file: File, header: &Header, options: &FileOptions, notes: &[String]) -> io::Result<Writer> {
+/// Begins a file. Its header has the doubts so far, in case it is never completed.
+pub(super) fn begin(file: File, header: &Header, options: &FileOptions, doubts: Vec<Doubt>) -> io::Result<Writer> {
     let mut header = header.clone();
-    header.notes = notes.to_vec();
+    header.doubts = doubts;
     let mut writer = match options.compression {
         Some(level) => Writer::compressed(file, &header, level)?,
         None => Writer::new(file, &header)?,

@@ -1,11 +1,13 @@
 //! The sink that keeps the recent past in memory.
 
 use super::contents::{self, Contents};
-use super::ledger::{Ledger, records};
-use super::{FileOptions, SideLayout};
+use super::ledger::Ledger;
+use super::FileOptions;
+use super::encode::Encoder;
 use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
 use perfuse_data::Header;
-use perfuse_records::{RawRecord, Record, RecordType};
+use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_records::{Record, RecordType, SampleId, text};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
@@ -30,7 +32,7 @@ pub struct FlightSink {
     limit: usize,
     header: Header,
     options: FileOptions,
-    side: SideLayout,
+    encoder: Encoder,
     /// The processes as they were before the oldest part.
     ledger: Ledger,
     full: VecDeque<Part>,
@@ -47,7 +49,7 @@ impl FlightSink {
             limit: 256 << 20,
             header: contents::header(recorder.context(), options),
             options: options.clone(),
-            side: SideLayout::of(recorder.context()),
+            encoder: Encoder::new(recorder.context()),
             ledger: Ledger::default(),
             full: VecDeque::new(),
             current: Part::default(),
@@ -65,16 +67,15 @@ impl FlightSink {
     /// # Errors
     /// If the file cannot be written.
     pub fn write(&self, file: File, recorder: &Recorder, summary: &Summary) -> io::Result<u64> {
-        let mut writer = contents::begin(file, &self.header, &self.options, recorder.notes())?;
+        let mut writer = contents::begin(file, &self.header, &self.options, recorder.doubts())?;
         let mut described = Vec::new();
-        self.ledger.describe(&self.side, &mut described)?;
+        self.ledger.describe(&self.encoder, &mut described)?;
         writer.write(&described)?;
 
         let (from, mut contents, mut samples) = (self.current.end.saturating_sub(self.window), Contents::default(), 0);
         for part in self.full.iter().chain([&self.current]) {
             contents.merge(&part.contents);
-            // Our events differ in no field before the time, so one layout finds it for all.
-            for (raw, time) in records(&part.records, &self.side).map(|raw| (raw, raw.time().unwrap_or(0))) {
+            for (raw, time) in self.encoder.split(&part.records).map(|raw| (raw, raw.time().unwrap_or(0))) {
                 if time < from && matches!(raw.kind(), RecordType::SAMPLE | RecordType::LOST) {
                     continue;
                 } else if raw.kind() == RecordType::SAMPLE {
@@ -86,17 +87,15 @@ impl FlightSink {
             writer.end_round()?;
         }
 
-        let mut notes = summary.notes();
-        if samples < summary.samples() && notes.len() > recorder.notes().len() {
-            notes.push("the numbers in these notes are for the whole run, of which this file has the last part".into());
+        let mut doubts = summary.doubts();
+        if samples < summary.samples() && doubts.iter().any(|doubt| doubt.amount.is_some()) {
+            doubts.push(Doubt::new(Kind::WHOLE_RUN));
         }
         if let Some(start) = self.crowded_out.filter(|&start| start > from) {
-            let (seconds, limit) = (self.current.end.saturating_sub(start) as f64 * 1e-9, self.limit >> 20);
-            notes.push(format!(
-                "only the last {seconds:.1} s fitted in the flight recorder's {limit} MiB; sample less often"
-            ));
+            let kept = self.current.end.saturating_sub(start);
+            doubts.push(Doubt::new(Kind::WINDOW_CUT).amount(kept).detail(text::size(self.limit as u64)));
         }
-        writer.finish(&contents.complete(self.header.clone(), recorder.context().processes(), notes))?;
+        writer.finish(&contents.complete(self.header.clone(), recorder.context().processes(), doubts))?;
         Ok(samples)
     }
 
@@ -115,7 +114,7 @@ impl FlightSink {
                 }
                 self.crowded_out = (!expired).then_some(oldest.end);
                 size -= oldest.size();
-                for raw in records(&oldest.records, &self.side).filter(|raw| raw.kind() != RecordType::SAMPLE) {
+                for raw in self.encoder.split(&oldest.records).filter(|raw| raw.kind() != RecordType::SAMPLE) {
                     raw.parse().iter().for_each(|record| self.ledger.observe(raw, record));
                 }
                 self.full.pop_front();
@@ -133,20 +132,19 @@ impl Part {
 
 impl Sink for FlightSink {
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
-        self.advance(sample.time());
-        self.current.contents.add(sample, context.processes());
-        sample.encode(&mut self.current.records)
+        self.advance(sample.time.unwrap_or(0));
+        self.current.contents.add(sample, context);
+        self.encoder.sample(sample, &mut self.current.records)
     }
 
-    fn record(&mut self, raw: RawRecord<'_>, _: &Record<'_>, _: &Context) -> io::Result<()> {
-        self.advance(raw.time().unwrap_or(0));
-        self.current.records.extend_from_slice(raw.bytes());
-        Ok(())
+    fn record(&mut self, record: &Record<'_>, origin: SampleId, _: &Context) -> io::Result<()> {
+        self.advance(origin.time.unwrap_or(0));
+        self.encoder.record(record, origin, &mut self.current.records)
     }
 
     fn lost(&mut self, loss: &Loss) -> io::Result<()> {
         self.advance(loss.time);
-        self.side.encode_loss(loss, &mut self.current.records)
+        self.encoder.loss(loss, &mut self.current.records)
     }
 
     fn caught_up(&mut self, time: u64) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! The names and mappings of the processes that are alive, with which a file that starts in mid-recording must begin.
 
-use super::SideLayout;
+use super::encode::Encoder;
 use perfuse_records::{Comm, OwnedRecord, RawRecord, Record, SampleId};
 use std::collections::BTreeMap;
 use std::io;
@@ -56,58 +56,18 @@ impl Ledger {
     }
 
     /// Appends records that bring a reader to the same state.
-    pub(super) fn describe(&self, layout: &SideLayout, out: &mut Vec<u8>) -> io::Result<()> {
+    pub(super) fn describe(&self, layout: &Encoder, out: &mut Vec<u8>) -> io::Result<()> {
         for (&pid, process) in &self.processes {
             for (&tid, name) in process.threads.iter().filter(|(_, name)| !name.is_empty()) {
-                layout.encode(&Record::Comm(Comm::new(pid, tid, name)), SampleId::default(), out)?;
+                layout.record(&Record::Comm(Comm::new(pid, tid, name)), SampleId::default(), out)?;
             }
             for (_, map) in process.maps.iter() {
                 if let Ok(Record::Mmap(mut map)) = map.parse() {
                     (map.pid, map.tid) = (pid, pid);
-                    layout.encode(&Record::Mmap(map), SampleId::default(), out)?;
+                    layout.record(&Record::Mmap(map), SampleId::default(), out)?;
                 }
             }
         }
         Ok(())
-    }
-}
-
-/// The records in bytes that were encoded here.
-pub(super) fn records<'a>(mut bytes: &'a [u8], layout: &'a SideLayout) -> impl Iterator<Item = RawRecord<'a>> {
-    std::iter::from_fn(move || {
-        let raw = RawRecord::new(bytes, &layout.0).ok()?;
-        bytes = &bytes[raw.bytes().len()..];
-        Some(raw)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use perfuse_records::{Layout, Mmap, Task};
-
-    #[test]
-    fn only_the_living_are_described_with_what_they_inherited() {
-        let (layout, mut ledger) = (SideLayout(Layout::default(), 1), Ledger::default());
-        let task = |pid, parent| Task::new(pid, pid, parent);
-        let map = |path| Record::Mmap(Mmap::new(1, 0x1000, 0x1000, path));
-        let mut exec = Comm::new(1, 1, b"app");
-        exec.exec = true;
-        let name = Record::Comm(exec);
-        for record in [name, map(b"/old"), map(b"/new"), Record::Fork(task(2, 1)), Record::Exit(task(1, 0))] {
-            let mut bytes = Vec::new();
-            layout.encode(&record, SampleId::default(), &mut bytes).unwrap();
-            ledger.observe(RawRecord::new(&bytes, &layout.0).unwrap(), &record);
-        }
-        let mut bytes = Vec::new();
-        ledger.describe(&layout, &mut bytes).unwrap();
-        let found: Vec<_> = records(&bytes, &layout).map(|raw| raw.parse().unwrap()).collect();
-        assert!(
-            matches!(
-                found[..],
-                [Record::Comm(Comm { pid: 2, name: b"app", .. }), Record::Mmap(Mmap { pid: 2, path: b"/new", .. })]
-            ),
-            "{found:?}"
-        );
     }
 }

@@ -2,10 +2,11 @@
 
 use super::contents::{self, Contents};
 use super::ledger::Ledger;
-use super::{FileOptions, SideLayout};
+use super::FileOptions;
+use super::encode::Encoder;
 use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
 use perfuse_data::{Header, Writer};
-use perfuse_records::{RawRecord, Record};
+use perfuse_records::{Record, SampleId};
 use std::fs::File;
 use std::time::{Duration, Instant};
 use std::{io, mem};
@@ -21,7 +22,7 @@ pub struct FileSink {
     writer: Writer,
     header: Header,
     options: FileOptions,
-    side: SideLayout,
+    encoder: Encoder,
     contents: Contents,
     ledger: Ledger,
     sample_bytes: u64,
@@ -38,10 +39,10 @@ impl FileSink {
     pub fn new(file: File, recorder: &Recorder, options: &FileOptions) -> io::Result<Self> {
         let header = contents::header(recorder.context(), options);
         Ok(Self {
-            writer: contents::begin(file, &header, options, recorder.notes())?,
+            writer: contents::begin(file, &header, options, recorder.doubts())?,
             header,
             options: options.clone(),
-            side: SideLayout::of(recorder.context()),
+            encoder: Encoder::new(recorder.context()),
             contents: Contents::default(),
             ledger: Ledger::default(),
             sample_bytes: 0,
@@ -60,13 +61,13 @@ impl FileSink {
     /// # Errors
     /// If either file cannot be written.
     pub fn rotate(&mut self, next: File, recorder: &Recorder, summary: &Summary) -> io::Result<()> {
-        let next = contents::begin(next, &self.header, &self.options, recorder.notes())?;
+        let next = contents::begin(next, &self.header, &self.options, recorder.doubts())?;
         let (old, contents) = (mem::replace(&mut self.writer, next), mem::take(&mut self.contents));
         self.sample_bytes = 0;
         self.scratch.clear();
-        self.ledger.describe(&self.side, &mut self.scratch)?;
+        self.ledger.describe(&self.encoder, &mut self.scratch)?;
         self.write_scratch()?;
-        old.finish(&contents.complete(self.header.clone(), recorder.context().processes(), summary.notes())).map(drop)
+        old.finish(&contents.complete(self.header.clone(), recorder.context().processes(), summary.doubts())).map(drop)
     }
 
     /// Looks up the names that the samples need, and completes the file with them and the notes of `summary`.
@@ -75,7 +76,7 @@ impl FileSink {
     /// If the file cannot be written.
     pub fn finish(mut self, recorder: &Recorder, summary: &Summary) -> io::Result<()> {
         self.writer.flush()?;
-        let header = self.contents.complete(self.header, recorder.context().processes(), summary.notes());
+        let header = self.contents.complete(self.header, recorder.context().processes(), summary.doubts());
         self.writer.finish(&header).map(drop)
     }
 
@@ -87,22 +88,23 @@ impl FileSink {
 
 impl Sink for FileSink {
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
-        self.contents.add(sample, context.processes());
+        self.contents.add(sample, context);
         self.scratch.clear();
-        sample.encode(&mut self.scratch)?;
+        self.encoder.sample(sample, &mut self.scratch)?;
         self.sample_bytes += self.scratch.len() as u64;
         self.write_scratch()
     }
 
-    fn record(&mut self, raw: RawRecord<'_>, record: &Record<'_>, _: &Context) -> io::Result<()> {
-        self.ledger.observe(raw, record);
-        self.flushed.1 = true;
-        self.writer.write(raw.bytes())
+    fn record(&mut self, record: &Record<'_>, origin: SampleId, _: &Context) -> io::Result<()> {
+        self.scratch.clear();
+        self.encoder.record(record, origin, &mut self.scratch)?;
+        self.encoder.split(&self.scratch).for_each(|raw| self.ledger.observe(raw, record));
+        self.write_scratch()
     }
 
     fn lost(&mut self, loss: &Loss) -> io::Result<()> {
         self.scratch.clear();
-        self.side.encode_loss(loss, &mut self.scratch)?;
+        self.encoder.loss(loss, &mut self.scratch)?;
         self.write_scratch()
     }
 

@@ -3,6 +3,8 @@
 use perfuse::Target;
 use perfuse::event::Software;
 use perfuse_recorder::*;
+use perfuse_records::CpuMode;
+use perfuse_records::doubt::Kind;
 use std::time::Duration;
 use std::{fs, io};
 use testkit::FreshPages;
@@ -10,7 +12,7 @@ use testkit::FreshPages;
 #[derive(Default)]
 struct Kept {
     unwanted: bool,
-    /// The time, the number of user frames, and why they are missing.
+    /// The time, the number of user frames beyond the leaf, and why they are missing.
     samples: Vec<(u64, usize, Option<Skip>)>,
     addresses: Vec<u64>,
     counts: Vec<Vec<u64>>,
@@ -24,10 +26,12 @@ impl Sink for Kept {
     }
 
     fn sample(&mut self, sample: &Sample<'_>, _: &Context) -> io::Result<()> {
-        self.samples.push((sample.time(), sample.user_frames().len(), sample.skipped()));
-        self.addresses.extend(sample.address());
-        self.threads.insert(sample.tid());
-        self.counts.push(sample.counts().into());
+        let callers = sample.stack.frames.iter().skip(1).filter(|frame| frame.mode() == Some(CpuMode::User));
+        self.samples.push((sample.time.unwrap(), callers.count(), sample.stack.skipped));
+        self.addresses.extend(sample.record.and_then(|record| record.address()));
+        self.threads.insert(sample.task.unwrap().tid);
+        let counts = sample.record.and_then(|record| record.counts());
+        self.counts.push(counts.iter().flat_map(|counts| counts.iter()).map(|count| count.value).collect());
         Ok(())
     }
 
@@ -68,7 +72,8 @@ fn two_recorders_each_get_every_sample_by_the_flush_and_in_order() {
         assert_eq!(kept.addresses.iter().filter(&is_ours).count(), 100);
         assert!(kept.samples.is_sorted_by_key(|sample| sample.0));
         let expected = kept.unwanted.then_some(Skip::Unwanted);
-        assert!(kept.samples.iter().all(|sample| sample.2 == expected && (sample.1 == 0) == kept.unwanted));
+        assert!(kept.samples.iter().all(|sample| sample.2 == expected && (sample.1 == 0 || !kept.unwanted)));
+        assert_eq!(kept.samples.iter().any(|sample| sample.1 > 0), !kept.unwanted);
     }
 }
 
@@ -138,7 +143,7 @@ fn the_flight_recorder_keeps_to_its_memory_and_says_so() {
     let samples = flight.write(fs::File::create("perf.data").unwrap(), &recorder, &summary).unwrap();
     assert!((100..1600).contains(&samples), "{samples}");
     let recording = perfuse_data::Recording::open("perf.data").unwrap();
-    assert!(recording.header().notes.iter().any(|note| note.contains("fitted")));
+    assert!(recording.header().doubts.iter().any(|doubt| doubt.kind == Kind::WINDOW_CUT));
 }
 
 #[testkit::test]

@@ -9,6 +9,23 @@ kinds! {
         "" => "there are no samples: the program was too short or too idle for the rate, or the event never fired".into(),
         place => format!("there are no samples {place}"),
     };
+    /// Branches were asked for, and no sample has any.
+    NO_BRANCHES = "no_branches", Skewed, [advice("record them with perf's branch stacks")],
+        |_| "there are no samples with branches".into();
+    /// The names that a recording carries cannot be read. The detail says why.
+    NAMES_UNUSED = "names_unused", Missing, [],
+        |doubt| format!("the names in the recording are not used: {}", doubt.detail);
+    /// A flight recorder kept only this many nanoseconds. The detail is its limit on memory.
+    WINDOW_CUT = "window_cut", Missing, [Cure::LowerRate], |doubt| {
+        let kept = crate::text::duration(doubt.amount.unwrap_or(0));
+        format!("only the last {kept} fitted in the flight recorder's {}", doubt.detail)
+    };
+    /// A file has the last part of a run, and doubts about all of it.
+    WHOLE_RUN = "whole_run", Minor, [],
+        |_| "the numbers in these notes are for the whole run, of which this file has the last part".into();
+    /// A recording does not carry the names of the kernel's functions.
+    KERNEL_NAMES_NOT_STORED = "kernel_names_not_stored", Minor, [],
+        |_| "the recording was too brief to store kernel names, so they show only under the same kernel".into();
     /// The kernel had no room for this many records.
     LOST = "lost", Skewed, [Cure::LargerRing, Cure::LowerRate, Cure::FramePointers],
         |doubt| format!("{} lost because a ring was full", doubt.counted("sample"));

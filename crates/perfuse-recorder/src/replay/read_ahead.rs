@@ -1,6 +1,7 @@
 //! Where records in time order come from: the file itself, or a thread that reads ahead in it.
 
 use perfuse_data::{Error, Header, Records};
+use perfuse_records::doubt::Doubt;
 use perfuse_records::{Layout, RawRecord};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread::{self, Scope};
@@ -10,7 +11,7 @@ const BLOCK_BYTES: usize = 256 << 10;
 /// How many blocks may wait for the caller.
 const BACKLOG: usize = 6;
 
-pub(crate) trait Feed {
+pub(super) trait Feed {
     /// The next record, and the number of its event.
     fn next(&mut self) -> Result<Option<(usize, RawRecord<'_>)>, Error>;
 
@@ -18,7 +19,7 @@ pub(crate) trait Feed {
     fn progress(&self) -> f64;
 
     /// The doubts about the file, once it has all been read.
-    fn notes(&self) -> Vec<String>;
+    fn doubts(&self) -> Vec<Doubt>;
 }
 
 impl Feed for Records<'_> {
@@ -31,8 +32,8 @@ impl Feed for Records<'_> {
         Records::progress(self)
     }
 
-    fn notes(&self) -> Vec<String> {
-        Records::notes(self)
+    fn doubts(&self) -> Vec<Doubt> {
+        Records::doubts(self)
     }
 }
 
@@ -43,11 +44,11 @@ struct Block {
     events: Vec<u32>,
     progress: f64,
     /// Only the last block has them.
-    notes: Vec<String>,
+    doubts: Vec<Doubt>,
 }
 
 /// The records that another thread has read and put in order. Dropping it ends that thread.
-pub(crate) struct Ahead {
+pub(super) struct Ahead {
     full: Receiver<Result<Block, Error>>,
     emptied: Sender<Block>,
     layouts: Vec<Layout>,
@@ -59,7 +60,7 @@ pub(crate) struct Ahead {
 
 impl Ahead {
     /// Starts a thread that goes on with the walk that is sent to it. The header must have an event.
-    pub(crate) fn spawn<'scope, 'a: 'scope>(
+    pub(super) fn spawn<'scope, 'a: 'scope>(
         scope: &'scope Scope<'scope, '_>,
         header: &Header,
     ) -> Option<(Self, Sender<Records<'a>>)> {
@@ -99,7 +100,7 @@ fn fill(block: &mut Block, records: &mut Records) -> Result<bool, Error> {
     block.progress = records.progress();
     while block.bytes.len() < BLOCK_BYTES {
         let Some(entry) = records.next()? else {
-            block.notes = records.notes();
+            block.doubts = records.doubts();
             return Ok(false);
         };
         block.bytes.extend_from_slice(entry.record.bytes());
@@ -126,7 +127,7 @@ impl Feed for Ahead {
         self.block.progress
     }
 
-    fn notes(&self) -> Vec<String> {
-        self.block.notes.clone()
+    fn doubts(&self) -> Vec<Doubt> {
+        self.block.doubts.clone()
     }
 }

@@ -1,26 +1,26 @@
-//! Where a recorder's output goes.
+//! Where samples go.
 
-use crate::{EventInfo, Sample};
-use perfuse_records::{RawRecord, Record};
-use perfuse_stacks::Tracker;
+use super::{Context, Sample};
+use perfuse_records::doubt::Doubt;
+use perfuse_records::{Record, SampleId};
 use std::io;
 
-/// Takes what a [`Recorder`](crate::Recorder) delivers, in time order. An error ends the delivery, and is returned to
-/// the recorder's caller.
+/// Takes what a [`Recorder`](crate::Recorder) or a [`Replay`](crate::Replay) delivers, in time order. An error ends the
+/// delivery, and is returned to the source's caller.
 #[allow(unused_variables)]
 pub trait Sink {
     /// Takes a sample.
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()>;
 
     /// Whether the stack of a sample of this process is worth unwinding. If not, the sample comes
-    /// [without one](crate::Skip::Unwanted).
+    /// [without one](super::Skip::Unwanted).
     fn wants(&mut self, pid: u32, context: &Context) -> bool {
         true
     }
 
     /// Takes a mapping, a name, a fork, an exit or a change in throttling, which `context` has seen already. What ran
-    /// before the recording began is described by such records too. `raw` has the layout of the first event.
-    fn record(&mut self, raw: RawRecord<'_>, record: &Record<'_>, context: &Context) -> io::Result<()> {
+    /// before the recording began is described by such records too.
+    fn record(&mut self, record: &Record<'_>, origin: SampleId, context: &Context) -> io::Result<()> {
         Ok(())
     }
 
@@ -29,31 +29,12 @@ pub trait Sink {
         Ok(())
     }
 
-    /// Takes a note that arose after the start.
-    fn note(&mut self, note: &str) {}
+    /// Learns of a doubt as it arises. The source has them all at its end, so only a sink that shows them early needs this.
+    fn doubt(&mut self, doubt: &Doubt) {}
 
-    /// Learns that everything up to this time has been delivered. It is called at least once a read period.
+    /// Learns that everything up to this time has been delivered. A recorder calls it at least once a read period.
     fn caught_up(&mut self, time: u64) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// What the recorder knows at the time of a delivery.
-#[derive(Debug)]
-pub struct Context {
-    pub(crate) tracker: Tracker,
-    pub(crate) events: Vec<EventInfo>,
-}
-
-impl Context {
-    /// The processes, with their names and mappings.
-    pub fn processes(&self) -> &Tracker {
-        &self.tracker
-    }
-
-    /// The events, as [`Sample::event`] numbers them.
-    pub fn events(&self) -> &[EventInfo] {
-        &self.events
     }
 }
 

@@ -1,0 +1,42 @@
+//! The profile of a file.
+
+use super::Builder;
+use crate::model::Profile;
+use crate::options::Options;
+use perfuse_data::{Error, Recording};
+use perfuse_recorder::Replay;
+use std::path::Path;
+use std::thread;
+
+/// From this many samples on, a file is long enough for another thread, and for merging the addresses of a function.
+const MANY_SAMPLES: u64 = 10_000;
+
+impl Profile {
+    /// Reads a `perf.data` file.
+    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
+        Self::read(&Recording::open(path)?, options, |_| {})
+    }
+
+    /// Reads a recording, and now and then tells `progress` which part of it is done, from 0 to 1.
+    pub fn read(recording: &Recording, options: &Options, mut progress: impl FnMut(f64)) -> Result<Self, Error> {
+        read(recording, options, &mut progress)
+    }
+}
+
+fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64)) -> Result<Profile, Error> {
+    let mut replay = Replay::new(recording, &options.replay())?;
+    let mut builder = Builder::new(options);
+    while builder.samples < MANY_SAMPLES {
+        if !replay.step(&mut builder)? {
+            return Ok(builder.finish(replay.context(), replay.doubts()));
+        }
+    }
+    if thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1) {
+        builder.adder.spawn();
+    }
+    if !options.needs_lines() {
+        builder.resolver.merge_functions(replay.context().processes());
+    }
+    let end = replay.run(&mut builder, progress)?;
+    Ok(builder.finish(&end.context, end.doubts))
+}

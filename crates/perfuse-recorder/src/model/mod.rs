@@ -1,0 +1,14 @@
+//! What every source delivers and every sink takes. Nothing here does I/O.
+
+mod context;
+mod event;
+mod sample;
+mod sink;
+mod stack;
+
+pub use context::Context;
+pub(crate) use event::OFF_CPU;
+pub use event::{EventInfo, Unit};
+pub use sample::{Label, Sample, Task, Value};
+pub use sink::{Loss, LossCause, Sink};
+pub use stack::{Frame, InterpretedFrame, InterpretedId, Marker, Skip, Stack};

@@ -1,0 +1,52 @@
+//! From the kernel's call chains to frames.
+
+use crate::model::{Frame, Stack};
+use perfuse_records::{Callchain, CpuMode};
+use perfuse_sys::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER, PERF_CONTEXT_USER_DEFERRED};
+
+/// Appends a chain whose first addresses are in `mode` unless it says otherwise.
+#[inline]
+pub(super) fn append(stack: &mut Stack, chain: &Callchain, mut mode: CpuMode) {
+    stack.frames.reserve(chain.len());
+    let mut follows_call = false;
+    for address in chain.iter() {
+        if address < PERF_CONTEXT_MAX {
+            let frame = if follows_call { Frame::Return { mode, address } } else { Frame::Instruction { mode, address } };
+            stack.frames.push(frame);
+            follows_call = true;
+            continue;
+        }
+        follows_call = false;
+        mode = match address {
+            PERF_CONTEXT_KERNEL => CpuMode::Kernel,
+            PERF_CONTEXT_USER => CpuMode::User,
+            PERF_CONTEXT_USER_DEFERRED => return,
+            _ => CpuMode::Unknown,
+        };
+    }
+}
+
+/// Makes the sampled instruction the leaf. A chain starts with it, with a less precise one, or in another mode.
+#[inline]
+pub(super) fn set_leaf(stack: &mut Stack, mode: CpuMode, address: u64) {
+    let leaf = Frame::Instruction { mode, address };
+    match stack.frames.first_mut() {
+        Some(first) if first.mode() == Some(mode) => *first = leaf,
+        _ => stack.frames.insert(0, leaf),
+    }
+}
+
+/// Removes the program's frames, and returns the address of the innermost.
+pub(super) fn remove_user_frames(stack: &mut Stack) -> Option<u64> {
+    let start = stack.frames.iter().position(|frame| frame.mode() == Some(CpuMode::User))?;
+    let innermost = stack.frames[start].address();
+    stack.frames.truncate(start);
+    innermost
+}
+
+/// Puts a chain in place of the program's frames, but keeps the innermost of those if there is one.
+pub(super) fn replace_user_callers(stack: &mut Stack, chain: &[u64]) {
+    let Some((&first, callers)) = chain.split_first() else { return };
+    let innermost = remove_user_frames(stack).unwrap_or(first);
+    stack.push_chain(CpuMode::User, [innermost].into_iter().chain(callers.iter().copied()));
+}

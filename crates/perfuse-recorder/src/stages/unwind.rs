@@ -1,0 +1,217 @@
+//! From a sample as the kernel wrote it to a [`Stack`].
+
+use super::root::RootCheck;
+use super::{callchain, stored_status};
+use crate::model::{Context, Frame, Marker, Stack};
+use perfuse_records::{CpuMode, Sample};
+use perfuse_stacks::{Status, Stop, Unwinder};
+use perfuse_sys::{Arch, PERF_SAMPLE_BRANCH_CALL_STACK, perf_event_attr};
+
+/// The kernel's default limit on the length of a call chain.
+const KERNEL_CHAIN_LIMIT: usize = 127;
+
+/// The registers that the unwinder needs, if there is one for this machine.
+pub(crate) fn register_mask() -> Option<u64> {
+    Unwinder::register_mask(Arch::HOST?)
+}
+
+/// How much of a stack is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// Only the sampled instruction.
+    Leaf,
+    /// That, and its callers in the kernel.
+    Kernel,
+    Whole,
+}
+
+/// Who opened the events, which decides what it means if a sample has no frame of the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// We did, and asked for those frames: so there were none.
+    Live,
+    /// Any tool may have, and may have left them out.
+    File,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Outcome {
+    /// How many bytes of a dump the stack needed, if there was a dump.
+    pub(super) dump_needed: Option<u32>,
+    /// The registers are of an earlier moment than the dump.
+    pub(super) has_skidded: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Unwind {
+    origin: Origin,
+    unwinder: Option<Unwinder>,
+    root_check: RootCheck,
+    /// The addresses of the program's frames.
+    chain: Vec<u64>,
+}
+
+impl Unwind {
+    pub(super) fn new(arch: Option<Arch>, origin: Origin) -> Self {
+        Self { origin, unwinder: arch.map(Unwinder::new), root_check: RootCheck::default(), chain: Vec::new() }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.unwinder.iter_mut().for_each(Unwinder::clear);
+    }
+
+    #[inline]
+    pub(super) fn sample(
+        &mut self,
+        context: &Context,
+        attr: &perf_event_attr,
+        sample: &Sample,
+        extent: Extent,
+        stack: &mut Stack,
+    ) -> Outcome {
+        stack.clear();
+        let misc = sample.record().misc();
+        if stored_status::is_estimate(misc) {
+            stack.frames.push(Frame::Marker(Marker::ShortLived));
+            return Outcome::default();
+        }
+        let mode = mode_of(context, sample);
+        let has_ip = sample.ip().is_some_and(|ip| ip != 0);
+        if (extent != Extent::Leaf || !has_ip)
+            && let Some(chain) = sample.callchain()
+        {
+            callchain::append(stack, &chain, mode);
+        }
+        if extent == Extent::Kernel {
+            callchain::remove_user_frames(stack);
+        }
+        let interrupted = stack.frames.first().copied();
+        if interrupted.is_none() && !has_ip && sample.user_stack().is_none() {
+            stack.frames.push(Frame::Marker(Marker::NoStack));
+            return Outcome::default();
+        }
+        if sample.ip().is_some() || interrupted.is_none() {
+            callchain::set_leaf(stack, mode, sample.ip().unwrap_or(0));
+        }
+        if extent != Extent::Whole {
+            return Outcome::default();
+        }
+
+        if let Some(status) = stored_status::status(misc) {
+            stack.status = status;
+        } else if sample.user_stack().is_some() && sample.user_registers().is_some() {
+            let is_precise = attr.precise_ip() > 0 && mode == CpuMode::User;
+            return if is_precise {
+                self.precise_dump(context, sample, interrupted, stack)
+            } else {
+                self.dump(context, sample, stack)
+            };
+        } else if self.follow_branches(attr, sample, stack) || interrupted.is_some() {
+            stack.status = self.judge(context, sample.pid(), stack);
+        }
+        Outcome::default()
+    }
+
+    fn dump(&mut self, context: &Context, sample: &Sample, stack: &mut Stack) -> Outcome {
+        let Some(unwinder) = &mut self.unwinder else {
+            stack.status = Status::Truncated;
+            return Outcome::default();
+        };
+        self.chain.clear();
+        let unwound = unwinder.unwind(context.processes(), sample, &mut self.chain);
+        if self.chain.is_empty() && self.origin == Origin::File {
+            stack.status = self.judge(context, sample.pid(), stack);
+        } else {
+            // In the middle of an `exec`, the kernel's chain still ends in the program that has gone.
+            if self.chain.is_empty() && stack.leaf().mode() != Some(CpuMode::User) {
+                callchain::remove_user_frames(stack);
+            }
+            callchain::replace_user_callers(stack, &self.chain);
+            stack.status = unwound.status();
+            stack.stop = unwound.stop();
+        }
+        Outcome { dump_needed: Some(unwound.stack_needed()), has_skidded: false }
+    }
+
+    /// The hardware saves a precise sample's registers at the event, but the kernel copies the stack at the interrupt,
+    /// where its own chain begins. Had the function returned or called by then, the two would make a stack that never was.
+    #[cold]
+    fn precise_dump(
+        &mut self,
+        context: &Context,
+        sample: &Sample,
+        interrupted: Option<Frame>,
+        stack: &mut Stack,
+    ) -> Outcome {
+        let leaf = stack.leaf();
+        let has_left = interrupted.is_some_and(|later| !same_function(context, sample.pid(), leaf, later));
+        if has_left {
+            stack.frames.truncate(1);
+            stack.status = Status::Truncated;
+            stack.stop = Some(Stop::BadFrame);
+            return Outcome { dump_needed: None, has_skidded: true };
+        }
+        stack.frames.truncate(1);
+        let outcome = self.dump(context, sample, stack);
+        stack.mark_inferred();
+        Outcome { has_skidded: true, ..outcome }
+    }
+
+    /// Takes the program's frames from the hardware's record of calls (`--call-graph lbr`), if there is one.
+    fn follow_branches(&mut self, attr: &perf_event_attr, sample: &Sample, stack: &mut Stack) -> bool {
+        if attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK == 0 {
+            return false;
+        }
+        let Some(calls) = sample.branches() else { return false };
+        let Some(last) = calls.iter().next() else { return false };
+        self.chain.clear();
+        self.chain.push(last.to());
+        // One past the start of a call serves as its return address.
+        self.chain.extend(calls.iter().map(|call| call.from().wrapping_add(1)));
+        callchain::replace_user_callers(stack, &self.chain);
+        true
+    }
+
+    /// How far a stack reaches, if nothing but its addresses tells.
+    #[inline]
+    fn judge(&mut self, context: &Context, pid: Option<u32>, stack: &Stack) -> Status {
+        if stack.frames.iter().rev().any(|frame| frame.mode() == Some(CpuMode::User)) {
+            let Some(unwinder) = &mut self.unwinder else { return Status::Truncated };
+            return self.root_check.status(context, unwinder, pid, &stack.frames);
+        }
+        let is_whole_kernel_thread =
+            context.has_no_mappings(pid) && (2..KERNEL_CHAIN_LIMIT).contains(&stack.frames.len());
+        match self.origin {
+            Origin::Live => Status::None,
+            Origin::File if is_whole_kernel_thread => Status::Complete,
+            Origin::File => Status::Truncated,
+        }
+    }
+
+    pub(super) fn blocked(&mut self, context: &Context, pid: u32, pc: u64, sp: u64, memory: &[u8]) -> Stack {
+        let mut stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: pc }], Status::None);
+        if let Some(unwinder) = &mut self.unwinder {
+            self.chain.clear();
+            let unwound = unwinder.unwind_blocked(context.processes(), pid, pc, sp, memory, &mut self.chain);
+            callchain::replace_user_callers(&mut stack, &self.chain);
+            stack.status = unwound.status();
+            stack.stop = unwound.stop();
+        }
+        stack
+    }
+}
+
+/// Whose the sampled address is. Old recordings may not say.
+#[inline]
+fn mode_of(context: &Context, sample: &Sample) -> CpuMode {
+    let is_kernel = || sample.ip().is_some_and(|ip| context.processes().kernel().mapping(ip).is_some());
+    match sample.cpu_mode() {
+        CpuMode::Unknown if is_kernel() => CpuMode::Kernel,
+        CpuMode::Unknown => CpuMode::User,
+        mode => mode,
+    }
+}
+
+fn same_function(_context: &Context, _pid: Option<u32>, first: Frame, second: Frame) -> bool {
+    first == second
+}
