@@ -3,7 +3,7 @@
 #![allow(dead_code)]
 
 use crate::output;
-use perfuse_records::doubt::{Cure, Doubt};
+use perfuse_records::doubt::{self, Cure, Doubt};
 use std::io::{self, IsTerminal};
 
 /// How many doubts a terminal is shown.
@@ -31,13 +31,17 @@ pub(crate) fn word(doubts: &mut [Doubt]) {
     Doubt::rank(doubts);
 }
 
-/// Writes doubts to standard error: on a terminal the few that matter most, and anywhere else all.
+/// The lines of ranked doubts that text shows: on a terminal the few that matter most, and anywhere else all.
+pub(crate) fn shown(mut notes: Vec<String>, is_terminal: bool) -> Vec<String> {
+    if is_terminal && notes.len() > SHOWN + 1 {
+        let hidden = notes.drain(SHOWN..).count();
+        notes.push(format!("{hidden} lesser doubts are not shown; --format json has all"));
+    }
+    notes
+}
+
+/// Writes doubts to standard error.
 pub(crate) fn print(mut doubts: Vec<Doubt>) {
     word(&mut doubts);
-    let is_too_many = io::stderr().is_terminal() && doubts.len() > SHOWN + 1;
-    let shown = if is_too_many { SHOWN } else { doubts.len() };
-    doubts[..shown].iter().for_each(output::note);
-    if is_too_many {
-        output::note(format_args!("{} lesser doubts are not shown; --format json has all", doubts.len() - shown));
-    }
+    shown(doubt::notes(&doubts), io::stderr().is_terminal()).iter().for_each(output::note);
 }

@@ -159,7 +159,11 @@ impl<'a> Walk<'a> {
         let mut doubts = self.replay.doubts();
         let affected = |amount_of: fn(&Tally) -> u64| {
             let tallies = self.events.iter().zip(&self.latest.tallies);
-            tallies.map(move |(event, tally)| Affected { event: event.name(), amount: amount_of(tally), samples: tally.samples })
+            tallies.map(move |(event, tally)| Affected {
+                event: event.name(),
+                amount: amount_of(tally),
+                samples: tally.samples,
+            })
         };
         resolve::derive_doubts(&mut doubts, Kind::TRUNCATED, affected(|tally| tally.truncated));
         resolve::derive_doubts(&mut doubts, Kind::SHORT_LIVED, affected(|tally| tally.estimates));

@@ -7,8 +7,8 @@
 use crate::config::{Config, DEFAULT_FREQUENCY, Group, Rate, Stacks};
 use crate::control::Switches;
 use crate::model::EventInfo;
-use crate::stages::register_mask;
 use crate::sizes::{self, BURST_DUMP, LARGE_DUMP, SMALL_DUMP, Tuner};
+use crate::stages::register_mask;
 use crate::streams::{Role, Stream};
 use perfuse::event::{Event, Hardware, Software};
 use perfuse::sample::{Builder, Fields, Sampler, SideBand};

@@ -175,7 +175,8 @@ impl Pipeline {
             Record::Comm(comm) if comm.exec => self.tuner.iter_mut().for_each(Tuner::restart),
             Record::Throttle(_) => self.outlet.tally.throttled += 1,
             Record::Exit(task) if task.pid == task.tid => {
-                if let (Some(tails), Some(comm)) = (&mut self.tails, self.outlet.stages.context.tracker.comm(task.tid)) {
+                if let (Some(tails), Some(comm)) = (&mut self.tails, self.outlet.stages.context.tracker.comm(task.tid))
+                {
                     tails.process_ended(comm);
                 }
             }

@@ -144,7 +144,8 @@ mod tests {
     }
 
     fn end(waits: &mut Waits, time: u64) -> Option<(u64, Option<u64>)> {
-        let found = waits.running(7, time, |wait| Err((wait.length, wait.stack.and_then(|stack| stack.leaf().address()))));
+        let found =
+            waits.running(7, time, |wait| Err((wait.length, wait.stack.and_then(|stack| stack.leaf().address()))));
         found.err()
     }
 

@@ -48,12 +48,12 @@ fn known_shares_with_whole_stacks() {
     assert!(profile.table(&[Key::Comm]).rows().iter().all(|row| !row.comm().unwrap().starts_with("perfuse-")));
 }
 
-#[testkit::test(Native)]
+#[testkit::test(TimeShares, Native)]
 fn the_profile_has_the_true_shares() {
     known_shares_with_whole_stacks();
 }
 
-#[testkit::test(Native, Root)]
+#[testkit::test(TimeShares, Native, Root)]
 fn an_ordinary_user_gets_the_same() {
     testkit::become_nobody();
     known_shares_with_whole_stacks();

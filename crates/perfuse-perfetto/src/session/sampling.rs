@@ -160,14 +160,22 @@ impl Sink for Delivery<'_, '_> {
         }
         if sample.stack.skipped.is_none() {
             for frame in &sample.stack.frames {
-                let is_asked = |&mode: &CpuMode| if mode == CpuMode::User { state.user_stacks } else { state.kernel_frames };
+                let is_asked =
+                    |&mode: &CpuMode| if mode == CpuMode::User { state.user_stacks } else { state.kernel_frames };
                 let space = frame.mode().filter(is_asked).and_then(|mode| context.space(Some(pid), mode));
                 if let Some((space, address)) = space.zip(frame.lookup_address()) {
                     push_frame(trace.stream.frames(), &mut state.symbolizer, tracker, space, address);
                 }
             }
         }
-        trace.stream.write(&stream::Sample { time, cpu, task: Some((pid, tid)), mode: sample.stack.leaf().mode().unwrap_or(CpuMode::User), counts, stack });
+        trace.stream.write(&stream::Sample {
+            time,
+            cpu,
+            task: Some((pid, tid)),
+            mode: sample.stack.leaf().mode().unwrap_or(CpuMode::User),
+            counts,
+            stack,
+        });
         Ok(())
     }
 
@@ -194,28 +202,22 @@ impl Sink for Delivery<'_, '_> {
     }
 }
 
-fn push_frame(
-    frames: &mut Interner<Key>,
-    symbolizer: &mut Symbolizer,
-    tracker: &Tracker,
-    space: &Space,
-    address: u64,
-) {
-        let (location, symbolizer) = (space.locate(address), &mut *symbolizer);
-        let module = tracker.module(location.module());
-        let unlisted = module.kind() == ModuleKind::Jit && symbolizer.resolve(tracker, location).is_none();
-        frames.push(Key { location, address, unlisted }, move || {
-            let name = symbolizer.resolve(tracker, location).map_or("", |symbol| symbol.name());
-            let functions = vec![Function { name, ..Function::default() }];
-            if module.kind() == ModuleKind::Kernel {
-                return Place::in_kernel(functions);
-            }
-            let offset = location.offset();
-            let in_file = module.file_address(offset).unwrap_or(offset);
-            let mut mapping = Mapping::of_file(module.path(), module.build_id(), in_file.wrapping_sub(offset));
-            if let Some(mapped) = space.mapping(address) {
-                (mapping.addresses, mapping.file_offset) = (mapped.start()..mapped.end(), mapped.offset());
-            }
-            Place { mapping, address: in_file, functions }
-        });
+fn push_frame(frames: &mut Interner<Key>, symbolizer: &mut Symbolizer, tracker: &Tracker, space: &Space, address: u64) {
+    let (location, symbolizer) = (space.locate(address), &mut *symbolizer);
+    let module = tracker.module(location.module());
+    let unlisted = module.kind() == ModuleKind::Jit && symbolizer.resolve(tracker, location).is_none();
+    frames.push(Key { location, address, unlisted }, move || {
+        let name = symbolizer.resolve(tracker, location).map_or("", |symbol| symbol.name());
+        let functions = vec![Function { name, ..Function::default() }];
+        if module.kind() == ModuleKind::Kernel {
+            return Place::in_kernel(functions);
+        }
+        let offset = location.offset();
+        let in_file = module.file_address(offset).unwrap_or(offset);
+        let mut mapping = Mapping::of_file(module.path(), module.build_id(), in_file.wrapping_sub(offset));
+        if let Some(mapped) = space.mapping(address) {
+            (mapping.addresses, mapping.file_offset) = (mapped.start()..mapped.end(), mapped.offset());
+        }
+        Place { mapping, address: in_file, functions }
+    });
 }

@@ -179,7 +179,12 @@ impl Sink for Builder {
             self.resolver.locate(context, sample.pid(), &[sample.stack.leaf()], &mut self.batch.locations);
         }
         for (index, value) in sample.values.iter().enumerate() {
-            self.count(model::Context { event: value.event as u32, repeat: index > 0, ..first }, start, sample, value.amount);
+            self.count(
+                model::Context { event: value.event as u32, repeat: index > 0, ..first },
+                start,
+                sample,
+                value.amount,
+            );
         }
         Ok(())
     }

@@ -47,7 +47,10 @@ pub(super) struct Encoder {
 impl Encoder {
     pub(super) fn new(context: &Context) -> Self {
         let events = context.events().iter().enumerate();
-        Self { layouts: events.map(|(index, event)| Layout::new(&stored_attr(index, event))).collect(), chain: Vec::new() }
+        Self {
+            layouts: events.map(|(index, event)| Layout::new(&stored_attr(index, event))).collect(),
+            chain: Vec::new(),
+        }
     }
 
     /// Appends a record for each of the sample's values.
@@ -86,7 +89,10 @@ impl Encoder {
                 Frame::Return { address, .. } => self.chain.push(address),
                 Frame::Marker(_) => {}
                 Frame::Interpreted(_) => {
-                    return Err(io::Error::new(io::ErrorKind::Unsupported, "a recording holds only machine code's frames"));
+                    return Err(io::Error::new(
+                        io::ErrorKind::Unsupported,
+                        "a recording holds only machine code's frames",
+                    ));
                 }
             }
         }

@@ -1,9 +1,9 @@
 //! The sink that keeps the recent past in memory.
 
-use super::contents::{self, Contents};
-use super::ledger::Ledger;
 use super::FileOptions;
+use super::contents::{self, Contents};
 use super::encode::Encoder;
+use super::ledger::Ledger;
 use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
 use perfuse_data::Header;
 use perfuse_records::doubt::{Doubt, Kind};

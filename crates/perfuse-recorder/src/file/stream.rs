@@ -1,9 +1,9 @@
 //! The sink that writes a file as the recording goes.
 
-use super::contents::{self, Contents};
-use super::ledger::Ledger;
 use super::FileOptions;
+use super::contents::{self, Contents};
 use super::encode::Encoder;
+use super::ledger::Ledger;
 use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
 use perfuse_data::{Header, Writer};
 use perfuse_records::{Record, SampleId};

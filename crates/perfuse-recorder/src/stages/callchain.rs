@@ -11,7 +11,8 @@ pub(super) fn append(stack: &mut Stack, chain: &Callchain, mut mode: CpuMode) {
     let mut follows_call = false;
     for address in chain.iter() {
         if address < PERF_CONTEXT_MAX {
-            let frame = if follows_call { Frame::Return { mode, address } } else { Frame::Instruction { mode, address } };
+            let frame =
+                if follows_call { Frame::Return { mode, address } } else { Frame::Instruction { mode, address } };
             stack.frames.push(frame);
             follows_call = true;
             continue;

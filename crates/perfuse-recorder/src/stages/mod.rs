@@ -81,8 +81,8 @@ impl Stages {
 
     pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {
         let events = self.context.events.iter().zip(&self.tallies);
-        events
-            .filter(|(_, tally)| tally.skidded > 0)
-            .map(|(event, tally)| Doubt::new(Kind::PRECISE_STACKS).event(event.name()).part(tally.skidded, tally.samples))
+        events.filter(|(_, tally)| tally.skidded > 0).map(|(event, tally)| {
+            Doubt::new(Kind::PRECISE_STACKS).event(event.name()).part(tally.skidded, tally.samples)
+        })
     }
 }

@@ -34,7 +34,9 @@ impl RootCheck {
         self.verdicts.resize(CACHE_SLOTS, None);
         let generation = space.generation();
         for (depth, &frame) in frames.iter().enumerate().rev() {
-            let Some(address) = frame.lookup_address().filter(|_| frame.mode() == Some(CpuMode::User)) else { continue };
+            let Some(address) = frame.lookup_address().filter(|_| frame.mode() == Some(CpuMode::User)) else {
+                continue;
+            };
             let slot = &mut self.verdicts[(address ^ address >> 8) as usize % CACHE_SLOTS];
             if let Some(known) = slot.filter(|known| known.generation == generation && known.frame == frame) {
                 return known.status;
