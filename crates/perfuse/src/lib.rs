@@ -73,3 +73,8 @@ pub use perfuse_records::doubt;
 pub use perfuse_sys as sys;
 pub use sample::Sampler;
 pub use target::Target;
+
+/// Locks a mutex, also after a panic in another thread that held it: measuring must not add a panic of its own.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

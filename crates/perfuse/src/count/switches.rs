@@ -5,11 +5,12 @@
 
 use super::plan::Flags;
 use super::tap::{Rings, Step, Switch, Tap};
+use crate::lock;
 use crate::{Error, ErrorKind, Result, system};
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 
 /// What the records of one tap come to.
@@ -138,10 +139,6 @@ impl Drop for Tracker {
         _ = self.stop.shutdown(Shutdown::Both);
         _ = self.thread.take().map(JoinHandle::join);
     }
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// `rings` are descriptors that `state` keeps open.

@@ -9,7 +9,10 @@ use std::io::{self, Read};
 /// Nanoseconds in a tick of procfs, which has a hundred a second whatever the kernel's own rate.
 const TICK: u64 = 10_000_000;
 
-/// What a thread's `stat` file says. That of a process's main thread stands for the process.
+/// The kernel's `PF_EXITING`.
+const EXITING: u64 = 4;
+
+/// What the `stat` file of a thread or a process says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskStat {
@@ -17,8 +20,12 @@ pub struct TaskStat {
     pub state: u8,
     /// The parent process.
     pub parent: u32,
-    /// The thread's time in user and kernel mode, in nanoseconds but only to a hundredth of a second.
+    /// Whether it has begun to exit.
+    pub is_exiting: bool,
+    /// Its time in user and kernel mode, in nanoseconds but only to a hundredth of a second.
     pub cpu_time: u64,
+    /// The same for the children that the process has waited for.
+    pub children_cpu_time: u64,
     /// When it started, in nanoseconds since boot. It tells a task from a later one with the same id.
     pub started: u64,
 }
@@ -29,6 +36,11 @@ impl TaskStat {
         Self::parse(&read_text(format!("/proc/{tid}/task/{tid}/stat"))?)
     }
 
+    /// That of a main thread, with the CPU time of the whole process.
+    pub fn of_process(pid: u32) -> Option<Self> {
+        Self::parse(&read_text(format!("/proc/{pid}/stat"))?)
+    }
+
     fn parse(text: &str) -> Option<Self> {
         // The name before these fields may hold anything. proc(5) numbers them from 3.
         let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
@@ -36,7 +48,9 @@ impl TaskStat {
         Some(Self {
             state: fields[0].bytes().next()?,
             parent: number(4)? as u32,
+            is_exiting: number(9)? & EXITING != 0,
             cpu_time: (number(14)? + number(15)?) * TICK,
+            children_cpu_time: (number(16)? + number(17)?) * TICK,
             started: number(22)? * TICK,
         })
     }
@@ -157,8 +171,15 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pass_for_other_fields() {
-        let text = "9 (a) S 666 (b) R 41 9 9 0 -1 4194304 81 0 0 0 3 4 0 0 20 0 1 0 123456 5750784 233";
-        let stat = TaskStat { state: b'R', parent: 41, cpu_time: 7 * TICK, started: 123_456 * TICK };
+        let text = "9 (a) S 666 (b) R 41 9 9 0 -1 4194308 81 0 0 0 3 4 5 6 20 0 1 0 123456 5750784 233";
+        let stat = TaskStat {
+            state: b'R',
+            parent: 41,
+            is_exiting: true,
+            cpu_time: 7 * TICK,
+            children_cpu_time: 11 * TICK,
+            started: 123_456 * TICK,
+        };
         assert_eq!(TaskStat::parse(text), Some(stat));
     }
 

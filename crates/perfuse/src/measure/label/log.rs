@@ -1,11 +1,12 @@
 //! Which label each thread had at which time. Nothing is logged, and no lock is taken, unless a profiler runs.
 
 use super::names::{NONE, UNKNOWN, names};
+use crate::lock;
 use crate::{sample::Clock, system};
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
 };
@@ -21,10 +22,6 @@ struct Registry {
     threads: BTreeMap<u32, Arc<Track>>,
     /// For each log, the time before which it will ask no more.
     logs: BTreeMap<u64, u64>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Track {

@@ -5,6 +5,7 @@ mod listener;
 
 pub use listener::RegionListener;
 
+use crate::lock;
 use crate::system::fork_generation;
 use std::{
     env,
@@ -13,7 +14,7 @@ use std::{
     io::{self, Read, Write},
     os::unix::ffi::OsStrExt,
     path::PathBuf,
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -87,10 +88,6 @@ fn tool() -> Option<&'static Mutex<Tool>> {
         named.then(|| Mutex::new(Tool { generation: None, link: None, depth: 0 }))
     };
     TOOL.get_or_init(find).as_ref()
-}
-
-fn lock(tool: &Mutex<Tool>) -> MutexGuard<'_, Tool> {
-    tool.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn begin(tool: &Mutex<Tool>) -> u32 {

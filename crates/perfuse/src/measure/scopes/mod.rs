@@ -16,11 +16,12 @@ use super::{
     events::{Open, failure_note},
     per_thread::PerThread,
 };
+use crate::lock;
 use std::{
     cell::RefCell,
     collections::BTreeMap,
     rc::Rc,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 use tree::{Cell, Place, Share, Tree};
 
@@ -77,10 +78,6 @@ struct State {
 struct LocalNode {
     children: BTreeMap<Box<str>, Place>,
     share: Option<(Share, Arc<Cell>)>,
-}
-
-fn lock(tree: &Mutex<Tree>) -> MutexGuard<'_, Tree> {
-    tree.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl State {
