@@ -8,6 +8,7 @@ mod scope;
 
 pub(crate) use descriptor::Descriptor;
 pub(crate) use diagnose::ring_error;
+pub(crate) use permission::kernel_mode_cure;
 pub(crate) use scope::Scope;
 
 use crate::{Error, ErrorKind, Event, Result};
@@ -84,10 +85,7 @@ impl<'a> Request<'a> {
                 // If only the call chains' kernel part was at fault, nothing that was asked for is lost.
                 let lost_something = !self.attr.exclude_kernel();
                 *self = user_only;
-                Ok((
-                    descriptor,
-                    lost_something.then(|| format!("kernel mode is left out: {}", permission::kernel_mode_cure())),
-                ))
+                Ok((descriptor, lost_something.then(|| format!("kernel mode is left out: {}", kernel_mode_cure()))))
             }
             // Some PMUs cannot tell the modes apart.
             Err(second)

@@ -27,7 +27,7 @@ fn cure(level: i32, needed: i32) -> String {
 }
 
 /// Why kernel mode is forbidden, and how to have it.
-pub(super) fn kernel_mode_cure() -> String {
+pub(crate) fn kernel_mode_cure() -> String {
     match system::paranoid() {
         Some(level @ 2..) => cure(level, 1),
         _ => "a security module forbids it; see its audit log".into(),
