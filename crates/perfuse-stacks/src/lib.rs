@@ -23,19 +23,31 @@
 //! }
 //! ```
 //!
+//! The crate's examples `unwind` and `name` run as they are, on a process that was frozen for them.
+//!
 //! # Features
 //! - `debuginfod`: lets [`Search::debuginfod_from_env`] fetch debug files over HTTP.
 
+mod carried;
+mod cfi;
+mod demangle;
 mod elf;
+mod files;
 mod find;
 mod jit;
 mod kernel;
+mod outcome;
+mod symbol;
 mod symbols;
 mod track;
 mod unwind;
 
+pub use carried::NamesError;
+pub use elf::StableFiles;
 pub use find::Search;
-pub use kernel::running_kernel_build_id;
-pub use symbols::{Frame, NamesError, Symbol, Symbolizer};
+pub use kernel::running::running_kernel_build_id;
+pub use outcome::{Status, Stop, Unwound};
+pub use symbol::{Frame, Function, FunctionId, Symbol};
+pub use symbols::{Names, SourceFile, Symbolizer};
 pub use track::{Location, Mapping, Module, ModuleId, ModuleKind, Space, Tracker};
-pub use unwind::{Status, Stop, Unwinder, Unwound};
+pub use unwind::Unwinder;

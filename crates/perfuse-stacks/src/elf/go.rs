@@ -1,7 +1,7 @@
 //! The function table of the Go runtime (1.18 and later). Stripping leaves it in place, and it alone tells which
 //! functions are the outermost of a stack and which switch stacks.
 
-use super::{Elf, Function};
+use super::{Elf, FunctionSymbol};
 use gimli::{EndianSlice, Endianity, Reader, RunTimeEndian};
 
 pub(crate) struct GoTable {
@@ -25,6 +25,7 @@ pub(crate) struct GoFunction<'a> {
     table: &'a GoTable,
     record: usize,
     start: u64,
+    size: u64,
     address: u64,
 }
 
@@ -83,19 +84,24 @@ impl GoTable {
             table: self,
             record,
             start: self.text.checked_add(start(low)? as u64).filter(|&start| start <= address)?,
+            size: start(high)?.checked_sub(start(low)?)? as u64,
             address,
         })
     }
 }
 
 impl GoFunction<'_> {
+    pub(crate) fn start(&self) -> u64 {
+        self.start
+    }
+
     pub(crate) fn name(&self) -> &[u8] {
         self.table.u32(self.record, 1).and_then(|at| self.table.string(self.table.names, at)).unwrap_or_default()
     }
 
     /// `None` in the padding after the function.
-    pub(crate) fn function(&self) -> Option<Function> {
-        self.frame_size().map(|_| Function { start: self.start, name: self.name().to_vec() })
+    pub(crate) fn function(&self) -> Option<FunctionSymbol> {
+        self.frame_size().map(|_| FunctionSymbol::new(self.start, self.size, self.name().to_vec()))
     }
 
     fn has_flag(&self, flag: u8) -> bool {

@@ -1,8 +1,42 @@
 //! The two things here that are read through a mapping: large files, on request, and our own vDSO.
 #![allow(unsafe_code)] // Neither has a safe interface.
 
-use super::Source;
+use rustix::fs::{AtFlags, StatxAttributes, StatxFlags};
+use std::fs::File;
 use std::ops::Deref;
+
+/// A promise that no binary or debug file is written to while it is in use, which lets them be
+/// [mapped](crate::Search::map_files).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StableFiles(());
+
+impl StableFiles {
+    /// Makes the promise. It suits a short-lived command, and not a daemon.
+    ///
+    /// # Safety
+    /// No file that is found under it may be written to or cut short while its tracker or symbolizer lives. Renaming and
+    /// deleting are harmless. In practice, a file that is cut short ends the process with SIGBUS.
+    pub unsafe fn promise() -> Self {
+        Self(())
+    }
+}
+
+/// Which files may be mapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MapPolicy {
+    Never,
+    Immutable,
+    Any(StableFiles),
+}
+
+/// Whether the kernel lets nobody change a file: it is under fs-verity, or on a file system that cannot be written.
+fn is_immutable(file: &File) -> bool {
+    const SQUASHFS: u32 = 0x7371_7368;
+    const EROFS: u32 = 0xe0f5_e1e2;
+    let status = rustix::fs::statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::empty());
+    status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::VERITY))
+        || rustix::fs::fstatfs(file).is_ok_and(|system| matches!(system.f_type as u32, SQUASHFS | EROFS))
+}
 
 /// The contents of a file or a section.
 #[derive(Debug)]
@@ -12,14 +46,20 @@ pub(crate) enum Bytes {
 }
 
 impl Bytes {
-    pub(super) fn map(source: &Source, offset: u64, len: u64) -> Option<Self> {
-        offset.checked_add(len).filter(|&end| end <= source.len())?;
+    pub(super) fn map(file: &File, offset: u64, len: u64, policy: MapPolicy) -> Option<Self> {
+        let is_stable = match policy {
+            MapPolicy::Never => false,
+            MapPolicy::Immutable => is_immutable(file),
+            MapPolicy::Any(_) => true,
+        };
+        if !is_stable || offset.checked_add(len)? > file.metadata().ok()?.len() {
+            return None;
+        }
         let len = usize::try_from(len).ok()?;
-        // SAFETY: the range is within the file and is only read. By `Search::map_debug_info`, the caller has taken on
-        // that the file is not rewritten meanwhile.
-        let map =
-            source.with_file(|file| unsafe { memmap2::MmapOptions::new().offset(offset).len(len).map(file) }.ok());
-        map.map(Self::Mapped)
+        // SAFETY: the range is within the file and is only read. The file does not change: either the kernel sees to
+        // that, or the caller of `StableFiles::promise` has taken it on.
+        let map = unsafe { memmap2::MmapOptions::new().offset(offset).len(len).map(file) };
+        map.ok().map(Self::Mapped)
     }
 }
 

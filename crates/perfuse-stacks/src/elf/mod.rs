@@ -7,11 +7,13 @@ mod source;
 mod symtab;
 
 pub(crate) use go::GoTable;
-pub(crate) use memory::{Bytes, own_vdso};
+pub use memory::StableFiles;
+pub(crate) use memory::{Bytes, MapPolicy, own_vdso};
 pub(crate) use plt::Stubs;
-pub(crate) use source::{Held, Source, open_regular};
-pub(crate) use symtab::{Function, SymbolTable};
+pub(crate) use source::Source;
+pub(crate) use symtab::{Alias, FunctionSymbol, SymbolTable};
 
+use crate::files::Opened;
 use gimli::{Endianity, RunTimeEndian};
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
@@ -23,8 +25,6 @@ use std::path::Path;
 const MAX_GROWTH: u64 = 1100;
 const MAX_INFLATED: u64 = 4 << 30;
 const MAX_MINI_DEBUG_INFO: u64 = 128 << 20;
-/// Smaller files and sections are read even where mapping is allowed.
-const WORTH_MAPPING: u64 = 1 << 20;
 
 /// The headers of an ELF file, and the way to the rest.
 #[derive(Debug)]
@@ -71,7 +71,7 @@ impl Section {
 
 impl Elf {
     pub(crate) fn open(path: &Path) -> Option<Self> {
-        Self::parse(Source::open(path)?)
+        Self::parse(Source::file(Opened::new(path)?, path))
     }
 
     pub(crate) fn parse(source: Source) -> Option<Self> {
@@ -168,10 +168,9 @@ impl Elf {
     }
 
     /// Like [`read`](Self::read), but maps a large section if that is allowed.
-    pub(crate) fn load(&self, section: &Section, may_map: bool) -> Option<Bytes> {
+    pub(crate) fn load(&self, section: &Section, policy: MapPolicy) -> Option<Bytes> {
         let is_plain = !section.is_compressed && !section.name.starts_with(b".zdebug");
-        let map = may_map && is_plain && section.size >= WORTH_MAPPING;
-        let mapped = map.then(|| Bytes::map(&self.source, section.offset, section.size)).flatten();
+        let mapped = is_plain.then(|| self.source.map_part(section.offset, section.size, policy)).flatten();
         mapped.or_else(|| self.read(section).map(Bytes::Read))
     }
 

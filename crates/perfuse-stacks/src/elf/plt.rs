@@ -3,10 +3,11 @@
 //! A stub jumps through a slot of the GOT, and a relocation says whose slot that is. Decoding the jump is right for
 //! every linker's layout; counting entries is the fallback for other architectures.
 
-use super::{Elf, Function, Section};
+use super::{Elf, FunctionSymbol, Section};
 use gimli::Endianity;
 use object::elf;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 #[derive(Clone, Copy, Debug)]
 enum Target {
@@ -59,17 +60,18 @@ impl Stubs {
         &self,
         elf: &Elf,
         address: u64,
-        function_at: impl Fn(u64) -> Option<Function>,
-    ) -> Option<Function> {
+        function_at: impl Fn(u64) -> Option<FunctionSymbol>,
+    ) -> Option<FunctionSymbol> {
         let section = elf.plt_at(address)?;
         let counted = |header: u64, size: u64| {
             let index = (address - section.address).checked_sub(header)? / size;
             let is_regular = section.size == header + size * self.in_order.len() as u64;
-            Some((section.address + header + index * size, *self.in_order.get(index as usize).filter(|_| is_regular)?))
+            let start = section.address + header + index * size;
+            Some((start..start.saturating_add(size), *self.in_order.get(index as usize).filter(|_| is_regular)?))
         };
-        let decoded = |(start, slot)| Some((start, *self.by_slot.get(&slot)?));
+        let decoded = |(code, slot)| Some((code, *self.by_slot.get(&slot)?));
         section.address.checked_add(section.size)?;
-        let (start, target) = match elf.machine {
+        let (code, target) = match elf.machine {
             elf::EM_X86_64 => decoded(x86_64_slot(elf, section, address)?),
             elf::EM_AARCH64 => decoded(aarch64_slot(elf, section, address)?),
             elf::EM_386 if section.name == b".plt.sec" => counted(0, 16),
@@ -88,12 +90,12 @@ impl Stubs {
                 elf.source.string(elf.sections.get(symbols.link)?.offset.checked_add(name.into())?)?
             }
         };
-        Some(Function { start, name })
+        Some(FunctionSymbol::new(code.start, code.end - code.start, name))
     }
 }
 
-/// The start of the stub, and the slot of its `jmp *slot(%rip)`.
-fn x86_64_slot(elf: &Elf, section: &Section, address: u64) -> Option<(u64, u64)> {
+/// The code of the stub, and the slot of its `jmp *slot(%rip)`.
+fn x86_64_slot(elf: &Elf, section: &Section, address: u64) -> Option<(Range<u64>, u64)> {
     // A static program's stubs are 8 bytes long, and their section does not say so.
     let is_short = || elf.read_at_address(section.address, 8).is_some_and(|code| code.ends_with(&[0x66, 0x90]));
     let size = if section.entry_size == 8 || is_short() { 8 } else { 16 };
@@ -105,11 +107,11 @@ fn x86_64_slot(elf: &Elf, section: &Section, address: u64) -> Option<(u64, u64)>
     let rest = rest.strip_prefix(&[0xf2]).unwrap_or(rest);
     let (distance, rest) = rest.strip_prefix(&[0xff, 0x25])?.split_first_chunk()?;
     let next = start.wrapping_add((code.len() - rest.len()) as u64);
-    Some((start, next.wrapping_add_signed(i32::from_le_bytes(*distance).into())))
+    Some((start..start.saturating_add(size), next.wrapping_add_signed(i32::from_le_bytes(*distance).into())))
 }
 
-/// The start of the stub, and the slot of its `adrp x16, page; ldr x17, [x16, offset]`.
-fn aarch64_slot(elf: &Elf, section: &Section, address: u64) -> Option<(u64, u64)> {
+/// The code of the stub, and the slot of its `adrp x16, page; ldr x17, [x16, offset]`.
+fn aarch64_slot(elf: &Elf, section: &Section, address: u64) -> Option<(Range<u64>, u64)> {
     const BTI_C: u32 = 0xd503_245f;
     let pair = |at: u64| {
         let code = elf.read_at_address(at, 8).filter(|code| code.len() == 8)?;
@@ -121,6 +123,8 @@ fn aarch64_slot(elf: &Elf, section: &Section, address: u64) -> Option<(u64, u64)
             pair(at).filter(|[adrp, ldr]| adrp & 0x9f00_001f == 0x9000_0010 && ldr & 0xffc0_03ff == 0xf940_0211)?;
         let pages = ((((adrp >> 5) << 2 | (adrp >> 29) & 3) << 11) as i32) >> 11;
         let page = (at & !0xfff).wrapping_add_signed(i64::from(pages) << 12);
-        Some((at.min(address), page.wrapping_add(u64::from((ldr >> 10) & 0xfff) * 8)))
+        let has_landing_pad = pair(at.wrapping_sub(4)).is_some_and(|[before, _]| before == BTI_C);
+        let start = if has_landing_pad { at.saturating_sub(4) } else { at };
+        Some((start..at.saturating_add(16), page.wrapping_add(u64::from((ldr >> 10) & 0xfff) * 8)))
     })
 }

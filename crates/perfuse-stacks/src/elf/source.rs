@@ -1,95 +1,42 @@
 //! The bytes of a file that may be deleted, rewritten or cut short at any time.
 
-use super::Bytes;
-use std::fs::{self, File, Metadata};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use super::memory::{Bytes, MapPolicy};
+use crate::files::{Held, Opened, Stamp};
+use std::fs::{File, Metadata};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Smaller files and sections are read even where mapping is allowed.
+const WORTH_MAPPING: u64 = 1 << 20;
 
 /// A file that is read with `pread`, so that one which shrinks gives errors and no SIGBUS; or bytes in memory.
 #[derive(Debug)]
 pub(crate) enum Source {
-    File { held: Option<Held>, path: PathBuf, stamp: Stamp, map: Option<Bytes> },
+    File { held: Option<Held>, path: PathBuf, metadata: Box<Metadata>, map: Option<Bytes> },
     Memory(Vec<u8>),
 }
 
-/// What changes when a file is rewritten or replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    inode: u64,
-    len: u64,
-    modified: (i64, i64),
-}
-
-impl Stamp {
-    fn of(metadata: &Metadata) -> Self {
-        Self { inode: metadata.ino(), len: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) }
-    }
-}
-
-/// A descriptor that keeps its file within reach. Together they take at most a quarter of the process's limit.
-#[derive(Debug)]
-pub(crate) struct Held(File);
-
-static HELD: AtomicUsize = AtomicUsize::new(0);
-
-impl Held {
-    pub(crate) fn new(file: File) -> Option<Self> {
-        let earlier = HELD.fetch_add(1, Ordering::Relaxed);
-        let held = Self(file);
-        (earlier < 32 || earlier < descriptor_limit() / 4).then_some(held)
-    }
-
-    /// A path that leads to the file for as long as it is held.
-    pub(crate) fn path(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        HELD.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
-fn descriptor_limit() -> usize {
-    static LIMIT: OnceLock<usize> = OnceLock::new();
-    let read = || {
-        let limits = fs::read_to_string("/proc/self/limits").ok()?;
-        limits.split_once("Max open files")?.1.split_whitespace().next()?.parse().ok()
-    };
-    *LIMIT.get_or_init(|| read().unwrap_or(1024))
-}
-
-/// Opens a regular file. A recording can name anything, and opening a FIFO or a device would block or act.
-pub(crate) fn open_regular(path: &Path) -> Option<(File, Metadata)> {
-    fs::metadata(path).ok().filter(Metadata::is_file)?;
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()?;
-    let metadata = file.metadata().ok().filter(Metadata::is_file)?;
-    Some((file, metadata))
-}
-
 impl Source {
-    pub(crate) fn open(path: &Path) -> Option<Self> {
-        let (file, metadata) = open_regular(path)?;
-        Some(Self::File { held: Held::new(file), path: path.into(), stamp: Stamp::of(&metadata), map: None })
+    pub(crate) fn file(opened: Opened, path: &Path) -> Self {
+        Self::File { held: Held::new(opened.file), path: path.into(), metadata: opened.metadata.into(), map: None }
     }
 
-    /// Serves all later reads from a mapping, which is quicker for many small ones. See `Search::map_debug_info`.
-    pub(crate) fn map(&mut self) {
+    /// Serves all later reads from a mapping if it may, which is quicker for many small ones.
+    pub(crate) fn map(&mut self, policy: MapPolicy) {
         // A 32-bit process has no room for the likes of LLVM.
-        let is_worth_it = usize::BITS >= 64 && self.len() >= super::WORTH_MAPPING;
-        let whole = is_worth_it.then(|| Bytes::map(self, 0, self.len())).flatten();
+        let whole = (usize::BITS >= 64).then(|| self.map_part(0, self.len(), policy)).flatten();
         if let Self::File { map, .. } = self {
             *map = whole;
         }
     }
 
+    pub(super) fn map_part(&self, offset: u64, len: u64, policy: MapPolicy) -> Option<Bytes> {
+        (len >= WORTH_MAPPING).then(|| self.with_file(|file| Bytes::map(file, offset, len, policy))).flatten()
+    }
+
     pub(crate) fn len(&self) -> u64 {
         match self {
-            Self::File { stamp, .. } => stamp.len,
+            Self::File { metadata, .. } => metadata.len(),
             Self::Memory(bytes) => bytes.len() as u64,
         }
     }
@@ -101,27 +48,41 @@ impl Source {
         }
     }
 
-    pub(crate) fn inode(&self) -> Option<u64> {
+    /// As it was when the file was opened.
+    pub(crate) fn metadata(&self) -> Option<&Metadata> {
         match self {
-            Self::File { stamp, .. } => Some(stamp.inode),
+            Self::File { metadata, .. } => Some(metadata),
             Self::Memory(_) => None,
         }
     }
 
-    /// Whether the file still holds what it held when it was opened.
-    pub(crate) fn is_intact(&self) -> bool {
-        match self {
-            Self::File { stamp, .. } => {
-                self.with_file(|file| file.metadata().ok()).map(|m| Stamp::of(&m)) == Some(*stamp)
-            }
-            Self::Memory(_) => true,
-        }
+    pub(crate) fn inode(&self) -> Option<u64> {
+        self.metadata().map(Metadata::ino)
     }
 
-    pub(crate) fn with_file<T>(&self, action: impl FnOnce(&File) -> Option<T>) -> Option<T> {
+    /// Whether the file still holds what it held when it was opened.
+    pub(crate) fn is_intact(&self) -> bool {
+        self.metadata().map(Stamp::of) == self.metadata_now().as_ref().map(Stamp::of)
+    }
+
+    /// Whether the file has been deleted or overwritten, so that nothing will map it again.
+    pub(crate) fn is_gone(&self) -> bool {
+        self.metadata_now().is_none_or(|now| now.nlink() == 0) || !self.is_intact()
+    }
+
+    fn metadata_now(&self) -> Option<Metadata> {
+        self.with_file(|file| file.metadata().ok())
+    }
+
+    fn with_file<T>(&self, action: impl FnOnce(&File) -> Option<T>) -> Option<T> {
         match self {
-            Self::File { held: Some(held), .. } => action(&held.0),
-            Self::File { path, stamp, .. } => action(&open_regular(path).filter(|(_, m)| Stamp::of(m) == *stamp)?.0),
+            Self::File { held: Some(held), .. } => action(held.file()),
+            Self::File { path, metadata, .. } => {
+                let again = Opened::new(path)?;
+                let is_same =
+                    again.metadata.ino() == metadata.ino() && Stamp::of(&again.metadata) == Stamp::of(metadata);
+                is_same.then(|| action(&again.file))?
+            }
             Self::Memory(_) => None,
         }
     }

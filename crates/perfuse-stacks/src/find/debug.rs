@@ -1,39 +1,47 @@
 //! Separate debug files.
 
-use super::{Search, as_path, identity, same_build_id, under};
+use super::identity::{self, has_id};
+use super::search::Search;
 use crate::elf::Elf;
+use crate::files::{Access, as_path, under};
 use gimli::Endianity;
 use std::path::{Path, PathBuf};
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 
 impl Search {
-    /// The debug file with this build id, on this machine. `process_root` is the root folder of a live process.
-    fn local_debug_file(&self, id: &[u8], process_root: Option<&Path>) -> Option<Elf> {
-        let filed = identity::spellings(id).map(|id| PathBuf::from(format!("{DEBUG_ROOT}/.build-id/{id}.debug")));
-        let filed = filed.flat_map(|path| self.rooted(&path).chain(process_root.map(|root| under(root, &path))));
-        let mut files = filed.chain(self.cached(id, "debug")).filter_map(|path| Elf::open(&path));
-        files.find(|elf| has_id(elf, id))
+    /// The debug file with this build id, on this machine or in the root folder of a live process.
+    fn local_debug_file(&self, id: &[u8], access: &Access) -> Option<Elf> {
+        let filed = || identity::spellings(id).map(|id| PathBuf::from(format!("{DEBUG_ROOT}/.build-id/{id}.debug")));
+        let ours = filed().flat_map(|path| self.rooted(&path)).chain(self.cached(id, "debug"));
+        let theirs = filed().filter_map(|path| self.open_named(&under(access.process_root()?, &path), access));
+        ours.filter_map(|path| Elf::open(&path)).chain(theirs).find(|elf| has_id(elf, id))
     }
 
     /// The debug file of the binary at `path`, which itself may be lost.
-    pub(crate) fn debug_file(&self, path: &Path, binary: Option<&Elf>, id: Option<&[u8]>, pid: u32) -> Option<Elf> {
-        let root = self.is_live.then(|| PathBuf::from(format!("/proc/{pid}/root")));
-        (id.and_then(|id| self.local_debug_file(id, root.as_deref())))
-            .or_else(|| self.linked_debug_file(path, binary?))
+    pub(crate) fn debug_file(
+        &self,
+        path: &Path,
+        binary: Option<&Elf>,
+        id: Option<&[u8]>,
+        access: &Access,
+    ) -> Option<Elf> {
+        (id.and_then(|id| self.local_debug_file(id, access)))
+            .or_else(|| self.linked_debug_file(path, binary?, access))
             .or_else(|| self.download(id?, "debuginfo"))
     }
 
     /// Follows `.gnu_debuglink`: a file name and the checksum of that file.
-    fn linked_debug_file(&self, path: &Path, binary: &Elf) -> Option<Elf> {
+    fn linked_debug_file(&self, path: &Path, binary: &Elf, access: &Access) -> Option<Elf> {
         let (name, rest) = binary.link(".gnu_debuglink")?;
         let (name, checksum) = (as_path(&name).file_name()?, binary.endian.read_u32(rest.last_chunk::<4>()?));
         let home = path.parent()?;
         let folders = [home.to_owned(), home.join(".debug"), under(DEBUG_ROOT.as_ref(), home)];
         let found_in = binary.source.path().and_then(Path::parent).filter(|&folder| folder != home);
         let beside = found_in.into_iter().flat_map(|folder| [folder.to_owned(), folder.join(".debug")]);
-        let mut files =
-            beside.chain(folders.iter().flat_map(|f| self.rooted(f))).filter_map(|f| Elf::open(&f.join(name)));
+        let mut files = beside
+            .chain(folders.iter().flat_map(|f| self.rooted(f)))
+            .filter_map(|f| self.open_named(&f.join(name), access));
         files.find(|elf| match &binary.build_id {
             _ if elf.source.inode() == binary.source.inode() => false,
             Some(id) if elf.build_id.is_some() => has_id(elf, id),
@@ -42,12 +50,12 @@ impl Search {
     }
 
     /// Follows `.gnu_debugaltlink`, to the DWARF that `dwz` has moved out of several files.
-    pub(crate) fn shared_debug_file(&self, debug: &Elf) -> Option<Elf> {
+    pub(crate) fn shared_debug_file(&self, debug: &Elf, access: &Access) -> Option<Elf> {
         let (name, id) = debug.link(".gnu_debugaltlink")?;
         let own = debug.source.path().and_then(|path| path.canonicalize().ok());
         let path = own.as_deref().and_then(Path::parent).unwrap_or("/".as_ref()).join(as_path(&name));
-        (self.rooted(&path).filter_map(|path| Elf::open(&path)).find(|elf| has_id(elf, &id)))
-            .or_else(|| self.local_debug_file(&id, None))
+        (self.rooted(&path).filter_map(|path| self.open_named(&path, access)).find(|elf| has_id(elf, &id)))
+            .or_else(|| self.local_debug_file(&id, access))
             .or_else(|| self.download(&id, "debuginfo"))
     }
 
@@ -61,21 +69,19 @@ impl Search {
             format!("/boot/vmlinux-{release}"),
             "/vmlinux".into(),
         ];
-        let places = places.iter().flat_map(|place| self.rooted(place.as_ref())).chain(self.cached(id, "elf"));
+        // The release is the recording's word, and may be a path.
+        let places = places.iter().flat_map(|place| self.rooted(place.as_ref()));
         places
-            .filter_map(|path| Elf::open(&path))
+            .filter_map(|path| self.open_named(&path, &self.access()))
+            .chain(self.cached(id, "elf").iter().filter_map(|path| Elf::open(path)))
             .find(|elf| has_id(elf, id))
-            .or_else(|| self.local_debug_file(id, None))
+            .or_else(|| self.local_debug_file(id, &self.access()))
     }
 }
 
 /// Whether a debug file belongs to a package, and so can be had again for as long as that package can.
 pub(crate) fn is_packaged(debug: &Elf) -> bool {
     debug.source.path().is_some_and(|path| path.starts_with(DEBUG_ROOT))
-}
-
-pub(super) fn has_id(elf: &Elf, id: &[u8]) -> bool {
-    elf.build_id.as_ref().is_some_and(|own| same_build_id(own, id))
 }
 
 fn crc32(elf: &Elf) -> Option<u32> {

@@ -1,7 +1,21 @@
 //! Telling whether a file is the one that was mapped.
 
-use super::Lack;
 use crate::elf::Elf;
+use perfuse_records::FileId;
+
+/// The kernel's generations of an inode have 32 bits. Above them we count how often the file has been overwritten.
+const OVERWRITE: u64 = 1 << 32;
+
+/// Why a module's file is not used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lack {
+    Missing,
+    OtherBuildId,
+    /// It has no build id, and its inode or its times say that it may be another.
+    Unverified,
+    /// It was written to after it was mapped.
+    Overwritten,
+}
 
 /// What a record says about the file that it maps.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -12,6 +26,37 @@ pub(crate) enum Identity {
 }
 
 impl Identity {
+    pub(crate) fn of(file: FileId<'_>) -> Self {
+        match file {
+            FileId::BuildId(id) if id.iter().any(|&byte| byte != 0) => Self::BuildId(id.to_vec()),
+            FileId::Inode { major, minor, inode, generation } if inode != 0 => {
+                Self::Inode { device: u64::from(major) << 32 | u64::from(minor), inode, generation }
+            }
+            _ => Self::Unknown,
+        }
+    }
+
+    /// The reverse of [`of`](Self::of).
+    pub(crate) fn file_id(&self) -> FileId<'_> {
+        match *self {
+            Self::Unknown => FileId::Unknown,
+            Self::BuildId(ref id) => FileId::BuildId(id),
+            Self::Inode { device, inode, generation } => {
+                FileId::Inode { major: (device >> 32) as u32, minor: device as u32, inode, generation }
+            }
+        }
+    }
+
+    /// That of what the file holds after it has been overwritten in place, which the kernel does not tell apart.
+    pub(crate) fn overwritten(&self) -> Self {
+        match *self {
+            Self::Inode { device, inode, generation } => {
+                Self::Inode { device, inode, generation: generation.wrapping_add(OVERWRITE) }
+            }
+            _ => self.clone(),
+        }
+    }
+
     pub(crate) fn build_id(&self) -> Option<&[u8]> {
         match self {
             Self::BuildId(id) => Some(id),
@@ -21,12 +66,10 @@ impl Identity {
 
     pub(crate) fn check(&self, elf: &Elf) -> Result<(), Lack> {
         match self {
-            Self::BuildId(id) if !elf.build_id.as_ref().is_some_and(|own| same_build_id(id, own)) => {
-                Err(Lack::OtherBuildId)
-            }
+            Self::BuildId(id) if !has_id(elf, id) => Err(Lack::OtherBuildId),
             // Overlayfs and Btrfs show another device than the kernel records, and overlayfs tags the inode's top bits.
             Self::Inode { inode, .. } if elf.source.inode().map(|own| own as u32) != Some(*inode as u32) => {
-                Err(Lack::OtherInode)
+                Err(Lack::Unverified)
             }
             _ => Ok(()),
         }
@@ -45,6 +88,10 @@ impl Identity {
 /// Recordings hold at most 20 bytes of an id, and old ones pad a shorter id with zeros.
 pub(crate) fn same_build_id(a: &[u8], b: &[u8]) -> bool {
     (0..20).all(|at| a.get(at).unwrap_or(&0) == b.get(at).unwrap_or(&0))
+}
+
+pub(super) fn has_id(elf: &Elf, id: &[u8]) -> bool {
+    elf.build_id.as_ref().is_some_and(|own| same_build_id(own, id))
 }
 
 pub(super) fn hex(bytes: &[u8]) -> String {

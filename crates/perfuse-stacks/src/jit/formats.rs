@@ -1,6 +1,6 @@
 //! The two formats in which runtimes list their code. Either file may end in the middle of an entry.
 
-use super::JitFunction;
+use super::table::JitFunction;
 use crate::elf::Source;
 use gimli::{EndianSlice, Reader, RunTimeEndian};
 use rustc_hash::FxHashMap;

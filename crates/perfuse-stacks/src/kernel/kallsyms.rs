@@ -1,20 +1,20 @@
 //! The kernel's list of its symbols.
 
-use crate::elf::Function;
+use crate::elf::FunctionSymbol;
 use std::ops::Range;
 
 /// kallsyms has no sizes. A function ends at the next symbol, or this far on if that is another module's or none.
 const LAST_FUNCTION: u64 = 4096;
 
 /// Lines of `ADDRESS TYPE NAME`, followed by a tab and `[MODULE]` for a module's.
-pub(super) struct Kallsyms {
+pub(crate) struct Kallsyms {
     text: Vec<u8>,
     /// Each symbol's address and the rest of its line, by address.
     symbols: Vec<(u64, Range<u32>)>,
 }
 
 impl Kallsyms {
-    pub(super) fn parse(text: Vec<u8>) -> Option<Self> {
+    pub(crate) fn parse(text: Vec<u8>) -> Option<Self> {
         u32::try_from(text.len()).ok()?;
         let (mut symbols, mut start) = (Vec::new(), 0);
         let width = text.iter().position(|&byte| byte == b' ')?;
@@ -37,16 +37,16 @@ impl Kallsyms {
         (line[0], fields.next().unwrap_or_default(), fields.next().unwrap_or_default())
     }
 
-    pub(super) fn address_of(&self, name: &[u8]) -> Option<u64> {
+    pub(crate) fn address_of(&self, name: &[u8]) -> Option<u64> {
         (0..self.symbols.len()).find(|&index| self.fields(index).1 == name).map(|index| self.symbols[index].0)
     }
 
-    pub(super) fn covers(&self, address: u64) -> bool {
+    pub(crate) fn covers(&self, address: u64) -> bool {
         self.function(address).is_some()
     }
 
     /// With the module that it belongs to.
-    pub(super) fn function(&self, address: u64) -> Option<(Function, &[u8])> {
+    pub(crate) fn function(&self, address: u64) -> Option<(FunctionSymbol, &[u8])> {
         let next = self.symbols.partition_point(|symbol| symbol.0 <= address);
         let start = self.symbols[..next].last()?.0;
         let aliases =
@@ -56,9 +56,9 @@ impl Kallsyms {
         let underscores = |name: &[u8]| name.iter().take_while(|&&byte| byte == b'_').count();
         let (_, name, owner) =
             code.min_by_key(|&(kind, name, _)| (kind | 0x20 == b'w', kind != b'T', underscores(name)))?;
-        let is_bounded =
-            self.symbols.get(next).is_some_and(|after| self.fields(next).2 == owner && after.0 - start < 1 << 20);
-        (is_bounded || address - start < LAST_FUNCTION).then(|| (Function { start, name: name.to_vec() }, owner))
+        let distance = self.symbols.get(next).filter(|_| self.fields(next).2 == owner).map(|after| after.0 - start);
+        let size = distance.filter(|&distance| distance < 1 << 20).unwrap_or(LAST_FUNCTION);
+        (address - start < size).then(|| (FunctionSymbol::new(start, size, name.to_vec()), owner))
     }
 }
 

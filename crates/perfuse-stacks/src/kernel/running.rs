@@ -4,14 +4,29 @@
 //! which are fixed for a boot, then the boot's id, then a checksum. They are real addresses, so the copy is private.
 
 use super::kallsyms::Kallsyms;
-use crate::elf::open_regular;
-use crate::find::{cache_home, is_ours, write_whole};
+use crate::elf::build_id_in_notes;
+use crate::files::{Opened, cache_home, is_ours, write_whole};
+use crate::find::same_build_id;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
 
+/// The build id of the kernel that is running, for the header of a recording.
+#[doc(hidden)]
+pub fn running_kernel_build_id() -> Option<Vec<u8>> {
+    build_id_in_notes(&fs::read("/sys/kernel/notes").ok()?, gimli::NativeEndian::default())
+}
+
+/// Whether a recording's kernel is the one that runs here. The release decides only where a build id cannot.
+pub(crate) fn is_running(build_id: Option<&[u8]>, release: Option<&str>) -> bool {
+    match (build_id, running_kernel_build_id()) {
+        (Some(recorded), Some(running)) => same_build_id(recorded, &running),
+        _ => release.is_some_and(|release| rustix::system::uname().release().to_bytes() == release.as_bytes()),
+    }
+}
+
 /// With the symbols of modules and BPF programs, which come and go.
-pub(super) fn all() -> Option<Vec<u8>> {
+pub(crate) fn all() -> Option<Vec<u8>> {
     // The file states no size.
     let mut text = Vec::with_capacity(8 << 20);
     File::open("/proc/kallsyms").ok()?.read_to_end(&mut text).ok()?;
@@ -19,7 +34,7 @@ pub(super) fn all() -> Option<Vec<u8>> {
 }
 
 /// Without them. `None` if this user may not see addresses, whatever copy there is.
-pub(super) fn core() -> Option<Kallsyms> {
+pub(crate) fn core() -> Option<Kallsyms> {
     let mut head = [0; 2048];
     File::open("/proc/kallsyms").ok()?.read_exact(&mut head).ok()?;
     let is_hidden = |line: &[u8]| line.iter().take_while(|&&byte| byte != b' ').all(|&byte| byte == b'0');
@@ -42,9 +57,7 @@ pub(super) fn core() -> Option<Kallsyms> {
 }
 
 fn read_copy(path: &Path, boot: &[u8]) -> Option<Vec<u8>> {
-    let (mut file, _) = open_regular(path).filter(|(_, metadata)| is_ours(metadata) && metadata.len() < 256 << 20)?;
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes).ok()?;
+    let mut bytes = Opened::new(path).filter(|copy| is_ours(&copy.metadata))?.read_all(256 << 20)?;
     let (rest, checksum) = bytes.split_last_chunk()?;
     let text = rest.strip_suffix(boot).filter(|text| crc32fast::hash(text).to_le_bytes() == *checksum)?;
     bytes.truncate(text.len());

@@ -1,60 +1,71 @@
 //! Naming the locations of one module.
 
-use super::demangle::demangle;
-use super::dwarf::Dwarf;
-use super::notes::Doubt;
-use super::{Frame, Symbol};
-use crate::find::is_packaged;
-use crate::kernel::KernelSymbols;
-use crate::{Location, Module, ModuleKind, Tracker};
+use super::doubts::Trouble;
+use super::dwarf::{Dwarf, Outer};
+use super::folded::folded;
+use super::kernel::KernelSymbols;
+use crate::carried::{CarriedModule, Digest};
+use crate::demangle::{Mangling, demangle};
+use crate::elf::FunctionSymbol;
+use crate::find::{Lack, is_packaged};
+use crate::symbol::{Declaration, Function, Symbol};
+use crate::track::{Location, Module, ModuleKind, Tracker};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-/// Forks of forks inherit JIT code through this many generations.
-const ANCESTORS: usize = 8;
+/// How much is wanted beside the name of the function.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Detail {
+    pub(super) inlines: bool,
+    pub(super) lines: bool,
+    /// False to leave the DWARF of packaged debug files to whoever reads the names later.
+    pub(super) packaged_dwarf: bool,
+}
+
+impl Detail {
+    fn reads_dwarf(self, module: &Module) -> bool {
+        (self.inlines || self.lines) && (self.packaged_dwarf || !module.debug_file().is_some_and(is_packaged))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub(super) tracker: &'a Tracker,
     pub(super) kernel: &'a KernelSymbols,
-    pub(super) inlines: bool,
-    pub(super) lines: bool,
-    /// Whether to leave the DWARF of packaged debug files to whoever reads the names later.
-    pub(super) is_export: bool,
-}
-
-impl Context<'_> {
-    pub(super) fn reads_dwarf(&self, module: &Module) -> bool {
-        (self.inlines || self.lines) && !(self.is_export && module.debug_file().is_some_and(is_packaged))
-    }
+    pub(super) detail: Detail,
 }
 
 #[derive(Default)]
 pub(super) struct Resolver {
-    pub(super) known: FxHashMap<(u64, u32), Option<Symbol>>,
-    /// Demangled names by the start of their function.
-    names: FxHashMap<u64, Arc<str>>,
+    known: FxHashMap<Location, Option<Symbol>>,
+    /// By their linked addresses.
+    functions: FxHashMap<u64, Arc<Function>>,
     dwarf: Option<Option<Box<Dwarf>>>,
-    pub(super) doubt: Option<Doubt>,
+    pub(super) trouble: Option<Trouble>,
     pub(super) has_named_any: bool,
 }
 
 impl Resolver {
     pub(super) fn resolve(&mut self, context: Context<'_>, location: Location) -> Option<&Symbol> {
-        let (module, key) = (context.tracker.module(location.module), (location.offset, location.version));
+        let module = context.tracker.module(location.module);
         // A live runtime may list a function after we have seen it run.
-        let may_appear = module.kind() == ModuleKind::Jit && module.search.is_live;
-        if self.known.get(&key).is_none_or(|known| known.is_none() && may_appear) {
+        let may_appear = module.kind() == ModuleKind::Jit && module.search.is_live();
+        if self.known.get(&location).is_none_or(|known| known.is_none() && may_appear) {
             let symbol = self.look_up(context, module, location);
             self.has_named_any |= symbol.is_some();
-            self.known.insert(key, symbol.map(|symbol| symbol.reduced(context.inlines, context.lines)));
+            let Detail { inlines, lines, .. } = context.detail;
+            self.known.insert(location, symbol.map(|symbol| symbol.reduced(inlines, lines)));
         }
-        self.known.get(&key)?.as_ref()
+        self.known.get(&location)?.as_ref()
+    }
+
+    pub(super) fn digest(&mut self, module: &Module, path: &str) -> Option<Digest> {
+        self.dwarf.as_mut()?.as_mut()?.digest(module, path)
     }
 
     fn look_up(&mut self, context: Context<'_>, module: &Module, location: Location) -> Option<Symbol> {
         let offset = location.offset;
-        let recorded = module.search.carried.as_ref().and_then(|carried| carried.module(module));
+        let recorded = module.carried();
         let carried = recorded.and_then(|recorded| recorded.symbols.get(&offset));
         let may_improve = |symbol: &Symbol| {
             let may_know_more =
@@ -62,82 +73,122 @@ impl Resolver {
             module.kind() == ModuleKind::File
                 && symbol.frames[0].file.is_none()
                 && may_know_more
-                && context.reads_dwarf(module)
+                && context.detail.reads_dwarf(module)
         };
         if carried.is_some_and(|symbol| !may_improve(symbol)) {
             return carried.cloned();
         }
         let found = match module.kind() {
-            ModuleKind::File | ModuleKind::Vdso => self.in_file(context, module, offset),
-            ModuleKind::Kernel => context.kernel.function(context.tracker, module, offset).map(|function| {
-                let name = self.names.entry(function.start).or_insert_with(|| demangle(&function.name));
-                Symbol::plain(Arc::clone(name), offset.wrapping_sub(function.start))
-            }),
+            ModuleKind::File | ModuleKind::Vdso => self.in_file(context.detail, module, offset),
+            ModuleKind::Kernel => self.in_kernel(context, module, offset),
             ModuleKind::Jit => self.in_jit_code(context.tracker, module, location),
             ModuleKind::Unknown => None,
         };
+        if found.is_none() && carried.is_none() {
+            self.trouble = lack(module, recorded).map(Trouble::Lack).or(self.trouble);
+        }
         found.filter(|found| found.frames[0].file.is_some() || carried.is_none()).or_else(|| carried.cloned())
     }
 
-    fn in_file(&mut self, context: Context<'_>, module: &Module, offset: u64) -> Option<Symbol> {
+    fn in_kernel(&mut self, context: Context<'_>, module: &Module, address: u64) -> Option<Symbol> {
+        let found = context.kernel.function(context.tracker, module, address)?;
+        let function = self.functions.entry(found.start).or_insert_with(|| function(&found, found.start).into());
+        Some(Symbol::plain(Arc::clone(function), address.wrapping_sub(found.start)))
+    }
+
+    fn in_file(&mut self, detail: Detail, module: &Module, offset: u64) -> Option<Symbol> {
         let address = module.file_address(offset)?;
+        if let Some(start) = module.function_start(address)
+            && let Some(function) = self.functions.get(&start).cloned()
+        {
+            return Some(self.symbol(detail, module, address, start, Outer::Known(function)));
+        }
+        let symbol = self.in_new_function(detail, module, offset, address);
+        // Checked after reading, so that what was read is known to be from the file that was mapped.
+        if !module.is_intact() {
+            self.trouble = Some(Trouble::Lack(Lack::Overwritten));
+            self.functions.clear();
+            return None;
+        }
+        symbol
+    }
+
+    fn in_new_function(&mut self, detail: Detail, module: &Module, offset: u64, address: u64) -> Option<Symbol> {
+        let offset_of = |start: u64| offset.wrapping_sub(address.wrapping_sub(start));
         if let Some(stub) = module.stub(address) {
-            return Some(Symbol::plain(format!("{}@plt", demangle(&stub.name)).into(), address - stub.start));
+            let declaration = Declaration::named(format!("{}@plt", demangle(&stub.name)).into());
+            let function = Function::code(offset_of(stub.start), stub.size, declaration);
+            return Some(Symbol::plain(function.into(), address.wrapping_sub(stub.start)));
         }
-        let known = module.function_start(address).and_then(|start| Some((start, Arc::clone(self.names.get(&start)?))));
-        let (start, name) = match known {
-            Some(known) => known,
-            None => {
-                let function = module.function(address);
-                // Checked after reading, so that what was read is known to be from the file that was mapped.
-                if [module.binary(), module.debug_file()].into_iter().flatten().any(|elf| !elf.source.is_intact()) {
-                    self.doubt = Some(Doubt::Overwritten);
-                    return None;
-                }
-                let function = function?;
-                (
-                    function.start,
-                    Arc::clone(self.names.entry(function.start).or_insert_with(|| demangle(&function.name))),
-                )
-            }
+        let found = module.function(address)?;
+        let outer = match self.functions.get(&found.start) {
+            Some(known) => Outer::Known(Arc::clone(known)),
+            None => Outer::New { function: function(&found, offset_of(found.start)).into(), symbol: &found.name },
         };
-        let mut symbol = Symbol::plain(name, address.wrapping_sub(start));
-        if context.reads_dwarf(module) {
-            if let Some(dwarf) = self.dwarf.get_or_insert_with(|| Dwarf::load(module).map(Box::new)) {
-                symbol.frames = dwarf.frames(module, address, symbol.name(), context.inlines).into();
-            } else if let Some(function) = module.go_table().and_then(|table| table.at(address))
-                && let Some((file, line)) = function.file_and_line()
-            {
-                let file = Some(String::from_utf8_lossy(file).into());
-                symbol.frames[0] = Frame { name: Arc::clone(symbol.name()), file, line: Some(line) };
-            }
-        }
+        let symbol = self.symbol(detail, module, address, found.start, outer);
+        self.functions.insert(found.start, Arc::clone(symbol.function()));
         Some(symbol)
     }
 
+    /// With the inlined functions and the lines that are wanted.
+    fn symbol(&mut self, detail: Detail, module: &Module, address: u64, start: u64, outer: Outer<'_>) -> Symbol {
+        let offset = address.wrapping_sub(start);
+        if !detail.reads_dwarf(module) {
+            return Symbol::plain(outer.into_function(), offset);
+        }
+        if let Some(dwarf) = self.dwarf.get_or_insert_with(|| Dwarf::load(module).map(Box::new)) {
+            return Symbol { offset, frames: dwarf.frames(module, address, outer, detail.inlines).into() };
+        }
+        let mut symbol = Symbol::plain(outer.into_function(), offset);
+        if let Some(function) = module.go_table().and_then(|table| table.at(address))
+            && let Some((file, line)) = function.file_and_line()
+        {
+            symbol.frames[0].file = Some(String::from_utf8_lossy(file).into());
+            symbol.frames[0].line = Some(line);
+        }
+        symbol
+    }
+
     fn in_jit_code(&mut self, tracker: &Tracker, module: &Module, location: Location) -> Option<Symbol> {
-        let found = lineage(tracker, module).find_map(|module| {
-            let table = module.jit_table(false)?;
+        let found = tracker.jit_lineage(module.id()).find_map(|module| {
+            let table = module.jit_table()?;
             let all = table.covering(location.offset);
-            let function = *all.get((location.version as usize).wrapping_sub(1)).or(all.last())?;
+            let function = location.choose(&all)?;
             if function.time == 0 && all.iter().any(|other| other.name != function.name) {
-                self.doubt = Some(Doubt::JitAddressReused);
+                self.trouble = Some(Trouble::JitAddressReused);
             }
-            let is_mangled = function.name.starts_with('_');
-            let name = if is_mangled { demangle(function.name.as_bytes()) } else { Arc::clone(&function.name) };
-            Some(Symbol::plain(name, location.offset - function.start))
+            let symbol = function.name.as_bytes();
+            let name = if symbol.starts_with(b"_") { demangle(symbol) } else { Arc::clone(&function.name) };
+            let generated = Function::generated(Declaration::of_symbol(symbol, name));
+            Some(Symbol::plain(generated.into(), location.offset - function.start))
         });
-        let hint = Doubt::NoJitMap(module.jit.as_ref().and_then(|jit| jit.runtime));
+        let no_map = Trouble::NoJitMap(module.jit.as_ref().and_then(|jit| jit.runtime));
         match found {
-            None if !self.has_named_any => self.doubt = Some(hint),
-            Some(_) if self.doubt == Some(hint) => self.doubt = None,
+            None if !self.has_named_any => self.trouble = Some(no_map),
+            Some(_) if self.trouble == Some(no_map) => self.trouble = None,
             _ => {}
         }
         found
     }
 }
 
-/// A JIT module, then those that it has inherited code from.
-pub(super) fn lineage<'a>(tracker: &'a Tracker, module: &'a Module) -> impl Iterator<Item = &'a Module> {
-    std::iter::successors(Some(module), |module| Some(tracker.module(module.jit.as_ref()?.parent?))).take(ANCESTORS)
+/// What the symbol table says of a function that starts at this offset.
+fn function(symbol: &FunctionSymbol, start: u64) -> Function {
+    let mut declaration = Declaration::of_symbol(&symbol.name, demangle(&symbol.name));
+    // rustc, and a compiler that optimizes at link time, name a unit of their own making there.
+    let is_rust = matches!(Mangling::of(&symbol.name), Mangling::Rust | Mangling::LegacyRust);
+    let file = symbol.file.as_ref().filter(|file| !is_rust && !file.is_empty() && !file.starts_with(b"<"));
+    declaration.file = file.map(|file| String::from_utf8_lossy(file).into());
+    Function { folded: folded(symbol, &declaration.name), ..Function::code(start, symbol.size, declaration) }
+}
+
+/// Why a location has no name, if it is for want of the file. What the recorder could not name with the file in hand
+/// is not.
+fn lack(module: &Module, recorded: Option<&CarriedModule>) -> Option<Lack> {
+    let lack = module.lack()?;
+    match recorded {
+        Some(recorded) if recorded.was_overwritten => Some(Lack::Overwritten),
+        Some(recorded) if recorded.had_file || !recorded.symbols.is_empty() => None,
+        _ => Some(lack),
+    }
 }

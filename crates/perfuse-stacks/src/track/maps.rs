@@ -1,34 +1,45 @@
 //! From the record of a mapping to its module.
 
-use super::space::JitHistory;
-use super::{Mapping, Module, ModuleId, ModuleKind, Tracker};
+use super::module::{Module, ModuleId, ModuleKind, Usage, file_name};
+use super::space::{JitHistory, Mapping};
+use super::tracker::{KernelCode, Origin, Program, Tracker, without_deleted};
+use crate::files::now;
 use crate::find::{Identity, Sighting};
-use crate::jit::{JitSource, Runtime};
+use crate::jit::Runtime;
+use crate::jit::source::JitSource;
 use crate::kernel::KERNEL_PATH;
-use perfuse_records::{CpuMode, FileId, Ksymbol, Mmap};
-use std::sync::{Arc, OnceLock};
+use perfuse_records::{CpuMode, Ksymbol, Mmap};
+use std::sync::Arc;
 
 impl Tracker {
-    pub(super) fn map(&mut self, mmap: &Mmap<'_>) {
-        let identity = match mmap.file {
-            FileId::BuildId(id) if id.iter().any(|&byte| byte != 0) => Identity::BuildId(id.to_vec()),
-            FileId::Inode { major, minor, inode, generation } if inode != 0 => {
-                Identity::Inode { device: u64::from(major) << 32 | u64::from(minor), inode, generation }
-            }
-            _ => Identity::Unknown,
-        };
-        let (pid, start, end) = (mmap.pid, mmap.address, mmap.address.saturating_add(mmap.length));
-        let seen = Sighting { pid, start, end, offset: mmap.offset };
+    /// `age` is how many nanoseconds ago a live process made the mapping.
+    pub(super) fn map(&mut self, mmap: &Mmap<'_>, age: i64) {
+        let end = mmap.address.saturating_add(mmap.length);
+        let seen = Sighting { pid: mmap.pid, start: mmap.address, end, offset: mmap.offset };
         match mmap.cpu_mode {
             CpuMode::GuestKernel | CpuMode::GuestUser => {}
-            mode if mode == CpuMode::Kernel || pid == u32::MAX => self.map_kernel(mmap.path, identity, seen),
-            _ if mmap.executable => self.map_user(without_deleted(mmap.path), identity, seen),
+            mode if mode == CpuMode::Kernel || mmap.pid == u32::MAX => self.map_kernel(mmap, seen),
+            _ if mmap.executable => self.map_user(mmap, seen, age),
             _ => {}
         }
     }
 
-    fn map_user(&mut self, path: &[u8], identity: Identity, seen: Sighting) {
+    fn origin(&mut self, mmap: &Mmap<'_>, identity: Identity) -> u32 {
+        let origin = Origin { path: mmap.path.into(), identity, protection: mmap.protection, flags: mmap.flags };
+        if let Some(&number) = self.origin_numbers.get(&origin) {
+            return number;
+        }
+        let origin = Arc::new(origin);
+        let number = self.origins.len() as u32;
+        self.origins.push(Arc::clone(&origin));
+        self.origin_numbers.insert(origin, number);
+        number
+    }
+
+    fn map_user(&mut self, mmap: &Mmap<'_>, seen: Sighting, age: i64) {
         let Sighting { pid, start, end, .. } = seen;
+        let path = without_deleted(mmap.path);
+        let mut identity = Identity::of(mmap.file);
         let (module, offset) = if is_anonymous(path) {
             (self.jit_module(pid), start)
         } else if path == b"[vdso]" {
@@ -38,13 +49,22 @@ impl Tracker {
         } else if path.starts_with(b"[") {
             (self.module_for(ModuleKind::Unknown, path, Identity::Unknown, seen), 0)
         } else if file_name(path).starts_with(b"jit-") && path.ends_with(b".dump") {
+            let origin = self.origin(mmap, identity);
+            self.process(pid).jitdump = Some(Mapping { start, end, offset: 0, module: ModuleId::UNKNOWN, origin });
             return self.announce_jitdump(pid, path);
         } else {
-            (self.module_for(ModuleKind::File, path, identity, seen), seen.offset)
+            let module = self.file_module(path, identity, seen, age);
+            identity = self.module(module).identity.clone();
+            if self.process(pid).program == Program::Next {
+                self.process(pid).program = Program::Known(module);
+            }
+            (module, seen.offset)
         };
+        self.modules[module.index()].usage = Usage::Mapped;
+        let origin = self.origin(mmap, identity);
         let generation = self.next_generation();
         let process = self.process(pid);
-        if process.space.insert(Mapping { start, end, offset, module }) {
+        if process.space.insert(Mapping { start, end, offset, module, origin }) {
             process.space.generation = generation;
         }
         if let (Some(jit), Some(runtime)) = (process.jit, Runtime::of(file_name(path))) {
@@ -52,7 +72,35 @@ impl Tracker {
         }
     }
 
-    fn map_kernel(&mut self, path: &[u8], identity: Identity, mut seen: Sighting) {
+    /// While live, a file is opened at once, and becomes a new module if it has been overwritten.
+    fn file_module(&mut self, path: &[u8], identity: Identity, seen: Sighting, age: i64) -> ModuleId {
+        let id = self.module_for(ModuleKind::File, path, identity.clone(), seen);
+        if !self.search.is_live() {
+            return id;
+        }
+        let mapped_at = now() - age;
+        let module = &mut self.modules[id.index()];
+        let is_new = module.mapped_at.is_none();
+        module.mapped_at.get_or_insert(mapped_at);
+        if module.open_mapped(seen) || is_new {
+            return id;
+        }
+        let next_identity = module.identity.overwritten();
+        let next = self.add_module(ModuleKind::File, path, next_identity, seen);
+        self.by_identity.insert((path.to_vec(), identity), next);
+        let module = &mut self.modules[next.index()];
+        module.mapped_at = Some(mapped_at);
+        module.open_mapped(seen);
+        next
+    }
+
+    fn map_kernel(&mut self, mmap: &Mmap<'_>, mut seen: Sighting) {
+        let path = mmap.path;
+        let identity = Identity::of(mmap.file);
+        let origin = self.origin(mmap, identity.clone());
+        let recorded =
+            Mapping { start: seen.start, end: seen.end, offset: seen.offset, module: ModuleId::KERNEL, origin };
+        self.kernel_code.insert(seen.start, KernelCode::Mapped(recorded));
         // Old versions of perf name the image by its path.
         let is_image = path.starts_with(b"[kernel") || file_name(path).starts_with(b"vmlinux");
         let module = if is_image {
@@ -67,64 +115,53 @@ impl Tracker {
                 seen.end = u64::MAX;
             }
             // perf lists every part of the kernel, and calls the rest unknown. Our recorder relies on kallsyms.
-            if !self.search.is_live && self.search.carried.is_none() {
+            if !self.search.is_live() && self.search.carried.is_none() {
                 self.kernel.elsewhere = ModuleId::UNKNOWN;
             }
             ModuleId::KERNEL
         } else {
             self.module_for(ModuleKind::Kernel, path, identity, seen)
         };
-        self.kernel.insert(Mapping { start: seen.start, end: seen.end, offset: seen.start, module });
+        self.kernel.insert(Mapping { end: seen.end, offset: seen.start, module, ..recorded });
         self.kernel.generation = self.next_generation();
     }
 
     /// A BPF program or trampoline is a module of its own, of one function, as in perf.
     pub(super) fn map_kernel_symbol(&mut self, symbol: &Ksymbol<'_>) {
-        let (start, end) = (symbol.address, symbol.address.saturating_add(symbol.length.into()));
-        if !symbol.unregistered {
-            let identity = Identity::Inode { device: 0, inode: start, generation: 0 };
-            let module = self.module_for(
-                ModuleKind::Kernel,
-                symbol.name,
-                identity,
-                Sighting { start, end, ..Sighting::default() },
-            );
-            self.kernel.insert(Mapping { start, end, offset: start, module });
-            self.kernel.generation = self.next_generation();
+        let start = symbol.address;
+        if symbol.unregistered {
+            if let Some(KernelCode::Symbol { .. }) = self.kernel_code.get(&start) {
+                self.kernel_code.remove(&start);
+            }
+            return;
         }
+        let end = start.saturating_add(symbol.length.into());
+        let identity = Identity::Inode { device: 0, inode: start, generation: 0 };
+        let seen = Sighting { start, end, ..Sighting::default() };
+        let module = self.module_for(ModuleKind::Kernel, symbol.name, identity, seen);
+        self.kernel_code.insert(start, KernelCode::Symbol { length: symbol.length, kind: symbol.kind, module });
+        self.kernel.insert(Mapping { start, end, offset: start, module, origin: 0 });
+        self.kernel.generation = self.next_generation();
     }
 
     pub(super) fn module_for(&mut self, kind: ModuleKind, path: &[u8], identity: Identity, seen: Sighting) -> ModuleId {
         let key = (path.to_vec(), identity);
-        let id = self.by_identity.get(&key).copied().unwrap_or_else(|| {
-            let id = ModuleId(self.modules.len() as u32);
-            let expected = self.expected.get(path).filter(|_| key.1.build_id().is_none());
-            self.modules.push(Module {
-                id,
-                kind,
-                path: path.to_vec(),
-                name: short_name(kind, path, seen.pid),
-                identity: key.1.clone(),
-                expected: expected.map(|id| Identity::BuildId(id.clone())),
-                seen,
-                is_this_kernel: kind == ModuleKind::Vdso && self.is_this_kernel(),
-                search: Arc::clone(&self.search),
-                jit: None,
-                files: OnceLock::new(),
-            });
-            self.by_identity.insert(key, id);
-            id
-        });
-        let module = &mut self.modules[id.index()];
-        // The process that showed it first may have gone before we looked; this one is another chance.
-        if self.search.is_live
-            && kind == ModuleKind::File
-            && (module.files.get().is_none() || module.binary().is_none())
-        {
-            module.files.take();
-            module.seen = seen;
-            module.binary();
+        if let Some(&id) = self.by_identity.get(&key) {
+            return id;
         }
+        let id = self.add_module(kind, path, key.1.clone(), seen);
+        self.by_identity.insert(key, id);
+        id
+    }
+
+    fn add_module(&mut self, kind: ModuleKind, path: &[u8], identity: Identity, seen: Sighting) -> ModuleId {
+        let id = ModuleId(self.modules.len() as u32);
+        let mut module = Module::new(id, kind, path, identity, seen, Arc::clone(&self.search));
+        module.is_this_kernel = kind == ModuleKind::Vdso && self.is_this_kernel();
+        if let Some(build_id) = self.expected.get(path) {
+            module.expect_build_id(build_id);
+        }
+        self.modules.push(module);
         id
     }
 
@@ -146,7 +183,8 @@ impl Tracker {
         );
         self.process(pid).jit = Some(id);
         let mut mapped = self.space(pid).mappings.iter().map(|mapping| self.module(mapping.module));
-        let (runtime, is_live) = (mapped.find_map(|module| Runtime::of(file_name(&module.path))), self.search.is_live);
+        let runtime = mapped.find_map(|module| Runtime::of(file_name(&module.path)));
+        let is_live = self.search.is_live();
         let source = self.jit_source(id);
         source.runtime = runtime.or(source.runtime);
         if is_live {
@@ -158,7 +196,8 @@ impl Tracker {
 
     /// A runtime maps its jitdump for no other reason than to show a profiler where it is.
     fn announce_jitdump(&mut self, pid: u32, path: &[u8]) {
-        let (id, search) = (self.jit_module(pid), Arc::clone(&self.search));
+        let id = self.jit_module(pid);
+        let search = Arc::clone(&self.search);
         self.jit_source(id).announce_dump(&search, path);
         self.follow_jit_history(pid, id);
     }
@@ -167,11 +206,12 @@ impl Tracker {
     fn follow_jit_history(&mut self, pid: u32, id: ModuleId) {
         let module = self.module(id);
         let has_times = module.jit.as_ref().is_some_and(|jit| jit.has_dump()) || self.search.carried.is_some();
-        let table = (has_times && !self.search.is_live).then(|| module.jit_table(false)).flatten();
+        let table = (has_times && !self.search.is_live()).then(|| module.jit_table()).flatten();
         if let Some(table) = table.filter(|table| table.next_reuse(0) != u64::MAX) {
             let generation = self.next_generation();
             let space = &mut self.process(pid).space;
-            (space.history, space.generation) = (Some(JitHistory { module: id, table, now: u64::MAX }), generation);
+            space.history = Some(JitHistory { module: id, table, now: u64::MAX });
+            space.generation = generation;
             self.next_reuse = 0;
         }
     }
@@ -180,20 +220,13 @@ impl Tracker {
     pub(super) fn inherit_jit(&mut self, parent: u32, child: u32) {
         let Some(inherited) = self.processes.get(&parent).and_then(|process| process.jit) else { return };
         self.process(child).space.history = None;
-        let (own, generation) = (self.jit_module(child), self.next_generation());
-        self.jit_source(own).parent = Some(inherited);
+        let own = self.jit_module(child);
+        let generation = self.next_generation();
+        self.modules[own.index()].jit_parent = Some(inherited);
         let space = &mut self.process(child).space;
         space.generation = generation;
         Arc::make_mut(&mut space.mappings).iter_mut().filter(|m| m.module == inherited).for_each(|m| m.module = own);
     }
-}
-
-pub(super) fn without_deleted(path: &[u8]) -> &[u8] {
-    path.strip_suffix(b" (deleted)").unwrap_or(path)
-}
-
-fn file_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 
 fn is_anonymous(path: &[u8]) -> bool {
@@ -212,13 +245,4 @@ fn is_anonymous(path: &[u8]) -> bool {
     ];
     let is_file_in_tmp = path.starts_with(b"/tmp/perf-") && !path.ends_with(b".map");
     path.is_empty() || !is_file_in_tmp && PREFIXES.iter().any(|prefix| path.starts_with(prefix.as_bytes()))
-}
-
-fn short_name(kind: ModuleKind, path: &[u8], pid: u32) -> String {
-    let name = String::from_utf8_lossy(file_name(path));
-    match (kind, name.split_once(".ko")) {
-        (ModuleKind::Jit, _) => format!("[JIT] tid {pid}"),
-        (ModuleKind::Kernel, Some((stem, _))) => format!("[{}]", stem.replace('-', "_")),
-        _ => name.into_owned(),
-    }
 }

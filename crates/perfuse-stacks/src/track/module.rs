@@ -1,14 +1,16 @@
 //! A thing that holds code, and what has been found out about it so far.
 
-use crate::elf::{Elf, Function, GoTable, Stubs, SymbolTable};
-use crate::find::{Identity, Lack, Search, Sighting, as_path};
-use crate::jit::JitSource;
-use crate::unwind::Tables;
+use crate::carried::CarriedModule;
+use crate::cfi::{TableFiles, Tables};
+use crate::elf::{Elf, GoTable, Stubs, SymbolTable};
+use crate::files::{Access, Stamp, as_path};
+use crate::find::{Identity, Lack, Search, Sighting, Wanted};
+use crate::jit::JitTable;
+use crate::jit::source::JitSource;
 use std::fmt;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, OnceLock};
-
-/// How far a symbol without a size is taken to reach where no unwind table says more.
-const LABEL_REACH: u64 = 4096;
 
 /// The number of a [`Module`] within its [`Tracker`](crate::Tracker).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,17 +53,39 @@ pub struct Module {
     pub(super) name: String,
     /// What the mapping's record said.
     pub(crate) identity: Identity,
-    /// What the recording's header said, if the record had no build id.
-    pub(super) expected: Option<Identity>,
+    /// What the recording's header or names say, if the record had no build id.
+    expected: Option<Identity>,
+    /// When a live process first mapped it.
+    pub(super) mapped_at: Option<i64>,
+    first_opened: Option<FirstOpened>,
     pub(crate) seen: Sighting,
     pub(super) is_this_kernel: bool,
     pub(crate) search: Arc<Search>,
     pub(crate) jit: Option<Box<JitSource>>,
-    pub(super) files: OnceLock<Box<Files>>,
+    /// The JIT code of the process that this one's was forked from.
+    pub(super) jit_parent: Option<ModuleId>,
+    pub(super) usage: Usage,
+    files: OnceLock<Box<Files>>,
+}
+
+/// What is remembered of a live process's binary after it has been closed.
+struct FirstOpened {
+    stamp: Stamp,
+    build_id: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Usage {
+    Mapped,
+    /// No living process had it mapped at this many looks in a row.
+    Unused {
+        looks: u32,
+    },
+    Released,
 }
 
 /// Each part is read when it is first needed.
-pub(super) struct Files {
+struct Files {
     binary: Result<Elf, Lack>,
     debug: OnceLock<Option<Elf>>,
     go: OnceLock<Option<GoTable>>,
@@ -84,6 +108,35 @@ enum Home {
 }
 
 impl Module {
+    pub(super) fn new(
+        id: ModuleId,
+        kind: ModuleKind,
+        path: &[u8],
+        identity: Identity,
+        seen: Sighting,
+        search: Arc<Search>,
+    ) -> Self {
+        let mut module = Self {
+            id,
+            kind,
+            path: path.to_vec(),
+            name: short_name(kind, path),
+            identity,
+            expected: None,
+            mapped_at: None,
+            first_opened: None,
+            seen,
+            is_this_kernel: false,
+            search,
+            jit: None,
+            jit_parent: None,
+            usage: Usage::Mapped,
+            files: OnceLock::new(),
+        };
+        module.expected = module.carried().and_then(|carried| carried.build_id.clone()).map(Identity::BuildId);
+        module
+    }
+
     /// Its number.
     pub fn id(&self) -> ModuleId {
         self.id
@@ -99,14 +152,18 @@ impl Module {
         &self.path
     }
 
-    /// The short name that perf shows: `libc.so.6`, `[kernel.kallsyms]`, `[ext4]`, `[JIT] tid 42`.
+    /// Its short name: `libc.so.6`, `[kernel.kallsyms]`, `[ext4]`, `[JIT]`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// Its build id: the recorded one, or while live the file's own.
     pub fn build_id(&self) -> Option<&[u8]> {
-        let own = || self.search.is_live.then(|| self.binary()?.build_id.as_deref()).flatten();
+        let own = || match (&self.first_opened, self.kind) {
+            (Some(first), _) => first.build_id.as_deref(),
+            (None, ModuleKind::Vdso) if self.search.is_live() => self.binary()?.build_id.as_deref(),
+            (None, _) => None,
+        };
         self.best_identity().build_id().or_else(own)
     }
 
@@ -130,7 +187,16 @@ impl Module {
         bases.all(|other| other == base).then_some(base.wrapping_add(within))
     }
 
-    pub(crate) fn best_identity(&self) -> &Identity {
+    /// Takes in the build id that a recording's header has for the path, unless more is known of this very file.
+    pub(super) fn expect_build_id(&mut self, id: &[u8]) {
+        let knows_more = |carried: &CarriedModule| carried.stamp.is_some() || carried.was_overwritten;
+        if self.identity.build_id().is_none() && !self.carried().is_some_and(knows_more) {
+            self.expected = Some(Identity::BuildId(id.to_vec()));
+            self.files.take();
+        }
+    }
+
+    fn best_identity(&self) -> &Identity {
         self.expected.as_ref().unwrap_or(&self.identity)
     }
 
@@ -139,19 +205,120 @@ impl Module {
         [&self.path[..], &[0], &self.identity.to_bytes()].concat()
     }
 
+    pub(crate) fn carried(&self) -> Option<&CarriedModule> {
+        self.search.carried.as_ref()?.modules.get(&self.key())
+    }
+
+    /// What the file was like when it was first opened, here or by the recorder.
+    pub(crate) fn stamp(&self) -> Option<Stamp> {
+        self.first_opened.as_ref().map(|first| first.stamp).or_else(|| self.carried()?.stamp)
+    }
+
+    /// The code of a module that is one function of the kernel's making, such as a BPF program.
+    pub(crate) fn kernel_symbol(&self) -> Option<Range<u64>> {
+        let is_symbol = matches!(self.identity, Identity::Inode { device: 0, inode, .. } if inode == self.seen.start);
+        (is_symbol && self.kind == ModuleKind::Kernel).then_some(self.seen.start..self.seen.end)
+    }
+
     fn files(&self) -> &Files {
         self.files.get_or_init(|| {
-            let mut binary = match self.kind {
-                ModuleKind::File => self.search.binary(as_path(&self.path), self.best_identity(), self.seen),
-                ModuleKind::Vdso => self.search.vdso(self.best_identity(), self.seen, self.is_this_kernel),
-                _ => Err(Lack::Missing),
-            };
-            if let (Ok(elf), true) = (&mut binary, self.search.may_map) {
-                elf.source.map();
+            let mut binary = self.find_binary();
+            if let Ok(elf) = &mut binary {
+                elf.source.map(self.search.map_policy);
             }
-            let (debug, go, tables, symbols, stubs) = Default::default();
-            Box::new(Files { binary, debug, go, tables, symbols, stubs })
+            Box::new(Files {
+                binary,
+                debug: OnceLock::new(),
+                go: OnceLock::new(),
+                tables: OnceLock::new(),
+                symbols: OnceLock::new(),
+                stubs: OnceLock::new(),
+            })
         })
+    }
+
+    fn find_binary(&self) -> Result<Elf, Lack> {
+        let identity = self.best_identity();
+        let is_lost = identity.build_id().is_none() && self.carried().is_some_and(|carried| carried.was_overwritten);
+        match self.kind {
+            _ if !self.search.opens_files() => Err(Lack::Missing),
+            ModuleKind::File if is_lost => Err(Lack::Overwritten),
+            ModuleKind::File => self.search.binary(&Wanted {
+                path: as_path(&self.path),
+                identity,
+                seen: self.seen,
+                stamp: self.stamp(),
+                mapped_at: self.mapped_at,
+            }),
+            ModuleKind::Vdso => self.search.vdso(identity, self.seen, self.is_this_kernel),
+            _ => Err(Lack::Missing),
+        }
+    }
+
+    /// Opens the file that a live process has just mapped. False if it has been overwritten since this module was first
+    /// mapped.
+    pub(super) fn open_mapped(&mut self, seen: Sighting) -> bool {
+        // The process that showed it first may have gone before we looked; this one is another chance.
+        if self.open_binary().is_none() {
+            self.files.take();
+            self.seen = seen;
+        }
+        let elf = match &self.files().binary {
+            Ok(elf) => elf,
+            Err(lack) => return *lack != Lack::Overwritten,
+        };
+        if self.first_opened.is_some() {
+            return elf.source.is_intact();
+        }
+        let first = |file| FirstOpened { stamp: Stamp::of(file), build_id: elf.build_id.clone() };
+        self.first_opened = elf.source.metadata().map(first);
+        true
+    }
+
+    /// The binary, if it is open already.
+    pub(super) fn open_binary(&self) -> Option<&Elf> {
+        self.files.get()?.binary.as_ref().ok()
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.files.get().is_some() || self.jit.as_ref().is_some_and(|jit| jit.is_loaded())
+    }
+
+    pub(super) fn close(&mut self) {
+        self.files.take();
+        if let Some(jit) = &mut self.jit {
+            jit.close();
+        }
+    }
+
+    /// Whether the files that have been read still hold what they held when they were opened.
+    pub(crate) fn is_intact(&self) -> bool {
+        let debug_file = self.files.get().and_then(|files| files.debug.get()?.as_ref());
+        self.open_binary().into_iter().chain(debug_file).all(|elf| elf.source.is_intact())
+    }
+
+    /// For the files that the binary names.
+    pub(crate) fn access(&self) -> Access {
+        let process_root = self.search.is_live().then(|| format!("/proc/{}/root", self.seen.pid).into());
+        with_owner(self.search.access().within(process_root), self.binary())
+    }
+
+    /// For the files that its debug information names.
+    pub(crate) fn debug_access(&self) -> Access {
+        with_owner(self.access(), self.debug_file())
+    }
+
+    /// The functions of a JIT module: those that the recording carries, or else those in the runtime's files.
+    pub(crate) fn jit_table(&self) -> Option<Arc<JitTable>> {
+        let carried = self.carried().and_then(|carried| carried.jit.clone());
+        carried.or_else(|| self.jit.as_ref()?.table(&self.search, false))
+    }
+
+    /// Reads what a live runtime has added to its files.
+    pub(crate) fn refresh_jit_table(&self) {
+        if let Some(jit) = self.jit.as_ref().filter(|_| self.search.is_live()) {
+            jit.table(&self.search, true);
+        }
     }
 
     pub(crate) fn binary(&self) -> Option<&Elf> {
@@ -172,9 +339,10 @@ impl Module {
         let find = || {
             let binary = self.binary();
             let id = binary.and_then(|elf| elf.build_id.as_deref()).or(self.best_identity().build_id());
-            let is_wanted =
-                matches!(self.kind, ModuleKind::File | ModuleKind::Vdso) && !binary.is_some_and(Elf::has_dwarf);
-            is_wanted.then(|| self.search.debug_file(as_path(&self.path), binary, id, self.seen.pid)).flatten()
+            let is_wanted = matches!(self.kind, ModuleKind::File | ModuleKind::Vdso)
+                && self.search.opens_files()
+                && !binary.is_some_and(Elf::has_dwarf);
+            is_wanted.then(|| self.search.debug_file(as_path(&self.path), binary, id, &self.access())).flatten()
         };
         self.files().debug.get_or_init(find).as_ref()
     }
@@ -187,7 +355,11 @@ impl Module {
         self.files().tables.get_or_init(Tables::default)
     }
 
-    fn symbol_tables(&self) -> impl Iterator<Item = (&Elf, &SymbolTable)> + Clone {
+    pub(super) fn stubs(&self, binary: &Elf) -> &Stubs {
+        self.files().stubs.get_or_init(|| Stubs::read(binary))
+    }
+
+    pub(super) fn symbol_tables(&self) -> impl Iterator<Item = (&Elf, &SymbolTable)> + Clone {
         let symbols = self.files().symbols.get_or_init(|| {
             let own = self.binary().and_then(SymbolTable::full).map(|table| (Home::Binary, table));
             let separate = self.debug_file().and_then(SymbolTable::full).map(|table| (Home::Debug, table));
@@ -210,52 +382,32 @@ impl Module {
             Some((elf?, table))
         })
     }
+}
 
-    /// Where the sized symbol that covers a linked address starts. Cheaper than [`function`](Self::function).
-    pub(crate) fn function_start(&self, address: u64) -> Option<u64> {
-        self.symbol_tables().find_map(|(_, table)| table.start_of(address))
+impl TableFiles for Module {
+    fn binary(&self) -> Option<&Elf> {
+        self.binary()
     }
 
-    /// The function that covers a linked address.
-    pub(crate) fn function(&self, address: u64) -> Option<Function> {
-        (self.symbol_tables().find_map(|(elf, table)| table.function(elf, address)))
-            .or_else(|| self.go_table()?.at(address)?.function())
-            .or_else(|| self.labelled_function(address))
-            .or_else(|| self.vdso_function(address))
+    fn debug_file(&self) -> Option<&Elf> {
+        self.debug_file()
     }
+}
 
-    fn labelled_function(&self, address: u64) -> Option<Function> {
-        let label = self.symbol_tables().find_map(|(elf, table)| table.label(elf, address))?;
-        // If an unwind entry starts in between, the address is in a function whose symbol has been stripped.
-        let entry = self.tables().entry(self, address);
-        entry.map_or(address - label.start < LABEL_REACH, |entry| entry.start <= label.start).then_some(label)
-    }
+fn with_owner(access: Access, elf: Option<&Elf>) -> Access {
+    elf.and_then(|elf| elf.source.metadata()).map(MetadataExt::uid).into_iter().fold(access, Access::and)
+}
 
-    /// The vDSO's exported functions are often one jump to a function that has no symbol.
-    fn vdso_function(&self, address: u64) -> Option<Function> {
-        let elf = self.binary().filter(|_| self.kind == ModuleKind::Vdso)?;
-        let start = self.tables().entry(self, address)?.start;
-        let target = |from: u64| {
-            let code = elf.read_at_address(from, 9)?;
-            let jump = code.strip_prefix(&[0xf3, 0x0f, 0x1e, 0xfa]).unwrap_or(&code);
-            let at = from.wrapping_add((code.len() - jump.len()) as u64);
-            let distance = match (elf.machine, jump) {
-                (object::elf::EM_X86_64, &[0xe9, a, b, c, d, ..]) => i64::from(i32::from_le_bytes([a, b, c, d])) + 5,
-                (object::elf::EM_X86_64, &[0xeb, a, ..]) => i64::from(a as i8) + 2,
-                _ => return None,
-            };
-            Some(at.wrapping_add_signed(distance))
-        };
-        let mut exports =
-            self.symbol_tables().flat_map(|(elf, table)| table.tiny_functions(9).map(move |at| (elf, table, at)));
-        let (home, table, export) = exports.find(|&(_, _, export)| target(export) == Some(start))?;
-        Some(Function { start, ..table.function(home, export)? })
-    }
+pub(super) fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+}
 
-    /// The PLT stub at a linked address, with the name of its target.
-    pub(crate) fn stub(&self, address: u64) -> Option<Function> {
-        let elf = self.binary().filter(|elf| elf.plt_at(address).is_some())?;
-        self.files().stubs.get_or_init(|| Stubs::read(elf)).find(elf, address, |resolver| self.function(resolver))
+fn short_name(kind: ModuleKind, path: &[u8]) -> String {
+    let name = String::from_utf8_lossy(file_name(path));
+    match (kind, name.split_once(".ko")) {
+        (ModuleKind::Jit, _) => "[JIT]".into(),
+        (ModuleKind::Kernel, Some((stem, _))) => format!("[{}]", stem.replace('-', "_")),
+        _ => name.into_owned(),
     }
 }
 

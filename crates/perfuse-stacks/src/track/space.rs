@@ -1,6 +1,6 @@
 //! What one process has mapped.
 
-use super::ModuleId;
+use super::module::ModuleId;
 use crate::jit::JitTable;
 use std::sync::Arc;
 
@@ -25,6 +25,11 @@ impl Location {
     pub fn offset(self) -> u64 {
         self.offset
     }
+
+    /// Which of the JIT functions that have had its address, oldest first, is meant.
+    pub(crate) fn choose<T: Copy>(self, functions: &[T]) -> Option<T> {
+        functions.get((self.version as usize).wrapping_sub(1)).or(functions.last()).copied()
+    }
 }
 
 /// A range of executable memory.
@@ -34,6 +39,8 @@ pub struct Mapping {
     pub(super) end: u64,
     pub(super) offset: u64,
     pub(super) module: ModuleId,
+    /// The number of what else its record said.
+    pub(super) origin: u32,
 }
 
 impl Mapping {
@@ -153,7 +160,8 @@ mod tests {
         let mut random = testkit::Random(1);
         for _ in 0..2000 {
             let [start, len, offset, module] = [64, 16, 4, 3].map(|limit| random.word() % limit);
-            let new = Mapping { start, end: start + len, offset: start + offset, module: ModuleId(module as u32) };
+            let new =
+                Mapping { start, end: start + len, offset: start + offset, module: ModuleId(module as u32), origin: 0 };
             let before = table;
             (start..new.end).for_each(|address| table[address as usize] = Some(new.locate(address)));
             assert!(space.insert(new) || table == before);

@@ -1,5 +1,7 @@
+use super::tracker::REMEMBERED;
 use super::*;
-use perfuse_records::{Comm, CpuMode, Mmap, Task};
+use crate::Search;
+use perfuse_records::{Comm, CpuMode, FileId, Mmap, Record, Task};
 
 fn mmap(pid: u32, address: u64, path: &str) -> Record<'_> {
     let (path, cpu_mode) = (path.as_bytes(), if pid == u32::MAX { CpuMode::Kernel } else { CpuMode::User });
@@ -56,6 +58,55 @@ fn ended_processes_are_forgotten_but_not_one_whose_leader_alone_has_ended() {
 }
 
 #[test]
+fn its_description_brings_another_tracker_to_the_same_state() {
+    let Record::Mmap(mut library) = mmap(1, 0x3000, "/lib/libc.so (deleted)") else { unreachable!() };
+    library.file = FileId::Inode { major: 8, minor: 1, inode: 77, generation: 5 };
+    library.protection = 5;
+    let first = tracker(&[
+        mmap(u32::MAX, 0x1000, "[kernel.kallsyms]_text"),
+        exec(1, "app"),
+        mmap(1, 0x5000, "/bin/app"),
+        mmap(1, 0x3000, "/lib/unloaded.so"),
+        Record::Mmap(library),
+        mmap(1, 0x8000, "//anon"),
+        Record::Fork(Task::new(2, 2, 1)),
+        Record::Fork(Task::new(2, 3, 2)),
+        Record::Comm(Comm::new(2, 3, b"worker")),
+        Record::Exit(Task::new(1, 1, 0)),
+        Record::Exit(Task::new(2, 2, 1)),
+    ]);
+    let mut second = Tracker::new(Search::nowhere());
+    let mut has_library = false;
+    library.pid = 2;
+    library.tid = 2;
+    let observe = |record: &Record<'_>| {
+        has_library |= matches!(record, Record::Mmap(mmap) if *mmap == library);
+        second.observe(record);
+        Ok(())
+    };
+    first.describe(observe).unwrap();
+    assert!(has_library);
+    assert_eq!((second.life(1), second.is_alive(2), second.parent(2)), (None, true, Some(1)));
+    assert_eq!(second.program(2), Some(&b"/bin/app"[..]));
+    assert_eq!([2, 3].map(|tid| &**second.comm(tid).unwrap()), ["app", "worker"]);
+    for address in [0x3001, 0x5001, 0x8001, 0x9001] {
+        assert_eq!(place(&second, second.space(2), address), place(&first, first.space(2), address));
+    }
+    assert_eq!(second.kernel_anchor(), Some((&b"_text"[..], 0x2000)));
+    second.observe(&Record::Exit(Task::new(2, 3, 1)));
+    assert!(!second.is_alive(2));
+}
+
+#[test]
+fn a_process_ends_although_the_thread_that_execed_had_no_exit_record() {
+    let leader_exit = || Record::Exit(Task::new(1, 1, 0));
+    let mut tracker = tracker(&[exec(1, "old"), Record::Fork(Task::new(1, 2, 1)), leader_exit(), exec(1, "new")]);
+    assert!(tracker.is_alive(1));
+    tracker.observe(&leader_exit());
+    assert!(!tracker.is_alive(1));
+}
+
+#[test]
 fn modules_have_perfs_names() {
     let tracker = tracker(&[
         mmap(u32::MAX, 0x1000, "[kernel.kallsyms]_text"),
@@ -66,5 +117,5 @@ fn modules_have_perfs_names() {
     let kernel = [0x1001, 0x3001, 0x5001].map(|address| place(&tracker, tracker.kernel(), address));
     assert_eq!(kernel, [("[kernel.kallsyms]", 0x1001), ("[snd_hda]", 0x3001), ("[unknown]", 0x5001)]);
     let user = [0x1001, 0x3001].map(|address| place(&tracker, tracker.space(7), address));
-    assert_eq!(user, [("[JIT] tid 7", 0x1001), ("[vdso]", 1)]);
+    assert_eq!(user, [("[JIT]", 0x1001), ("[vdso]", 1)]);
 }

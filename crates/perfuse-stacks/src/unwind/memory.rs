@@ -1,6 +1,6 @@
 //! The contents of a stack.
 
-use super::Stop;
+use crate::outcome::Stop;
 use std::cell::RefCell;
 use std::fs::File;
 use std::os::unix::fs::FileExt;

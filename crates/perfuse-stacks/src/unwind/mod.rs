@@ -1,27 +1,21 @@
 //! From a sample's registers and stack bytes to its call chain.
 
 mod calls;
-mod cpu;
 mod join;
 mod memory;
-mod outcome;
 mod recover;
-mod rule;
 mod rules;
 mod step;
-mod tables;
 mod walk;
 
-pub use outcome::{Status, Stop, Unwound};
-pub(crate) use tables::Tables;
-
-use crate::Tracker;
-use cpu::{Cpu, Registers};
+use crate::cfi::cpu::{Cpu, Registers};
+use crate::cfi::rule::Rule;
+use crate::outcome::{Status, Stop, Unwound};
+use crate::track::{ModuleId, Tracker};
 use join::{Joiner, Walked};
 use memory::Dump;
 use perfuse_records::{CpuMode, RegisterAbi, Sample};
 use perfuse_sys::Arch;
-use rule::Rule;
 use rules::Rules;
 use std::fmt;
 use walk::{Frame, Walk};
@@ -140,6 +134,13 @@ impl Unwinder {
         judge(&mut self.rules, tracker, pid, chain)
     }
 
+    /// Frees the rules of modules that the tracker [releases](Tracker::release).
+    pub fn release(&mut self, modules: &[ModuleId]) {
+        if !modules.is_empty() {
+            self.rules.release(&modules.iter().copied().collect());
+        }
+    }
+
     /// Frees the cached rules and what is remembered of threads.
     pub fn clear(&mut self) {
         (self.rules, self.joiner) = (Rules::new(self.cpu), Joiner::default());
@@ -164,8 +165,12 @@ impl Unwinder {
         if stop.is_some() && walk.along_kernel_chain(&registers, &last, &self.kernel_chain) {
             stop = None;
         }
-        let walked =
-            Walked { tid, life: tracker.life(pid), is_complete: stop.is_none(), cut: cut.filter(|_| stop.is_some()) };
+        let walked = Walked {
+            tid,
+            life: tracker.life(pid).unwrap_or(0),
+            is_complete: stop.is_none(),
+            cut: cut.filter(|_| stop.is_some()),
+        };
         let (is_joined, top) = if self.joining { self.joiner.visit(&mut walk, &walked) } else { (false, None) };
         let (mut status, mut stop) = match stop {
             None => (Status::Complete, None),

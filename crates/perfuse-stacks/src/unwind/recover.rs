@@ -1,8 +1,8 @@
 //! Finding the frame pointer of a blocked thread, of which the kernel tells only the stack pointer and the instruction.
 
 use super::calls::Calls;
-use super::cpu::Registers;
 use super::walk::Walk;
+use crate::cfi::cpu::Registers;
 
 /// How many places that look like a frame record are tried.
 const TRIES: usize = 8;

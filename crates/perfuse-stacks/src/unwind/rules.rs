@@ -1,12 +1,12 @@
 //! The rule for each location: from tables where there are some, from what the code is where there are none.
 
-use super::Stop;
-use super::cpu::Cpu;
-use super::rule::{Rule, Simple};
+use crate::cfi::cpu::Cpu;
+use crate::cfi::rule::{Rule, Simple};
 use crate::elf::{Elf, GoTable};
-use crate::{Location, Module, ModuleKind, Tracker};
+use crate::outcome::Stop;
+use crate::{Location, Module, ModuleId, ModuleKind, Tracker};
 use gimli::UnwindContext;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The cache starts afresh when it has this many rules, which take about 14 MB.
 const MAX_RULES: usize = 220_000;
@@ -23,6 +23,10 @@ pub(super) struct Rules {
 impl Rules {
     pub(super) fn new(cpu: Option<&'static Cpu>) -> Self {
         Self { cpu, known: FxHashMap::default(), context: Box::default() }
+    }
+
+    pub(super) fn release(&mut self, modules: &FxHashSet<ModuleId>) {
+        self.known.retain(|&(_, module), _| !modules.contains(&ModuleId(module >> 1)));
     }
 
     #[inline]
@@ -58,6 +62,9 @@ fn find(
         return rule;
     }
     let from_tables = module.tables().rule(module, address, cpu, context);
+    if module.search.is_live() && !elf.source.is_intact() {
+        return Rule::FramePointer(Stop::NoFile);
+    }
     let may_be_trampoline = !matches!(from_tables, Some(Some(Rule::Simple(_)))) || module.kind() == ModuleKind::Vdso;
     if may_be_trampoline
         && cpu.is_some_and(|cpu| !cpu.is_x86())

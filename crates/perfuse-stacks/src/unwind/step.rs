@@ -1,9 +1,9 @@
 //! Applying a rule to the registers and the stack.
 
-use super::Stop;
-use super::cpu::{Cpu, Registers};
 use super::memory::Dump;
-use super::rule::{General, Rule, Simple, Slot, UNCHANGED, Value};
+use crate::cfi::cpu::{Cpu, Registers};
+use crate::cfi::rule::{General, Rule, Simple, Slot, UNCHANGED, Value};
+use crate::outcome::Stop;
 use gimli::{EndianSlice, EvaluationResult, LittleEndian};
 
 /// Turns the registers into the caller's. On failure they are as they were.

@@ -1,11 +1,12 @@
 //! Following one stack from frame to frame.
 
-use super::cpu::{Cpu, Registers};
+use super::Unwinder;
 use super::memory::Dump;
-use super::rule::Rule;
 use super::rules::Rules;
 use super::step::step;
-use super::{Stop, Unwinder};
+use crate::cfi::cpu::{Cpu, Registers};
+use crate::cfi::rule::Rule;
+use crate::outcome::Stop;
 use crate::{Space, Tracker};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

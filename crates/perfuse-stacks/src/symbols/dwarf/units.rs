@@ -3,11 +3,12 @@
 //! An `addr2line` context begins by parsing the head of every unit, which for the C library takes longer than all the
 //! look-ups after it. So a unit that `.debug_aranges` leads to gets a context of its own, unless it refers to others.
 
-use super::Slice;
 use addr2line::Context;
-use gimli::{DebugInfoOffset, Dwarf, Reader, Section, SectionId};
+use gimli::{DebugInfoOffset, Dwarf, EndianSlice, Reader, RunTimeEndian, Section, SectionId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+
+pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 pub(super) struct Units<'a> {
     dwarf: Dwarf<Slice<'a>>,

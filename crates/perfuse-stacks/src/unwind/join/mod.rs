@@ -13,9 +13,9 @@ mod evidence;
 mod history;
 
 use super::calls::Calls;
-use super::cpu::Registers;
 use super::memory::{Dump, Memory};
 use super::walk::{Frame, Walk};
+use crate::cfi::cpu::Registers;
 use history::History;
 use rustc_hash::FxHashMap;
 
@@ -80,7 +80,7 @@ impl Joiner {
         if history.is_ambiguous(anchor) {
             return false;
         }
-        let memory = walk.tracker.search().is_live.then(|| Memory::open(tid)).flatten();
+        let memory = walk.tracker.search().is_live().then(|| Memory::open(tid)).flatten();
         let memory = memory.filter(|memory| self.read_callers(walk, memory, anchor, registers));
         let moments = memory.as_ref().map(|_| history.witness(&self.read));
         if history.is_ambiguous(anchor) || memory.is_none() && !history.was_in_last(anchor) {

@@ -5,7 +5,6 @@
 
 use super::cpu::Cpu;
 use super::rule::Rule;
-use crate::Module;
 use crate::elf::Elf;
 use gimli::{
     BaseAddresses, CieOrFde, DebugFrame, EhFrame, EndianSlice, Endianity, RegisterRule, RunTimeEndian, UnwindContext,
@@ -20,6 +19,13 @@ type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 /// An entry that claims to be longer is damaged.
 const MAX_ENTRY: u64 = 1 << 20;
+
+/// The files of a module that may have tables.
+pub(crate) trait TableFiles {
+    fn binary(&self) -> Option<&Elf>;
+    /// Asked for only when the binary has no answer, as it may have to be searched for.
+    fn debug_file(&self) -> Option<&Elf>;
+}
 
 /// The unwind tables of one module.
 #[derive(Default)]
@@ -48,9 +54,9 @@ type Answer = (Range<u64>, Option<Rule>);
 
 impl Tables {
     /// `None` if no entry covers the linked address. Without a `cpu`, only [`Rule::Outermost`] is recognized.
-    pub(super) fn rule(
+    pub(crate) fn rule(
         &self,
-        module: &Module,
+        module: &impl TableFiles,
         address: u64,
         cpu: Option<&Cpu>,
         context: &mut UnwindContext<usize>,
@@ -59,11 +65,11 @@ impl Tables {
     }
 
     /// The code of the entry that covers a linked address.
-    pub(crate) fn entry(&self, module: &Module, address: u64) -> Option<Range<u64>> {
+    pub(crate) fn entry(&self, module: &impl TableFiles, address: u64) -> Option<Range<u64>> {
         Some(self.ask(module, &mut Query { address, context: None, cpu: None })?.0)
     }
 
-    fn ask(&self, module: &Module, query: &mut Query<'_>) -> Option<Answer> {
+    fn ask(&self, module: &impl TableFiles, query: &mut Query<'_>) -> Option<Answer> {
         let from_binary = module.binary().and_then(|elf| {
             let read = || Table::header(elf).or_else(|| Table::whole(elf, ".eh_frame"));
             self.eh_frame.get_or_init(read).as_ref()?.ask(elf, query)

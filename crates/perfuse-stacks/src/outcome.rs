@@ -53,9 +53,9 @@ impl fmt::Display for Stop {
 /// The outcome of unwinding one sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unwound {
-    pub(super) status: Status,
-    pub(super) stop: Option<Stop>,
-    pub(super) stack_needed: u32,
+    pub(crate) status: Status,
+    pub(crate) stop: Option<Stop>,
+    pub(crate) stack_needed: u32,
 }
 
 impl Unwound {

@@ -1,11 +1,11 @@
 //! How to get from a frame to its caller's, boiled down from a row of DWARF call frame information.
 
-use super::Stop;
+use crate::outcome::Stop;
 use super::cpu::{COLUMNS, Cpu};
 use gimli::{CfaRule, RegisterRule, UnwindExpression, UnwindTableRow};
 
 #[derive(Clone, Debug)]
-pub(super) enum Rule {
+pub(crate) enum Rule {
     Simple(Simple),
     General(Box<General>),
     /// The first function of a thread.
@@ -20,23 +20,23 @@ pub(super) enum Rule {
 
 /// The rule of nearly every instruction. The canonical frame address (CFA) is the caller's stack pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Simple {
-    pub(super) cfa_register: u8,
-    pub(super) cfa_offset: i32,
-    pub(super) ra: Slot,
-    pub(super) fp: Slot,
-    pub(super) base: Slot,
+pub(crate) struct Simple {
+    pub(crate) cfa_register: u8,
+    pub(crate) cfa_offset: i32,
+    pub(crate) ra: Slot,
+    pub(crate) fp: Slot,
+    pub(crate) base: Slot,
     /// Whether the frame pointer points at this frame's own record of the outer frame pointer and return address.
-    pub(super) has_record: bool,
+    pub(crate) has_record: bool,
 }
 
 /// Where a register was saved, from the CFA; or [`UNCHANGED`].
-pub(super) type Slot = i32;
-pub(super) const UNCHANGED: Slot = i32::MIN;
+pub(crate) type Slot = i32;
+pub(crate) const UNCHANGED: Slot = i32::MIN;
 
 impl Simple {
     /// A function that has lowered the stack pointer by `size` bytes since its entry, and saved nothing.
-    pub(super) fn frameless(cpu: &Cpu, size: i32) -> Self {
+    pub(crate) fn frameless(cpu: &Cpu, size: i32) -> Self {
         let (pushed, ra) = if cpu.is_x86() { (8, -8) } else { (0, UNCHANGED) };
         Self {
             cfa_register: cpu.sp,
@@ -51,15 +51,15 @@ impl Simple {
 
 /// A rule with expressions or unusual registers: signal frames, PLT stubs, realigned stacks.
 #[derive(Clone, Debug)]
-pub(super) struct General {
-    pub(super) cfa: Value,
-    pub(super) registers: Vec<(u8, Value)>,
-    pub(super) ra: u8,
-    pub(super) is_signal: bool,
+pub(crate) struct General {
+    pub(crate) cfa: Value,
+    pub(crate) registers: Vec<(u8, Value)>,
+    pub(crate) ra: u8,
+    pub(crate) is_signal: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Unknown,
     Register(u8, i64),
     Cfa(i64),
@@ -70,7 +70,7 @@ pub(super) enum Value {
 
 impl Rule {
     /// `section` is what the row's expressions point into.
-    pub(super) fn from_row(
+    pub(crate) fn from_row(
         cpu: &Cpu,
         row: &UnwindTableRow<usize>,
         ra: gimli::Register,
@@ -123,7 +123,7 @@ impl Rule {
     }
 
     /// Whether the frame pointer of a frame with this rule points at the frame's own record.
-    pub(super) fn has_frame_record(&self) -> bool {
+    pub(crate) fn has_frame_record(&self) -> bool {
         match self {
             Self::Simple(rule) => rule.has_record,
             Self::FramePointer(_) => true,

@@ -3,17 +3,17 @@
 use perfuse_sys::Arch;
 
 /// x86-64 has 17 columns, AArch64 32.
-pub(super) const COLUMNS: usize = 32;
+pub(crate) const COLUMNS: usize = 32;
 
 #[derive(Debug)]
-pub(super) struct Cpu {
-    pub(super) arch: Arch,
-    pub(super) sp: u8,
-    pub(super) fp: u8,
+pub(crate) struct Cpu {
+    pub(crate) arch: Arch,
+    pub(crate) sp: u8,
+    pub(crate) fp: u8,
     /// The column of the return address.
-    pub(super) ra: u8,
+    pub(crate) ra: u8,
     /// A callee-saved register that hand-written code keeps its frame in, as the dynamic linker's resolver does.
-    pub(super) base: u8,
+    pub(crate) base: u8,
     /// perf's number for the register of each column.
     perf_numbers: &'static [u8],
     perf_pc: u8,
@@ -43,20 +43,20 @@ static AARCH64: Cpu = Cpu {
 };
 
 impl Cpu {
-    pub(super) fn of(arch: Arch) -> Option<&'static Self> {
+    pub(crate) fn of(arch: Arch) -> Option<&'static Self> {
         [&X86_64, &AARCH64].into_iter().find(|cpu| cpu.arch == arch)
     }
 
-    pub(super) fn is_x86(&self) -> bool {
+    pub(crate) fn is_x86(&self) -> bool {
         self.arch == Arch::X86_64
     }
 
-    pub(super) fn register_mask(&self) -> u64 {
+    pub(crate) fn register_mask(&self) -> u64 {
         self.perf_numbers.iter().fold(1 << self.perf_pc, |mask, number| mask | 1 << number)
     }
 
     /// `get` takes perf's number of a register.
-    pub(super) fn registers(&self, get: impl Fn(u32) -> Option<u64>) -> Option<Registers> {
+    pub(crate) fn registers(&self, get: impl Fn(u32) -> Option<u64>) -> Option<Registers> {
         let mut registers = Registers::at(get(self.perf_pc.into())?);
         (0..).zip(self.perf_numbers).for_each(|(column, &number)| registers.set(column, get(number.into())));
         Some(registers)
@@ -65,41 +65,41 @@ impl Cpu {
 
 /// The registers of one frame, as far as they are known.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Registers {
-    pub(super) pc: u64,
+pub(crate) struct Registers {
+    pub(crate) pc: u64,
     /// Whether `pc` is an instruction that was interrupted, and not a return address.
-    pub(super) is_interrupted: bool,
+    pub(crate) is_interrupted: bool,
     /// Whether the stack pointer is only a lower bound, as after following an AArch64 frame record.
-    pub(super) is_sp_rough: bool,
+    pub(crate) is_sp_rough: bool,
     values: [u64; COLUMNS],
     known: u32,
 }
 
 impl Registers {
-    pub(super) fn at(pc: u64) -> Self {
+    pub(crate) fn at(pc: u64) -> Self {
         Self { pc, is_interrupted: true, is_sp_rough: false, values: [0; COLUMNS], known: 0 }
     }
 
     #[inline]
-    pub(super) fn get(&self, column: u8) -> Option<u64> {
+    pub(crate) fn get(&self, column: u8) -> Option<u64> {
         let column = usize::from(column);
         (column < COLUMNS && self.known >> column & 1 != 0).then(|| self.values[column])
     }
 
     #[inline]
-    pub(super) fn set(&mut self, column: u8, value: Option<u64>) {
+    pub(crate) fn set(&mut self, column: u8, value: Option<u64>) {
         self.values[usize::from(column)] = value.unwrap_or(0);
         self.known = self.known & !(1 << column) | u32::from(value.is_some()) << column;
     }
 
     #[inline]
-    pub(super) fn forget_all(&mut self) {
+    pub(crate) fn forget_all(&mut self) {
         self.known = 0;
     }
 
     /// An address within the instruction that this frame is executing.
     #[inline]
-    pub(super) fn instruction(&self) -> u64 {
+    pub(crate) fn instruction(&self) -> u64 {
         self.pc.wrapping_sub(u64::from(!self.is_interrupted))
     }
 }
