@@ -143,6 +143,7 @@ impl Arch {
     }
 
     /// The number of the `perf_event_open` system call.
+    #[doc(hidden)]
     pub const fn syscall_number(self) -> u32 {
         match self {
             X86 => 336,
@@ -161,6 +162,7 @@ impl Arch {
     }
 
     /// The numbers of the ioctls.
+    #[doc(hidden)]
     pub const fn ioctls(self) -> Ioctls {
         let directions = match self {
             Hppa => Directions::HPPA,

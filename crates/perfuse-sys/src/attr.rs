@@ -166,6 +166,7 @@ impl perf_event_attr {
     }
 
     /// The smallest `PERF_ATTR_SIZE_VER*` that holds every field which is not zero.
+    #[doc(hidden)]
     pub fn min_size(&self) -> u32 {
         let used = self.native_bytes().iter().rposition(|&byte| byte != 0).map_or(0, |last| last as u32 + 1);
         SIZES.into_iter().find(|&size| size >= used).unwrap_or(Self::SIZE as u32)

@@ -19,7 +19,7 @@ impl ByteOrder {
 
     /// Whether this is [`NATIVE`](Self::NATIVE).
     #[inline]
-    pub const fn is_native(self) -> bool {
+    pub(crate) const fn is_native(self) -> bool {
         self as u8 == Self::NATIVE as u8
     }
 
@@ -34,6 +34,7 @@ impl ByteOrder {
     /// How far up in a word of `word_bits` a C compiler puts a bit field of `width` that is declared after `position`
     /// other bits. Big-endian compilers fill a word from its top.
     #[inline]
+    #[doc(hidden)]
     pub const fn bit_field_shift(self, word_bits: u32, position: u32, width: u32) -> u32 {
         match self {
             Self::Little => position,

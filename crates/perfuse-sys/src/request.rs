@@ -26,6 +26,7 @@ macro_rules! requests {
         /// The ioctl numbers of one architecture. The `PERF_EVENT_IOC_*` constants are those of the host.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
+        #[doc(hidden)]
         pub struct Ioctls {
             $($(#[$doc])* pub $field: u32,)*
         }

@@ -162,11 +162,13 @@ bit_fields! {
 impl perf_branch_entry {
     /// The entry that a machine of the given order stored as these three numbers, whose bytes are already swapped.
     #[inline]
+    #[doc(hidden)]
     pub fn from_words([from, to, flags]: [u64; 3], order: ByteOrder) -> Self {
         Self { from, to, flags: if order.is_native() { flags } else { order.mirror(flags, 64, Self::FLAGS) } }
     }
 
     /// The reverse of [`from_words`](Self::from_words).
+    #[doc(hidden)]
     pub fn to_words(&self, order: ByteOrder) -> [u64; 3] {
         let flags = if order.is_native() { self.flags } else { ByteOrder::NATIVE.mirror(self.flags, 64, Self::FLAGS) };
         [self.from, self.to, flags]

@@ -3,7 +3,7 @@
 use super::generic::{Cache, Hardware, Software};
 use super::parse::Parser;
 use super::pmu::{self, Pmu};
-use super::{Event, EventGroup, names, tracefs, tracepoint};
+use super::{Event, EventGroup, names, topdown, tracefs, tracepoint};
 use crate::{Error, ErrorKind, Result, system};
 use perfuse_sys::perf_event_attr;
 use std::path::{Path, PathBuf};
@@ -92,12 +92,14 @@ impl Catalog {
 
     /// Takes the PMUs from another folder than `/sys/bus/event_source/devices`.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_pmus(self, folder: impl Into<PathBuf>) -> Self {
         Self { pmus: Some(folder.into()), ..self }
     }
 
     /// Takes the tracepoints from this folder, rather than from where [`tracefs`] finds them.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_tracefs(self, folder: impl Into<PathBuf>) -> Self {
         Self { tracefs: Some(folder.into()), ..self }
     }
@@ -117,7 +119,7 @@ impl Catalog {
 
     /// Parses exactly one event.
     pub fn parse(&self, text: &str) -> Result<Event> {
-        let mut events: Vec<_> = self.parse_list(text)?.into_iter().flat_map(EventGroup::into_events).collect();
+        let mut events: Vec<_> = Parser::parse(self, text)?.into_iter().flat_map(EventGroup::into_events).collect();
         if events.len() > 1 {
             let message = format!("{} is {} events, where one is wanted", names::quote(text), events.len());
             return Err(Error::new(ErrorKind::EventSyntax, message));
@@ -127,9 +129,12 @@ impl Catalog {
 
     /// Parses events and `{…}` groups between commas. A wildcard gives an event for each match.
     ///
+    /// Intel's `topdown-*` events count only in a group that `slots` leads. Those outside braces are gathered in one
+    /// group, and `slots` is added or moved to the front where it must be.
+    ///
     /// An error shows the text with a mark under the character at fault. The text may have 64 KiB, and give 8,192 events.
     pub fn parse_list(&self, text: &str) -> Result<Vec<EventGroup>> {
-        Parser::parse(self, text)
+        Parser::parse(self, text).map(|groups| topdown::lead_by_slots(groups, self))
     }
 
     /// The events of one category. The hardware, cache and software lists are the same on every machine.

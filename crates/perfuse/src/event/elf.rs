@@ -1,226 +1,207 @@
-//! Just enough of ELF to find where a function starts in its file, for this machine's byte order.
+//! Where a function starts in its file.
 
 use super::names::{Nearest, quote};
-use crate::{Error, ErrorKind, Result};
-use std::{fs, fs::File, os::unix::fs::FileExt, path::Path};
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::{Endian, Endianness, FileKind, ReadCache, StringTable};
+use std::{fs::File, path::Path};
 
-/// No table is read that is larger.
-const MAX_TABLE: u64 = 1 << 30;
-const DAMAGED: &str = "the file is damaged or cut off";
+const NOT_ELF: &str = "it is no ELF program or library for this machine";
 
-const SHT_SYMTAB: u64 = 2;
-const SHT_DYNSYM: u64 = 11;
-const SHT_GNU_VERSYM: u64 = 0x6fff_ffff;
-const STT_FUNC: u64 = 2;
-const STT_GNU_IFUNC: u64 = 10;
-const PT_LOAD: u64 = 1;
-const PF_X: u64 = 1;
-const EM_PPC64: u64 = 21;
-const EM_ARM: u64 = 40;
+/// Why a place cannot be probed, as the end of a sentence about its file.
+pub(super) struct Refusal(pub(super) String);
 
-/// The offset and size of a field in the 32-bit layout, and in the 64-bit one.
-type Field = [(usize, usize); 2];
-
-const E_MACHINE: Field = [(18, 2), (18, 2)];
-const E_PHOFF: Field = [(28, 4), (32, 8)];
-const E_SHOFF: Field = [(32, 4), (40, 8)];
-const E_PHNUM: Field = [(44, 2), (56, 2)];
-const E_SHNUM: Field = [(48, 2), (60, 2)];
-const P_TYPE: Field = [(0, 4), (0, 4)];
-const P_OFFSET: Field = [(4, 4), (8, 8)];
-const P_VADDR: Field = [(8, 4), (16, 8)];
-const P_FILESZ: Field = [(16, 4), (32, 8)];
-const P_FLAGS: Field = [(24, 4), (4, 4)];
-const SH_TYPE: Field = [(4, 4), (4, 4)];
-const SH_OFFSET: Field = [(16, 4), (24, 8)];
-const SH_SIZE: Field = [(20, 4), (32, 8)];
-const SH_LINK: Field = [(24, 4), (40, 4)];
-const ST_NAME: Field = [(0, 4), (0, 4)];
-const ST_VALUE: Field = [(4, 4), (8, 8)];
-const ST_SIZE: Field = [(8, 4), (16, 8)];
-const ST_INFO: Field = [(12, 1), (4, 1)];
-const ST_OTHER: Field = [(13, 1), (5, 1)];
-const ST_SHNDX: Field = [(14, 2), (6, 2)];
-const VERSION: Field = [(0, 2), (0, 2)];
-const SEGMENT_SIZE: [usize; 2] = [32, 56];
-const SECTION_SIZE: [usize; 2] = [40, 64];
-const SYMBOL_SIZE: [usize; 2] = [16, 24];
-
-struct Elf {
-    file: File,
-    length: u64,
-    /// 0 for the 32-bit layout, 1 for the 64-bit one.
-    class: usize,
-    header: Vec<u8>,
+impl From<object::Error> for Refusal {
+    fn from(_: object::Error) -> Self {
+        Self("the file is damaged or cut off".into())
+    }
 }
 
-struct Function {
-    name: String,
+impl From<&str> for Refusal {
+    fn from(why: &str) -> Self {
+        Self(why.into())
+    }
+}
+
+/// A segment of executable code.
+struct Code {
+    address: u64,
+    offset: u64,
+    size: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Linkage {
+    Current,
+    /// It is there only for programs that were linked against an older version.
+    Superseded,
+    Imported,
+}
+
+struct Function<'a> {
+    name: &'a str,
     address: u64,
     size: u64,
-    other: u64,
+    linkage: Linkage,
     indirect: bool,
-    /// It is there only for programs that were linked against an older version.
-    superseded: bool,
+    /// On 64-bit PowerPC, the bytes that set up the table of contents, which calls from the same file skip.
+    local_entry: u64,
+}
+
+struct Program<'a> {
+    machine: elf::Machine,
+    code: Vec<Code>,
+    functions: Vec<Function<'a>>,
 }
 
 /// The offset in the file of the byte that is `offset` into `symbol`, or into the file if there is no symbol.
-pub(super) fn probe_offset(path: &Path, symbol: Option<&str>, offset: u64, returns: bool) -> Result<u64> {
-    let find = || {
-        let elf = Elf::open(path)?;
-        let Some(symbol) = symbol else {
-            return elf.in_code(offset, P_OFFSET)?.ok_or_else(|| format!("the offset {offset:#x} is not in its code"));
-        };
-        let function = elf.function(symbol)?;
-        if offset != 0 && returns {
-            return Err("a return probe must be at the start of its function".into());
-        }
-        if offset != 0 && offset >= function.size {
-            return Err(format!("the offset is past the end of {}, which has {} bytes", quote(symbol), function.size));
-        }
-        let entry = match elf.get(&elf.header, E_MACHINE) {
-            EM_ARM if function.address & 1 == 1 => return Err("the kernel cannot probe Thumb code".into()),
-            // Calls from the same file skip the instructions that set up the table of contents.
-            EM_PPC64 if offset == 0 => (1 << (function.other >> 5)) & !3,
-            _ => offset,
-        };
-        elf.in_code(function.address.wrapping_add(entry), P_VADDR)?
-            .ok_or_else(|| "it has symbols but not their code; probe the program, not its debug file".to_string())
+pub(super) fn probe_offset(path: &Path, symbol: Option<&str>, offset: u64, returns: bool) -> Result<u64, Refusal> {
+    // Opening a pipe would wait for its writer.
+    if !path.is_file() {
+        return Err(NOT_ELF.into());
+    }
+    let file = ReadCache::new(File::open(path).map_err(|error| Refusal(error.to_string()))?);
+    let program = match FileKind::parse(&file) {
+        Ok(FileKind::Elf32) => Program::read::<FileHeader32<Endianness>>(&file, symbol.is_some())?,
+        Ok(FileKind::Elf64) => Program::read::<FileHeader64<Endianness>>(&file, symbol.is_some())?,
+        _ => return Err(NOT_ELF.into()),
     };
-    find().map_err(|why| {
-        Error::new(ErrorKind::NoSuchSymbol, format!("cannot probe {}: {why}", quote(&path.to_string_lossy())))
-    })
+    let Some(symbol) = symbol else {
+        let in_code = program.code.iter().any(|code| offset.checked_sub(code.offset).is_some_and(|at| at < code.size));
+        return if in_code { Ok(offset) } else { Err(Refusal(format!("the offset {offset:#x} is not in its code"))) };
+    };
+    let function = program.function(symbol)?;
+    if offset != 0 && returns {
+        return Err("a return probe must be at the start of its function".into());
+    }
+    if offset != 0 && offset >= function.size {
+        let size = function.size;
+        return Err(Refusal(format!("the offset is past the end of {}, which has {size} bytes", quote(symbol))));
+    }
+    let entry = match program.machine {
+        elf::EM_ARM if function.address & 1 == 1 => return Err("the kernel cannot probe Thumb code".into()),
+        elf::EM_PPC64 if offset == 0 => function.local_entry,
+        _ => offset,
+    };
+    let in_file = program.offset_of(function.address.wrapping_add(entry));
+    in_file.ok_or("it has symbols but not their code; probe the program, not its debug file".into())
 }
 
-impl Elf {
-    fn open(path: &Path) -> Result<Self, String> {
-        let not_elf = || "it is no ELF program or library for this machine".to_string();
-        // Opening a pipe would wait for its writer.
-        let length = fs::metadata(path).ok().filter(fs::Metadata::is_file).ok_or_else(not_elf)?.len();
-        let file = File::open(path).map_err(|error| error.to_string())?;
-        let mut elf = Self { file, length, class: 0, header: Vec::new() };
-        elf.header = elf.read(0, 64).map_err(|_| not_elf())?;
-        let order = if cfg!(target_endian = "big") { 2 } else { 1 };
-        match elf.header[..6] {
-            [0x7f, b'E', b'L', b'F', class @ (1 | 2), data] if data == order => elf.class = usize::from(class - 1),
-            _ => return Err(not_elf()),
+impl<'a> Program<'a> {
+    fn read<Elf: FileHeader<Endian = Endianness>>(
+        file: &'a ReadCache<File>,
+        with_functions: bool,
+    ) -> Result<Self, Refusal> {
+        let header = Elf::parse(file)?;
+        let endian = header.endian()?;
+        if endian.is_big_endian() != cfg!(target_endian = "big") {
+            return Err(NOT_ELF.into());
         }
-        Ok(elf)
-    }
-
-    fn read(&self, offset: u64, size: u64) -> Result<Vec<u8>, String> {
-        if offset.checked_add(size).is_none_or(|end| end > self.length) {
-            return Err(DAMAGED.into());
-        }
-        if size > MAX_TABLE {
-            return Err("its symbols take more than 1 GiB; give the function's offset in the file instead".into());
-        }
-        let mut bytes = vec![0; size as usize];
-        self.file.read_exact_at(&mut bytes, offset).map_err(|error| error.to_string())?;
-        Ok(bytes)
-    }
-
-    /// `entry` is a whole entry of the table that `field` belongs to.
-    fn get(&self, entry: &[u8], field: Field) -> u64 {
-        let (offset, size) = field[self.class];
-        let mut word = [0; 8];
-        let start = if cfg!(target_endian = "big") { 8 - size } else { 0 };
-        word[start..start + size].copy_from_slice(&entry[offset..offset + size]);
-        u64::from_ne_bytes(word)
-    }
-
-    fn table(&self, offset: Field, count: Field, entry_size: usize) -> Result<Vec<u8>, String> {
-        self.read(self.get(&self.header, offset), self.get(&self.header, count) * entry_size as u64)
-    }
-
-    fn contents(&self, section: &[u8]) -> Result<Vec<u8>, String> {
-        self.read(self.get(section, SH_OFFSET), self.get(section, SH_SIZE))
-    }
-
-    /// The file offset of `place`, which is an address or an offset as `start` says, if it is in executable code.
-    fn in_code(&self, place: u64, start: Field) -> Result<Option<u64>, String> {
-        let size = SEGMENT_SIZE[self.class];
-        Ok(self.table(E_PHOFF, E_PHNUM, size)?.chunks_exact(size).find_map(|segment| {
-            let within = place.checked_sub(self.get(segment, start))?;
-            let code = self.get(segment, P_TYPE) == PT_LOAD && self.get(segment, P_FLAGS) & PF_X != 0;
-            self.get(segment, P_OFFSET).checked_add(within).filter(|_| code && within < self.get(segment, P_FILESZ))
-        }))
-    }
-
-    /// Calls `visit` with the name and entry of each function, defined or imported, and whether its version is hidden.
-    fn each_function(&self, visit: &mut dyn FnMut(&str, &[u8], bool)) -> Result<(), String> {
-        let table = self.table(E_SHOFF, E_SHNUM, SECTION_SIZE[self.class])?;
-        let sections: Vec<_> = table.chunks_exact(SECTION_SIZE[self.class]).collect();
-        let of_type = |type_| sections.iter().find(|section| self.get(section, SH_TYPE) == type_);
-        for type_ in [SHT_SYMTAB, SHT_DYNSYM] {
-            let Some(section) = of_type(type_) else { continue };
-            let strings = self.contents(sections.get(self.get(section, SH_LINK) as usize).ok_or(DAMAGED)?)?;
-            let versions = of_type(SHT_GNU_VERSYM).filter(|_| type_ == SHT_DYNSYM);
-            let versions = versions.map(|section| self.contents(section)).transpose()?.unwrap_or_default();
-            let mut versions = versions.chunks_exact(2);
-            for symbol in self.contents(section)?.chunks_exact(SYMBOL_SIZE[self.class]) {
-                let hidden = versions.next().is_some_and(|version| self.get(version, VERSION) & 0x8000 != 0);
-                let function = matches!(self.get(symbol, ST_INFO) & 0xf, STT_FUNC | STT_GNU_IFUNC);
-                let name = strings.get(self.get(symbol, ST_NAME) as usize..).unwrap_or_default();
-                if function
-                    && let Ok(name) = std::ffi::CStr::from_bytes_until_nul(&name[..name.len().min(1 << 16)])
-                    && let Ok(name) = name.to_str()
-                {
-                    let (name, version) = name.split_once('@').unwrap_or((name, "@"));
-                    visit(name, symbol, hidden || !version.starts_with('@'));
-                }
+        let mut code = Vec::new();
+        for segment in header.program_headers(endian, file)? {
+            if segment.p_type(endian) == elf::PT_LOAD && segment.p_flags(endian).0 & elf::PF_X.0 != 0 {
+                let (offset, size) = segment.file_range(endian);
+                code.push(Code { address: segment.p_vaddr(endian).into(), offset, size });
             }
         }
-        Ok(())
+        let functions = if with_functions { functions(header, endian, file)? } else { Vec::new() };
+        Ok(Self { machine: header.e_machine(endian), code, functions })
     }
 
-    fn function(&self, wanted: &str) -> Result<Function, String> {
-        let mangled: String = wanted.split("::").map(|part| format!("{}{part}", part.len())).collect();
-        let (mut exact, mut by_path, mut imported) = (Vec::new(), Vec::new(), false);
-        self.each_function(&mut |name, symbol, superseded| {
-            let list = match name == wanted {
-                true => &mut exact,
-                false if is_mangled(name, &mangled) => &mut by_path,
-                false => return,
-            };
-            if self.get(symbol, ST_SHNDX) == 0 {
-                imported = true;
-                return;
-            }
-            let [address, size, other, info] =
-                [ST_VALUE, ST_SIZE, ST_OTHER, ST_INFO].map(|field| self.get(symbol, field));
-            let indirect = info & 0xf == STT_GNU_IFUNC;
-            list.push(Function { name: name.into(), address, size, other, indirect, superseded });
-        })?;
-        let mut found = if exact.is_empty() { by_path } else { exact };
-        if found.iter().any(|function| !function.superseded) {
-            found.retain(|function| !function.superseded);
-        }
-        let Some(first) = found.pop() else {
-            if imported {
-                return Err(format!("{} is in a library that it calls; probe that, which `ldd` lists", quote(wanted)));
-            }
-            let mut nearest = Nearest::new(wanted.rsplit("::").next().unwrap_or(wanted));
-            self.each_function(&mut |name, _, _| nearest.offer(name))?;
-            let hint = nearest.hint("it may be inlined, or the file may be stripped");
-            return Err(format!("it has no function {}; {hint}", quote(wanted)));
+    fn offset_of(&self, address: u64) -> Option<u64> {
+        self.code.iter().find_map(|code| {
+            let within = address.checked_sub(code.address).filter(|&within| within < code.size)?;
+            code.offset.checked_add(within)
+        })
+    }
+
+    /// The one function that `wanted` means, as a symbol or else as a path of C++ or Rust.
+    fn function(&self, wanted: &str) -> Result<&Function<'a>, Refusal> {
+        let path: String = wanted.split("::").map(|part| format!("{}{part}", part.len())).collect();
+        let matches = |function: &&Function<'_>| function.name == wanted || is_mangled(function.name, &path);
+        let (imported, mut found): (Vec<_>, Vec<_>) =
+            self.functions.iter().filter(matches).partition(|function| function.linkage == Linkage::Imported);
+        prefer(&mut found, |function| function.name == wanted);
+        prefer(&mut found, |function| function.linkage == Linkage::Current);
+        let Some(&first) = found.first() else {
+            return Err(self.missing(wanted, !imported.is_empty()));
         };
+        let wanted = quote(wanted);
         if let Some(second) = found.iter().find(|other| other.address != first.address) {
-            let describe = |function: &Function| {
-                let offset = self.in_code(function.address, P_VADDR).ok().flatten().unwrap_or_default();
-                format!("{} at {offset:#x}", quote(&function.name))
-            };
-            let (first, second, wanted) = (describe(&first), describe(second), quote(wanted));
-            return Err(format!(
-                "several functions are called {wanted}, such as {second} and {first}; give a symbol or an offset"
-            ));
+            let [first, second] = [first, second].map(|function| {
+                format!("{} at {:#x}", quote(function.name), self.offset_of(function.address).unwrap_or_default())
+            });
+            let cure = "give a symbol or an offset";
+            return Err(Refusal(format!("several functions are called {wanted}, such as {first} and {second}; {cure}")));
         }
         if first.indirect {
             let cure = "probe the version that it picks for this CPU, by its offset in the file";
-            return Err(format!("{} is an indirect function, which runs only once, at loading; {cure}", quote(wanted)));
+            return Err(Refusal(format!("{wanted} is an indirect function, which runs only once, at loading; {cure}")));
         }
         Ok(first)
     }
+
+    fn missing(&self, wanted: &str, is_imported: bool) -> Refusal {
+        if is_imported {
+            return Refusal(format!("{} is in a library that it calls; probe that, which `ldd` lists", quote(wanted)));
+        }
+        let mut nearest = Nearest::new(wanted.rsplit("::").next().unwrap_or(wanted));
+        self.functions.iter().for_each(|function| nearest.offer(function.name));
+        let hint = nearest.hint("it may be inlined, or the file may be stripped");
+        Refusal(format!("it has no function {}; {hint}", quote(wanted)))
+    }
+}
+
+/// Keeps only the better ones, if there are any.
+fn prefer(found: &mut Vec<&Function<'_>>, is_better: impl Fn(&Function<'_>) -> bool) {
+    if found.iter().any(|function| is_better(function)) {
+        found.retain(|function| is_better(function));
+    }
+}
+
+/// The functions of both symbol tables, defined or imported.
+fn functions<'a, Elf: FileHeader>(
+    header: &Elf,
+    endian: Elf::Endian,
+    file: &'a ReadCache<File>,
+) -> object::Result<Vec<Function<'a>>> {
+    let sections = header.sections(endian, file)?;
+    let mut functions = Vec::new();
+    for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
+        let symbols = sections.symbols(endian, file, kind)?;
+        if symbols.is_empty() {
+            continue;
+        }
+        // Read whole, since the file's own table would take a system call for each name.
+        let names = sections.section(symbols.string_section())?.data(endian, file)?;
+        let names: StringTable<'a> = StringTable::new(names);
+        let versions = if kind == elf::SHT_DYNSYM { sections.versions(endian, file)? } else { None };
+        for (index, symbol) in symbols.enumerate() {
+            if ![elf::STT_FUNC, elf::STT_GNU_IFUNC].contains(&symbol.st_type()) {
+                continue;
+            }
+            let Ok(Ok(name)) = symbol.name(endian, names).map(str::from_utf8) else { continue };
+            // The full table spells the current version `name@@VERSION`, and an older one with a single `@`.
+            let (name, version) = name.split_once('@').unwrap_or((name, "@"));
+            let hidden = versions.as_ref().is_some_and(|versions| versions.version_index(endian, index).is_hidden());
+            let linkage = if symbol.is_undefined(endian) {
+                Linkage::Imported
+            } else if hidden || !version.starts_with('@') {
+                Linkage::Superseded
+            } else {
+                Linkage::Current
+            };
+            functions.push(Function {
+                name,
+                address: symbol.st_value(endian).into(),
+                size: symbol.st_size(endian).into(),
+                linkage,
+                indirect: symbol.st_type() == elf::STT_GNU_IFUNC,
+                local_entry: (1 << symbol.st_other().ppc64_local()) & !3,
+            });
+        }
+    }
+    Ok(functions)
 }
 
 /// Whether `symbol` is how C++ or Rust writes a function whose path, with each part after its length, is `path`.

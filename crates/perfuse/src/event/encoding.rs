@@ -31,7 +31,7 @@ impl Encoding {
 
     /// The type, the configuration and the modifiers, and the period or frequency if the event's text gave one.
     ///
-    /// If [`holds_pointer`](Self::holds_pointer), they can be opened only while this encoding or a clone of it lives.
+    /// Those of a probe point to its name, and can be opened only while this encoding or a clone of it lives.
     pub fn attr(&self) -> perf_event_attr {
         self.attr
     }
@@ -58,6 +58,7 @@ impl Encoding {
     }
 
     /// Whether `config1` is an address in this process, which means nothing in a file.
+    #[doc(hidden)]
     pub fn holds_pointer(&self) -> bool {
         self.text.is_some()
     }

@@ -29,6 +29,7 @@
 mod breakpoint;
 mod catalog;
 mod dynamic;
+#[cfg(feature = "uprobes")]
 mod elf;
 mod encoding;
 mod generic;
@@ -39,6 +40,7 @@ mod pmu;
 mod probe;
 mod resolve;
 mod terms;
+mod topdown;
 mod tracepoint;
 
 pub use breakpoint::Breakpoint;
@@ -46,6 +48,7 @@ pub use catalog::{Catalog, Category, Listing, VendorEvents};
 pub use encoding::Encoding;
 pub use generic::{Cache, CacheKind, CacheOp, Hardware, Raw, Software};
 pub use probe::Probe;
+pub(crate) use topdown::is_topdown_metric;
 pub use tracepoint::{Tracepoint, tracefs};
 
 use crate::{Error, ErrorKind, Result};
@@ -63,6 +66,7 @@ pub struct Event {
     scale: Option<f64>,
     unit: Option<String>,
     explicit_modes: bool,
+    explicit_guest_modes: bool,
 }
 
 /// What an event was made from, as far as its encodings do not tell.
@@ -78,7 +82,7 @@ enum Origin {
 
 impl Event {
     fn new(name: String, origin: Origin, encodings: Vec<Encoding>) -> Self {
-        Self { name, origin, encodings, filter: None, scale: None, unit: None, explicit_modes: false }
+        Self { name, origin, encodings, filter: None, scale: None, unit: None, explicit_modes: false, explicit_guest_modes: false }
     }
 
     /// Its type is one that no PMU can have, so that it cannot pass for another event.
@@ -90,7 +94,8 @@ impl Event {
     pub fn from_attr(name: impl Into<String>, mut attr: perf_event_attr) -> Self {
         attr.size = perf_event_attr::SIZE as u32;
         let explicit_modes = attr.exclude_user() || attr.exclude_kernel();
-        Self { explicit_modes, ..Self::new(name.into(), Origin::Other, vec![Encoding::new(attr)]) }
+        let explicit_guest_modes = attr.exclude_guest() || attr.exclude_host();
+        Self { explicit_modes, explicit_guest_modes, ..Self::new(name.into(), Origin::Other, vec![Encoding::new(attr)]) }
     }
 
     /// The name as it was typed, or as `perf` would spell it.
@@ -135,6 +140,7 @@ impl Event {
     }
 
     /// Whether this is the given cache event, with any modifiers and on any type of core.
+    #[doc(hidden)]
     pub fn is_cache(&self, which: Cache) -> bool {
         matches!(self.origin, Origin::Cache(own) if own == which)
     }
@@ -146,11 +152,18 @@ impl Event {
     }
 
     /// Whether the user chose among user, kernel and hypervisor mode. If so, no fallback may change the choice.
+    #[doc(hidden)]
     pub fn has_explicit_modes(&self) -> bool {
         self.explicit_modes
     }
 
+    /// The same for the choice between a host and its guests, which `:G` and `:H` make.
+    pub(crate) fn has_explicit_guest_modes(&self) -> bool {
+        self.explicit_guest_modes
+    }
+
     /// Whether the event happens only in kernel mode, so that leaving that mode out gives a false zero.
+    #[doc(hidden)]
     pub fn fires_only_in_kernel(&self) -> bool {
         match &self.origin {
             Origin::Tracepoint(tracepoint) => !tracepoint.fires_in_user_mode(),
@@ -222,6 +235,7 @@ impl Event {
     /// Counters and samplers call this themselves. It changes only probes: the kernel would look for a probe's path in
     /// the memory of the program that forks, and fail the fork. So a probe becomes a tracepoint, which exists until
     /// the result and its clones are dropped. Drop them after closing their descriptors.
+    #[doc(hidden)]
     pub fn inheritable(&self) -> Result<Self> {
         let site = match &self.origin {
             Origin::Probe(site) => site,
@@ -287,6 +301,7 @@ impl EventGroup {
     }
 
     /// The members, to be changed in place.
+    #[doc(hidden)]
     pub fn events_mut(&mut self) -> &mut [Event] {
         &mut self.events
     }

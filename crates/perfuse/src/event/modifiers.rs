@@ -51,6 +51,7 @@ impl Modifiers {
         if user || kernel || hypervisor {
             event = event.with_modes(user, kernel, hypervisor);
         }
+        event.explicit_guest_modes |= self.has('G') || self.has('H');
         for encoding in &mut event.encodings {
             let attr = &mut encoding.attr;
             let level = if self.has('P') { encoding.max_precise } else { self.0.matches('p').count().min(3) as u8 };

@@ -2,7 +2,7 @@
 
 use super::names::{Nearest, quote};
 use super::pmu::Pmu;
-use super::{Event, Origin, elf};
+use super::{Event, Origin};
 use crate::{Error, ErrorKind, Result, system};
 use perfuse_sys::perf_event_attr;
 use std::ffi::{CStr, CString};
@@ -11,7 +11,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs::File, sync::Arc};
 
-/// The calls of a function or the returns from it, counted exactly. Opening one takes root.
+/// The calls of a function or the returns from it, counted exactly. Opening one takes root. Those in programs
+/// need the default feature `uprobes`.
 ///
 /// ```no_run
 /// use perfuse::event::Probe;
@@ -119,7 +120,7 @@ impl Probe {
         let (text, offset) = match (&self.file, &self.symbol) {
             (Some(file), symbol) => {
                 let file = locate(file)?;
-                let offset = elf::probe_offset(&file, symbol.as_deref(), self.offset, self.returns)?;
+                let offset = self.offset_in(&file, symbol.as_deref())?;
                 (Some(file.into_os_string().into_vec()), offset)
             }
             (None, Some(symbol)) => {
@@ -130,6 +131,20 @@ impl Probe {
         };
         let text = text.and_then(|text| CString::new(text).ok()).map(Arc::from);
         Ok(Site { kind, text, symbol: self.symbol.clone(), offset, returns: self.returns, semaphore: self.semaphore })
+    }
+
+    #[cfg(feature = "uprobes")]
+    fn offset_in(&self, file: &Path, symbol: Option<&str>) -> Result<u64> {
+        super::elf::probe_offset(file, symbol, self.offset, self.returns).map_err(|refusal| {
+            let message = format!("cannot probe {}: {}", quote(&file.to_string_lossy()), refusal.0);
+            Error::new(ErrorKind::NoSuchSymbol, message)
+        })
+    }
+
+    #[cfg(not(feature = "uprobes"))]
+    fn offset_in(&self, _file: &Path, _symbol: Option<&str>) -> Result<u64> {
+        let message = "probes in programs are not in this build; turn on the feature `uprobes` of perfuse";
+        Err(Error::new(ErrorKind::UnsupportedEvent, message))
     }
 
     fn name(&self) -> String {

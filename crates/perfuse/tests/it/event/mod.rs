@@ -3,10 +3,11 @@
 mod kernel;
 mod pmus;
 mod probes;
+mod properties;
 mod syntax;
 
 use perfuse::ErrorKind;
-use perfuse::event::Catalog;
+use perfuse::event::{Catalog, Event};
 use perfuse_sys::perf_event_attr;
 use std::{fs, path::Path};
 
@@ -26,6 +27,12 @@ fn attr(catalog: &Catalog, text: &str) -> perf_event_attr {
     let event = catalog.parse(text).unwrap();
     assert_eq!(event.encodings().len(), 1, "{event:?}");
     event.encodings()[0].attr()
+}
+
+/// The names of the events in each group.
+fn names(catalog: &Catalog, text: &str) -> Vec<Vec<String>> {
+    let groups = catalog.parse_list(text).unwrap();
+    groups.iter().map(|group| group.events().iter().map(Event::to_string).collect()).collect()
 }
 
 /// Checks that the text, in which `§` stands before the character at fault, is refused with that mark and these words.

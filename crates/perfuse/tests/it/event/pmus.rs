@@ -1,6 +1,6 @@
 //! Made-up sysfs trees, shaped like those of real machines.
 
-use super::{attr, refused, tree};
+use super::{attr, names, refused, tree};
 use perfuse::ErrorKind::*;
 use perfuse::event::{Catalog, Category, Hardware};
 
@@ -84,6 +84,36 @@ fn a_hybrid_cpu_counts_on_every_type_of_core() {
 
     tree("pmus", "cpu_atom/cpus \"\"");
     assert_eq!(parts(&intel, "cycles"), ["cpu_core 0 0x400000000 0-11 type"]);
+}
+
+#[testkit::test]
+fn topdown_events_are_led_by_slots() {
+    let intel = machine(INTEL_HYBRID);
+    tree(
+        "pmus",
+        "cpu_core/events/topdown-retiring event=0x00,umask=0x80
+         cpu_core/events/topdown-fe-bound event=0x00,umask=0x82
+         cpu_atom/events/topdown-retiring event=0xc2,umask=0x0",
+    );
+    for (text, expected) in [
+        ("topdown-retiring", "slots topdown-retiring"),
+        ("topdown-retiring,cs,topdown-fe-bound", "slots topdown-retiring topdown-fe-bound | cs"),
+        ("topdown-retiring,slots", "slots topdown-retiring"),
+        ("{cycles,topdown-fe-bound},cycles", "slots cycles topdown-fe-bound | cycles"),
+        ("{topdown-fe-bound,slots}", "slots topdown-fe-bound"),
+        ("cpu_core/r8200/", "slots cpu_core/r8200/"),
+        ("topdown-retiring:u,topdown-fe-bound", "slots:u topdown-retiring:u | slots topdown-fe-bound"),
+        ("cpu_atom/topdown-retiring/,slots", "cpu_atom/topdown-retiring/ | slots"),
+    ] {
+        let groups: Vec<_> = names(&intel, text).iter().map(|group| group.join(" ")).collect();
+        assert_eq!(groups.join(" | "), expected);
+    }
+    let groups = intel.parse_list("topdown-retiring:u").unwrap();
+    let [leader] = groups[0].events()[0].encodings() else { panic!("{groups:?}") };
+    assert_eq!((leader.pmu(), leader.attr().config, leader.attr().exclude_kernel()), (Some("cpu_core"), 0x400, true));
+
+    std::fs::remove_file("pmus/cpu_core/events/slots").unwrap();
+    assert_eq!(names(&intel, "topdown-retiring"), [["topdown-retiring"]]);
 }
 
 #[testkit::test]

@@ -1,10 +1,10 @@
 //! The parser, on a made-up machine with a few tracepoints and no PMU.
 
-use super::{attr, refused, tree};
+use super::{attr, names, refused, tree};
 use perfuse::ErrorKind::*;
 use perfuse::event::*;
 
-fn catalog() -> Catalog {
+pub(super) fn catalog() -> Catalog {
     tree("pmus", "software/type 1");
     tree(
         "tracefs/events",
@@ -20,11 +20,6 @@ fn catalog() -> Catalog {
          odd/up/id 10",
     );
     Catalog::new().with_pmus("pmus").with_tracefs("tracefs")
-}
-
-fn names(catalog: &Catalog, text: &str) -> Vec<Vec<String>> {
-    let groups = catalog.parse_list(text).unwrap();
-    groups.iter().map(|group| group.events().iter().map(Event::to_string).collect()).collect()
 }
 
 #[testkit::test]
@@ -175,19 +170,6 @@ fn hostile_text_is_refused_briefly_and_shown_safely() {
         let message = catalog.parse_list(&text).unwrap_err().to_string();
         assert!(message.len() < 800 && !message.contains(['\x1b', '\u{202e}']), "{message}");
     }
-}
-
-#[testkit::test(Native)]
-fn no_text_panics() {
-    let catalog = catalog();
-    let pieces: Vec<_> =
-        "cycles cs r1 mem: uprobe: sched software * [ ] ! ? : :: / , { } = ' 0x 8 u p w é name period . +"
-            .split(' ')
-            .collect();
-    let mut random = testkit::Random(3);
-    let mut text = || (0..1 + random.below(7)).map(|_| *random.pick(&pieces)).collect::<String>();
-    let parsed = (0..3000).filter(|_| catalog.parse_list(&text()).is_ok()).count();
-    assert!((20..1500).contains(&parsed), "{parsed}");
 }
 
 #[testkit::test]
