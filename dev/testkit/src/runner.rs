@@ -111,11 +111,13 @@ impl Test {
 
     /// The test itself, in the process that [`attempt`](Self::attempt) started.
     fn run_here(&self) {
-        // A shell ignores these for a job in its background, `nohup` ignores the last, and children inherit that.
-        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+        // A shell ignores the first two for a job in its background, `nohup` the third, and children inherit that.
+        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTERM, libc::SIGXFSZ] {
             // SAFETY: the default action runs no code of ours.
             unsafe { libc::signal(signal, libc::SIG_DFL) };
         }
+        // SAFETY: takes a number. An ordinary user's part of a test reads the files that root's part wrote.
+        unsafe { libc::umask(0o022) };
         if self.needs.contains(&Need::Tracefs) {
             machine::mount_tracefs();
         }

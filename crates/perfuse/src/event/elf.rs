@@ -132,7 +132,9 @@ impl<'a> Program<'a> {
                 format!("{} at {:#x}", quote(function.name), self.offset_of(function.address).unwrap_or_default())
             });
             let cure = "give a symbol or an offset";
-            return Err(Refusal(format!("several functions are called {wanted}, such as {first} and {second}; {cure}")));
+            return Err(Refusal(format!(
+                "several functions are called {wanted}, such as {first} and {second}; {cure}"
+            )));
         }
         if first.indirect {
             let cure = "probe the version that it picks for this CPU, by its offset in the file";

@@ -82,7 +82,16 @@ enum Origin {
 
 impl Event {
     fn new(name: String, origin: Origin, encodings: Vec<Encoding>) -> Self {
-        Self { name, origin, encodings, filter: None, scale: None, unit: None, explicit_modes: false, explicit_guest_modes: false }
+        Self {
+            name,
+            origin,
+            encodings,
+            filter: None,
+            scale: None,
+            unit: None,
+            explicit_modes: false,
+            explicit_guest_modes: false,
+        }
     }
 
     /// Its type is one that no PMU can have, so that it cannot pass for another event.
@@ -95,7 +104,11 @@ impl Event {
         attr.size = perf_event_attr::SIZE as u32;
         let explicit_modes = attr.exclude_user() || attr.exclude_kernel();
         let explicit_guest_modes = attr.exclude_guest() || attr.exclude_host();
-        Self { explicit_modes, explicit_guest_modes, ..Self::new(name.into(), Origin::Other, vec![Encoding::new(attr)]) }
+        Self {
+            explicit_modes,
+            explicit_guest_modes,
+            ..Self::new(name.into(), Origin::Other, vec![Encoding::new(attr)])
+        }
     }
 
     /// The name as it was typed, or as `perf` would spell it.
