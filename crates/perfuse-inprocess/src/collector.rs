@@ -2,6 +2,7 @@
 
 use perfuse::measure::LabelLog;
 use perfuse_profile::{Builder, Options, Profile};
+use perfuse_recorder::model::ModuleId;
 use perfuse_recorder::model::{Context, Label, Loss, Sample, Sink};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Record, SampleId};
@@ -60,6 +61,10 @@ impl Sink for Collector {
 
     fn lost(&mut self, loss: &Loss) -> io::Result<()> {
         self.sums.lost(loss)
+    }
+
+    fn release(&mut self, modules: &[ModuleId], context: &Context) {
+        self.sums.release(modules, context);
     }
 
     fn caught_up(&mut self, time: u64) -> io::Result<()> {

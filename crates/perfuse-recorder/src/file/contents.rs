@@ -1,20 +1,22 @@
 //! What a file says about its samples: the header, and the names that they need.
 
-use super::FileOptions;
 use super::encode::{id_of, stored_attr};
-use crate::existing::KERNEL_NAME;
+use super::{FileOptions, NAMES};
 use crate::{Context, Sample};
 use perfuse::sample::Clock;
 use perfuse::system;
 use perfuse_data::{Attachment, BuildId, ClockReference, Event, Header, Writer};
 use perfuse_records::CpuMode;
 use perfuse_records::doubt::{Doubt, Kind};
-use perfuse_stacks::{Location, ModuleKind, Symbolizer, Tracker, running_kernel_build_id};
+use perfuse_stacks::{Location, Module, ModuleId, ModuleKind, Names, running_kernel_build_id};
 use perfuse_sys::Arch;
 use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::ops::RangeInclusive;
 
+const KERNEL_NAME: &str = "[kernel.kallsyms]";
 /// If the samples span fewer nanoseconds than this, the kernel's names are left to the reader: it takes the kernel about
 /// that long to print its symbols.
 const BRIEF: u64 = 100_000_000;
@@ -22,8 +24,11 @@ const BRIEF: u64 = 100_000_000;
 /// What a run of samples has touched.
 #[derive(Debug, Default)]
 pub(super) struct Contents {
+    /// Those that have not been named yet.
     locations: FxHashSet<Location>,
-    pub(super) times: Option<(u64, u64)>,
+    /// The modules of those that have.
+    released: FxHashSet<ModuleId>,
+    times: Option<RangeInclusive<u64>>,
 }
 
 impl Contents {
@@ -33,43 +38,68 @@ impl Contents {
     }
 
     pub(super) fn add_time(&mut self, time: u64) {
-        self.times = Some(self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        let so_far = self.times.take().unwrap_or(time..=time);
+        self.times = Some(time.min(*so_far.start())..=time.max(*so_far.end()));
     }
 
     /// Takes in the other's locations, but not its times.
     pub(super) fn merge(&mut self, other: &Self) {
         self.locations.extend(&other.locations);
+        self.released.extend(&other.released);
     }
 
     pub(super) fn size(&self) -> usize {
-        self.locations.capacity() * size_of::<Location>()
+        self.locations.capacity() * size_of::<Location>() + self.released.capacity() * size_of::<ModuleId>()
     }
 
-    /// The header at the end.
-    pub(super) fn complete(&self, mut header: Header, tracker: &Tracker, mut doubts: Vec<Doubt>) -> Header {
-        let is_kernel = |location: &Location| tracker.module(location.module()).kind() == ModuleKind::Kernel;
-        let brief = self.times.is_none_or(|(first, last)| last - first < BRIEF);
-        if brief && self.locations.iter().any(is_kernel) {
-            doubts.push(Doubt::new(Kind::KERNEL_NAMES_NOT_STORED));
-        }
-        let named = self.locations.iter().copied().filter(|at| !(brief && is_kernel(at)));
-        header.attachments.push(Attachment::new("names", Symbolizer::new().export(tracker, named)));
+    /// Removes and returns the locations in these modules, which the caller must name.
+    pub(super) fn release(&mut self, modules: &[ModuleId]) -> Vec<Location> {
+        let due: Vec<_> = self.locations.extract_if(|location| modules.contains(&location.module())).collect();
+        self.released.extend(due.iter().map(|location| location.module()));
+        due
+    }
 
-        let modules: FxHashSet<_> = self.locations.iter().filter(|at| !is_kernel(at)).map(|at| at.module()).collect();
-        let all = || modules.iter().map(|&id| tracker.module(id));
-        for module in all() {
-            // The header has one id for a path, so where two builds ran under one path it can have neither.
-            let is_alone = all().all(|other| other.path() != module.path() || other.build_id() == module.build_id());
-            if let Some(id) = module.build_id().filter(|_| is_alone) {
-                header.build_ids.push(BuildId::new(module.path(), id, CpuMode::User));
-            }
-        }
-        header.build_ids.sort_by(|a, b| a.path.cmp(&b.path));
-        header.build_ids.dedup();
-        header.sample_times = self.times.map(|(first, last)| first..=last);
+    /// Whether any of its locations has been released.
+    pub(super) fn needs_earlier_names(&self) -> bool {
+        !self.released.is_empty()
+    }
+
+    /// The header at the end. `names` has those of the released locations.
+    pub(super) fn complete(
+        &self,
+        mut header: Header,
+        mut names: Names,
+        context: &Context,
+        doubts: Vec<Doubt>,
+    ) -> Header {
+        let tracker = context.processes();
+        let is_kernel = |module: ModuleId| tracker.module(module).kind() == ModuleKind::Kernel;
+        let is_brief = self.times.as_ref().is_none_or(|times| times.end() - times.start() < BRIEF);
+        let is_left_to_reader = |location: &Location| is_brief && is_kernel(location.module());
         header.doubts = doubts;
+        if self.locations.iter().any(is_left_to_reader) {
+            header.doubts.push(Doubt::new(Kind::KERNEL_NAMES_NOT_STORED));
+        }
+        names.add(tracker, self.locations.iter().copied().filter(|location| !is_left_to_reader(location)));
+        header.attachments.push(Attachment::new(NAMES, names.encode()));
+
+        let modules = self.locations.iter().map(|location| location.module()).chain(self.released.iter().copied());
+        header.build_ids.extend(build_ids(modules.filter(|&module| !is_kernel(module)).map(|id| tracker.module(id))));
+        header.sample_times = self.times.clone();
         header
     }
+}
+
+/// A header has one id for a path, so where two builds ran under one path it can have neither.
+fn build_ids<'a>(modules: impl Iterator<Item = &'a Module>) -> impl Iterator<Item = BuildId> {
+    let mut by_path = BTreeMap::new();
+    for module in modules {
+        let known = by_path.entry(module.path()).or_insert(module.build_id());
+        if *known != module.build_id() {
+            *known = None;
+        }
+    }
+    by_path.into_iter().filter_map(|(path, id)| Some(BuildId::new(path, id?, CpuMode::User)))
 }
 
 /// The header at the start, which is all that a reader has if the recorder is killed.

@@ -3,7 +3,7 @@
 use crate::model::{Context, EventInfo, Frame, Loss, Sample, Stack};
 use crate::stages::stored_status;
 use perfuse_records::{CpuMode, Layout, Lost, RawRecord, Record, SampleBuilder, SampleId};
-use perfuse_stacks::Status;
+use perfuse_stacks::{Status, Tracker};
 use perfuse_sys::*;
 use std::io;
 
@@ -104,6 +104,11 @@ impl Encoder {
         record.encode(&self.layouts[0], &SampleId { id: Some(id_of(0)), ..origin }, out).map_err(io::Error::other)
     }
 
+    /// Appends the records with which a file that starts in mid-recording must begin.
+    pub(super) fn processes(&self, tracker: &Tracker, out: &mut Vec<u8>) -> io::Result<()> {
+        tracker.describe(|record| self.record(record, SampleId::default(), out))
+    }
+
     pub(super) fn loss(&self, loss: &Loss, out: &mut Vec<u8>) -> io::Result<()> {
         let origin = SampleId { time: Some(loss.time), cpu: Some(loss.cpu), ..SampleId::default() };
         self.record(&Record::Lost(Lost::new(id_of(0), loss.count)), origin, out)
@@ -135,7 +140,7 @@ fn context_marker(mode: CpuMode) -> u64 {
 mod tests {
     use super::*;
     use crate::model::{Marker, Task, Value};
-    use perfuse_stacks::{Search, Tracker};
+    use perfuse_stacks::Search;
 
     fn encoded(stack: &Stack) -> (u16, Vec<u64>) {
         let mut attr = perf_event_attr::new(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);

@@ -3,11 +3,11 @@
 use super::FileOptions;
 use super::contents::{self, Contents};
 use super::encode::Encoder;
-use super::ledger::Ledger;
 use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
 use perfuse_data::Header;
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Record, RecordType, SampleId, text};
+use perfuse_stacks::{ModuleId, Names, Search, Tracker};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
@@ -34,7 +34,9 @@ pub struct FlightSink {
     options: FileOptions,
     encoder: Encoder,
     /// The processes as they were before the oldest part.
-    ledger: Ledger,
+    before: Tracker,
+    /// Those of the modules that have been released.
+    names: Names,
     full: VecDeque<Part>,
     current: Part,
     /// The end of the last part that was forgotten for lack of memory.
@@ -50,7 +52,8 @@ impl FlightSink {
             header: contents::header(recorder.context(), options),
             options: options.clone(),
             encoder: Encoder::new(recorder.context()),
-            ledger: Ledger::default(),
+            before: Tracker::new(Search::nowhere()),
+            names: Names::new(),
             full: VecDeque::new(),
             current: Part::default(),
             crowded_out: None,
@@ -69,10 +72,12 @@ impl FlightSink {
     pub fn write(&self, file: File, recorder: &Recorder, summary: &Summary) -> io::Result<u64> {
         let mut writer = contents::begin(file, &self.header, &self.options, recorder.doubts())?;
         let mut described = Vec::new();
-        self.ledger.describe(&self.encoder, &mut described)?;
+        self.encoder.processes(&self.before, &mut described)?;
         writer.write(&described)?;
 
-        let (from, mut contents, mut samples) = (self.current.end.saturating_sub(self.window), Contents::default(), 0);
+        let from = self.current.end.saturating_sub(self.window);
+        let mut contents = Contents::default();
+        let mut samples = 0;
         for part in self.full.iter().chain([&self.current]) {
             contents.merge(&part.contents);
             for (raw, time) in self.encoder.split(&part.records).map(|raw| (raw, raw.time().unwrap_or(0))) {
@@ -95,7 +100,7 @@ impl FlightSink {
             let kept = self.current.end.saturating_sub(start);
             doubts.push(Doubt::new(Kind::WINDOW_CUT).amount(kept).detail(text::size(self.limit as u64)));
         }
-        writer.finish(&contents.complete(self.header.clone(), recorder.context().processes(), doubts))?;
+        writer.finish(&contents.complete(self.header.clone(), self.names.clone(), recorder.context(), doubts))?;
         Ok(samples)
     }
 
@@ -115,7 +120,7 @@ impl FlightSink {
                 self.crowded_out = (!expired).then_some(oldest.end);
                 size -= oldest.size();
                 for raw in self.encoder.split(&oldest.records).filter(|raw| raw.kind() != RecordType::SAMPLE) {
-                    raw.parse().iter().for_each(|record| self.ledger.observe(raw, record));
+                    raw.parse().iter().for_each(|record| self.before.observe(record));
                 }
                 self.full.pop_front();
             }
@@ -145,6 +150,14 @@ impl Sink for FlightSink {
     fn lost(&mut self, loss: &Loss) -> io::Result<()> {
         self.advance(loss.time);
         self.encoder.loss(loss, &mut self.current.records)
+    }
+
+    fn release(&mut self, modules: &[ModuleId], context: &Context) {
+        if !self.full.iter().chain([&self.current]).any(|part| part.contents.needs_earlier_names()) {
+            self.names = Names::new();
+        }
+        let parts = self.full.iter_mut().chain([&mut self.current]);
+        self.names.add(context.processes(), parts.flat_map(|part| part.contents.release(modules)));
     }
 
     fn caught_up(&mut self, time: u64) -> io::Result<()> {

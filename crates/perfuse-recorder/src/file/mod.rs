@@ -3,11 +3,13 @@
 mod contents;
 mod encode;
 mod flight;
-mod ledger;
 mod stream;
 
 pub use flight::FlightSink;
 pub use stream::FileSink;
+
+/// The attachment in which a recording carries the names of its addresses.
+pub(crate) const NAMES: &str = "names";
 
 /// How files are written.
 #[derive(Clone, Debug, Default)]

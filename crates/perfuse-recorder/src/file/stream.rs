@@ -3,10 +3,10 @@
 use super::FileOptions;
 use super::contents::{self, Contents};
 use super::encode::Encoder;
-use super::ledger::Ledger;
 use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
 use perfuse_data::{Header, Writer};
 use perfuse_records::{Record, SampleId};
+use perfuse_stacks::{ModuleId, Names};
 use std::fs::File;
 use std::time::{Duration, Instant};
 use std::{io, mem};
@@ -24,10 +24,12 @@ pub struct FileSink {
     options: FileOptions,
     encoder: Encoder,
     contents: Contents,
-    ledger: Ledger,
+    /// Those of the modules that have been released.
+    names: Names,
     sample_bytes: u64,
-    /// When the file was last brought up to date, and whether there has been a record since.
-    flushed: (Instant, bool),
+    /// When the file was last brought up to date.
+    flushed_at: Instant,
+    has_unflushed: bool,
     scratch: Vec<u8>,
 }
 
@@ -44,9 +46,10 @@ impl FileSink {
             options: options.clone(),
             encoder: Encoder::new(recorder.context()),
             contents: Contents::default(),
-            ledger: Ledger::default(),
+            names: Names::new(),
             sample_bytes: 0,
-            flushed: (Instant::now(), false),
+            flushed_at: Instant::now(),
+            has_unflushed: false,
             scratch: Vec::new(),
         })
     }
@@ -62,12 +65,13 @@ impl FileSink {
     /// If either file cannot be written.
     pub fn rotate(&mut self, next: File, recorder: &Recorder, summary: &Summary) -> io::Result<()> {
         let next = contents::begin(next, &self.header, &self.options, recorder.doubts())?;
-        let (old, contents) = (mem::replace(&mut self.writer, next), mem::take(&mut self.contents));
+        let old = mem::replace(&mut self.writer, next);
+        let header = self.take_header(recorder, summary);
         self.sample_bytes = 0;
         self.scratch.clear();
-        self.ledger.describe(&self.encoder, &mut self.scratch)?;
+        self.encoder.processes(recorder.context().processes(), &mut self.scratch)?;
         self.write_scratch()?;
-        old.finish(&contents.complete(self.header.clone(), recorder.context().processes(), summary.doubts())).map(drop)
+        old.finish(&header).map(drop)
     }
 
     /// Looks up the names that the samples need, and completes the file with them and the notes of `summary`.
@@ -76,12 +80,18 @@ impl FileSink {
     /// If the file cannot be written.
     pub fn finish(mut self, recorder: &Recorder, summary: &Summary) -> io::Result<()> {
         self.writer.flush()?;
-        let header = self.contents.complete(self.header, recorder.context().processes(), summary.doubts());
+        let header = self.take_header(recorder, summary);
         self.writer.finish(&header).map(drop)
     }
 
+    /// The final header of the present file.
+    fn take_header(&mut self, recorder: &Recorder, summary: &Summary) -> Header {
+        let names = mem::take(&mut self.names);
+        mem::take(&mut self.contents).complete(self.header.clone(), names, recorder.context(), summary.doubts())
+    }
+
     fn write_scratch(&mut self) -> io::Result<()> {
-        self.flushed.1 = true;
+        self.has_unflushed = true;
         self.writer.write(&self.scratch)
     }
 }
@@ -98,7 +108,6 @@ impl Sink for FileSink {
     fn record(&mut self, record: &Record<'_>, origin: SampleId, _: &Context) -> io::Result<()> {
         self.scratch.clear();
         self.encoder.record(record, origin, &mut self.scratch)?;
-        self.encoder.split(&self.scratch).for_each(|raw| self.ledger.observe(raw, record));
         self.write_scratch()
     }
 
@@ -108,9 +117,14 @@ impl Sink for FileSink {
         self.write_scratch()
     }
 
+    fn release(&mut self, modules: &[ModuleId], context: &Context) {
+        self.names.add(context.processes(), self.contents.release(modules));
+    }
+
     fn caught_up(&mut self, _: u64) -> io::Result<()> {
-        if self.flushed.1 && self.flushed.0.elapsed() >= FLUSH_PERIOD {
-            self.flushed = (Instant::now(), false);
+        if self.has_unflushed && self.flushed_at.elapsed() >= FLUSH_PERIOD {
+            self.flushed_at = Instant::now();
+            self.has_unflushed = false;
             self.writer.end_round()?;
             self.writer.flush()?;
         }

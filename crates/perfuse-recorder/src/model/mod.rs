@@ -9,6 +9,7 @@ mod stack;
 pub use context::Context;
 pub(crate) use event::OFF_CPU;
 pub use event::{EventInfo, Unit};
+pub use perfuse_stacks::{ModuleId, Status};
 pub use sample::{Label, Sample, Task, Value};
 pub use sink::{Loss, LossCause, Sink};
 pub use stack::{Frame, InterpretedFrame, InterpretedId, Marker, Skip, Stack};

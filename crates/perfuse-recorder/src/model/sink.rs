@@ -3,6 +3,7 @@
 use super::{Context, Sample};
 use perfuse_records::doubt::Doubt;
 use perfuse_records::{Record, SampleId};
+use perfuse_stacks::ModuleId;
 use std::io;
 
 /// Takes what a [`Recorder`](crate::Recorder) or a [`Replay`](crate::Replay) delivers, in time order. An error ends the
@@ -31,6 +32,10 @@ pub trait Sink {
 
     /// Learns of a doubt as it arises. The source has them all at its end, so only a sink that shows them early needs this.
     fn doubt(&mut self, doubt: &Doubt) {}
+
+    /// Learns that nothing maps these modules any more, and that their files are about to be closed. This is the last
+    /// chance to name their locations, as the files may have been deleted.
+    fn release(&mut self, modules: &[ModuleId], context: &Context) {}
 
     /// Learns that everything up to this time has been delivered. A recorder calls it at least once a read period.
     fn caught_up(&mut self, time: u64) -> io::Result<()> {

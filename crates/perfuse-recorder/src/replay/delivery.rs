@@ -2,17 +2,15 @@
 
 use super::decode::Item;
 use super::{ReplayOptions, Window};
+use crate::file::NAMES;
 use crate::model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip, Stack, Value};
 use crate::stages::{Extent, Origin, Stages};
-use perfuse_data::{Header, Periods, Recording};
+use perfuse_data::{Periods, Recording};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Lost, RawRecord, Record};
 use perfuse_stacks::{Search, Tracker};
 use perfuse_sys::Arch;
 use std::io;
-
-/// The attachment in which our own recordings carry the names of their addresses.
-const NAMES: &str = "names";
 
 pub(super) struct Delivery {
     stages: Stages,
@@ -36,7 +34,7 @@ impl Delivery {
     pub(super) fn new(recording: &Recording, options: &ReplayOptions) -> Self {
         let header = recording.header();
         let mut given = header.doubts.clone();
-        let mut tracker = Tracker::new(search(header, options, &mut given));
+        let mut tracker = Tracker::new(search(recording, options, &mut given));
         for known in &header.build_ids {
             tracker.expect_build_id(&known.path, &known.id);
         }
@@ -147,9 +145,16 @@ impl Delivery {
 }
 
 /// Where the recording's binaries and names are to be found.
-fn search(header: &Header, options: &ReplayOptions, doubts: &mut Vec<Doubt>) -> Search {
+fn search(recording: &Recording, options: &ReplayOptions, doubts: &mut Vec<Doubt>) -> Search {
+    let header = recording.header();
     let without_names = || {
         let mut search = Search::recorded().map_debug_info(options.map_debug_info);
+        if let Some(promise) = options.map_files {
+            search = search.map_files(promise);
+        }
+        if let Some(file) = recording.metadata() {
+            search = search.recording(file);
+        }
         if let Some(release) = &header.os_release {
             search = search.kernel_release(release);
         }

@@ -1,5 +1,6 @@
 //! How a recording is replayed.
 
+use perfuse_stacks::StableFiles;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -17,6 +18,8 @@ pub struct ReplayOptions {
     pub debuginfod: bool,
     /// As [`perfuse_stacks::Search::map_debug_info`].
     pub map_debug_info: bool,
+    /// As [`perfuse_stacks::Search::map_files`].
+    pub map_files: Option<StableFiles>,
 }
 
 /// A range of times, in nanoseconds.

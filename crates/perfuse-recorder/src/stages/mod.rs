@@ -8,12 +8,16 @@ mod unwind;
 
 pub(crate) use unwind::{Extent, Origin, register_mask};
 
-use crate::model::{Context, Sink, Stack};
+use crate::model::{Context, EventInfo, Sink, Stack};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Record, SampleId};
 use perfuse_sys::Arch;
 use std::io;
+use std::time::{Duration, Instant};
 use unwind::Unwind;
+
+/// How often to look for modules that nothing maps.
+const RELEASE_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(crate) struct Stages {
@@ -21,6 +25,8 @@ pub(crate) struct Stages {
     unwind: Unwind,
     /// For each event.
     tallies: Vec<Tally>,
+    is_live_and_monotonic: bool,
+    released_at: Instant,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,7 +39,8 @@ struct Tally {
 impl Stages {
     pub(crate) fn new(context: Context, arch: Option<Arch>, origin: Origin) -> Self {
         let tallies = vec![Tally::default(); context.events.len()];
-        Self { context, unwind: Unwind::new(arch, origin), tallies }
+        let is_live_and_monotonic = origin == Origin::Live && context.events.iter().all(EventInfo::is_monotonic);
+        Self { context, unwind: Unwind::new(arch, origin), tallies, is_live_and_monotonic, released_at: Instant::now() }
     }
 
     /// Follows a record that is no sample, and hands it on.
@@ -44,8 +51,13 @@ impl Stages {
         origin: SampleId,
         sink: &mut (impl Sink + ?Sized),
     ) -> io::Result<()> {
-        self.context.observe(record);
-        sink.record(record, origin, &self.context)
+        let tracker = &mut self.context.tracker;
+        match origin.time.filter(|_| self.is_live_and_monotonic) {
+            Some(time) => tracker.observe_at(record, time),
+            None => tracker.observe(record),
+        }
+        let amended = if let Record::Mmap(mmap) = record { tracker.amended(mmap).map(Record::Mmap) } else { None };
+        sink.record(amended.as_ref().unwrap_or(record), origin, &self.context)
     }
 
     /// Makes the stack of a sample of `event`, and returns how many bytes of a dump it needed, if it had one.
@@ -73,10 +85,23 @@ impl Stages {
         self.unwind.blocked(&self.context, pid, pc, sp, memory)
     }
 
-    /// Drops the unwinder's caches, and closes the files that no process maps.
+    /// Lets go of the modules that nothing has mapped for a while. A live source calls it after each batch.
+    pub(crate) fn release(&mut self, sink: &mut dyn Sink) {
+        if self.released_at.elapsed() < RELEASE_PERIOD {
+            return;
+        }
+        self.released_at = Instant::now();
+        let modules = self.context.tracker.unused_modules();
+        if !modules.is_empty() {
+            sink.release(&modules, &self.context);
+            self.unwind.release(&modules);
+            self.context.tracker.release(&modules);
+        }
+    }
+
+    /// Drops the unwinder's caches.
     pub(crate) fn clear(&mut self) {
         self.unwind.clear();
-        self.context.tracker.close_unused_files();
     }
 
     pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {

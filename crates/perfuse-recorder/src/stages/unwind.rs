@@ -4,7 +4,7 @@ use super::root::RootCheck;
 use super::{callchain, stored_status};
 use crate::model::{Context, Frame, Marker, Stack};
 use perfuse_records::{CpuMode, Sample};
-use perfuse_stacks::{Status, Stop, Unwinder};
+use perfuse_stacks::{ModuleId, Status, Stop, Unwinder};
 use perfuse_sys::{Arch, PERF_SAMPLE_BRANCH_CALL_STACK, perf_event_attr};
 
 /// The kernel's default limit on the length of a call chain.
@@ -54,6 +54,10 @@ pub(super) struct Unwind {
 impl Unwind {
     pub(super) fn new(arch: Option<Arch>, origin: Origin) -> Self {
         Self { origin, unwinder: arch.map(Unwinder::new), root_check: RootCheck::default(), chain: Vec::new() }
+    }
+
+    pub(super) fn release(&mut self, modules: &[ModuleId]) {
+        self.unwinder.iter_mut().for_each(|unwinder| unwinder.release(modules));
     }
 
     pub(super) fn clear(&mut self) {
@@ -145,13 +149,12 @@ impl Unwind {
     ) -> Outcome {
         let leaf = stack.leaf();
         let has_left = interrupted.is_some_and(|later| !same_function(context, sample.pid(), leaf, later));
+        stack.frames.truncate(1);
         if has_left {
-            stack.frames.truncate(1);
             stack.status = Status::Truncated;
             stack.stop = Some(Stop::BadFrame);
             return Outcome { dump_needed: None, has_skidded: true };
         }
-        stack.frames.truncate(1);
         let outcome = self.dump(context, sample, stack);
         stack.mark_inferred();
         Outcome { has_skidded: true, ..outcome }
@@ -212,6 +215,13 @@ fn mode_of(context: &Context, sample: &Sample) -> CpuMode {
     }
 }
 
-fn same_function(_context: &Context, _pid: Option<u32>, first: Frame, second: Frame) -> bool {
-    first == second
+/// Whether two frames are known to be in one function of the program.
+fn same_function(context: &Context, pid: Option<u32>, first: Frame, second: Frame) -> bool {
+    match (pid, first, second) {
+        _ if first == second => true,
+        (Some(pid), Frame::Instruction { address, .. }, Frame::Instruction { mode: CpuMode::User, address: other }) => {
+            context.processes().same_function(pid, address, other)
+        }
+        _ => false,
+    }
 }
