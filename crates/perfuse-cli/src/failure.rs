@@ -34,6 +34,21 @@ impl Failure {
         Self { status: if self.status == 1 { 125 } else { self.status }, ..self }
     }
 
+    /// Tells of it now, with what happens next. It is told again when it is [reported](Self::report).
+    pub(crate) fn announce(&self, sequel: &str) {
+        if let Some(message) = &self.message {
+            output::say("perfuse", format_args!("{message}; {sequel}"));
+        }
+    }
+
+    /// For a failure that the program has outlived, to end with `status`. A reader that has left is no failure of ours.
+    pub(crate) fn after_program(self, status: u8) -> Self {
+        match self.message {
+            Some(message) => Self::with_status(125, format!("{message}; the program ended with status {status}")),
+            None => Self { message: None, status },
+        }
+    }
+
     /// Puts what was being done, or the file concerned, before the message.
     pub(crate) fn context(self, what: impl Display) -> Self {
         Self { message: self.message.map(|message| format!("{what}: {message}")), ..self }

@@ -1,63 +1,140 @@
 //! Where text goes: files that appear whole or not at all, the standard streams, and the progress bar.
 
+mod overlap;
+mod streams;
+
+pub(crate) use overlap::keep_apart;
+pub(crate) use streams::{note, say};
+
 use crate::failure::Failure;
+use crate::launch::dispositions;
 use indicatif::{ProgressBar, ProgressStyle};
-use std::fmt::Display;
-use std::fs::{self, File};
+use perfuse_data::destination::{Access, Destination, Draft};
+use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tempfile::TempPath;
+use streams::standard_stream;
+
+/// A path to write to.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    path: PathBuf,
+    naming: Naming,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Naming {
+    /// The user gave the path, so it may be a pipe.
+    Explicit,
+    /// Nobody expects us at a pipe of this name.
+    Default,
+}
+
+enum Target {
+    Standard(File),
+    Path(Destination),
+}
+
+impl Place {
+    /// A path that the user gave; `-` is standard output.
+    pub(crate) fn named(path: &Path) -> Self {
+        Self { path: path.into(), naming: Naming::Explicit }
+    }
+
+    /// A path of our choice. Opening it never blocks.
+    pub(crate) fn by_default(path: &Path) -> Self {
+        Self { path: path.into(), naming: Naming::Default }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Another file in the same folder, unless this is a stream.
+    #[allow(dead_code)]
+    pub(crate) fn beside(&self, name: impl AsRef<OsStr>) -> Option<Self> {
+        match self.target() {
+            Ok(Target::Path(place)) if !place.is_stream() => Some(Self::by_default(&place.path().with_file_name(name))),
+            _ => None,
+        }
+    }
+
+    /// Finds a bad path before the work. It leaves nothing behind, and opens no pipe.
+    pub(crate) fn check(&self) -> Result<(), Failure> {
+        let attempt = || match self.target()? {
+            Target::Path(place) if !place.is_stream() => place.draft(Access::Usual).map(drop),
+            _ => Ok(()),
+        };
+        attempt().map_err(|error| cannot_write(&self.path, error))
+    }
+
+    pub(crate) fn open(&self) -> Result<Output, Failure> {
+        self.open_for(Access::Usual)
+    }
+
+    /// Opens it as a file that only its owner can read.
+    #[allow(dead_code)]
+    pub(crate) fn open_private(&self) -> Result<Output, Failure> {
+        self.open_for(Access::Private)
+    }
+
+    fn open_for(&self, access: Access) -> Result<Output, Failure> {
+        let attempt = || match self.target()? {
+            Target::Standard(stream) => Ok(Output::new(stream, None)),
+            Target::Path(place) if place.is_stream() => Ok(Output::new(place.open_stream()?, None)),
+            Target::Path(place) => {
+                let (draft, file) = place.draft(access)?;
+                Ok(Output::new(file, Some(Pending { draft, path: self.path.clone() })))
+            }
+        };
+        attempt().map_err(|error| cannot_write(&self.path, error))
+    }
+
+    fn target(&self) -> io::Result<Target> {
+        if let Some(stream) = standard_stream(&self.path) {
+            return stream.map(Target::Standard);
+        }
+        let place = Destination::resolve(&self.path)?;
+        if place.is_pipe() && self.naming == Naming::Default {
+            return Err(io::Error::other("it is a pipe, which is written to only when it is named"));
+        }
+        Ok(Target::Path(place))
+    }
+}
+
+pub(crate) fn cannot_write(path: &Path, error: io::Error) -> Failure {
+    Failure::new(format!("cannot write {}: {error}; name another file", path.display()))
+}
 
 /// A buffered destination. An ordinary file replaces one of the same name only at [`finish`](Self::finish), so it can be
 /// opened before the work, which finds a bad path early.
 #[derive(Debug)]
 pub(crate) struct Output {
     writer: BufWriter<File>,
-    rename: Option<(TempPath, PathBuf)>,
+    pending: Option<Pending>,
+}
+
+#[derive(Debug)]
+struct Pending {
+    draft: Draft,
+    path: PathBuf,
 }
 
 impl Output {
     /// The file `path`, or standard output if there is none or it is `-`.
     pub(crate) fn or_stdout(path: Option<&Path>) -> Result<Self, Failure> {
-        path.map_or_else(|| Self::stream(io::stdout()), Self::file)
+        Place::named(path.unwrap_or(Path::new("/dev/stdout"))).open()
     }
 
     /// The file `path`, or standard error if there is none.
     pub(crate) fn or_stderr(path: Option<&Path>) -> Result<Self, Failure> {
-        path.map_or_else(|| Self::stream(io::stderr()), Self::file)
+        Place::named(path.unwrap_or(Path::new("/dev/stderr"))).open()
     }
 
-    fn stream(stream: impl AsFd) -> Result<Self, Failure> {
-        Ok(Self::direct(stream.as_fd().try_clone_to_owned()?.into()))
-    }
-
-    fn direct(file: File) -> Self {
-        Self { writer: BufWriter::with_capacity(1 << 16, file), rename: None }
-    }
-
-    fn file(path: &Path) -> Result<Self, Failure> {
-        if path == Path::new("-") || path == Path::new("/dev/stdout") {
-            return Self::stream(io::stdout());
-        }
-        if path == Path::new("/dev/stderr") {
-            return Self::stream(io::stderr());
-        }
-        let open = || -> io::Result<Self> {
-            if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-                return Ok(Self::direct(File::options().write(true).open(path)?));
-            }
-            let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-            let folder = path.parent().unwrap_or(Path::new("/"));
-            fs::metadata(folder)?;
-            let mode = fs::metadata(&path).map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
-            let (file, name) =
-                tempfile::Builder::new().prefix(".perfuse-").permissions(mode).tempfile_in(folder)?.into_parts();
-            Ok(Self { rename: Some((name, path)), ..Self::direct(file) })
-        };
-        open()
-            .map_err(|error| Failure::new(format!("cannot write {}: {error}; choose another with -o", path.display())))
+    fn new(file: File, pending: Option<Pending>) -> Self {
+        dispositions::survive_file_size_limit();
+        Self { writer: BufWriter::with_capacity(1 << 16, file), pending }
     }
 
     pub(crate) fn is_terminal(&self) -> bool {
@@ -65,9 +142,13 @@ impl Output {
     }
 
     pub(crate) fn finish(mut self) -> Result<(), Failure> {
-        self.writer.flush()?;
-        let Some((temporary, path)) = self.rename else { return Ok(()) };
-        temporary.persist(&path).map_err(|failed| Failure::from(failed.error).context(path.display()))
+        let flushed = self.writer.flush();
+        match self.pending {
+            Some(Pending { draft, path }) => {
+                flushed.and_then(|()| draft.replace()).map_err(|error| cannot_write(&path, error))
+            }
+            None => Ok(flushed?),
+        }
     }
 }
 
@@ -83,22 +164,6 @@ impl Write for Output {
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
     }
-}
-
-/// Writes `label: text` to standard error. Control characters other than line ends are escaped, since the text may
-/// quote a measured program, and a closed stream is no reason to stop.
-pub(crate) fn say(label: &str, text: impl Display) {
-    let mut line = format!("{label}: ");
-    for c in text.to_string().chars() {
-        if c.is_control() && c != '\n' { line.extend(c.escape_default()) } else { line.push(c) }
-    }
-    line.push('\n');
-    _ = io::stderr().write_all(line.as_bytes());
-}
-
-/// Writes a doubt or a hint to standard error.
-pub(crate) fn note(text: impl Display) {
-    say("note", text);
 }
 
 /// A bar on standard error, drawn only on a terminal and only when it is advanced, and gone when it is dropped.

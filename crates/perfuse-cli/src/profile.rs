@@ -1,22 +1,25 @@
 //! `perfuse profile`: `record`, then the table, the flame graph and the page.
 
 use crate::failure::{Failure, Outcome};
-use crate::record::SampleArgs;
+use crate::output::{self, Place};
+use crate::record::{Recorded, Rotation, SampleArgs, record};
 use crate::report;
+use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// How many functions the table shows
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
-    /// Where to write the flame graph
-    #[arg(long, value_name = "FILE", default_value = "flamegraph.svg")]
-    svg: PathBuf,
-    /// Where to write the interactive page
-    #[arg(long, value_name = "FILE", default_value = "flamegraph.html")]
-    html: PathBuf,
+    /// Where to write the flame graph [default: flamegraph.svg]
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Where to write the interactive page [default: flamegraph.html]
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     sample: SampleArgs,
 }
@@ -26,14 +29,48 @@ pub(crate) fn run(args: Args) -> Outcome {
 }
 
 fn profile(args: &Args) -> Outcome {
-    let recording = &args.sample.output;
-    if *recording == args.svg || *recording == args.html || args.svg == args.html {
-        return Err(Failure::usage("-o, --svg and --html must name three different files"));
+    if args.sample.output().metadata().is_ok_and(|found| found.file_type().is_char_device()) {
+        return Err(Failure::usage("the recording is read again, so -o must name a file"));
     }
-    let status = args.sample.record()?;
+    let svg = place(args.svg.as_deref(), "svg", None);
+    let html = place(args.html.as_deref(), "html", None);
+    svg.check()?;
+    html.check()?;
+    let Recorded { status, written, .. } = record(&args.sample, Rotation::OneFile, &[svg.path(), html.path()])?;
+
+    // Where another run has the recording's name it has the pictures' too, so ours get the time as our recording has.
+    let stamp = written.diversion.as_ref().and(written.path.extension());
+    let svg = place(args.svg.as_deref(), "svg", stamp);
+    let html = place(args.html.as_deref(), "html", stamp);
     // Standard output is the program's.
-    let mut table: Box<dyn Write> =
-        if args.sample.program.is_empty() { Box::new(io::stdout()) } else { Box::new(BufWriter::new(io::stderr())) };
-    report::present(recording, &mut table, args.top, &args.svg, &args.html)?;
+    let stream: Box<dyn Write> =
+        if args.sample.program.is_empty() { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
+    let mut table = BufWriter::new(MayClose(stream));
+    report::present(&written.path, &mut table, args.top, svg.path(), html.path())?;
+    if stamp.is_some() {
+        output::say("perfuse", format_args!("wrote {} and {}", svg.path().display(), html.path().display()));
+    }
     Ok(status)
+}
+
+fn place(named: Option<&Path>, extension: &str, stamp: Option<&OsStr>) -> Place {
+    let stamp = stamp.map_or(String::new(), |stamp| format!(".{}", stamp.display()));
+    named.map_or_else(|| Place::by_default(format!("flamegraph{stamp}.{extension}").as_ref()), Place::named)
+}
+
+/// A stream whose reader may leave, as `head` does, without costing the user the pictures or the program's status.
+struct MayClose<W>(W);
+
+impl<W: Write> Write for MayClose<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
+    }
+}
+
+fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(instead) } else { Err(error) })
 }

@@ -21,6 +21,13 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "expected a time above zero and below ten years, such as 500ms, 2s, 5m or 1h".into())
 }
 
+/// Parses a size with one of the suffixes B, K, M and G.
+pub(crate) fn bytes(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let shift = 10 * ["B", "K", "M", "G"].iter().position(|&known| known == unit)?;
+    number.parse::<u64>().ok()?.checked_mul(1 << shift).filter(|&bytes| bytes > 0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -23,10 +23,8 @@ const HAS_WHOLE: u32 = 2;
 pub(crate) fn write_annex(header: &Header) -> Vec<u8> {
     let mut out = Output::new(header.byte_order);
     out.raw(ANNEX_MAGIC).u32(VERSION);
-    let notes: Vec<_> = header.notes.iter().map(|note| Doubt::new(Kind::RECORDED_NOTE).detail(note)).collect();
-    let doubts = if header.doubts.is_empty() { &notes } else { &header.doubts };
-    out.count(doubts.len());
-    for doubt in doubts {
+    out.count(header.doubts.len());
+    for doubt in &header.doubts {
         write_doubt(doubt, &mut out);
     }
     out.count(header.attachments.len());
@@ -42,7 +40,6 @@ pub(crate) fn read_annex(at: &mut Input<'_>, version: u32, header: &mut Header) 
         1 => at.list(|at| Some(Doubt::new(Kind::RECORDED_NOTE).detail(at.string()?)))?,
         _ => at.list(read_doubt)?,
     };
-    header.notes = perfuse_records::doubt::notes(&header.doubts);
     header.attachments = at.list(|at| Some(Attachment::new(at.string()?, at.block()?.to_vec())))?;
     Some(())
 }

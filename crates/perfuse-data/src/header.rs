@@ -49,9 +49,6 @@ pub struct Header {
     pub origin: Origin,
     /// The recorder's doubts. Only perfuse writes and reads these.
     pub doubts: Vec<Doubt>,
-    /// The doubts as sentences. They are written only if there are no `doubts`.
-    #[doc(hidden)]
-    pub notes: Vec<String>,
     /// Further data, such as the names of functions. Only perfuse writes and reads these.
     pub attachments: Vec<Attachment>,
     /// The feature sections that have no field here, as stored.
@@ -79,7 +76,6 @@ impl Default for Header {
             clock: None,
             origin: Origin::Other,
             doubts: Vec::new(),
-            notes: Vec::new(),
             attachments: Vec::new(),
             features: Vec::new(),
         }

@@ -24,6 +24,9 @@
 mod additions;
 mod codec;
 mod describe;
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub mod destination;
 mod error;
 mod events;
 mod features;
@@ -35,6 +38,7 @@ mod outer;
 #[cfg(feature = "zstd")]
 mod pack;
 mod periods;
+mod print_format;
 mod recording;
 mod sniff;
 mod storage;
@@ -44,5 +48,6 @@ pub use error::{Error, ErrorKind};
 pub use header::{Attachment, BuildId, ClockReference, Event, Feature, Group, Header, Origin};
 pub use order::{Entry, Records};
 pub use periods::Periods;
+pub use print_format::PrintFormat;
 pub use recording::Recording;
 pub use writer::Writer;

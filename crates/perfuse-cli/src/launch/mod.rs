@@ -1,13 +1,18 @@
 //! The life of a measurement: starting the program if there is one, passing signals on, and knowing when it is over.
 
+pub(crate) mod dispositions;
+mod ending;
 mod process;
 mod signals;
 
+pub(crate) use ending::Ending;
+
 use crate::{failure::Failure, target::Selection};
 use perfuse::{ErrorKind, Target, child::HeldChild, system};
-use process::{Exit, Inherited};
-use signals::Signals;
-use std::os::{fd::BorrowedFd, unix::process::ExitStatusExt};
+use signals::{Request, Signals};
+use std::os::fd::BorrowedFd;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{ffi::OsString, mem};
@@ -25,13 +30,23 @@ pub(crate) fn command(words: &[OsString]) -> Option<Command> {
     Some(command)
 }
 
+/// The program of a command line, if it is given by its path. No output may replace it.
+pub(crate) fn program_file(words: &[OsString]) -> Option<&Path> {
+    words.first().filter(|word| word.as_encoded_bytes().contains(&b'/')).map(Path::new)
+}
+
+/// Turns a panic, which has printed its own message, into a failure.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Failure::new("a bug has ended the measurement")))
+}
+
 fn hold(mut command: Command) -> perfuse::Result<HeldChild> {
-    Inherited::at_first_call().restore_in(&mut command);
+    dispositions::restore_in(&mut command);
     HeldChild::spawn(command)
 }
 
-/// One measurement. While it exists, signals end the measurement and not this process. Dropping it kills a program
-/// that still runs.
+/// One measurement. While it exists, signals end the measurement and not this process. No failure of ours ends the
+/// program: dropping this waits for it.
 #[derive(Debug)]
 pub(crate) struct Session {
     program: Program,
@@ -42,6 +57,7 @@ pub(crate) struct Session {
     deadline: Option<Instant>,
     timed_out: bool,
     interrupted: bool,
+    ignored_signal: Option<i32>,
     ending: Option<Ending>,
 }
 
@@ -54,53 +70,12 @@ enum Program {
     Running(u32),
 }
 
-/// How a measurement ended.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Ending {
-    /// The program's end, if there was a program.
-    pub(crate) exit: Option<Exit>,
-    /// The time since [`Session::release`].
-    pub(crate) elapsed: Duration,
-    /// `--duration` ran out.
-    pub(crate) timed_out: bool,
-    /// We were sent Ctrl-C or a signal like it.
-    pub(crate) interrupted: bool,
-}
-
-impl Ending {
-    /// The status to exit with: the program's, or 128 plus its signal. It is 0 if we ended the program ourselves.
-    pub(crate) fn exit_code(&self) -> u8 {
-        match self.exit.map(|exit| (exit.status.code(), exit.status.signal())) {
-            Some((Some(code), _)) => code as u8,
-            Some((_, Some(libc::SIGTERM | libc::SIGKILL))) if self.timed_out => 0,
-            Some((_, Some(signal))) => 128 + signal as u8,
-            _ => 0,
-        }
-    }
-
-    /// The CPU time of the program and of the children that it waited for.
-    pub(crate) fn cpu_time(&self) -> Option<Duration> {
-        self.exit.map(|exit| exit.user + exit.system)
-    }
-
-    /// A sentence for a program that did not end by itself.
-    pub(crate) fn note(&self) -> Option<String> {
-        let signal = self.exit?.status.signal()?;
-        Some(if self.exit_code() == 0 {
-            "the program was ended because --duration ran out".into()
-        } else {
-            let name =
-                signal_hook::low_level::signal_name(signal).map_or_else(|| format!("signal {signal}"), Into::into);
-            format!("the program was killed by {name}")
-        })
-    }
-}
-
 impl Session {
     /// Creates the program's process and holds it before its `exec`. It also raises our limit of open files; the
     /// program keeps the limit and the ignored signals that we were started with.
     pub(crate) fn start(command: Option<Command>, selection: &Selection) -> Result<Self, Failure> {
-        let signals = Signals::take_over(Inherited::at_first_call())?;
+        let signals = Signals::take_over()?;
+        dispositions::survive_file_size_limit();
         system::raise_file_limit();
         let mut session = Self {
             program: Program::None,
@@ -110,6 +85,7 @@ impl Session {
             deadline: None,
             timed_out: false,
             interrupted: false,
+            ignored_signal: None,
             ending: None,
         };
         session.prepare(command).map(|()| session)
@@ -117,7 +93,7 @@ impl Session {
 
     /// Gets ready for another run, after the last has ended. A signal between the two is not lost.
     pub(crate) fn prepare(&mut self, command: Option<Command>) -> Result<(), Failure> {
-        (self.ending, self.timed_out) = (None, false);
+        self.forget_last_run();
         if let Some(command) = command {
             self.program = Program::Held(hold(command)?);
         }
@@ -127,7 +103,33 @@ impl Session {
     /// Like [`prepare`](Self::prepare), but with no process until the release, which saves a thread and a copy of our
     /// address space. The program must inherit its events from this thread, where they wait for an `exec`.
     pub(crate) fn prepare_unborn(&mut self, command: Command) {
-        (self.ending, self.timed_out, self.program) = (None, false, Program::Unborn(command.into()));
+        self.forget_last_run();
+        self.program = Program::Unborn(command.into());
+    }
+
+    fn forget_last_run(&mut self) {
+        self.ending = None;
+        self.timed_out = false;
+    }
+
+    /// Does the work of a measurement. If that fails or panics while the program runs, it says so at once, waits for the
+    /// program, and returns the failure to be told again. The work should own all that slows or holds up the program.
+    pub(crate) fn guard<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Failure>) -> Result<T, Failure> {
+        let failure = match catch_panic(|| work(self)) {
+            Err(failure) if matches!(self.program, Program::Running(_)) => failure,
+            result => return result,
+        };
+        failure.announce("the program runs on, unmeasured");
+        let status = self.wait()?.exit_code();
+        Err(failure.after_program(status))
+    }
+
+    fn wait(&mut self) -> Result<Ending, Failure> {
+        loop {
+            if let Some(ending) = self.wait_or_readable(None, None)? {
+                return Ok(ending);
+            }
+        }
     }
 
     /// The program's process, until it has ended.
@@ -157,7 +159,7 @@ impl Session {
         let child = match mem::replace(&mut self.program, Program::None) {
             Program::Held(child) => child,
             Program::Unborn(mut command) => {
-                if let Some(pid) = Inherited::at_first_call().spawn_quickly(&mut command) {
+                if let Some(pid) = dispositions::spawn_quickly(&mut command) {
                     self.program = Program::Running(pid);
                     return Ok(());
                 }
@@ -208,18 +210,19 @@ impl Session {
         let pid = self.pid();
         for request in self.signals.requests_to_end() {
             self.interrupted = true;
-            if let Some(pid) = pid.filter(|_| !request.reached_program) {
-                process::signal(pid, request.signal);
+            if let Some(pid) = pid {
+                self.pass_on(&request, pid);
             }
         }
         let due = self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some();
         let mut exit = None;
         if let Some(pid) = pid {
-            exit = process::reap(pid, false)?;
+            exit = process::reap(pid)?;
             if exit.is_none() {
                 if due {
                     process::signal(pid, if self.timed_out { libc::SIGKILL } else { libc::SIGTERM });
-                    (self.timed_out, self.deadline) = (true, Some(Instant::now() + GRACE));
+                    self.timed_out = true;
+                    self.deadline = Some(Instant::now() + GRACE);
                 }
                 return Ok(None);
             }
@@ -229,15 +232,43 @@ impl Session {
         } else if !self.interrupted && !self.selection.has_ended() {
             return Ok(None);
         }
-        Ok(Some(Ending { exit, elapsed: self.elapsed(), timed_out: self.timed_out, interrupted: self.interrupted }))
+        let Self { timed_out, interrupted, ignored_signal, .. } = *self;
+        Ok(Some(Ending { exit, elapsed: self.elapsed(), timed_out, interrupted, ignored_signal }))
+    }
+
+    fn pass_on(&mut self, request: &Request, pid: u32) {
+        if request.reached_program {
+            return;
+        }
+        // A shell starts its background jobs with SIGINT and SIGQUIT ignored, to shield them from the terminal. Whoever
+        // sends one to us means the measurement to end, so the program gets SIGTERM, as it does from perf.
+        if dispositions::ignored_at_start(request.signal) && process::ignores(pid, request.signal) {
+            self.ignored_signal = Some(request.signal);
+            process::signal(pid, libc::SIGTERM);
+        } else {
+            process::signal(pid, request.signal);
+        }
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if let Program::Running(pid) = self.program {
-            process::signal(pid, libc::SIGKILL);
-            _ = process::reap(pid, true);
+        if let Program::Running(_) = self.program {
+            _ = self.wait();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_lets_the_program_run_to_its_end() {
+        let program = command(&["sh", "-c", "sleep 0.2; exit 7"].map(OsString::from));
+        let mut session = Session::start(program, &Selection::default()).unwrap();
+        let failure = session.guard::<()>(|session| session.release().map(|()| panic!("on purpose"))).unwrap_err();
+        assert_eq!(session.wait().unwrap().exit_code(), 7);
+        assert_eq!(failure.report(), 125.into());
     }
 }

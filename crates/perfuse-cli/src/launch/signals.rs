@@ -1,14 +1,16 @@
 //! Signals as things to wait for.
 
-// `ppoll`.
+// `ppoll`, which rustix has only without the mask.
 #![allow(unsafe_code)]
 
-use super::process::{HANDLED, Inherited};
+use super::dispositions::ignored_at_start;
 use signal_hook::iterator::{backend::SignalDelivery, exfiltrator::WithRawSiginfo};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io, os::unix::net::UnixStream, ptr, time::Duration};
+
+const HANDLED: [i32; 5] = [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT, libc::SIGHUP, libc::SIGCHLD];
 
 /// Set when no measurement is under way. A handler cannot be taken back, so this makes it end the process again.
 static IDLE: OnceLock<Arc<AtomicBool>> = OnceLock::new();
@@ -23,10 +25,10 @@ pub(super) struct Request {
 }
 
 impl Signals {
-    pub(super) fn take_over(inherited: Inherited) -> io::Result<Self> {
+    pub(super) fn take_over() -> io::Result<Self> {
         let (read, write) = UnixStream::pair()?;
         // `nohup` must go on working.
-        let wanted = HANDLED.into_iter().filter(|&signal| signal != libc::SIGHUP || !inherited.ignores(signal));
+        let wanted = HANDLED.into_iter().filter(|&signal| signal != libc::SIGHUP || !ignored_at_start(signal));
         let idle = IDLE.get_or_init(|| {
             let idle = Arc::new(AtomicBool::new(false));
             for signal in wanted.clone().filter(|&signal| signal != libc::SIGCHLD) {
@@ -56,7 +58,8 @@ impl Signals {
         let result = unsafe {
             let timeout = timeout.map(|timeout| {
                 let mut time: libc::timespec = std::mem::zeroed();
-                (time.tv_sec, time.tv_nsec) = (timeout.as_secs().min(86_400) as _, timeout.subsec_nanos() as _);
+                time.tv_sec = timeout.as_secs().min(86_400) as _;
+                time.tv_nsec = timeout.subsec_nanos() as _;
                 time
             });
             // We may have been started with SIGCHLD blocked, which the program is to keep and we cannot.
@@ -72,7 +75,9 @@ impl Signals {
 
 impl Drop for Signals {
     fn drop(&mut self) {
-        IDLE.get().into_iter().for_each(|idle| idle.store(true, Ordering::SeqCst));
+        if let Some(idle) = IDLE.get() {
+            idle.store(true, Ordering::SeqCst);
+        }
     }
 }
 

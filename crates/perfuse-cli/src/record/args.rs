@@ -3,21 +3,22 @@
 use crate::events::EventArgs;
 use crate::failure::Failure;
 use crate::target::{Selection, TargetArgs};
+use crate::units;
 use perfuse::sample::Clock;
 use perfuse::system;
 use perfuse_recorder::{Config, FileOptions, Rate, Stacks};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct SampleArgs {
     /// The program to run, with its arguments
     #[arg(trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
     pub(crate) program: Vec<OsString>,
-    /// The recording; an earlier one is kept as FILE.old
-    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
-    pub(crate) output: PathBuf,
-    /// Samples a second, or `max` [default: 999]
+    /// The recording; an earlier one is kept as FILE.old [default: perf.data]
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+    /// Samples a second, or `max` [default: about 1000]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = frequency)]
     freq: Option<u64>,
     /// Take one sample in this many events
@@ -29,7 +30,7 @@ pub(crate) struct SampleArgs {
     stacks: bool,
     /// Where stacks come from: dwarf, dwarf,BYTES, fp (frame pointers) or none
     #[arg(long, value_name = "HOW", default_value = "dwarf", value_parser = call_graph)]
-    call_graph: (Stacks, Option<u32>),
+    call_graph: CallGraph,
     /// Also record where threads wait, and for how long
     #[arg(long)]
     off_cpu: bool,
@@ -55,7 +56,23 @@ pub(crate) struct SampleArgs {
     pub(super) target: TargetArgs,
 }
 
+#[derive(Clone, Copy, Debug)]
+struct CallGraph {
+    stacks: Stacks,
+    dump_bytes: Option<u32>,
+}
+
 impl SampleArgs {
+    /// The name that the recording is to have.
+    pub(crate) fn output(&self) -> &Path {
+        self.output.as_deref().unwrap_or(Path::new("perf.data"))
+    }
+
+    /// Keeps a failure of ours from passing for the program's.
+    pub(crate) fn own(&self, failure: Failure) -> Failure {
+        if self.program.is_empty() { failure } else { failure.around_program() }
+    }
+
     pub(super) fn config(&self, selection: &Selection) -> Result<Config, Failure> {
         let mut config = Config::new();
         for group in self.events.groups()? {
@@ -64,7 +81,7 @@ impl SampleArgs {
                 config = config.sampled_group(leader, events);
             }
         }
-        let (stacks, dump_bytes) = self.call_graph;
+        let CallGraph { stacks, dump_bytes } = self.call_graph;
         config = config
             .stacks(stacks)
             .kernel_frames(stacks != Stacks::None)
@@ -103,27 +120,24 @@ fn frequency(text: &str) -> Result<u64, &'static str> {
     rate.filter(|&rate| rate > 0).ok_or("expected a whole number above 0, or `max`")
 }
 
-fn call_graph(text: &str) -> Result<(Stacks, Option<u32>), &'static str> {
-    match text.split_once(',').map_or((text, None), |(how, bytes)| (how, Some(bytes.parse()))) {
-        ("dwarf", None) => Ok((Stacks::Unwind, None)),
-        ("dwarf", Some(Ok(bytes @ 8..=65_528))) => Ok((Stacks::Unwind, Some(bytes))),
-        ("dwarf", _) => Err("the kernel copies from 8 to 65528 bytes of stack"),
-        ("fp", None) => Ok((Stacks::FramePointers, None)),
-        ("none" | "no", None) => Ok((Stacks::None, None)),
-        _ => Err("expected dwarf, dwarf,BYTES, fp or none"),
+fn call_graph(text: &str) -> Result<CallGraph, &'static str> {
+    if let Some(bytes) = text.strip_prefix("dwarf,") {
+        let bytes = bytes.parse().ok().filter(|bytes| (8..=65_528).contains(bytes));
+        let bytes = bytes.ok_or("the kernel copies from 8 to 65528 bytes of stack")?;
+        return Ok(CallGraph { stacks: Stacks::Unwind, dump_bytes: Some(bytes) });
     }
-}
-
-/// Parses a size with one of the suffixes B, K, M and G.
-pub(super) fn bytes(text: &str) -> Option<u64> {
-    let (number, shift) =
-        ["B", "K", "M", "G"].iter().zip(0..).find_map(|(unit, n)| Some((text.strip_suffix(unit)?, n)))?;
-    number.parse::<u64>().ok()?.checked_mul(1 << (10 * shift)).filter(|&bytes| bytes > 0)
+    let stacks = match text {
+        "dwarf" => Stacks::Unwind,
+        "fp" => Stacks::FramePointers,
+        "none" | "no" => Stacks::None,
+        _ => return Err("expected dwarf, dwarf,BYTES, fp or none"),
+    };
+    Ok(CallGraph { stacks, dump_bytes: None })
 }
 
 fn ring_pages(text: &str) -> Result<usize, &'static str> {
     let page = system::page_size() as u64;
-    let pages = bytes(text).map(|bytes| bytes.div_ceil(page)).or_else(|| text.parse().ok());
+    let pages = units::bytes(text).map(|bytes| bytes.div_ceil(page)).or_else(|| text.parse().ok());
     let pages = pages.filter(|pages| (1..=(1 << 30) / page).contains(pages));
     pages
         .map(|pages| pages as usize)

@@ -2,9 +2,7 @@
 //!
 //! A large recording gives gigabytes of text but has few distinct addresses, so the text of each is made once.
 
-use super::Args;
-use super::print_format::PrintFormat;
-use perfuse_data::{Event, Header};
+use perfuse_data::{Event, Header, PrintFormat};
 use perfuse_profile::{Location, ResolvedSample};
 use perfuse_records::Printable;
 use perfuse_sys::{PERF_SAMPLE_CALLCHAIN, PERF_SAMPLE_STACK_USER, PERF_TYPE_RAW, PERF_TYPE_TRACEPOINT};
@@ -14,43 +12,48 @@ use std::ops::Range;
 /// Event names are aligned to the longest, but not to one that is longer than this.
 const WIDEST_EVENT: usize = 256;
 
+/// An event, with what is the same in all its lines.
+struct Heading<'a> {
+    event: &'a Event,
+    name: String,
+    /// How it prints its data, if it is a tracepoint whose format is understood.
+    format: Option<PrintFormat>,
+}
+
+/// The text of one location, as it was last printed.
+#[derive(Clone, Default)]
+struct Known {
+    address: u64,
+    text: Range<usize>,
+}
+
 pub(super) struct Printer<'a> {
-    /// Each event with its name as it is printed.
-    events: Vec<(&'a Event, String)>,
-    /// For each event, how it prints its data, if it is a tracepoint whose format is understood.
-    formats: Vec<Option<PrintFormat>>,
+    events: Vec<Heading<'a>>,
     header: &'a Header,
     /// How many addresses of a stack to print; none for one line a sample.
     depth: usize,
     nanoseconds: bool,
     /// The text of all the frames so far.
     texts: Vec<u8>,
-    /// The address last printed and its text, thrice for each location: in a stack, as a return address, and alone.
-    known: Vec<(u64, Range<usize>)>,
+    /// Three for each location: in a stack, as a return address, and alone.
+    known: Vec<Known>,
 }
 
 impl<'a> Printer<'a> {
-    pub(super) fn new(header: &'a Header, args: &Args) -> Self {
+    pub(super) fn new(header: &'a Header, depth: usize, nanoseconds: bool) -> Self {
         let lengths = header.events.iter().map(|event| event.name.len());
         let width = lengths.filter(|&length| length <= WIDEST_EVENT).max().unwrap_or(0);
-        let long_bits = header.architecture().map_or(64, |arch| 8 * arch.pointer_size() as u32);
-        Self {
-            formats: header.events.iter().map(|event| PrintFormat::new(event.format.as_ref()?, long_bits)).collect(),
-            events: header
-                .events
-                .iter()
-                .map(|event| (event, format!("{:>width$}: ", Printable(&event.name))))
-                .collect(),
-            header,
-            depth: if args.hide_call_graph { 0 } else { args.max_stack.unwrap_or(u32::MAX) as usize },
-            nanoseconds: args.ns,
-            texts: Vec::new(),
-            known: Vec::new(),
-        }
+        let heading = |event: &'a Event| Heading {
+            event,
+            name: format!("{:>width$}: ", Printable(&event.name)),
+            format: PrintFormat::new(header, event),
+        };
+        let events = header.events.iter().map(heading).collect();
+        Self { events, header, depth, nanoseconds, texts: Vec::new(), known: Vec::new() }
     }
 
     pub(super) fn print(&mut self, sample: &ResolvedSample<'_>, out: &mut Vec<u8>) {
-        let (event, name) = &self.events[sample.event()];
+        let Heading { event, name, .. } = &self.events[sample.event()];
         let has_stack =
             self.depth > 0 && event.attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) != 0;
         let is_tracepoint = event.attr.type_ == PERF_TYPE_TRACEPOINT;
@@ -74,7 +77,8 @@ impl<'a> Printer<'a> {
 
     /// The thread's name and number, the CPU and the time.
     fn origin(&self, sample: &ResolvedSample<'_>, name_width: usize, out: &mut Vec<u8>) {
-        let (record, name) = (sample.record(), sample.comm());
+        let record = sample.record();
+        let name = sample.comm();
         if name.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             out.resize(out.len() + name_width.saturating_sub(name.len()), b' ');
             out.extend_from_slice(name.as_bytes());
@@ -104,8 +108,7 @@ impl<'a> Printer<'a> {
     /// A tracepoint's fields, or what a raw event says of a memory access.
     fn details(&self, event: &Event, sample: &ResolvedSample<'_>, out: &mut Vec<u8>) {
         let record = sample.record();
-        let worded =
-            self.formats[sample.event()].as_ref().and_then(|it| it.apply(record.raw()?, self.header.byte_order));
+        let worded = self.events[sample.event()].format.as_ref().and_then(|format| format.apply(record.raw()?));
         if let Some(text) = worded {
             _ = write!(out, "{}", Printable(text));
         } else if let (Some(format), Some(raw)) = (&event.format, record.raw()) {
@@ -132,21 +135,21 @@ impl<'a> Printer<'a> {
             if in_stack && !location.module().is_kernel() { location.offset().wrapping_add(back) } else { address };
         let slot = 3 * location.id() as usize + if in_stack { back as usize } else { 2 };
         if slot >= self.known.len() {
-            self.known.resize(slot + 1, (0, 0..0));
+            self.known.resize(slot + 1, Known::default());
         }
-        let (known_for, range) = &mut self.known[slot];
-        if Range::is_empty(range) {
+        let known = &mut self.known[slot];
+        if known.text.is_empty() {
             let start = self.texts.len();
             describe(self.header, shown, back, location, in_stack, &mut self.texts);
-            (*known_for, *range) = (shown, start..self.texts.len());
-        } else if *known_for != shown {
+            known.text = start..self.texts.len();
+        } else if known.address != shown {
             // Another process has the file at another address. The text has the same length, as addresses are padded.
-            let mut text = Vec::with_capacity(range.len());
+            let mut text = Vec::with_capacity(known.text.len());
             describe(self.header, shown, back, location, in_stack, &mut text);
-            self.texts[range.clone()].copy_from_slice(&text);
-            *known_for = shown;
+            self.texts[known.text.clone()].copy_from_slice(&text);
         }
-        &self.texts[range.clone()]
+        known.address = shown;
+        &self.texts[known.text.clone()]
     }
 }
 

@@ -1,16 +1,15 @@
 //! `perfuse script`.
 
-mod expression;
 mod layout;
-mod print_format;
 
 use self::layout::Printer;
+use crate::doubts;
 use crate::failure::Outcome;
 use crate::output::{self, Output};
-use crate::report::{Selection, Symbols, keep_inputs, open};
+use crate::report::{Selection, Symbols, open};
 use perfuse_profile::Walk;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// How much text is gathered for one write.
@@ -45,18 +44,20 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
-    keep_inputs(args.output.as_deref(), &[&args.input])?;
+    output::keep_apart(&[args.output.as_deref().unwrap_or(Path::new("-"))], &[&args.input])?;
     let recording = open(&args.input)?;
     let mut out = Output::or_stdout(args.output.as_deref())?;
     if args.header {
         writeln!(out, "{}#", recording.header())?;
     }
     let mut walk = Walk::new(&recording, &args.selection.apply(args.symbols.options()))?;
-    let mut printer = Printer::new(recording.header(), &args);
+    let depth = if args.hide_call_graph { 0 } else { args.max_stack.unwrap_or(u32::MAX) as usize };
+    let mut printer = Printer::new(recording.header(), depth, args.ns);
     // Whatever reads a pipe, such as a pager, may be drawing on the same terminal.
     let bar = args.output.as_ref().filter(|path| path.as_os_str() != "-" && !out.is_terminal());
     let bar = bar.map(|_| output::progress("reading", 1000));
-    let (mut text, mut batches) = (Vec::with_capacity(2 * BATCH), 0);
+    let mut text = Vec::with_capacity(2 * BATCH);
+    let mut batches = 0;
     while let Some(sample) = walk.next_sample()? {
         printer.print(&sample, &mut text);
         if text.len() >= BATCH {
@@ -71,6 +72,6 @@ pub(crate) fn run(args: Args) -> Outcome {
     drop(bar);
     out.write_all(&text)?;
     out.finish()?;
-    walk.notes().iter().for_each(output::note);
+    doubts::print(walk.doubts());
     Ok(ExitCode::SUCCESS)
 }

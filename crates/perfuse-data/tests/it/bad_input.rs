@@ -77,7 +77,7 @@ fn a_string_of_three_billion_bytes_is_not_allocated() {
     let mut bytes = fs::read("perf.data").unwrap();
     let hostname = bytes.windows(8).rposition(|window| window == b"\x08\0\0\0host").unwrap();
     bytes[hostname..hostname + 4].copy_from_slice(&3_000_000_000u32.to_le_bytes());
-    limit(libc::RLIMIT_DATA as i32, 64 << 20);
+    testkit::limit(libc::RLIMIT_DATA as i32, 64 << 20);
     let (count, doubts) = exercise(&bytes).unwrap();
     assert_eq!(count, 4);
     assert_eq!(doubts, [Doubt::new(Kind::DAMAGED_HEADER).detail("feature section 3 of the header")]);
@@ -92,7 +92,7 @@ fn a_decompression_bomb_is_refused() {
         let mut writer = create("perf.data", &header);
         writer.write(&record(81, &[&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x38], &blocks[..]].concat())).unwrap();
         writer.finish(&header).unwrap();
-        limit(libc::RLIMIT_DATA as i32, 64 << 20);
+        testkit::limit(libc::RLIMIT_DATA as i32, 64 << 20);
         let error = exercise(&fs::read("perf.data").unwrap()).unwrap_err();
         assert!(error.kind() == ErrorKind::TooLarge && error.to_string().contains("bomb"), "{error}");
     }
@@ -101,7 +101,7 @@ fn a_decompression_bomb_is_refused() {
 /// Changes each file many times, under a memory cap. A panic, a hang or a large allocation fails the test.
 fn mutate(files: &[Vec<u8>], rounds: usize) {
     const EXTREMES: [u64; 8] = [0, 1, 8, 0xffff, 3_000_000_000, 0xffff_ffff, 1 << 62, u64::MAX];
-    limit(libc::RLIMIT_DATA as i32, 256 << 20);
+    testkit::limit(libc::RLIMIT_DATA as i32, 256 << 20);
     let (mut random, mut read, mut refused) = (Random(7), 0, 0);
     for _ in 0..rounds {
         let mut bytes = random.pick(files).clone();

@@ -64,17 +64,6 @@ pub(crate) fn walk(recording: &Recording) -> (Vec<(u64, u64)>, Vec<Doubt>) {
     (samples, records.doubts())
 }
 
-/// Lowers one of this process's limits.
-#[allow(unsafe_code, reason = "std cannot set limits")]
-pub(crate) fn limit(resource: i32, to: u64) {
-    let limit = libc::rlimit { rlim_cur: to as _, rlim_max: to as _ };
-    // SAFETY: the pointer is to a live `rlimit`, and ignoring a signal runs no code.
-    unsafe {
-        assert_eq!(libc::setrlimit(resource as _, &limit), 0);
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-    }
-}
-
 #[track_caller]
 pub(crate) fn doubt_of(doubts: &[Doubt], kind: Kind) -> &Doubt {
     doubts.iter().find(|doubt| doubt.kind == kind).unwrap_or_else(|| panic!("no {kind:?} in {doubts:?}"))

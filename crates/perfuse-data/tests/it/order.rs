@@ -28,7 +28,7 @@ fn write(times: &[u64], depth: usize, round: usize) -> Vec<(u64, u64)> {
 fn assert_sorted_in_bounded_memory(times: &[u64], round: usize) {
     let expected = write(times, 1000, round);
     assert!(fs::metadata("perf.data").unwrap().len() > 160_000_000);
-    limit(libc::RLIMIT_DATA as i32, 70 << 20);
+    testkit::limit(libc::RLIMIT_DATA as i32, 70 << 20);
     let (samples, doubts) = read("perf.data");
     assert!(samples == expected && doubts.is_empty(), "{doubts:?}");
 }
@@ -54,8 +54,8 @@ fn round_markers_bound_the_memory() {
 #[testkit::test(Native)]
 fn a_file_without_markers_needs_neither_memory_nor_a_temporary_file() {
     let expected = write(&by_rings(), 1000, usize::MAX);
-    limit(libc::RLIMIT_DATA as i32, 70 << 20);
-    limit(libc::RLIMIT_FSIZE as i32, 1 << 16);
+    testkit::limit(libc::RLIMIT_DATA as i32, 70 << 20);
+    testkit::limit(libc::RLIMIT_FSIZE as i32, 1 << 16);
     assert!(read("perf.data").0 == expected);
 }
 
@@ -73,15 +73,15 @@ fn a_compressed_file_without_markers_needs_neither_too() {
     expected.iter().for_each(|&(time, number)| writer.write(&sample(&header, time, number, 1000)).unwrap());
     writer.finish(&header).unwrap();
     expected.sort();
-    limit(libc::RLIMIT_DATA as i32, 70 << 20);
-    limit(libc::RLIMIT_FSIZE as i32, 1 << 16);
+    testkit::limit(libc::RLIMIT_DATA as i32, 70 << 20);
+    testkit::limit(libc::RLIMIT_FSIZE as i32, 1 << 16);
     assert!(read("perf.data").0 == expected);
 }
 
 #[testkit::test(Native)]
 fn a_long_stream_is_not_kept_in_memory() {
     let expected = write(&by_rings(), 1000, 200);
-    limit(libc::RLIMIT_DATA as i32, 70 << 20);
+    testkit::limit(libc::RLIMIT_DATA as i32, 70 << 20);
     assert!(walk(&Recording::from_reader(fs::File::open("perf.data").unwrap()).unwrap()).0 == expected);
 }
 

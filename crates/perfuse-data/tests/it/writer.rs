@@ -36,7 +36,6 @@ pub(crate) fn full_header(byte_order: ByteOrder) -> Header {
         Doubt::new(Kind::RECORDED_NOTE).detail("a doubt"),
         Doubt::new(Kind::DAMAGED_RECORDS).event("ticks").part(0, 7).cure(Cure::LowerRate).cure(Cure::other("wait")),
     ];
-    header.notes = perfuse_records::doubt::notes(&header.doubts);
     header.attachments = vec![Attachment::new("names", vec![0, 1, 2])];
     header.features = vec![Feature::new(200, vec![9])];
     header
@@ -86,7 +85,6 @@ fn frozen_files_read_the_same() {
         let mut header = full_header(order);
         if version == 1 {
             header.doubts.truncate(1);
-            header.notes.truncate(1);
         }
         let recording = Recording::from_reader(bytes).unwrap();
         assert_eq!((recording.header(), walk(&recording)), (&header, (numbered(5), vec![])));
@@ -183,7 +181,8 @@ fn a_full_disk_leaves_every_record_that_fitted() {
     let header = header();
     let mut writer = create("perf.data", &header);
     let (start, size) = (writer.size(), sample(&header, 0, 0, 101).len() as u64);
-    limit(libc::RLIMIT_FSIZE as i32, start + 400 * size + 20);
+    signal_hook::flag::register(libc::SIGXFSZ, Default::default()).unwrap();
+    testkit::limit(libc::RLIMIT_FSIZE as i32, (start + 400 * size + 20) as _);
     let error = (0..1000).find_map(|number| writer.write(&sample(&header, number, number, 101)).err()).unwrap();
     assert_eq!(error.kind(), ErrorKind::FileTooLarge);
     assert!(writer.finish(&header).is_err());

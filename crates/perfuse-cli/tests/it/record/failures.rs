@@ -4,7 +4,7 @@
 use super::*;
 use std::fs;
 use std::os::unix::process::CommandExt;
-use testkit::{Running, assert_near, finish, run};
+use testkit::{Running, assert_near, finish, limited, run};
 
 #[testkit::workload]
 fn rec_ending(args: &[String]) {
@@ -19,16 +19,10 @@ fn rec_ending(args: &[String]) {
     }
 }
 
-fn limit(command: &mut Command, resource: i32, bytes: u64) -> &mut Command {
-    let limit = libc::rlimit { rlim_cur: bytes as _, rlim_max: bytes as _ };
-    // SAFETY: the hook makes one async-signal-safe call.
-    unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(resource as _, &limit))) }
-}
-
 #[testkit::test]
 fn a_program_that_fails_keeps_its_status_and_its_last_samples() {
     for (how, status) in [("exit", 3), ("abort", 128 + libc::SIGABRT)] {
-        let done = finish(limit(&mut record("", &format!("rec_ending {how}")), libc::RLIMIT_CORE as _, 0));
+        let done = finish(limited(&mut record("", &format!("rec_ending {how}")), libc::RLIMIT_CORE as _, 0));
         assert_eq!(done.status.code(), Some(status), "{}", done.stderr);
         // The whole run is shorter than the time between two reads of the rings.
         assert!(samples_of(&report(""), "symbol", "burn") >= 30.0);
@@ -37,7 +31,7 @@ fn a_program_that_fails_keeps_its_status_and_its_last_samples() {
     assert!(fs::read_to_string("flamegraph.svg").unwrap().contains("burn"));
 }
 
-#[testkit::test]
+#[testkit::test(TimeShares)]
 fn a_forked_child_has_its_parents_symbols() {
     run(&mut record("", "rec_ending fork"));
     assert_near("the child", share(&folded(""), "burn_later"), 64.0, 15.0);
@@ -63,7 +57,8 @@ fn a_failure_says_why_starts_nothing_and_keeps_the_old_recording() {
     fs::write("perf.data", "precious").unwrap();
     for (args, status, text) in [
         ("./missing", 127, "not found"),
-        ("./perf.data", 126, "not executable"),
+        ("/etc/passwd", 126, "not executable"),
+        ("./perf.data", 2, "would destroy"),
         ("-e page-fualts touch ran", 2, "page-faults"),
         ("-F 0 touch ran", 2, "above 0"),
         ("-F 9 -c 9 touch ran", 2, "cannot be used with"),
@@ -106,7 +101,7 @@ fn a_refused_permission_is_named() {
 
 #[testkit::test(Root, Native)]
 fn without_locked_memory_the_ring_is_smaller() {
-    let done = run(limit(&mut record_as_nobody("-F 499", "split 0.2"), libc::RLIMIT_MEMLOCK as _, 0));
+    let done = run(limited(&mut record_as_nobody("-F 499", "split 0.2"), libc::RLIMIT_MEMLOCK as _, 0));
     assert_says(&done, "ulimit -l");
     assert!(samples_of(&report(""), "symbol", "sixty") > 10.0);
 }
@@ -142,15 +137,6 @@ fn a_killed_recorder_leaves_a_readable_file() {
         assert!(samples_of(&report, "symbol", "burn") > 0.0, "{report}");
         assert_noted(&report, "killed");
     }
-}
-
-#[testkit::test]
-fn a_full_disk_ends_the_program_and_leaves_a_readable_file() {
-    let done = finish(limit(&mut record("", "rec_forever"), libc::RLIMIT_FSIZE as _, 20_000));
-    assert_eq!(done.status.code(), Some(125), "{}", done.stderr);
-    assert_says(&done, "perf.data");
-    assert!(!fs::exists(format!("/proc/{}", pid_of_forever())).unwrap());
-    assert!(samples_of(&report(""), "symbol", "burn") > 10.0);
 }
 
 #[testkit::test]

@@ -5,10 +5,7 @@ use std::fs;
 use testkit::{Running, wait_until};
 
 fn parts() -> Vec<String> {
-    let names = fs::read_dir(".").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let mut parts: Vec<_> = names.filter(|name| name.starts_with("perf.data.2")).collect();
-    parts.sort();
-    parts
+    names_here().into_iter().filter(|name| name.starts_with("perf.data.2")).collect()
 }
 
 #[testkit::test]

@@ -4,7 +4,10 @@ mod attached;
 mod events;
 mod failures;
 mod guest;
+mod harm;
 mod long;
+mod peers;
+mod places;
 mod shares;
 mod waiting;
 
@@ -38,6 +41,40 @@ fn record_as_nobody(flags: &str, workload: &str) -> Command {
 /// The right answers are in CPU time, so the clock is sampled unless the flags name an event, also where there is a PMU.
 fn recording(flags: &str) -> String {
     format!("record {} {flags}", if flags.contains("-e ") { "" } else { "-e cpu-clock" })
+}
+
+/// Runs a test in a folder of its own as whoever we are, and if that is root, again as an ordinary user. It is given the
+/// way to make that user's commands.
+fn for_each_user(test: impl Fn(&dyn Fn(&str) -> Command)) {
+    let as_nobody = |args: &str| {
+        let mut command = testkit::nobody(PERFUSE);
+        command.args(args.split_whitespace());
+        command
+    };
+    let in_folder = |name, perfuse: &dyn Fn(&str) -> Command| {
+        open_folder(name);
+        std::env::set_current_dir(name).unwrap();
+        test(perfuse);
+        std::env::set_current_dir("..").unwrap();
+    };
+    in_folder("ours", &perfuse);
+    if testkit::is_root() {
+        in_folder("nobodys", &as_nobody);
+    }
+}
+
+/// Makes a folder in which every user can write.
+fn open_folder(name: &str) {
+    std::fs::create_dir_all(name).unwrap();
+    std::fs::set_permissions(name, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+}
+
+/// The names in the current folder, sorted.
+fn names_here() -> Vec<String> {
+    let entries = std::fs::read_dir(".").unwrap();
+    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
 }
 
 fn on(mut command: Command, workload: &str) -> Command {

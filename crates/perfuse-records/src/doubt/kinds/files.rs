@@ -1,10 +1,12 @@
-//! Doubts about a recording as a file.
+//! Doubts about a recording as a file, and about the run that made it.
 
 use super::advice;
 
 kinds! {
     /// A sentence from a recording that has no kind: of format version 1, or of a later release. It is the detail.
     RECORDED_NOTE = "recorded_note", Missing, [], |doubt| doubt.detail.clone();
+    /// The program did not end by itself. The detail says how it did.
+    PROGRAM_ENDED = "program_ended", Minor, [], |doubt| format!("the program was {}", doubt.detail);
     /// This many records could not be decoded.
     DAMAGED_RECORDS = "damaged_records", Skewed, [], |doubt| format!("skipped {}", doubt.counted("damaged record"));
     /// The recorder never completed the file.

@@ -11,15 +11,24 @@ const OPERATORS: [(&str, u8); 18] = [
     ("<", 7), (">", 7), ("+", 9), ("-", 9), ("*", 10), ("/", 10), ("%", 10),
 ];
 
+#[derive(Debug)]
 pub(super) enum Expression {
     Number(u64),
     Text(String),
     Field(Field),
-    Element(Field, Box<Self>),
-    Binary(&'static str, Box<[Self; 2]>),
-    Choice(Box<[Self; 3]>),
-    /// `__print_flags` with its separator, or `__print_symbolic`.
-    Names(Box<Self>, Option<String>, Vec<(u64, String)>),
+    Element { array: Field, index: Box<Self> },
+    Binary { operator: &'static str, left: Box<Self>, right: Box<Self> },
+    Choice { condition: Box<Self>, yes: Box<Self>, no: Box<Self> },
+    /// `__print_symbolic`.
+    Symbol { value: Box<Self>, names: Vec<Name> },
+    /// `__print_flags`.
+    Flags { value: Box<Self>, separator: String, names: Vec<Name> },
+}
+
+#[derive(Debug)]
+pub(super) struct Name {
+    number: u64,
+    text: String,
 }
 
 pub(super) struct Parser<'a> {
@@ -37,6 +46,10 @@ impl<'a> Parser<'a> {
         self.rest.trim_start().split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default()
     }
 
+    fn peek_operator(&self) -> Option<(&'static str, u8)> {
+        OPERATORS.into_iter().find(|(operator, _)| self.rest.trim_start().starts_with(operator))
+    }
+
     fn word(&mut self) -> Option<&'a str> {
         let word = self.peek_word();
         self.eat(word).map(|()| word)
@@ -45,7 +58,8 @@ impl<'a> Parser<'a> {
     /// One or more string literals.
     pub(super) fn text(&mut self) -> Option<String> {
         self.eat("\"")?;
-        let (mut text, mut characters) = (String::new(), self.rest.chars());
+        let mut text = String::new();
+let mut characters = self.rest.chars();
         loop {
             match characters.next()? {
                 '"' => {
@@ -64,14 +78,13 @@ impl<'a> Parser<'a> {
         let Some(()) = self.eat("?") else { return Some(condition) };
         let yes = self.expression(depth + 1)?;
         self.eat(":")?;
-        Some(Expression::Choice(Box::new([condition, yes, self.expression(depth + 1)?])))
+        let no = self.expression(depth + 1)?;
+Some(Expression::Choice { condition: condition.into(), yes: yes.into(), no: no.into() })
     }
 
     fn binary(&mut self, weakest: u8, mut depth: u32) -> Option<Expression> {
         let mut left = self.operand(depth)?;
-        while let Some(&(operator, strength)) =
-            OPERATORS.iter().find(|it| self.rest.trim_start().starts_with(it.0)).filter(|it| it.1 >= weakest)
-        {
+        while let Some((operator, strength)) = self.peek_operator().filter(|&(_, strength)| strength >= weakest) {
             self.eat(operator)?;
             depth += 1;
             left = binary(operator, left, self.binary(strength + 1, depth)?);
@@ -101,15 +114,25 @@ impl<'a> Parser<'a> {
                 let field = self.format.field(self.word()?)?.clone();
                 let Some(()) = self.eat("[") else { return Some(Expression::Field(field)) };
                 let index = self.expression(depth)?;
-                self.eat("]").map(|()| Expression::Element(field, Box::new(index)))
+                self.eat("]").map(|()| Expression::Element { array: field, index: index.into() })
             }
             "__get_str" | "__get_rel_str" => {
                 self.eat("(")?;
                 let field = self.format.field(self.word()?)?.clone();
                 self.eat(")").map(|()| Expression::Field(field))
             }
-            "__print_flags" => self.names(true, depth),
-            "__print_symbolic" => self.names(false, depth),
+            "__print_flags" => {
+                self.eat("(")?;
+                let value = self.expression(depth)?.into();
+                self.eat(",")?;
+                let separator = self.text()?;
+                Some(Expression::Flags { value, separator, names: self.names(depth)? })
+            }
+            "__print_symbolic" => {
+                self.eat("(")?;
+                let value = self.expression(depth)?.into();
+                Some(Expression::Symbol { value, names: self.names(depth)? })
+            }
             word => {
                 let digits = word.trim_end_matches(['u', 'U', 'l', 'L']);
                 let radix = if digits.starts_with("0x") {
@@ -142,26 +165,24 @@ impl<'a> Parser<'a> {
         Some(binary("&", self.operand(depth)?, Expression::Number(mask)))
     }
 
-    fn names(&mut self, flags: bool, depth: u32) -> Option<Expression> {
-        self.eat("(")?;
-        let value = self.expression(depth)?;
-        let separator = if flags { Some(self.eat(",").and_then(|()| self.text())?) } else { None };
+    /// The table that ends the arguments of a helper.
+    fn names(&mut self, depth: u32) -> Option<Vec<Name>> {
         let mut names = Vec::new();
         while self.eat(",").and_then(|()| self.eat("{")).is_some() {
             let number = self.expression(depth)?.number(&[], ByteOrder::NATIVE)?;
             self.eat(",")?;
             // A null name ends some tables.
-            if let Expression::Text(name) = self.expression(depth)? {
-                names.push((number, name));
+            if let Expression::Text(text) = self.expression(depth)? {
+                names.push(Name { number, text });
             }
             self.eat("}")?;
         }
-        self.eat(")").map(|()| Expression::Names(Box::new(value), separator, names))
+        self.eat(")").map(|()| names)
     }
 }
 
 fn binary(operator: &'static str, left: Expression, right: Expression) -> Expression {
-    Expression::Binary(operator, Box::new([left, right]))
+    Expression::Binary { operator, left: left.into(), right: right.into() }
 }
 
 impl Expression {
@@ -170,19 +191,17 @@ impl Expression {
         match self {
             Self::Number(number) => Some(*number),
             Self::Field(field) => field.value(raw, order)?.as_u64(),
-            Self::Element(field, index) => {
+            Self::Element { array, index } => {
                 let index = usize::try_from(index.number(raw, order)?).ok()?;
-                match field.value(raw, order)? {
+                match array.value(raw, order)? {
                     Value::Array(array) => array.iter().nth(index)?.as_u64(),
                     Value::Bytes(bytes) | Value::Text(bytes) => bytes.get(index).map(|&byte| byte.into()),
                     _ => None,
                 }
             }
-            Self::Binary(operator, sides) => {
-                apply(operator, sides[0].number(raw, order)?, sides[1].number(raw, order)?)
-            }
-            Self::Choice(parts) => parts[if parts[0].number(raw, order)? != 0 { 1 } else { 2 }].number(raw, order),
-            Self::Text(_) | Self::Names(..) => None,
+            Self::Binary { operator, left, right } => apply(operator, left.number(raw, order)?, right.number(raw, order)?),
+            Self::Choice { condition, yes, no } => if condition.number(raw, order)? != 0 { yes } else { no }.number(raw, order),
+            Self::Text(_) | Self::Symbol { .. } | Self::Flags { .. } => None,
         }
     }
 
@@ -191,16 +210,18 @@ impl Expression {
         match self {
             Self::Text(text) => Some(text.clone()),
             Self::Field(field) => field.value(raw, order).map(|value| value.to_string()),
-            Self::Choice(parts) => parts[if parts[0].number(raw, order)? != 0 { 1 } else { 2 }].text(raw, order),
-            Self::Names(value, None, names) => {
+            Self::Choice { condition, yes, no } => if condition.number(raw, order)? != 0 { yes } else { no }.text(raw, order),
+            Self::Symbol { value, names } => {
                 let value = value.number(raw, order)?;
-                Some(names.iter().find(|name| name.0 == value).map_or(format!("{value:#x}"), |name| name.1.clone()))
+                let name = names.iter().find(|name| name.number == value);
+                Some(name.map_or_else(|| format!("{value:#x}"), |name| name.text.clone()))
             }
-            Self::Names(value, Some(separator), names) => {
-                let (mut left, mut found) = (value.number(raw, order)?, Vec::new());
-                for (bits, name) in names {
+            Self::Flags { value, separator, names } => {
+                let mut left = value.number(raw, order)?;
+                let mut found = Vec::new();
+                for Name { number: bits, text } in names {
                     if *bits != 0 && left & bits == *bits {
-                        found.push(name.clone());
+                        found.push(text.clone());
                         left &= !bits;
                     }
                 }

@@ -1,18 +1,32 @@
 //! A tracepoint's data as its own `print fmt:` line words it.
 
-use super::expression::{Expression, Parser};
+mod expression;
+
+use crate::{Event, Header};
+use expression::{Expression, Parser};
 use perfuse_records::ByteOrder;
 use perfuse_records::tracepoint::Format;
 
 /// The longest line that is interpreted.
 const LONGEST: usize = 16 << 10;
 
-/// Literal texts, each followed by a conversion and its argument, and the text after the last.
-pub(super) struct PrintFormat {
-    pieces: Vec<(String, Conversion, Expression)>,
+/// Words a tracepoint's data as the kernel's own trace does, by the C in its format.
+#[derive(Debug)]
+pub struct PrintFormat {
+    pieces: Vec<Piece>,
+    /// The text after the last conversion.
     end: String,
+    order: ByteOrder,
 }
 
+#[derive(Debug)]
+struct Piece {
+    before: String,
+    conversion: Conversion,
+    argument: Expression,
+}
+
+#[derive(Debug)]
 struct Conversion {
     flags: String,
     width: u8,
@@ -22,12 +36,20 @@ struct Conversion {
 }
 
 impl PrintFormat {
-    /// `None` if the line uses more of C or of the kernel's helpers than is known here.
-    pub(super) fn new(format: &Format, long_bits: u32) -> Option<Self> {
+    /// That of one of a recording's events. `None` if it is no tracepoint, or uses more of C or of the kernel's helpers
+    /// than is known here: [`Format::decode`] still gives its fields.
+    pub fn new(header: &Header, event: &Event) -> Option<Self> {
+        let long_bits = header.architecture().map_or(64, |arch| 8 * arch.pointer_size() as u32);
+        Self::parse(event.format.as_ref()?, long_bits, header.byte_order)
+    }
+
+    fn parse(format: &Format, long_bits: u32, order: ByteOrder) -> Option<Self> {
         let line = format.text().split_once("print fmt:")?.1;
         let mut parser = Parser { format, rest: Some(line).filter(|line| line.len() <= LONGEST)? };
         let template = parser.text()?;
-        let (mut pieces, mut literal, mut rest) = (Vec::new(), String::new(), &template[..]);
+        let mut pieces = Vec::new();
+let mut literal = String::new();
+let mut rest = &template[..];
         while let Some((before, after)) = rest.split_once('%') {
             literal.push_str(before);
             rest = after;
@@ -36,22 +58,19 @@ impl PrintFormat {
                 rest = after;
             } else {
                 parser.eat(",")?;
-                pieces.push((
-                    std::mem::take(&mut literal),
-                    Conversion::take(&mut rest, long_bits)?,
-                    parser.expression(0)?,
-                ));
+                let conversion = Conversion::take(&mut rest, long_bits)?;
+                pieces.push(Piece { before: std::mem::take(&mut literal), conversion, argument: parser.expression(0)? });
             }
         }
-        parser.rest.trim().is_empty().then(|| Self { pieces, end: literal + rest })
+        parser.rest.trim().is_empty().then(|| Self { pieces, end: literal + rest, order })
     }
 
     /// The text for one sample's data, which may hold any character. `None` if an argument has no value.
-    pub(super) fn apply(&self, raw: &[u8], order: ByteOrder) -> Option<String> {
+    pub fn apply(&self, raw: &[u8]) -> Option<String> {
         let mut text = String::new();
-        for (literal, conversion, argument) in &self.pieces {
-            text += literal;
-            text += &conversion.apply(argument, raw, order)?;
+        for Piece { before, conversion, argument } in &self.pieces {
+            text += before;
+            text += &conversion.apply(argument, raw, self.order)?;
         }
         Some(text + &self.end)
     }
@@ -64,7 +83,10 @@ impl Conversion {
             *rest = after;
             run
         };
-        let (flags, width, dot, precision) = (run("-0#+ "), run("0123456789"), run("."), run("0123456789"));
+        let flags = run("-0#+ ");
+let width = run("0123456789");
+let dot = run(".");
+let precision = run("0123456789");
         let number = |digits: &str| if digits.is_empty() { Some(0) } else { digits.parse().ok() };
         let bits = match run("hlLzZt") {
             "hh" => 8,
@@ -84,7 +106,8 @@ impl Conversion {
     }
 
     fn apply(&self, argument: &Expression, raw: &[u8], order: ByteOrder) -> Option<String> {
-        let (width, has) = (usize::from(self.width), |flag| self.flags.contains(flag));
+        let width = usize::from(self.width);
+let has = |flag| self.flags.contains(flag);
         let text = match self.letter {
             's' => argument.text(raw, order)?.chars().take(self.precision.map_or(usize::MAX, usize::from)).collect(),
             'c' => char::from(argument.number(raw, order)? as u8).to_string(),
@@ -93,7 +116,8 @@ impl Conversion {
             }
             letter => {
                 let high = argument.number(raw, order)? << (64 - self.bits);
-                let (value, signed) = (high >> (64 - self.bits), high as i64 >> (64 - self.bits));
+                let value = high >> (64 - self.bits);
+let signed = high as i64 >> (64 - self.bits);
                 let prefix = |prefix| if has('#') && value != 0 { prefix } else { "" };
                 let (prefix, digits) = match letter {
                     'u' => ("", value.to_string()),
@@ -120,7 +144,7 @@ mod tests {
         let fields = "field:int n; offset:0; size:4; signed:1;\nfield:u8 bits; offset:4; size:1; signed:0;\n\
             field:char comm[3]; offset:5; size:3; signed:0;";
         let format = Format::parse(&format!("name: a\nID: 1\n{fields}\nprint fmt: {line}\n")).unwrap();
-        PrintFormat::new(&format, 64)?.apply(b"\xfe\xff\xff\xff\x15ab\0", ByteOrder::Little)
+        PrintFormat::parse(&format, 64, ByteOrder::Little)?.apply(b"\xfe\xff\xff\xff\x15ab\0")
     }
 
     const CASES: [(&str, &str); 6] = [

@@ -1,0 +1,227 @@
+//! One recording, from the program's start to the completed file.
+
+use super::args::SampleArgs;
+use super::rotation::{Files, Rotation, Written};
+use crate::failure::Failure;
+use crate::launch::{self, Ending, Session};
+use crate::output::{self, cannot_write};
+use perfuse::measure::RegionListener;
+use perfuse_data::destination::Destination;
+use perfuse_recorder::{Control, Recorder, Summary};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{io, thread};
+
+/// How soon one of our threads notices what another, or a signal, has asked for.
+pub(super) const TICK: Duration = Duration::from_millis(100);
+
+pub(crate) struct Recorded {
+    /// The status to exit with.
+    pub(crate) status: ExitCode,
+    pub(crate) summary: Summary,
+    /// The last file.
+    pub(crate) written: Written,
+}
+
+/// Records what `args` say. `other_outputs` are the files that the caller will write afterwards.
+pub(crate) fn record(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Path]) -> Result<Recorded, Failure> {
+    let selection = args.target.resolve(!args.program.is_empty())?;
+    let config = args.config(&selection)?;
+    check_outputs(args, rotation, other_outputs)?;
+    let mut command = launch::command(&args.program);
+    let regions = args.regions.then(RegionListener::new).transpose()?;
+    if let (Some(command), Some(regions)) = (&mut command, &regions) {
+        command.envs([regions.variable()]);
+    }
+    let mut session = Session::start(command, &selection)?;
+
+    // The program has been forked, and so keeps its own disposition of this signal.
+    let switch_requested = Arc::new(AtomicBool::new(false));
+    if rotation != Rotation::OneFile {
+        signal_hook::flag::register(libc::SIGUSR2, switch_requested.clone())?;
+    }
+
+    let recorder = config.start(&session.targets())?;
+    let files = Files::new(args.output(), rotation, &recorder, &args.file_options())
+        .map_err(|error| cannot_write(args.output(), error))?;
+    let worker = Worker { recorder, files, rotation, switch_requested };
+    let measures_program = selection.targets.is_empty() && !args.regions;
+    let recorded = session.guard(|session| worker.run(session, regions, measures_program))?;
+    match &recorded.written.diversion {
+        // A script would go on to read a file that is not ours.
+        Some(cause) if args.output.is_some() => {
+            let wanted = args.output().display();
+            Err(Failure::new(format!(
+                "cannot write {wanted}: {cause}; the recording is {}",
+                recorded.written.path.display()
+            )))
+        }
+        _ => Ok(recorded),
+    }
+}
+
+/// Refuses, before anything runs, what would lose a file.
+fn check_outputs(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Path]) -> Result<(), Failure> {
+    // Whatever is wrong with the path is explained when it is opened.
+    let Ok(place) = Destination::resolve(args.output()) else { return Ok(()) };
+    let program = Vec::from_iter(launch::program_file(&args.program));
+    let streams = ["/dev/stdout", "/dev/stderr"].map(Path::new);
+    output::keep_apart(&[&[args.output()], other_outputs, &streams].concat(), &program)?;
+    if place.is_stream() || matches!(rotation, Rotation::Series { .. }) {
+        return Ok(());
+    }
+    let mut earlier = PathBuf::from(place.path());
+    earlier.as_mut_os_string().push(".old");
+    // A link of that name is replaced, and what it leads to is left alone.
+    if place.found().is_some() && !earlier.is_symlink() {
+        output::keep_apart(&[&[earlier.as_path()], other_outputs, &streams].concat(), &program)?;
+    }
+    match args.output {
+        Some(_) => place.check_unused().map_err(|error| cannot_write(args.output(), error)),
+        None => Ok(()),
+    }
+}
+
+/// All that records. Dropping it closes the events, so that a program which outlives a failure is not slowed.
+struct Worker {
+    recorder: Recorder,
+    files: Files,
+    rotation: Rotation,
+    switch_requested: Arc<AtomicBool>,
+}
+
+impl Worker {
+    fn run(
+        mut self,
+        session: &mut Session,
+        mut regions: Option<RegionListener>,
+        measures_program: bool,
+    ) -> Result<Recorded, Failure> {
+        session.release()?;
+        self.publish()?;
+
+        // Unwinding may stall on a large binary, and signals and regions must not wait for it.
+        let control = self.recorder.control();
+        let is_over = AtomicBool::new(false);
+        let ending = thread::scope(|scope| {
+            let pump = || launch::catch_panic(|| self.pump_until(&is_over));
+            let pump = thread::Builder::new().name("perfuse-unwind".into()).spawn_scoped(scope, pump)?;
+            let ending = launch::catch_panic(|| attend(session, regions.as_mut(), &control, || pump.is_finished()));
+            _ = control.disable();
+            is_over.store(true, Ordering::Relaxed);
+            control.wake();
+            pump.join().expect("its panics are caught")?;
+            ending?.ok_or_else(|| Failure::new("the recorder stopped by itself"))
+        })?;
+
+        if let Some(used) = ending.cpu_time().filter(|_| measures_program) {
+            self.recorder.set_cpu_time(used);
+        }
+        if let Some(note) = ending.note() {
+            self.recorder.add_note(note);
+        }
+        let marked_nothing = regions.is_some_and(|regions| regions.regions() == 0);
+        if marked_nothing {
+            self.recorder
+                .add_note("the program marked no region; see perfuse::measure::region, or leave out --regions");
+        }
+        let summary = self.recorder.finish(self.files.sink()).map_err(|error| self.ended_early(error))?;
+        if summary.samples() == 0 && !marked_nothing {
+            self.recorder.add_note("there were no samples");
+        }
+        let summary = self.recorder.summary();
+        let advice = if self.is_on_disk() { "; its samples can still be read" } else { "" };
+        let path = self.files.path().display().to_string();
+        let written = self.files.finish(&self.recorder, &summary);
+        let written = written.map_err(|error| Failure::new(format!("cannot complete {path}: {error}{advice}")))?;
+        tell(&written);
+        Ok(Recorded { status: ending.exit_code().into(), summary, written })
+    }
+
+    fn publish(&mut self) -> Result<(), Failure> {
+        let wanted = self.files.path().to_owned();
+        let diversion = self.files.publish().map_err(|error| cannot_write(&wanted, error))?;
+        if let Some(cause) = diversion.map(io::Error::to_string) {
+            let instead = self.files.path().display();
+            output::say("perfuse", format_args!("cannot write {}: {cause}; recording to {instead}", wanted.display()));
+        }
+        Ok(())
+    }
+
+    /// Moves samples to the files.
+    fn pump_until(&mut self, is_over: &AtomicBool) -> Result<(), Failure> {
+        let mut was_removed = false;
+        while !is_over.load(Ordering::Relaxed) {
+            self.recorder.pump(self.files.sink(), 2 * TICK).map_err(|error| self.ended_early(error))?;
+            if self.switch_requested.swap(false, Ordering::Relaxed) || self.files.switch_is_due() {
+                self.switch()?;
+            }
+            let is_removed = self.files.is_removed();
+            if is_removed && !was_removed {
+                let path = self.files.path().display();
+                output::say(
+                    "perfuse",
+                    format_args!("{path} has been removed; it is put back at the end, if it can be"),
+                );
+            }
+            was_removed = is_removed;
+        }
+        Ok(())
+    }
+
+    fn switch(&mut self) -> Result<(), Failure> {
+        match self.files.switch(&mut self.recorder) {
+            Ok(written) => tell(&written),
+            // What is in memory is worth more than one copy of it.
+            Err(error) if matches!(self.rotation, Rotation::Flight(_)) => {
+                cannot_write(self.files.path(), error).announce("the recording goes on");
+            }
+            Err(error) => return Err(self.ended_early(error)),
+        }
+        Ok(())
+    }
+
+    fn is_on_disk(&self) -> bool {
+        !matches!(self.rotation, Rotation::Flight(_)) && !self.files.is_removed()
+    }
+
+    fn ended_early(&self, error: io::Error) -> Failure {
+        let path = self.files.path().display();
+        let mut message = format!("the recording in {path} ends early: {error}");
+        if self.is_on_disk() {
+            message += "; what was written can still be read";
+        }
+        if self.files.has_displaced() {
+            message += &format!("; the earlier recording is {path}.old");
+        }
+        Failure::new(message)
+    }
+}
+
+/// Serves the program until the measurement ends, or until recording has failed.
+fn attend(
+    session: &mut Session,
+    mut regions: Option<&mut RegionListener>,
+    control: &Control,
+    has_failed: impl Fn() -> bool,
+) -> Result<Option<Ending>, Failure> {
+    while !has_failed() {
+        if let Some(ending) = session.wait_or_readable(Some(TICK), regions.as_deref().map(AsFd::as_fd))? {
+            return Ok(Some(ending));
+        }
+        if let Some(regions) = &mut regions {
+            regions.serve(Duration::ZERO, |inside| if inside { control.enable() } else { control.disable() })?;
+        }
+    }
+    Ok(None)
+}
+
+fn tell(written: &Written) {
+    let megabytes = written.file.metadata().map_or(0.0, |file| file.len() as f64 * 1e-6);
+    let samples = format!("{} sample{}", written.samples, if written.samples == 1 { "" } else { "s" });
+    output::say("perfuse", format_args!("wrote {samples} to {} ({megabytes:.2} MB)", written.path.display()));
+}
