@@ -3,6 +3,7 @@
 use crate::failure::{Failure, Outcome};
 use crate::output;
 use perfuse_perfetto::{ErrorKind, Producer};
+use perfuse_records::doubt::Cure;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::ffi::OsString;
 use std::os::fd::AsFd;
@@ -12,8 +13,8 @@ use std::sync::Arc;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The service's socket for producers, or @NAME for an abstract one [default: $PERFETTO_PRODUCER_SOCK_NAME, else
-    /// Perfetto's usual paths]
+    /// The service's socket for producers, or @NAME for an abstract one. Naming it trusts the first user who answers
+    /// there [default: $PERFETTO_PRODUCER_SOCK_NAME, else Perfetto's usual paths]
     #[arg(long, value_name = "PATH")]
     socket: Option<OsString>,
     /// Measure only these processes and their children, which needs no privilege [default: the whole system]
@@ -22,10 +23,21 @@ pub(crate) struct Args {
     /// The name that a config's producer_name_filter matches [default: perfetto.traced_perf]
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: Option<String>,
+    /// Add to traces what may be secret
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    include: Vec<Private>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Private {
+    /// The arguments of processes
+    Arguments,
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
     let mut producer = args.pid.into_iter().fold(Producer::new(), Producer::confine_to);
+    producer = producer.arguments(args.include.contains(&Private::Arguments));
+    producer = producer.name_flags(|cure| (*cure == Cure::Confine).then_some("--pid"));
     if let Some(socket) = args.socket {
         producer = producer.socket(socket);
     }

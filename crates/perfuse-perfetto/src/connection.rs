@@ -1,10 +1,11 @@
 //! One connection: registers the data source, and passes the service's commands on to the sessions.
 
-use crate::procfs::Process;
 use crate::proto::config::DataSourceConfig;
 use crate::proto::ipc::{self, Frame, Id};
 use crate::session::{Command, Handle, Session};
+use crate::targets::Process;
 use crate::transport::{Address, FlushAnswer, Inbox, Link, Method, SharedMemory, Writer, malformed};
+use perfuse_records::doubt::Cure;
 use prost::Message;
 use std::collections::BTreeMap;
 use std::hash::RandomState;
@@ -24,6 +25,8 @@ pub(crate) struct Shared<'a> {
     pub(crate) name: &'a str,
     /// Empty for the whole system.
     pub(crate) confined: Vec<Process>,
+    pub(crate) shows_arguments: bool,
+    pub(crate) flag_for: fn(&Cure) -> Option<&'static str>,
     pub(crate) log: &'a (dyn Fn(&str) + Sync),
     pub(crate) random: RandomState,
 }

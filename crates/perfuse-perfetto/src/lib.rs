@@ -21,13 +21,14 @@ mod connection;
 mod error;
 mod export;
 mod os;
-mod procfs;
 mod producer;
 mod proto;
 mod session;
+mod sink;
 mod stream;
+mod targets;
 mod transport;
 
 pub use error::{Error, ErrorKind};
-pub use export::export;
+pub use export::{Include, export, export_with};
 pub use producer::Producer;

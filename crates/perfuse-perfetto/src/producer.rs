@@ -1,12 +1,16 @@
 //! The daemon: one connection after another, until it is told to end.
 
 use crate::connection::{self, Ending, Shared};
-use crate::procfs::Process;
-use crate::transport::Address;
+use crate::targets::Process;
+use crate::transport::{self, Address, Trust};
 use crate::{Error, ErrorKind, os};
+use perfuse_records::doubt::Cure;
+use rustix::event::{PollFd, PollFlags};
 use std::ffi::OsString;
 use std::hash::RandomState;
-use std::os::fd::BorrowedFd;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -19,6 +23,8 @@ pub struct Producer {
     socket: Option<OsString>,
     name: String,
     pids: Vec<u32>,
+    shows_arguments: bool,
+    flag_for: fn(&Cure) -> Option<&'static str>,
 }
 
 impl Default for Producer {
@@ -30,11 +36,20 @@ impl Default for Producer {
 impl Producer {
     /// A producer that finds the service as Perfetto's own clients do, and samples the whole system.
     pub fn new() -> Self {
-        Self { socket: None, name: "perfetto.traced_perf".into(), pids: Vec::new() }
+        Self {
+            socket: None,
+            name: "perfetto.traced_perf".into(),
+            pids: Vec::new(),
+            shows_arguments: false,
+            flag_for: |_| None,
+        }
     }
 
     /// Connects to this path, or to this abstract name after `@`, in place of `PERFETTO_PRODUCER_SOCK_NAME` and the
     /// default paths.
+    ///
+    /// A service of root or of the producer's own user is always served, and so is one whose socket lies where nobody
+    /// else can write. Naming the socket here also trusts the first user who answers there, wherever it lies.
     pub fn socket(self, socket: impl Into<OsString>) -> Self {
         Self { socket: Some(socket.into()), ..self }
     }
@@ -50,6 +65,17 @@ impl Producer {
     pub fn confine_to(mut self, pid: u32) -> Self {
         self.pids.push(pid);
         self
+    }
+
+    /// Whether traces have the arguments of processes, which may be secrets. By default they have only `argv[0]`.
+    pub fn arguments(self, shows_arguments: bool) -> Self {
+        Self { shows_arguments, ..self }
+    }
+
+    /// Words the cures that are settings of the producer with a command's flags.
+    #[doc(hidden)]
+    pub fn name_flags(self, flag_for: fn(&Cure) -> Option<&'static str>) -> Self {
+        Self { flag_for, ..self }
     }
 
     /// Serves until `until` is readable or hung up, and then hands over what running sessions have recorded.
@@ -70,12 +96,21 @@ impl Producer {
             Process::find(pid).ok_or_else(|| Error::new(ErrorKind::NoSuchProcess, format!("there is no process {pid}")))
         };
         let confined = self.pids.iter().map(find).collect::<Result<_, _>>()?;
-        let shared = Shared { name: &self.name, confined, log: &log, random: RandomState::new() };
+        let shared = Shared {
+            name: &self.name,
+            confined,
+            shows_arguments: self.shows_arguments,
+            flag_for: self.flag_for,
+            log: &log,
+            random: RandomState::new(),
+        };
 
-        let (mut pause, mut last_problem) = (FIRST_PAUSE, String::new());
+        let mut trust = if self.socket.is_some() { Trust::Named } else { Trust::Found };
+        let mut pause = FIRST_PAUSE;
+        let mut last_problem = String::new();
         loop {
             let address = Address::find(self.socket.as_deref());
-            let ending = match address.connect() {
+            let ending = match connect(&address, &mut trust) {
                 Ok(socket) => connection::serve(socket, &address, &shared, until),
                 Err(error) => Ending::NotRegistered(error),
             };
@@ -83,7 +118,8 @@ impl Producer {
                 Ending::Asked => return Ok(()),
                 Ending::Lost(error) => {
                     log(&format!("lost the service at {address}: {error}"));
-                    (pause, last_problem) = (FIRST_PAUSE, String::new());
+                    pause = FIRST_PAUSE;
+                    last_problem.clear();
                 }
                 Ending::NotRegistered(error) => {
                     let problem = format!("waiting for the service at {address}: {error}");
@@ -93,13 +129,21 @@ impl Producer {
                     }
                 }
             }
-            let waited = os::poll([(until, libc::POLLIN)], Some(pause));
-            if waited.map_err(|error| Error::caused(ErrorKind::Io, "cannot wait for the service", error))? == [true] {
+            let mut ending = [PollFd::new(&until, PollFlags::IN)];
+            transport::poll(&mut ending, Some(pause))
+                .map_err(|error| Error::caused(ErrorKind::Io, "cannot wait for the service", error))?;
+            if !ending[0].revents().is_empty() {
                 return Ok(());
             }
             pause = longer(pause);
         }
     }
+}
+
+fn connect(address: &Address, trust: &mut Trust) -> io::Result<UnixStream> {
+    let socket = address.connect()?;
+    trust.admit(os::peer_user(socket.as_fd())?, address)?;
+    Ok(socket)
 }
 
 fn longer(pause: Duration) -> Duration {

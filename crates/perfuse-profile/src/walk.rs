@@ -11,7 +11,7 @@ use perfuse_recorder::Replay;
 use perfuse_recorder::model::{Context, Frame, Loss, Marker, Sample, Sink, Stack, Value};
 use perfuse_records::doubt::{self, Doubt, Kind};
 use perfuse_records::{OwnedRecord, Record, SampleId};
-use perfuse_stacks::Status;
+use perfuse_stacks::{ModuleId, Status, Symbolizer};
 use std::{fmt, io};
 
 /// Goes through the samples of a recording in time order, with their stacks unwound and named.
@@ -33,6 +33,7 @@ pub struct Walk<'a> {
     latest: Latest,
     events: Vec<Event>,
     filter: Option<Filter>,
+    options: Options,
     /// How many of the latest sample's values have been dealt with.
     dealt: usize,
 }
@@ -57,6 +58,25 @@ struct Tally {
     estimates: u64,
 }
 
+impl Latest {
+    #[inline]
+    fn count(&mut self, sample: &Sample<'_>) {
+        for value in sample.values {
+            let tally = &mut self.tallies[value.event];
+            tally.samples += 1;
+            tally.truncated += u64::from(sample.stack.status == Status::Truncated);
+            tally.estimates += u64::from(sample.stack.leaf() == Frame::Marker(Marker::ShortLived));
+        }
+    }
+
+    fn passes(&self, filter: &Filter, events: &[Event], context: &model::Context) -> bool {
+        let code = &self.resolver.places.code;
+        filter.keeps_context(code, events, context)
+            && filter.keeps_leaf(code, self.locations[0])
+            && filter.keeps_stack(code, &self.locations)
+    }
+}
+
 impl Sink for Latest {
     #[inline]
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
@@ -70,12 +90,7 @@ impl Sink for Latest {
         if !self.resolver.places.all_named() {
             self.resolver.places.name_new(context.processes());
         }
-        for value in sample.values {
-            let tally = &mut self.tallies[value.event];
-            tally.samples += 1;
-            tally.truncated += u64::from(sample.stack.status == Status::Truncated);
-            tally.estimates += u64::from(sample.stack.leaf() == Frame::Marker(Marker::ShortLived));
-        }
+        self.count(sample);
         Ok(())
     }
 
@@ -87,6 +102,49 @@ impl Sink for Latest {
     fn lost(&mut self, loss: &Loss) -> io::Result<()> {
         self.lost = self.lost.saturating_add(loss.count);
         Ok(())
+    }
+}
+
+/// The sink that passes on what a walk keeps. It names samples only for the sake of a filter.
+struct Filtered<'a, S> {
+    latest: &'a mut Latest,
+    events: &'a [Event],
+    filter: Option<&'a Filter>,
+    sink: &'a mut S,
+}
+
+impl<S: Sink> Sink for Filtered<'_, S> {
+    #[inline]
+    fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
+        let Some(filter) = self.filter else {
+            self.latest.count(sample);
+            return self.sink.sample(sample, context);
+        };
+        self.latest.sample(sample, context)?;
+        let mut values = std::mem::take(&mut self.latest.values);
+        let of_value = |value: &Value| Some(model::Context { event: value.event as u32, ..self.latest.context? });
+        values.retain(|value| of_value(value).is_some_and(|context| self.latest.passes(filter, self.events, &context)));
+        if values.is_empty() {
+            return Ok(());
+        }
+        let mut kept = *sample;
+        kept.values = &values;
+        self.sink.sample(&kept, context)
+    }
+
+    fn record(&mut self, record: &Record<'_>, origin: SampleId, context: &Context) -> io::Result<()> {
+        self.latest.record(record, origin, context)?;
+        self.sink.record(record, origin, context)
+    }
+
+    fn lost(&mut self, loss: &Loss) -> io::Result<()> {
+        self.latest.lost(loss)?;
+        self.sink.lost(loss)
+    }
+
+    fn release(&mut self, modules: &[ModuleId], context: &Context) {
+        self.latest.release(modules, context);
+        self.sink.release(modules, context);
     }
 }
 
@@ -106,7 +164,7 @@ impl<'a> Walk<'a> {
             lost: 0,
         };
         let filter = Some(options.filter.clone()).filter(|filter| *filter != Filter::new());
-        Ok(Self { header: recording.header(), replay, latest, events, filter, dealt: 0 })
+        Ok(Self { header: recording.header(), replay, latest, events, filter, options: options.clone(), dealt: 0 })
     }
 
     /// The next sample. A record that reads a whole group comes once for each member that has counted.
@@ -122,7 +180,7 @@ impl<'a> Walk<'a> {
             };
             self.dealt += 1;
             let context = model::Context { event: value.event as u32, ..context };
-            if self.passes_filter(&context) {
+            if self.filter.as_ref().is_none_or(|filter| self.latest.passes(filter, &self.events, &context)) {
                 break (value, context);
             }
         };
@@ -131,12 +189,29 @@ impl<'a> Walk<'a> {
         Ok(record.map(|record| ResolvedSample { latest, source, context, record, value }))
     }
 
-    fn passes_filter(&self, context: &model::Context) -> bool {
-        let Some(filter) = &self.filter else { return true };
-        let (code, locations) = (&self.latest.resolver.places.code, &self.latest.locations);
-        filter.keeps_context(code, &self.events, context)
-            && filter.keeps_leaf(code, locations[0])
-            && filter.keeps_stack(code, locations)
+    /// Delivers at most one record to a sink, in place of [`next_sample`](Self::next_sample). Returns false at the end.
+    #[doc(hidden)]
+    pub fn step(&mut self, sink: &mut impl Sink) -> Result<bool, Error> {
+        let filter = self.filter.as_ref();
+        self.replay.step(&mut Filtered { latest: &mut self.latest, events: &self.events, filter, sink })
+    }
+
+    /// The processes and events as of the last record.
+    #[doc(hidden)]
+    pub fn context(&self) -> &Context {
+        self.replay.context()
+    }
+
+    /// A symbolizer with as much detail as the options ask for.
+    #[doc(hidden)]
+    pub fn symbolizer(&self) -> Symbolizer {
+        Symbolizer::new().inlines(self.options.inlines).lines(self.options.needs_lines())
+    }
+
+    /// For each event, the first that counts the same on any core type.
+    #[doc(hidden)]
+    pub fn first_counterparts(&self) -> Vec<usize> {
+        crate::event::first_counterparts(&self.events)
     }
 
     /// The header of the recording.
@@ -229,11 +304,6 @@ impl<'a> ResolvedSample<'a> {
         let code = &self.latest.resolver.places.code;
         let frames = self.latest.stack.frames.iter().zip(&self.latest.locations);
         frames.map(move |(frame, &id)| (frame.address().unwrap_or(0), Location { code, id }))
-    }
-
-    /// The address of one of the stack's locations in its ELF file, if the file can be read.
-    pub fn file_address(&self, location: Location<'_>) -> Option<u64> {
-        self.latest.resolver.places.file_address(self.source.processes(), location.id())
     }
 }
 

@@ -1,13 +1,15 @@
 //! Which CPUs are measured.
 
+use super::not_followed;
 use perfuse::system;
+use perfuse_records::doubt::Doubt;
 use std::collections::BTreeMap;
 
 /// The CPUs that `target_cpu` and `cpuid` leave, online or not, or `None` if neither is set.
 pub(super) fn choose(
     numbers: &[u32],
     prefixes: &[String],
-    notes: &mut Vec<String>,
+    doubts: &mut Vec<Doubt>,
 ) -> Result<Option<Vec<u32>>, String> {
     if numbers.is_empty() && prefixes.is_empty() {
         return Ok(None);
@@ -19,13 +21,17 @@ pub(super) fn choose(
         absent.sort_unstable();
         absent.dedup();
         if !absent.is_empty() {
-            notes.push(format!("target_cpu {} is left out while it is not online", system::format_cpu_list(&absent)));
+            doubts.push(not_followed(format!(
+                "target_cpu {} is left out while it is not online",
+                system::format_cpu_list(&absent)
+            )));
         }
         cpus.retain(|cpu| numbers.contains(cpu));
     }
     if !prefixes.is_empty() {
-        let ids = arm_ids(&std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default());
-        cpus.retain(|cpu| ids.get(cpu).is_some_and(|id| prefixes.iter().any(|prefix| id.starts_with(prefix))));
+        let descriptions = system::cpu_descriptions();
+        let id = |cpu: &u32| arm_id(descriptions.get(cpu)?);
+        cpus.retain(|cpu| id(cpu).is_some_and(|id| prefixes.iter().any(|prefix| id.starts_with(prefix))));
     }
     if !cpus.iter().any(|cpu| online.contains(cpu)) {
         let field = if prefixes.is_empty() { "target_cpu" } else { "cpuid, which only Arm CPUs have," };
@@ -34,19 +40,14 @@ pub(super) fn choose(
     Ok(Some(cpus))
 }
 
-/// Perfetto's id of each CPU: its implementer, part, variant and revision in hexadecimal, run together.
-fn arm_ids(cpuinfo: &str) -> BTreeMap<u32, String> {
-    let describe = |block: &str| {
-        let number = |key: &str| {
-            let mut pairs = block.lines().filter_map(|line| line.split_once(':'));
-            let value = pairs.find(|(name, _)| name.trim() == key)?.1.trim();
-            value.strip_prefix("0x").map_or_else(|| value.parse(), |digits| u32::from_str_radix(digits, 16)).ok()
-        };
-        let parts = ["CPU implementer", "CPU part", "CPU variant", "CPU revision"].map(number);
-        let id: Option<String> = parts.iter().map(|part| part.map(|part| format!("{part:x}"))).collect();
-        number("processor").zip(id)
+/// Perfetto's id of a CPU: its implementer, part, variant and revision in hexadecimal, run together.
+fn arm_id(description: &BTreeMap<String, String>) -> Option<String> {
+    let hexadecimal = |field: &str| {
+        let value = description.get(field)?;
+        let number = value.strip_prefix("0x").map_or_else(|| value.parse(), |digits| u32::from_str_radix(digits, 16));
+        Some(format!("{:x}", number.ok()?))
     };
-    cpuinfo.split("\n\n").filter_map(describe).collect()
+    ["CPU implementer", "CPU part", "CPU variant", "CPU revision"].into_iter().map(hexadecimal).collect()
 }
 
 #[cfg(test)]
@@ -55,12 +56,11 @@ mod tests {
 
     #[test]
     fn only_arm_cpus_have_ids() {
-        let block = |cpu, part| {
-            let id = format!("CPU implementer\t: 0x41\nCPU variant\t: 0x1\nCPU part\t: {part}\nCPU revision\t: 10");
-            format!("processor\t: {cpu}\nCPU architecture: 8\n{id}\n\n")
+        let id = |fields: &[(&str, &str)]| {
+            arm_id(&fields.iter().map(|&(name, value)| (name.into(), value.into())).collect())
         };
-        let ids = arm_ids(&(block(0, "0xd05") + &block(4, "0xd44")));
-        assert_eq!(Vec::from_iter(ids), [(0, "41d051a".into()), (4, "41d441a".into())]);
-        assert!(arm_ids("processor\t: 0\nvendor_id\t: GenuineIntel\n\n").is_empty());
+        let arm = [("CPU implementer", "0x41"), ("CPU variant", "0x1"), ("CPU part", "0xd05"), ("CPU revision", "10")];
+        assert_eq!(id(&arm).as_deref(), Some("41d051a"));
+        assert_eq!(id(&[("vendor_id", "GenuineIntel")]), None);
     }
 }

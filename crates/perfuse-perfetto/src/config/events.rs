@@ -9,28 +9,46 @@ const USER: i32 = 1;
 const KERNEL: i32 = 2;
 const HYPERVISOR: i32 = 3;
 
-/// Perfetto's `Counter`, from 1 on.
-const COUNTERS: [(&str, u32, u64); 20] = [
-    ("cpu-clock", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CPU_CLOCK),
-    ("page-faults", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_PAGE_FAULTS),
-    ("task-clock", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_TASK_CLOCK),
-    ("context-switches", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CONTEXT_SWITCHES),
-    ("cpu-migrations", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CPU_MIGRATIONS),
-    ("minor-faults", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_PAGE_FAULTS_MIN),
-    ("major-faults", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_PAGE_FAULTS_MAJ),
-    ("alignment-faults", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_ALIGNMENT_FAULTS),
-    ("emulation-faults", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_EMULATION_FAULTS),
-    ("cycles", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_CPU_CYCLES),
-    ("instructions", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_INSTRUCTIONS),
-    ("cache-references", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_CACHE_REFERENCES),
-    ("cache-misses", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_CACHE_MISSES),
-    ("branches", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_BRANCH_INSTRUCTIONS),
-    ("branch-misses", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_BRANCH_MISSES),
-    ("bus-cycles", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_BUS_CYCLES),
-    ("stalled-cycles-frontend", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_STALLED_CYCLES_FRONTEND),
-    ("stalled-cycles-backend", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_STALLED_CYCLES_BACKEND),
-    ("ref-cycles", sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_REF_CPU_CYCLES),
-    ("dummy", sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_DUMMY),
+/// One of Perfetto's `Counter`s.
+struct Counter {
+    name: &'static str,
+    type_: u32,
+    config: u64,
+}
+
+const fn software(name: &'static str, config: u64) -> Counter {
+    Counter { name, type_: sys::PERF_TYPE_SOFTWARE, config }
+}
+
+const fn hardware(name: &'static str, config: u64) -> Counter {
+    Counter { name, type_: sys::PERF_TYPE_HARDWARE, config }
+}
+
+/// What a config counts if it names no event.
+const SW_CPU_CLOCK: i32 = 1;
+
+/// By their numbers, from 1 on.
+const COUNTERS: [Counter; 20] = [
+    software("cpu-clock", sys::PERF_COUNT_SW_CPU_CLOCK),
+    software("page-faults", sys::PERF_COUNT_SW_PAGE_FAULTS),
+    software("task-clock", sys::PERF_COUNT_SW_TASK_CLOCK),
+    software("context-switches", sys::PERF_COUNT_SW_CONTEXT_SWITCHES),
+    software("cpu-migrations", sys::PERF_COUNT_SW_CPU_MIGRATIONS),
+    software("minor-faults", sys::PERF_COUNT_SW_PAGE_FAULTS_MIN),
+    software("major-faults", sys::PERF_COUNT_SW_PAGE_FAULTS_MAJ),
+    software("alignment-faults", sys::PERF_COUNT_SW_ALIGNMENT_FAULTS),
+    software("emulation-faults", sys::PERF_COUNT_SW_EMULATION_FAULTS),
+    hardware("cycles", sys::PERF_COUNT_HW_CPU_CYCLES),
+    hardware("instructions", sys::PERF_COUNT_HW_INSTRUCTIONS),
+    hardware("cache-references", sys::PERF_COUNT_HW_CACHE_REFERENCES),
+    hardware("cache-misses", sys::PERF_COUNT_HW_CACHE_MISSES),
+    hardware("branches", sys::PERF_COUNT_HW_BRANCH_INSTRUCTIONS),
+    hardware("branch-misses", sys::PERF_COUNT_HW_BRANCH_MISSES),
+    hardware("bus-cycles", sys::PERF_COUNT_HW_BUS_CYCLES),
+    hardware("stalled-cycles-frontend", sys::PERF_COUNT_HW_STALLED_CYCLES_FRONTEND),
+    hardware("stalled-cycles-backend", sys::PERF_COUNT_HW_STALLED_CYCLES_BACKEND),
+    hardware("ref-cycles", sys::PERF_COUNT_HW_REF_CPU_CYCLES),
+    software("dummy", sys::PERF_COUNT_SW_DUMMY),
 ];
 
 /// What to count, and where.
@@ -64,17 +82,21 @@ pub(super) fn resolve(asked: &Follower) -> Result<Event, String> {
         return Err(format!("modifier {other} is unknown to this producer"));
     }
     let has = |modifier| asked.modifiers.contains(&modifier);
-    let modes: String =
-        [(USER, 'u'), (KERNEL, 'k'), (HYPERVISOR, 'h')].iter().filter(|m| has(m.0)).map(|m| m.1).collect();
+    let modes: String = [(USER, 'u'), (KERNEL, 'k'), (HYPERVISOR, 'h')]
+        .iter()
+        .filter(|(mode, _)| has(*mode))
+        .map(|(_, letter)| letter)
+        .collect();
     let parse = |name: &str| {
         let text = if modes.is_empty() { name.into() } else { format!("{name}:{modes}") };
         text.parse::<Event>().map_err(|error| error.to_string())
     };
     match (asked.counter, &asked.tracepoint, &asked.raw_event) {
         (counter, None, None) => {
-            let number = counter.unwrap_or(1);
+            let number = counter.unwrap_or(SW_CPU_CLOCK);
             let found = (1..).zip(COUNTERS).find(|(known, _)| *known == number);
-            parse(found.ok_or_else(|| format!("counter {number} is unknown to this producer"))?.1.0)
+            let (_, counter) = found.ok_or_else(|| format!("counter {number} is unknown to this producer"))?;
+            parse(counter.name)
         }
         (None, Some(tracepoint), None) => {
             let plain =
@@ -93,7 +115,8 @@ pub(super) fn resolve(asked: &Follower) -> Result<Event, String> {
         }
         (None, None, Some(raw)) => {
             let mut attr = perf_event_attr::new(raw_type(raw)?, raw.config);
-            (attr.config1, attr.config2) = (raw.config1, raw.config2);
+            attr.config1 = raw.config1;
+            attr.config2 = raw.config2;
             if !modes.is_empty() {
                 attr.set_exclude_user(!has(USER));
                 attr.set_exclude_kernel(!has(KERNEL));
@@ -112,7 +135,9 @@ fn raw_type(raw: &RawEvent) -> Result<u32, String> {
     };
     let kind = match (raw.kind, raw.pmu_name.as_str()) {
         (kind, "") => kind.unwrap_or_default(),
-        (None, name) => of_pmu(name).ok_or_else(|| format!("there is no PMU `{name}`; `perfuse list` shows them"))?,
+        (None, name) => {
+            of_pmu(name).ok_or_else(|| format!("there is no PMU `{name}` in /sys/bus/event_source/devices"))?
+        }
         (Some(_), _) => return Err("a raw_event can have only one of type and pmu_name".into()),
     };
     // The kernel would read a name at that address in this process.
@@ -126,8 +151,10 @@ fn raw_type(raw: &RawEvent) -> Result<u32, String> {
 pub(crate) fn describe(name: &str, attr: &perf_event_attr, tracepoint: Option<Tracepoint>) -> Follower {
     // The upper half of a hardware event's config picks a kind of core.
     let config = if attr.type_ == sys::PERF_TYPE_HARDWARE { attr.config & 0xffff_ffff } else { attr.config };
-    let counter =
-        (1..).zip(COUNTERS).find(|(_, known)| (known.1, known.2) == (attr.type_, config)).map(|found| found.0);
+    let counter = (1..)
+        .zip(COUNTERS)
+        .find(|(_, known)| known.type_ == attr.type_ && known.config == config)
+        .map(|(number, _)| number);
     let raw_event = (counter.is_none() && tracepoint.is_none()).then(|| RawEvent {
         kind: Some(attr.type_),
         config: attr.config,

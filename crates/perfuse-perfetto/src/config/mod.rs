@@ -1,4 +1,4 @@
-//! From a `PerfEventConfig` to a plan. A config is refused whole, or comes with a note for each field that has no effect.
+//! From a `PerfEventConfig` to a plan. A config is refused whole, or comes with a doubt for each field that has no effect.
 
 mod cpus;
 mod events;
@@ -11,6 +11,7 @@ pub(crate) use scope::Filter;
 use crate::proto::config::{CallstackSampling, Follower, PerfEventConfig, Scope, Timebase};
 use perfuse::sample::Clock;
 use perfuse_recorder::{Rate, Stacks};
+use perfuse_records::doubt::{Doubt, Kind};
 use prost::Message;
 use std::time::Duration;
 
@@ -55,23 +56,33 @@ fn millis(value: u32, default: u32) -> Duration {
     Duration::from_millis(set(value).unwrap_or(default).into())
 }
 
-/// Adds a note for each of `fields` that is set.
-fn no_effect(notes: &mut Vec<String>, why: &str, fields: &[(&str, bool)]) {
-    notes.extend(fields.iter().filter(|(_, set)| *set).map(|(name, _)| format!("{name} has no effect: {why}")));
+pub(crate) fn not_followed(what: impl std::fmt::Display) -> Doubt {
+    Doubt::new(Kind::CONFIG_NOT_FOLLOWED).detail(what)
+}
+
+/// Adds a doubt for each of `fields` that is set.
+fn no_effect(doubts: &mut Vec<Doubt>, why: &str, fields: &[(&str, bool)]) {
+    for (name, _) in fields.iter().filter(|(_, is_set)| *is_set) {
+        doubts.push(not_followed(format!("{name} has no effect: {why}")));
+    }
 }
 
 /// `random` must be the same for all data sources of a trace, so that they choose the same shard.
-pub(crate) fn plan(bytes: &[u8], random: u64, notes: &mut Vec<String>) -> Result<Plan, String> {
+pub(crate) fn plan(bytes: &[u8], random: u64, doubts: &mut Vec<Doubt>) -> Result<Plan, String> {
     let config = PerfEventConfig::decode(bytes).map_err(|error| format!("perf_event_config is malformed: {error}"))?;
-    unknown::report(bytes, notes);
-    no_effect(notes, "only Android has installers", &[("target_installed_by", !config.target_installed_by.is_empty())]);
+    unknown::report(bytes, doubts);
+    no_effect(
+        doubts,
+        "only Android has installers",
+        &[("target_installed_by", !config.target_installed_by.is_empty())],
+    );
     let waits = [("remote_descriptor_timeout_ms", config.remote_descriptor_timeout_ms != 0)];
-    no_effect(notes, "maps come with the samples, so nothing is waited for", &waits);
+    no_effect(doubts, "maps come with the samples, so nothing is waited for", &waits);
 
     let timebase = config.timebase.clone().unwrap_or_default();
     let mode = match set(timebase.poll_period_ms) {
-        Some(period) => check_polling(&config, &timebase, notes).map(|()| Mode::Poll(millis(period, 0)))?,
-        None => Mode::Sample(sampling(&config, &timebase, random, notes)?.into()),
+        Some(period) => check_polling(&config, &timebase, doubts).map(|()| Mode::Poll(millis(period, 0)))?,
+        None => Mode::Sample(sampling(&config, &timebase, random, doubts)?.into()),
     };
     if config.followers.len() > MAX_FOLLOWERS {
         return Err(format!("there are {} followers, and the limit is {MAX_FOLLOWERS}", config.followers.len()));
@@ -82,7 +93,7 @@ pub(crate) fn plan(bytes: &[u8], random: u64, notes: &mut Vec<String>) -> Result
     let group = Group {
         events: asked.iter().map(events::resolve).collect::<Result<_, _>>()?,
         asked,
-        cpus: cpus::choose(&config.target_cpu, &config.cpuid, notes)?,
+        cpus: cpus::choose(&config.target_cpu, &config.cpuid, doubts)?,
         ignore_open_failure: config.ignore_open_failure,
     };
     Ok(Plan { group, memory_limit_kb: set(config.max_daemon_memory_kb.into()), mode })
@@ -110,7 +121,7 @@ fn old_scope_fields(config: &PerfEventConfig) -> [(&'static str, bool); 5] {
     ]
 }
 
-fn check_polling(config: &PerfEventConfig, timebase: &Timebase, notes: &mut Vec<String>) -> Result<(), String> {
+fn check_polling(config: &PerfEventConfig, timebase: &Timebase, doubts: &mut Vec<Doubt>) -> Result<(), String> {
     if config.callstack_sampling.is_some() || config.all_cpus || config.ring_buffer_read_period_ms != 0 {
         let fields = "callstack_sampling, all_cpus or ring_buffer_read_period_ms";
         return Err(format!("poll_period_ms takes no samples, so it cannot go with {fields}"));
@@ -124,8 +135,8 @@ fn check_polling(config: &PerfEventConfig, timebase: &Timebase, notes: &mut Vec<
         ("max_enqueued_footprint_kb", config.max_enqueued_footprint_kb != 0),
         ("unwind_state_clear_period_ms", config.unwind_state_clear_period_ms != 0),
     ];
-    no_effect(notes, "polling takes no samples", &[&fields[..], &old_scope_fields(config)].concat());
-    no_effect(notes, "polling goes by BOOTTIME", &[("timestamp_clock", ![0, 4].contains(&timebase.timestamp_clock))]);
+    no_effect(doubts, "polling takes no samples", &[&fields[..], &old_scope_fields(config)].concat());
+    no_effect(doubts, "polling goes by BOOTTIME", &[("timestamp_clock", ![0, 4].contains(&timebase.timestamp_clock))]);
     Ok(())
 }
 
@@ -133,40 +144,42 @@ fn sampling(
     config: &PerfEventConfig,
     timebase: &Timebase,
     random: u64,
-    notes: &mut Vec<String>,
+    doubts: &mut Vec<Doubt>,
 ) -> Result<Sampling, String> {
     let frequency = set(timebase.frequency).or(set(config.sampling_frequency.into())).unwrap_or(10);
     let overruled = [
         ("timebase.frequency", timebase.frequency != 0 && timebase.period != 0),
         ("sampling_frequency", config.sampling_frequency != 0 && (timebase.frequency | timebase.period) != 0),
     ];
-    no_effect(notes, "the timebase has another rate", &overruled);
+    no_effect(doubts, "the timebase has another rate", &overruled);
     let clock = match timebase.timestamp_clock {
         1 => Clock::Realtime,
         2 => Clock::Monotonic,
         0 | 3 => Clock::MonotonicRaw,
         4 => Clock::Boottime,
         other => {
-            notes.push(format!("timestamp_clock {other} is unknown, so MONOTONIC_RAW is used"));
+            doubts.push(not_followed(format!("timestamp_clock {other} is unknown, so MONOTONIC_RAW is used")));
             Clock::MonotonicRaw
         }
     };
-    let ring_pages = set(config.ring_buffer_pages).map(|pages| ring_pages(pages as usize, notes)).transpose()?;
+    let ring_pages = set(config.ring_buffer_pages).map(|pages| ring_pages(pages as usize, doubts)).transpose()?;
 
-    let (mut stacks, mut kernel_frames, mut filter) = (Stacks::None, false, Filter::default());
+    let mut stacks = Stacks::None;
+    let mut kernel_frames = false;
+    let mut filter = Filter::default();
     if let Some(asked) = config.callstack_sampling.clone().or(config.all_cpus.then(CallstackSampling::default)) {
-        stacks = user_stacks(asked.user_frames, notes)?;
+        stacks = user_stacks(asked.user_frames, doubts)?;
         kernel_frames = asked.kernel_frames || config.kernel_frames;
         if asked.scope.is_some() {
-            no_effect(notes, "callstack_sampling has a scope of its own", &old_scope_fields(config));
+            no_effect(doubts, "callstack_sampling has a scope of its own", &old_scope_fields(config));
         }
         let scope = asked.scope.unwrap_or_else(|| old_scope(config));
         let both = scope.process_shard_count != 0 && scope.additional_cmdline_count != 0;
-        no_effect(notes, "process_shard_count decides first", &[("additional_cmdline_count", both)]);
+        no_effect(doubts, "process_shard_count decides first", &[("additional_cmdline_count", both)]);
         filter = Filter::new(scope, random)?;
     } else {
         let fields = [&[("kernel_frames", config.kernel_frames)][..], &old_scope_fields(config)].concat();
-        no_effect(notes, "there is no callstack_sampling", &fields);
+        no_effect(doubts, "there is no callstack_sampling", &fields);
     }
     Ok(Sampling {
         rate: set(timebase.period).map_or(Rate::Frequency(frequency), Rate::Period),
@@ -182,20 +195,23 @@ fn sampling(
     })
 }
 
-fn ring_pages(asked: usize, notes: &mut Vec<String>) -> Result<usize, String> {
+fn ring_pages(asked: usize, doubts: &mut Vec<Doubt>) -> Result<usize, String> {
     if !asked.is_power_of_two() {
         return Err(format!("ring_buffer_pages is {asked}, and has to be a power of two"));
     }
     let most = MAX_RING / perfuse::system::page_size();
     if asked > most {
-        notes.push(format!("ring_buffer_pages is lowered to {most}: a CPU's ring is at most {} MiB", MAX_RING >> 20));
+        doubts.push(not_followed(format!(
+            "ring_buffer_pages is lowered to {most}: a CPU's ring is at most {} MiB",
+            MAX_RING >> 20
+        )));
     }
     Ok(asked.min(most))
 }
 
-fn user_stacks(user_frames: i32, notes: &mut Vec<String>) -> Result<Stacks, String> {
+fn user_stacks(user_frames: i32, doubts: &mut Vec<Doubt>) -> Result<Stacks, String> {
     if user_frames == 3 {
-        notes.push("UNWIND_FRAME_POINTER: the kernel follows the frame pointers, so no stack is copied".into());
+        doubts.push(not_followed("UNWIND_FRAME_POINTER: the kernel follows the frame pointers, so no stack is copied"));
     }
     match user_frames {
         0 | 2 => Ok(Stacks::Unwind),
@@ -209,23 +225,23 @@ fn user_stacks(user_frames: i32, notes: &mut Vec<String>) -> Result<Stacks, Stri
 mod tests {
     use super::*;
 
-    fn sample(config: PerfEventConfig) -> (Sampling, Vec<String>) {
-        let mut notes = Vec::new();
+    fn sample(config: PerfEventConfig) -> (Sampling, Vec<Doubt>) {
+        let mut doubts = Vec::new();
         let timebase = config.timebase.clone().unwrap_or_default();
-        (sampling(&config, &timebase, 0, &mut notes).unwrap(), notes)
+        (sampling(&config, &timebase, 0, &mut doubts).unwrap(), doubts)
     }
 
     #[test]
     fn an_empty_config_counts_ten_times_a_second() {
-        let (plan, notes) = sample(PerfEventConfig::default());
+        let (plan, doubts) = sample(PerfEventConfig::default());
         assert_eq!((plan.rate, plan.stacks, plan.clock), (Rate::Frequency(10), Stacks::None, Clock::MonotonicRaw));
-        assert_eq!((plan.read_period.as_millis(), plan.clear_period.as_secs(), notes.len()), (100, 300, 0));
+        assert_eq!((plan.read_period.as_millis(), plan.clear_period.as_secs(), doubts.len()), (100, 300, 0));
     }
 
     #[test]
     fn a_huge_ring_is_lowered_aloud() {
-        let (plan, notes) = sample(PerfEventConfig { ring_buffer_pages: 1 << 31, ..PerfEventConfig::default() });
-        assert_eq!((plan.ring_pages.unwrap() * perfuse::system::page_size(), notes.len()), (MAX_RING, 1));
+        let (plan, doubts) = sample(PerfEventConfig { ring_buffer_pages: 1 << 31, ..PerfEventConfig::default() });
+        assert_eq!((plan.ring_pages.unwrap() * perfuse::system::page_size(), doubts.len()), (MAX_RING, 1));
     }
 
     #[test]
@@ -237,22 +253,22 @@ mod tests {
             target_pid: vec![5],
             ..Default::default()
         };
-        let (mut plan, notes) = sample(old.clone());
+        let (mut plan, doubts) = sample(old.clone());
         assert_eq!(
-            (plan.rate, plan.stacks, plan.kernel_frames, notes.len()),
+            (plan.rate, plan.stacks, plan.kernel_frames, doubts.len()),
             (Rate::Frequency(77), Stacks::Unwind, true, 0)
         );
         assert_eq!([5, 6].map(|pid| plan.filter.admits(pid, "a")), [true, false]);
 
         let scope = Some(Scope { target_pid: vec![6], ..Scope::default() });
-        let (mut plan, notes) = sample(PerfEventConfig {
+        let (mut plan, doubts) = sample(PerfEventConfig {
             timebase: Some(Timebase { period: 9, ..Timebase::default() }),
             callstack_sampling: Some(CallstackSampling { scope, kernel_frames: false, user_frames: 4 }),
             ..old
         });
         assert_eq!((plan.rate, plan.stacks), (Rate::Period(9), Stacks::FramePointers));
         assert_eq!([5, 6].map(|pid| plan.filter.admits(pid, "a")), [false, true]);
-        let fields: Vec<_> = notes.iter().filter_map(|note| note.split(' ').next()).collect();
+        let fields: Vec<_> = doubts.iter().filter_map(|doubt| doubt.detail.split(' ').next()).collect();
         assert_eq!(fields, ["sampling_frequency", "target_pid"]);
     }
 }

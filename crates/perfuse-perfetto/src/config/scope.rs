@@ -40,8 +40,8 @@ pub(crate) struct Filter {
     targeted: Rule,
     pub(crate) shard: Option<Shard>,
     /// How many further programs may get in, first come first served, and those that have.
-    places: usize,
-    placed: Vec<String>,
+    further_limit: usize,
+    further: Vec<String>,
 }
 
 impl Filter {
@@ -52,8 +52,8 @@ impl Filter {
             excluded: Rule::new(scope.exclude_pid, scope.exclude_cmdline)?,
             targeted: Rule::new(scope.target_pid, scope.target_cmdline)?,
             shard: random.checked_rem(count.into()).map(|chosen| Shard { count, chosen: chosen as u32 }),
-            places: scope.additional_cmdline_count as usize,
-            placed: Vec::new(),
+            further_limit: scope.additional_cmdline_count as usize,
+            further: Vec::new(),
         })
     }
 
@@ -65,13 +65,13 @@ impl Filter {
             true
         } else if let Some(shard) = self.shard {
             pid % shard.count == shard.chosen
-        } else if self.placed.iter().any(|placed| placed == program) {
+        } else if self.further.iter().any(|admitted| admitted == program) {
             true
-        } else if self.placed.len() < self.places && !program.is_empty() {
-            self.placed.push(program.into());
+        } else if self.further.len() < self.further_limit && !program.is_empty() {
+            self.further.push(program.into());
             true
         } else {
-            self.places == 0 && self.targeted.pids.is_empty() && self.targeted.patterns.is_empty()
+            self.further_limit == 0 && self.targeted.pids.is_empty() && self.targeted.patterns.is_empty()
         }
     }
 }

@@ -1,10 +1,14 @@
 //! Finds the fields of a config that are newer than this producer, which decoding would skip in silence.
 
+use super::not_followed;
+use perfuse_records::doubt::Doubt;
+use prost::encoding::{self, DecodeContext};
+
 /// The numbers of a message's fields, and the messages in it.
 struct Shape {
     name: &'static str,
-    known: &'static [u64],
-    nested: &'static [(u64, Shape)],
+    known: &'static [u32],
+    nested: &'static [(u32, Shape)],
 }
 
 const TRACEPOINT: Shape = Shape { name: "tracepoint", known: &[1, 2], nested: &[] };
@@ -20,33 +24,26 @@ const CONFIG: Shape = Shape {
     ],
 };
 
-/// Adds a note for each, given the bytes of a `PerfEventConfig`.
-pub(super) fn report(config: &[u8], notes: &mut Vec<String>) {
-    walk(&CONFIG, config, notes);
+/// Adds a doubt for each, given the bytes of a `PerfEventConfig`.
+pub(super) fn report(config: &[u8], doubts: &mut Vec<Doubt>) {
+    walk(&CONFIG, config, doubts);
 }
 
-fn walk(shape: &Shape, mut bytes: &[u8], notes: &mut Vec<String>) -> Option<()> {
+fn walk(shape: &Shape, mut bytes: &[u8], doubts: &mut Vec<Doubt>) -> Option<()> {
     loop {
-        let key = varint(&mut bytes)?;
-        let length = match key & 7 {
-            0 => varint(&mut bytes).map(|_| 0)?,
-            1 => 8,
-            2 => varint(&mut bytes)?.try_into().ok()?,
-            5 => 4,
-            _ => 0,
-        };
-        let (number, value) = (key >> 3, bytes.split_off(..length)?);
+        let (number, wire_type) = encoding::decode_key(&mut bytes).ok()?;
         if let Some((_, inner)) = shape.nested.iter().find(|(nested, _)| *nested == number) {
-            walk(inner, value, notes);
-        } else if !shape.known.contains(&number) {
-            notes.push(format!("field {number} of {} is unknown to this producer, and has no effect", shape.name));
+            let length = prost::decode_length_delimiter(&mut bytes).ok()?;
+            walk(inner, bytes.split_off(..length)?, doubts);
+            continue;
         }
+        if !shape.known.contains(&number) {
+            let name = shape.name;
+            doubts
+                .push(not_followed(format!("field {number} of {name} is unknown to this producer, and has no effect")));
+        }
+        encoding::skip_field(wire_type, number, &mut bytes, DecodeContext::default()).ok()?;
     }
-}
-
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let digits = bytes.split_off(..=bytes.iter().position(|byte| byte & 0x80 == 0)?)?;
-    Some(digits.iter().rev().fold(0, |value, digit| value << 7 | u64::from(digit & 0x7f)))
 }
 
 #[cfg(test)]
@@ -57,8 +54,9 @@ mod tests {
     fn unknown_fields_are_found_at_any_depth() {
         // all_cpus, field 99, and callstack_sampling { scope { target_pid, field 7 } }.
         let config = [0x08, 1, 0x98, 0x06, 0xff, 1, 0x82, 0x01, 7, 0x0a, 5, 0x08, 5, 0x3a, 1, b'x'];
-        let mut notes = Vec::new();
-        report(&config, &mut notes);
+        let mut doubts = Vec::new();
+        report(&config, &mut doubts);
+        let notes = perfuse_records::doubt::notes(&doubts);
         let starts = ["field 99 of perf_event_config ", "field 7 of scope "];
         assert!(notes.len() == 2 && notes.iter().zip(starts).all(|(note, start)| note.starts_with(start)), "{notes:?}");
     }

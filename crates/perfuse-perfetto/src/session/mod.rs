@@ -1,9 +1,7 @@
 //! One running data source, on a thread of its own, so that a slow one holds up neither the connection nor the others.
 
 mod polling;
-mod processes;
 mod sampling;
-mod tallies;
 
 use crate::config::{self, Mode, Plan};
 use crate::connection::Shared;
@@ -11,10 +9,10 @@ use crate::proto::config::DataSourceConfig;
 use crate::proto::ipc::Id;
 use crate::stream::{Description, Stream};
 use crate::transport::{FlushAnswer, Link, Method, Writer};
-use crate::{os, procfs};
+use crate::{os, targets};
 use perfuse::{ErrorKind, Target};
 use perfuse_recorder::Control;
-use perfuse_stacks::Location;
+use perfuse_records::doubt::{Cure, Doubt, Kind};
 use polling::Poller;
 use sampling::Sampler;
 use std::hash::BuildHasher;
@@ -28,6 +26,7 @@ const TICK: Duration = Duration::from_secs(1);
 /// The service waits this long for a flush or a stop, unless the config says otherwise.
 const SERVICE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ATTEMPTS: u32 = 50;
+const TARGETS_EXITED: &str = "the processes that the producer is confined to have exited";
 
 #[derive(Debug)]
 pub(crate) enum Command {
@@ -75,29 +74,56 @@ impl Drop for Handle {
     }
 }
 
-/// What makes one frame differ from another.
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
-    location: Location,
-    /// Where a process has it.
-    address: u64,
-    /// It is JIT code that its runtime has not listed, but may later.
-    unlisted: bool,
-}
-
-/// Where a session's samples and notes go.
+/// Where a session's samples and doubts go.
 struct Trace<'a> {
-    stream: Stream<Writer, Key>,
+    stream: Stream<Writer>,
     id: u64,
-    log: &'a (dyn Fn(&str) + Sync),
+    shared: &'a Shared<'a>,
+    /// How many of the stream's doubts are in the log.
+    logged: usize,
 }
 
 impl Trace<'_> {
-    fn note(&mut self, text: &str) {
-        if self.stream.note(text) {
-            (self.log)(&format!("session {}: {text}", self.id));
-        }
+    fn streams(&mut self) -> &mut [Stream<Writer>] {
+        std::slice::from_mut(&mut self.stream)
     }
+
+    fn doubt(&mut self, doubt: Doubt) {
+        self.doubts([doubt]);
+    }
+
+    fn doubts(&mut self, doubts: impl IntoIterator<Item = Doubt>) {
+        doubts.into_iter().for_each(|doubt| self.stream.doubt(doubt));
+        self.log_doubts();
+    }
+
+    fn log_doubts(&mut self) {
+        self.stream.doubts()[self.logged..].iter().for_each(|doubt| self.log(doubt));
+        self.logged = self.stream.doubts().len();
+    }
+
+    fn log(&self, line: impl std::fmt::Display) {
+        (self.shared.log)(&format!("session {}: {line}", self.id));
+    }
+}
+
+/// The field of a config that a cure takes.
+fn field_for(cure: &Cure) -> Option<&'static str> {
+    match cure {
+        Cure::LowerRate | Cure::HigherRate => Some("timebase.frequency, timebase.period"),
+        Cure::LargerRing => Some("ring_buffer_pages"),
+        Cure::FramePointers => Some("callstack_sampling.user_frames"),
+        Cure::FewerEvents => Some("followers"),
+        _ => None,
+    }
+}
+
+fn stopped(cause: impl std::fmt::Display) -> Doubt {
+    Doubt::new(Kind::RECORDING_STOPPED).detail(cause)
+}
+
+fn refused(cause: impl std::fmt::Display) -> Doubt {
+    Doubt::new(Kind::NOTHING_RECORDED).detail(cause)
 }
 
 /// Open events, and the way in which they are read. An error is a whole message.
@@ -133,15 +159,17 @@ impl<'a> Session<'a> {
         writer_id: u16,
         shared: &'a Shared<'a>,
     ) -> (Self, Handle) {
-        let ((sender, commands), waker) = (mpsc::channel(), Waker::default());
+        let (sender, commands) = mpsc::channel();
+        let waker = Waker::default();
         let handle = Handle { writer_id, commands: Some(sender), waker: waker.clone() };
         (Self { instance, config, link, shared, commands, waker, source: None, memory_limit_kb: None }, handle)
     }
 
     pub(crate) fn run(mut self, writer: Writer) {
         let track = self.shared.random.hash_one(("track", self.instance));
-        let stream = Stream::new(writer, track, Description { title: "perfuse".into(), ..Description::default() });
-        let mut trace = Trace { stream, id: self.config.tracing_session_id, log: self.shared.log };
+        let mut stream = Stream::new(writer, track, Description { title: "perfuse".into(), ..Description::default() });
+        stream.setting_for = field_for;
+        let mut trace = Trace { stream, id: self.config.tracing_session_id, shared: self.shared, logged: 0 };
         self.guarded(&mut trace, Self::open);
         self.link.call(Method::NotifyDataSourceStarted, &Id { id: self.instance });
         let last = self.serve(&mut trace);
@@ -162,50 +190,55 @@ impl<'a> Session<'a> {
         self.source = source;
     }
 
-    /// Runs a step, and ends recording with a note if it fails. A panic, too, costs only this session.
-    fn guarded(&mut self, trace: &mut Trace<'_>, step: impl FnOnce(&mut Self, &mut Trace<'_>) -> Result<(), String>) {
+    /// Runs a step, and ends recording with a doubt if it fails. A panic, too, costs only this session.
+    fn guarded(&mut self, trace: &mut Trace<'_>, step: impl FnOnce(&mut Self, &mut Trace<'_>) -> Result<(), Doubt>) {
         let result = catch_unwind(AssertUnwindSafe(|| step(self, trace)));
-        if let Err(problem) = result.unwrap_or_else(|_| Err("perfuse has a bug, whose place is in its log".into())) {
-            let outcome = if self.source.is_some() { "recording has stopped" } else { "nothing is recorded" };
+        if let Err(mut doubt) = result.unwrap_or_else(|_| Err(stopped("perfuse has a bug, whose place is in its log")))
+        {
             self.set_source(None);
             trace.stream.clear();
-            trace.note(&format!("{outcome}: {problem}"));
+            doubt.name_flags(self.shared.flag_for);
+            trace.stream.doubt(doubt);
         }
+        trace.log_doubts();
     }
 
     fn with_source(&mut self, trace: &mut Trace<'_>, step: fn(&mut dyn Source, &mut Trace<'_>) -> Result<(), String>) {
         self.guarded(trace, |session, trace| {
-            session.source.as_mut().map_or(Ok(()), |source| step(&mut **source, trace))
+            session.source.as_mut().map_or(Ok(()), |source| step(&mut **source, trace).map_err(stopped))
         });
     }
 
-    fn open(&mut self, trace: &mut Trace<'_>) -> Result<(), String> {
-        let mut notes = Vec::new();
+    fn open(&mut self, trace: &mut Trace<'_>) -> Result<(), Doubt> {
+        let mut doubts = Vec::new();
         if self.config.buffer_exhausted_policy > 1 {
-            notes.push("buffer_exhausted_policy has no effect: sampling cannot stall, so samples are dropped".into());
+            let what = "buffer_exhausted_policy has no effect: sampling cannot stall, so samples are dropped";
+            doubts.push(config::not_followed(what));
         }
         let random = self.shared.random.hash_one(self.config.tracing_session_id);
-        let opened = config::plan(&self.config.perf_event_config, random, &mut notes).and_then(|plan| {
+        let plan = config::plan(&self.config.perf_event_config, random, &mut doubts).map_err(refused);
+        let opened = plan.and_then(|plan| {
             self.memory_limit_kb = plan.memory_limit_kb;
-            self.start(&plan, trace, &mut notes)
+            self.start(&plan, trace, &mut doubts)
         });
         // Only now, since a reader takes what a stream is from its first packet.
-        notes.iter().for_each(|note| trace.note(note));
-        opened.map(|source| self.set_source(Some(source)))
+        trace.doubts(doubts);
+        self.set_source(Some(opened?));
+        Ok(())
     }
 
     fn start(
         &self,
         plan: &Plan,
         trace: &mut Trace<'_>,
-        notes: &mut Vec<String>,
-    ) -> Result<Box<dyn Source + Send>, String> {
+        doubts: &mut Vec<Doubt>,
+    ) -> Result<Box<dyn Source + Send>, Doubt> {
         let mut attempts = 0;
         loop {
             let confined = &self.shared.confined;
-            let targets = if confined.is_empty() { vec![Target::AllCpus] } else { procfs::families(confined, notes) };
+            let targets = if confined.is_empty() { vec![Target::AllCpus] } else { targets::families(confined, doubts) };
             if targets.is_empty() {
-                return Err("the processes that the producer is confined to have exited".into());
+                return Err(refused(TARGETS_EXITED));
             }
             let opened = match &plan.mode {
                 Mode::Poll(period) => {
@@ -219,9 +252,9 @@ impl<'a> Session<'a> {
                 // One of them has exited since they were listed.
                 Err(error) if error.kind() == ErrorKind::NoSuchProcess && attempts < MAX_ATTEMPTS => attempts += 1,
                 Err(error) if error.kind() == ErrorKind::Paranoid && confined.is_empty() => {
-                    return Err(format!("{error}; or confine the producer to your own processes, with --pid"));
+                    return Err(refused(error).cure(Cure::Confine));
                 }
-                opened => return opened.map_err(|error| error.to_string()),
+                opened => return opened.map_err(refused),
             }
         }
     }
@@ -251,14 +284,14 @@ impl<'a> Session<'a> {
 
     fn check_memory(&mut self, trace: &mut Trace<'_>) {
         let Some(limit) = self.memory_limit_kb.filter(|_| self.source.is_some()) else { return };
-        match procfs::private_memory() {
-            None => trace.note("max_daemon_memory_kb has no effect: /proc/self/status cannot be read"),
+        match perfuse::system::private_memory().map(|bytes| bytes >> 10) {
+            None => trace.doubt(config::not_followed("max_daemon_memory_kb has no effect: /proc cannot be read")),
             Some(used) if used > limit => {
                 self.with_source(trace, |source, trace| source.finish(trace));
                 self.set_source(None);
                 os::release_free_memory();
                 trace.stream.write_guardrail_stop();
-                trace.note(&format!("recording has stopped: the producer has {used} KiB, over max_daemon_memory_kb"));
+                trace.doubt(stopped(format!("the producer has {used} KiB, over max_daemon_memory_kb")));
             }
             Some(_) => {}
         }
@@ -268,22 +301,19 @@ impl<'a> Session<'a> {
         self.with_source(trace, |source, trace| source.finish(trace));
         self.set_source(None);
         if matches!(last, Command::Leave) {
-            trace.note("recording has stopped: the producer was ended before the trace");
+            trace.doubt(stopped("the producer was ended before the trace"));
         }
         let totals = trace.stream.totals;
         if totals.dropped > 0 {
-            trace.note(&format!(
-                "{} samples were dropped for a full buffer; lower the rate, or raise shm_size_kb or \
-                 max_enqueued_footprint_kb",
-                totals.dropped
-            ));
+            let due = totals.written + totals.lost_in_kernel + totals.dropped;
+            trace.doubt(Doubt::new(Kind::BUFFER_FULL).part(totals.dropped, due));
         }
         trace.stream.write_totals();
         let patience = SERVICE_TIMEOUT.max(Duration::from_millis(self.config.stop_timeout_ms.into()));
         let cut = if trace.stream.output.flush(patience) { "" } else { "; the service did not take the last ones" };
-        (trace.log)(&format!(
-            "session {}: {} samples written, {} lost in the kernel, {} dropped, {} not unwound{cut}",
-            trace.id, totals.written, totals.lost_in_kernel, totals.dropped, totals.not_unwound
+        trace.log(format!(
+            "{} samples written, {} lost in the kernel, {} dropped, {} not unwound{cut}",
+            totals.written, totals.lost_in_kernel, totals.dropped, totals.not_unwound
         ));
     }
 }

@@ -3,21 +3,33 @@
 use super::{Source, Trace};
 use crate::config;
 use crate::stream::{self, Description, Stack};
-use perfuse::count::{Doubt, Group};
+use perfuse::count::{self, Group};
 use perfuse::sample::Clock;
 use perfuse::{Target, system};
 use perfuse_recorder::Control;
 use perfuse_records::CpuMode;
+use perfuse_records::doubt::{Doubt, Kind};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 #[derive(Default)]
 struct Cpu {
-    /// None after a failure, and once the CPU has gone offline.
-    group: Option<Group>,
-    /// Opening failed, and is not tried again.
-    hopeless: bool,
+    counters: Counters,
     totals: Vec<u64>,
+}
+
+#[derive(Default)]
+enum Counters {
+    /// They are opened when the CPU is online.
+    #[default]
+    Closed,
+    Open(Box<Group>),
+    /// Opening failed, and is not tried again.
+    Refused,
+}
+
+fn not_polled(what: String) -> Doubt {
+    Doubt::new(Kind::CPU_NOT_POLLED).detail(what)
 }
 
 pub(super) struct Poller {
@@ -52,10 +64,8 @@ impl Poller {
         events.timebase.get_or_insert_default().poll_period_ms = period.as_millis() as u32;
         trace.stream.description =
             Description { title, clock: stream::clock_id(Clock::Boottime), events: Some(events) };
-        failures.iter().for_each(|(number, error)| trace.note(&format!("CPU {number} is not counted: {error}")));
-        for group in poller.cpus.values().filter_map(|cpu| cpu.group.as_ref()) {
-            group.members().filter_map(|member| group.note(member)).for_each(|note| trace.note(note));
-        }
+        trace
+            .doubts(failures.iter().map(|(number, error)| not_polled(format!("CPU {number} is not counted: {error}"))));
         Ok(poller)
     }
 
@@ -63,18 +73,21 @@ impl Poller {
     fn uncounted(&self) -> perfuse::Result<Vec<u32>> {
         let mut numbers = system::online_cpus()?;
         numbers.retain(|number| self.asked.cpus.as_ref().is_none_or(|cpus| cpus.contains(number)));
-        numbers.retain(|number| self.cpus.get(number).is_none_or(|cpu| cpu.group.is_none() && !cpu.hopeless));
+        numbers.retain(|number| self.cpus.get(number).is_none_or(|cpu| matches!(cpu.counters, Counters::Closed)));
         Ok(numbers)
     }
 
     fn open_cpu(&mut self, number: u32) -> perfuse::Result<()> {
         let first = Group::builder().target(self.targets[0].clone()).cpus(&[number]).enabled(true);
         let mut builder = self.targets[1..].iter().cloned().fold(first, perfuse::count::Builder::also);
-        self.asked.events.iter().for_each(|event| _ = builder.add(event));
-        let (opened, cpu) = (builder.open(), self.cpus.entry(number).or_default());
-        cpu.hopeless = opened.is_err();
+        for event in &self.asked.events {
+            builder.add(event);
+        }
+        let cpu = self.cpus.entry(number).or_default();
         cpu.totals.resize(self.asked.events.len(), 0);
-        opened.map(|group| cpu.group = Some(group))
+        cpu.counters = Counters::Refused;
+        cpu.counters = Counters::Open(builder.open()?.into());
+        Ok(())
     }
 
     fn follow_cpus(&mut self, trace: &mut Trace<'_>) {
@@ -84,32 +97,50 @@ impl Poller {
                 // By now their ids may belong to other processes.
                 false => Err("processes are attached to only at the start".into()),
             };
-            trace.note(&match outcome {
+            trace.doubt(not_polled(match outcome {
                 Ok(()) => format!("CPU {number} came online, and was not counted for its first moments"),
                 Err(error) => format!("CPU {number} came online, and is not counted: {error}"),
-            });
+            }));
         }
     }
 
     fn read(&mut self, trace: &mut Trace<'_>) -> Result<(), String> {
+        let whole_cpus = self.targets == [Target::AllCpus];
         for (&number, cpu) in &mut self.cpus {
-            let Some(group) = &mut cpu.group else { continue };
-            let (counts, time) = (group.take().map_err(|error| error.to_string())?, Clock::Boottime.now());
-            for (total, (event, count)) in cpu.totals.iter_mut().zip(counts.iter()) {
-                *total = total.saturating_add(count.raw());
-                if count.has(Doubt::CpuWentOffline) {
-                    cpu.group = None;
-                    trace.note(&format!("CPU {number} went offline, and is not counted until it is back"));
-                } else if self.targets == [Target::AllCpus]
-                    && (count.has(Doubt::Multiplexed) || count.has(Doubt::NeverScheduled))
-                {
-                    trace
-                        .note(&format!("{} was on the PMU for a part of the time, and is not scaled up", event.name()));
+            let Counters::Open(group) = &mut cpu.counters else { continue };
+            let counts = group.take().map_err(|error| error.to_string())?;
+            let time = Clock::Boottime.now();
+            let mut went_offline = false;
+            for ((total, member), (_, count)) in cpu.totals.iter_mut().zip(group.members()).zip(counts.iter()) {
+                // A thread's event also stands still while the thread is on another CPU, which must not be scaled up.
+                let growth = count.value().filter(|_| whole_cpus).unwrap_or(count.raw());
+                *total = total.saturating_add(growth);
+                for doubt in count.doubts() {
+                    match doubt {
+                        count::Doubt::CpuWentOffline => went_offline = true,
+                        // The other CPUs have groups of their own.
+                        count::Doubt::OtherCpus | count::Doubt::NeverEnabled => {}
+                        count::Doubt::Multiplexed | count::Doubt::NeverScheduled if !whole_cpus => {}
+                        _ => trace.doubt(
+                            Doubt::new(Kind::RECORDED_NOTE)
+                                .detail(group.note(member).map_or(doubt.to_string(), String::from)),
+                        ),
+                    }
                 }
             }
+            if went_offline {
+                cpu.counters = Counters::Closed;
+                trace.doubt(not_polled(format!("CPU {number} went offline, and is not counted until it is back")));
+            }
             if trace.stream.admit() {
-                let (counts, mode, stack) = (&cpu.totals[..], CpuMode::Unknown, Stack::AsAsked);
-                trace.stream.write(&stream::Sample { time, cpu: number, task: None, mode, counts, stack });
+                trace.stream.write(&stream::Sample {
+                    time,
+                    cpu: number,
+                    task: None,
+                    mode: CpuMode::Unknown,
+                    counts: &cpu.totals,
+                    stack: Stack::AsAsked,
+                });
             }
         }
         Ok(())

@@ -1,9 +1,11 @@
 //! Strings, mappings, frames and call stacks, each written once and then referred to by number.
 
 use crate::proto::trace::{self, InternedData, InternedString};
+use perfuse_recorder::model::InterpretedId;
+use perfuse_stacks::Location;
 use rustc_hash::FxHashMap;
-use std::hash::Hash;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// A mapped file, or a part of memory with a name such as `[vdso]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -17,34 +19,48 @@ pub(crate) struct Mapping {
 }
 
 impl Mapping {
-    pub(crate) fn of_file(path: &[u8], build_id: Option<&[u8]>, load_bias: u64) -> Self {
-        Self { path: path.into(), build_id: build_id.unwrap_or_default().into(), load_bias, ..Self::default() }
+    pub(crate) fn named(path: &[u8]) -> Self {
+        Self { path: path.into(), ..Self::default() }
+    }
+
+    /// Perfetto tells kernel frames by this path.
+    pub(crate) fn kernel() -> Self {
+        Self::named(b"kernel")
     }
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Function<'a> {
-    /// Empty if unknown, which lets Perfetto's tools supply it later.
-    pub(crate) name: &'a str,
-    pub(crate) file: &'a str,
-    pub(crate) line: u32,
+pub(crate) struct Function {
+    pub(crate) name: Option<Arc<str>>,
+    pub(crate) file: Option<Arc<str>>,
+    pub(crate) line: Option<u32>,
 }
 
 /// What is at one code address.
 #[derive(Debug)]
-pub(crate) struct Place<'a> {
+pub(crate) struct Code {
     pub(crate) mapping: Mapping,
     /// The address in the ELF file.
     pub(crate) address: u64,
     /// The innermost inlined function first.
-    pub(crate) functions: Vec<Function<'a>>,
+    pub(crate) functions: Vec<Function>,
 }
 
-impl<'a> Place<'a> {
-    /// Perfetto tells kernel frames by this path. They have no address, which would give the kernel's layout away.
-    pub(crate) fn in_kernel(functions: Vec<Function<'a>>) -> Self {
-        Self { mapping: Mapping::of_file(b"kernel", None, 0), address: 0, functions }
-    }
+/// What makes one frame differ from another. An address that the trace does not show is 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FrameKey {
+    Mapped {
+        location: Location,
+        address: u64,
+        /// It is JIT code that its runtime has not listed, but may later.
+        is_unlisted: bool,
+    },
+    Unmapped {
+        is_kernel: bool,
+        address: u64,
+    },
+    Interpreted(InterpretedId),
+    Marker(&'static str),
 }
 
 #[derive(Debug, Default)]
@@ -66,16 +82,16 @@ impl Strings {
     }
 }
 
-/// Builds call stacks from places, which the caller tells apart by keys of type `K`.
-#[derive(Debug)]
-pub(crate) struct Interner<K> {
+/// Builds call stacks.
+#[derive(Debug, Default)]
+pub(crate) struct Interner {
     function_names: Strings,
     source_paths: Strings,
     mapping_paths: Strings,
     build_ids: Strings,
     mappings: FxHashMap<Mapping, u32>,
-    /// The frames of each place. The one without a key stands for the missing part of a stack.
-    places: FxHashMap<Option<K>, Range<u32>>,
+    /// The ids of the frames at each address: more than one where functions are inlined.
+    frame_ids: FxHashMap<FrameKey, Range<u32>>,
     frames: u32,
     stacks: FxHashMap<Box<[u32]>, u32>,
     /// The stack being built, leaf first.
@@ -86,23 +102,7 @@ pub(crate) struct Interner<K> {
     bytes: usize,
 }
 
-impl<K: Hash + Eq> Interner<K> {
-    pub(super) fn new() -> Self {
-        Self {
-            function_names: Strings::default(),
-            source_paths: Strings::default(),
-            mapping_paths: Strings::default(),
-            build_ids: Strings::default(),
-            mappings: FxHashMap::default(),
-            places: FxHashMap::default(),
-            frames: 0,
-            stacks: FxHashMap::default(),
-            stack: Vec::new(),
-            new: None,
-            bytes: 0,
-        }
-    }
-
+impl Interner {
     /// What a sequence starts with: some readers look up id 0 like any other.
     pub(super) fn empty_strings() -> Box<InternedData> {
         let empty = || vec![InternedString { iid: Some(0), text: Some(Vec::new()) }];
@@ -119,41 +119,39 @@ impl<K: Hash + Eq> Interner<K> {
     }
 
     /// Adds the next caller to the stack. `describe` is called only for a key that is new.
-    pub(crate) fn push<'a>(&mut self, key: K, describe: impl FnOnce() -> Place<'a>) {
-        self.push_frames(Some(key), describe);
+    pub(crate) fn push(&mut self, key: FrameKey, describe: impl FnOnce() -> Code) {
+        let ids = self.frame_ids.get(&key).cloned().unwrap_or_else(|| {
+            let ids = self.define(describe());
+            self.frame_ids.insert(key, ids.clone());
+            ids
+        });
+        self.stack.extend(ids);
     }
 
-    /// Ends the stack with a frame which says that callers are missing.
-    pub(super) fn push_truncated(&mut self) {
-        self.push_frames(None, || Place {
+    /// Adds a frame that is no code, such as `[truncated]`.
+    pub(crate) fn push_marker(&mut self, name: &'static str) {
+        self.push(FrameKey::Marker(name), || Code {
             mapping: Mapping::default(),
             address: 0,
-            functions: vec![Function { name: "[truncated]", ..Function::default() }],
+            functions: vec![Function { name: Some(name.into()), ..Function::default() }],
         });
     }
 
-    fn push_frames<'a>(&mut self, key: Option<K>, describe: impl FnOnce() -> Place<'a>) {
-        let frames = self.places.get(&key).cloned().unwrap_or_else(|| {
-            let frames = self.define(describe());
-            self.places.insert(key, frames.clone());
-            frames
-        });
-        self.stack.extend(frames);
-    }
-
-    fn define(&mut self, place: Place<'_>) -> Range<u32> {
-        let mapping_id = self.mapping_id(place.mapping);
+    fn define(&mut self, code: Code) -> Range<u32> {
+        let mapping_id = self.mapping_id(code.mapping);
         let new = self.new.get_or_insert_default();
         let first = self.frames + 1;
-        for function in place.functions {
+        for function in code.functions {
+            let name = function.name.as_deref().unwrap_or_default();
+            let file = function.file.as_deref().unwrap_or_default();
             self.frames += 1;
             new.frames.push(trace::Frame {
                 iid: self.frames,
-                function_name_id: self.function_names.id(function.name.as_bytes(), &mut new.function_names),
+                function_name_id: self.function_names.id(name.as_bytes(), &mut new.function_names),
                 mapping_id,
-                rel_pc: place.address,
-                source_path_iid: self.source_paths.id(function.file.as_bytes(), &mut new.source_paths),
-                line_number: function.line,
+                rel_pc: code.address,
+                source_path_iid: self.source_paths.id(file.as_bytes(), &mut new.source_paths),
+                line_number: function.line.unwrap_or(0),
             });
         }
         first..self.frames + 1
@@ -203,7 +201,7 @@ impl<K: Hash + Eq> Interner<K> {
     pub(super) fn take_new(&mut self) -> Option<Box<InternedData>> {
         let new = self.new.take()?;
         let names = new.function_names.iter().map(|name| name.text().len() + 48).sum::<usize>();
-        self.bytes += names + new.frames.len() * 2 * size_of::<(Option<K>, Range<u32>)>();
+        self.bytes += names + new.frames.len() * 2 * size_of::<(FrameKey, Range<u32>)>();
         Some(new)
     }
 }

@@ -3,15 +3,16 @@
 mod intern;
 mod sample;
 
-pub(crate) use intern::{Function, Interner, Mapping, Place};
-pub(crate) use sample::{Sample, Stack, Totals};
+pub(crate) use intern::{Code, FrameKey, Function, Interner, Mapping};
+pub(crate) use sample::{Sample, Stack, ThreadName, Totals};
 
 use crate::proto::trace::{self, Annotation, Packet, PerfSample, SampleDefaults};
 use perfuse::sample::Clock;
+use perfuse_records::doubt::{self, Cure, Doubt, Kind};
 use prost::Message;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use std::hash::Hash;
+use std::sync::Arc;
 
 const STATE_CLEARED: u32 = 1;
 const NEEDS_STATE: u32 = 2;
@@ -22,7 +23,7 @@ const STOPPED_BY_GUARDRAIL: u32 = 1;
 const BOOTTIME: u32 = 6;
 /// Past this, interning starts afresh, so that a trace of any length needs bounded memory.
 const MAX_INTERNED_BYTES: usize = 8 << 20;
-const MAX_NOTES: usize = 100;
+const MAX_DOUBTS: usize = 100;
 
 /// Perfetto's id of a clock.
 pub(crate) fn clock_id(clock: Clock) -> Option<u32> {
@@ -59,9 +60,9 @@ pub(crate) struct Description {
     pub(crate) events: Option<SampleDefaults>,
 }
 
-/// Turns samples into packets. `K` identifies a code address.
+/// Turns samples into packets.
 #[derive(Debug)]
-pub(crate) struct Stream<O, K> {
+pub(crate) struct Stream<O> {
     pub(crate) output: O,
     pub(crate) description: Description,
     /// The time of packets that have none of their own, on the samples' clock. Without it they get the present.
@@ -71,19 +72,20 @@ pub(crate) struct Stream<O, K> {
     /// Whether the trace has the description, and all that `interner` and `named` say it has.
     in_step: bool,
     begun: bool,
-    interner: Interner<K>,
-    /// The process and name of each thread.
-    named: FxHashMap<u32, (u32, Box<str>)>,
+    interner: Interner,
+    named: FxHashMap<u32, ThreadName<Arc<str>>>,
     /// Losses that are not in the trace yet: the kernel's by CPU, and whether there were any of our own.
     lost: BTreeMap<u32, u64>,
     gap: bool,
-    notes: Vec<String>,
+    /// The setting that a cure takes, for whoever reads this trace.
+    pub(crate) setting_for: fn(&Cure) -> Option<&'static str>,
+    doubts: Vec<Doubt>,
     /// Kept between samples, so that they need no allocation.
     encoded: Vec<u8>,
     follower_counts: Vec<u64>,
 }
 
-impl<O: Output, K: Hash + Eq> Stream<O, K> {
+impl<O: Output> Stream<O> {
     /// `track` must differ from the ids of all other tracks in the trace.
     pub(crate) fn new(output: O, track: u64, description: Description) -> Self {
         Self {
@@ -94,11 +96,12 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
             track,
             in_step: false,
             begun: false,
-            interner: Interner::new(),
+            interner: Interner::default(),
             named: FxHashMap::default(),
             lost: BTreeMap::new(),
             gap: false,
-            notes: Vec::new(),
+            setting_for: |_| None,
+            doubts: Vec::new(),
             encoded: Vec::new(),
             follower_counts: Vec::new(),
         }
@@ -107,6 +110,11 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
     /// Makes the packets from here on readable without the earlier ones.
     pub(crate) fn clear(&mut self) {
         self.in_step = false;
+    }
+
+    /// Moves the time on, in a stream that does not go by the present.
+    pub(crate) fn advance_to(&mut self, time: u64) {
+        self.time = self.time.map(|last| last.max(time));
     }
 
     fn put(&mut self, packet: &Packet) {
@@ -127,7 +135,8 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
             if self.gap {
                 self.output.mark_gap();
             }
-            (self.interner, self.named) = (Interner::new(), FxHashMap::default());
+            self.interner = Interner::default();
+            self.named = FxHashMap::default();
             let Description { title, clock, events } = &self.description;
             let track =
                 trace::TrackDescriptor { uuid: self.track, name: title.clone(), sibling_merge_behavior: NOT_MERGED };
@@ -135,11 +144,13 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
                 sequence_flags: STATE_CLEARED,
                 first_packet_on_sequence: !self.begun,
                 defaults: Some(Box::new(trace::Defaults { perf_sample: events.clone(), timestamp_clock_id: *clock })),
-                interned_data: Some(Interner::<K>::empty_strings()),
+                interned_data: Some(Interner::empty_strings()),
                 ..self.stamped()
             });
             self.put(&Packet { track_descriptor: Some(Box::new(track)), ..self.stamped() });
-            (self.in_step, self.begun, self.gap) = (true, true, false);
+            self.in_step = true;
+            self.begun = true;
+            self.gap = false;
         }
         while let Some((cpu, count)) = self.lost.pop_first() {
             let loss = PerfSample { cpu: Some(cpu), kernel_records_lost: Some(count), ..PerfSample::default() };
@@ -162,7 +173,7 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
         self.gap |= count > 0;
     }
 
-    fn instant(&mut self, category: &str, name: &str, annotations: Vec<Annotation>) {
+    pub(crate) fn instant(&mut self, category: &str, name: &str, annotations: Vec<Annotation>) {
         self.catch_up();
         let categories = vec![category.into()];
         let event =
@@ -170,23 +181,31 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
         self.put(&Packet { track_event: Some(Box::new(event)), ..self.stamped() });
     }
 
-    /// Puts a doubt on the stream's track, and says whether it did: a repeat is left out, as is an endless series.
-    pub(crate) fn note(&mut self, text: &str) -> bool {
-        let text = if self.notes.len() < MAX_NOTES { text } else { "further notes are left out" };
-        let new = !self.notes.iter().any(|note| note == text);
-        if new {
-            self.notes.push(text.into());
-            self.instant("perfuse.note", text, Vec::new());
+    /// Puts a doubt on the stream's track. A repeat is left out, as is an endless series.
+    pub(crate) fn doubt(&mut self, mut doubt: Doubt) {
+        if self.doubts.len() >= MAX_DOUBTS {
+            doubt = Doubt::new(Kind::DOUBTS_LEFT_OUT);
         }
-        new
+        doubt.name_flags(self.setting_for);
+        if !self.doubts.contains(&doubt) {
+            let code = Annotation { name: "code".into(), number: None, text: Some(doubt.kind.code().into()) };
+            self.instant("perfuse.note", &doubt.to_string(), vec![code]);
+            self.doubts.push(doubt);
+        }
+    }
+
+    /// Those that the trace has, oldest first.
+    pub(crate) fn doubts(&self) -> &[Doubt] {
+        &self.doubts
     }
 
     /// Writes the totals so far. They repeat the notes, since a ring buffer may have overwritten those.
     pub(crate) fn write_totals(&mut self) {
         let number = |(name, value): (&str, u64)| Annotation { name: name.into(), number: Some(value), text: None };
         let mut annotations = Vec::from(self.totals.by_name().map(number));
-        if !self.notes.is_empty() {
-            annotations.push(Annotation { name: "notes".into(), number: None, text: Some(self.notes.join("\n")) });
+        if !self.doubts.is_empty() {
+            let notes = doubt::notes(&self.doubts).join("\n");
+            annotations.push(Annotation { name: "notes".into(), number: None, text: Some(notes) });
         }
         self.instant("perfuse.totals", "totals", annotations);
     }

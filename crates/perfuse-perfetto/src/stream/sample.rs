@@ -2,9 +2,11 @@
 
 use super::{Interner, NEEDS_STATE, Output, Stream};
 use crate::proto::trace::{Packet, PerfSample, Process, ProcessTree, Thread};
+use perfuse_recorder::model::{self, Task};
 use perfuse_records::CpuMode;
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_stacks::{Status, Stop};
-use std::hash::Hash;
+use std::sync::Arc;
 
 const SKIPPED_UNWINDING: u32 = 2;
 const SKIPPED_QUEUE_FULL: u32 = 3;
@@ -53,12 +55,21 @@ pub(crate) enum Stack {
 pub(crate) struct Sample<'a> {
     pub(crate) time: u64,
     pub(crate) cpu: u32,
-    /// The process and the thread, unless this is a reading of counters.
-    pub(crate) task: Option<(u32, u32)>,
+    /// None for a reading of counters.
+    pub(crate) task: Option<Task>,
     pub(crate) mode: CpuMode,
     /// Running totals on this CPU: the timebase, then the followers.
     pub(crate) counts: &'a [u64],
     pub(crate) stack: Stack,
+}
+
+/// What a trace calls a thread.
+#[derive(Debug)]
+pub(crate) struct ThreadName<Name> {
+    pub(crate) task: Task,
+    pub(crate) name: Name,
+    /// Changes with what there is to say of its process.
+    pub(crate) edition: Option<u64>,
 }
 
 fn cpu_mode(mode: CpuMode) -> u32 {
@@ -84,47 +95,48 @@ fn unwind_error(stop: Option<Stop>) -> u32 {
     }
 }
 
-impl<O: Output, K: Hash + Eq> Stream<O, K> {
+impl<O: Output> Stream<O> {
     /// Comes first for each sample. If there is no room for it, it is counted as dropped and this returns false.
     pub(crate) fn admit(&mut self) -> bool {
-        let full = self.output.is_full();
-        if full {
-            self.drop_samples(1)
-        } else {
-            self.catch_up()
+        if !self.output.is_full() {
+            self.catch_up();
+            return true;
         }
-        !full
+        if !self.gap {
+            self.doubt(Doubt::new(Kind::SERVICE_BEHIND));
+        }
+        self.drop_samples(1);
+        false
     }
 
     /// Writes the name of a thread and what `process` says of its process, unless the trace has them.
-    pub(crate) fn name(&mut self, time: u64, (pid, tid): (u32, u32), name: &str, process: impl FnOnce() -> Process) {
-        if self.named.get(&tid).is_some_and(|known| (known.0, &*known.1) == (pid, name)) {
+    pub(crate) fn name(&mut self, time: u64, thread: ThreadName<&Arc<str>>, process: impl FnOnce() -> Process) {
+        let ThreadName { task, name, edition } = thread;
+        let is_same =
+            |known: &ThreadName<Arc<str>>| known.task == task && known.name == *name && known.edition == edition;
+        if self.named.get(&task.tid).is_some_and(is_same) {
             return;
         }
-        self.named.insert(tid, (pid, name.into()));
-        let thread = Thread { tid: Some(tid), name: name.into(), tgid: Some(pid) };
-        let tree = ProcessTree { processes: vec![Process { pid: Some(pid), ..process() }], threads: vec![thread] };
-        let process_tree = Some(Box::new(tree));
+        self.named.insert(task.tid, ThreadName { task, name: name.clone(), edition });
+        let thread = Thread { tid: Some(task.tid), name: name.to_string(), tgid: Some(task.pid) };
+        let process_tree = Some(Box::new(ProcessTree { processes: vec![process()], threads: vec![thread] }));
         self.put(&Packet { timestamp: Some(time), sequence_flags: NEEDS_STATE, process_tree, ..Packet::default() });
     }
 
-    /// Has a thread and its process named again at its next sample.
-    pub(crate) fn forget(&mut self, tid: u32) {
-        self.named.remove(&tid);
-    }
-
     /// Takes the frames of the next sample, leaf first.
-    pub(crate) fn frames(&mut self) -> &mut Interner<K> {
+    pub(crate) fn frames(&mut self) -> &mut Interner {
         &mut self.interner
     }
 
     pub(crate) fn write(&mut self, sample: &Sample<'_>) {
-        let (mut error, mut skipped_reason) = (None, None);
+        let mut error = None;
+        let mut skipped_reason = None;
         let mut skip = |total: &mut u64, reason| {
             *total += 1;
             skipped_reason = Some(reason);
         };
-        let (totals, empty) = (&mut self.totals, self.interner.stack_is_empty());
+        let empty = self.interner.stack_is_empty();
+        let totals = &mut self.totals;
         totals.written += 1;
         match sample.stack {
             Stack::AsAsked => {}
@@ -139,7 +151,7 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
             Stack::Walked(Status::Truncated, stop) => {
                 totals.truncated += 1;
                 error = Some(unwind_error(stop));
-                self.interner.push_truncated();
+                self.interner.push_marker(model::Stack::TRUNCATED);
             }
             Stack::Walked(..) => totals.complete += 1,
         }
@@ -148,8 +160,8 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
         follower_counts.extend(sample.counts.iter().skip(1));
         let perf_sample = Some(PerfSample {
             cpu: Some(sample.cpu),
-            pid: sample.task.map(|(pid, _)| pid),
-            tid: sample.task.map(|(_, tid)| tid),
+            pid: sample.task.map(|task| task.pid),
+            tid: sample.task.map(|task| task.tid),
             callstack_iid: self.interner.take_stack(),
             cpu_mode: cpu_mode(sample.mode),
             timebase_count: sample.counts.first().copied(),
@@ -158,7 +170,8 @@ impl<O: Output, K: Hash + Eq> Stream<O, K> {
             skipped_reason,
             ..PerfSample::default()
         });
-        let (timestamp, interned_data) = (Some(sample.time), self.interner.take_new());
+        let timestamp = Some(sample.time);
+        let interned_data = self.interner.take_new();
         let packet = Packet { timestamp, sequence_flags: NEEDS_STATE, interned_data, perf_sample, ..Packet::default() };
         self.put(&packet);
         self.follower_counts = packet.perf_sample.map(|sample| sample.follower_counts).unwrap_or_default();

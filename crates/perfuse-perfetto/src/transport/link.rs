@@ -1,19 +1,32 @@
 //! The socket: frames in, and calls out from any thread, which never block.
 
 use super::malformed;
-use crate::os;
 use crate::proto::ipc::{Bind, BindReply, CommitData, Frame, Invoke};
 use prost::Message;
-use std::io::{self, ErrorKind, Read, Write};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use std::io::{self, ErrorKind, IoSliceMut, Write};
+use std::mem::MaybeUninit;
 use std::net::Shutdown;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::time::Duration;
 
 /// The protocol's limit on a frame, with its length.
 const MAX_FRAME: usize = 128 << 10;
 /// Unsent calls are few, as shared memory bounds the commits. A service that lets this much pile up is given up on.
 const MAX_UNSENT: usize = 4 << 20;
+
+/// Sleeps until one of `waits` has one of its events, or an error. A signal ends the wait early.
+pub(crate) fn poll(waits: &mut [PollFd<'_>], timeout: Option<Duration>) -> io::Result<()> {
+    let timeout = timeout.map(Timespec::try_from).transpose().map_err(io::Error::other)?;
+    match rustix::event::poll(waits, timeout.as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
 
 /// The methods of `ProducerPort` that are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,25 +73,30 @@ struct Outbox {
     closed: bool,
 }
 
+/// The ids by which the service knows its `ProducerPort`.
+#[derive(Debug)]
+struct Port {
+    service_id: u32,
+    /// By [`Method`].
+    method_ids: Vec<u32>,
+}
+
 /// One connection to the service.
 #[derive(Debug)]
 pub(crate) struct Link {
     socket: UnixStream,
-    /// The ids of the service and, by `Method`, of its methods.
-    port: OnceLock<(u32, Vec<u32>)>,
+    port: OnceLock<Port>,
     outbox: Mutex<Outbox>,
-    /// Written to one end when the socket is full, to make [`wait`](Self::wait) watch for room.
-    bell: (UnixStream, UnixStream),
+    /// An eventfd that is signalled when the socket is full, to make [`wait`](Self::wait) watch for room.
+    wakeup: OwnedFd,
 }
 
 impl Link {
     /// Asks for the `ProducerPort`. The reply goes to [`bind`](Self::bind), and only then can calls be made.
     pub(crate) fn open(socket: UnixStream) -> io::Result<Self> {
-        let bell = UnixStream::pair()?;
-        for socket in [&socket, &bell.0, &bell.1] {
-            socket.set_nonblocking(true)?;
-        }
-        let link = Self { socket, port: OnceLock::new(), outbox: Mutex::default(), bell };
+        socket.set_nonblocking(true)?;
+        let wakeup = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let link = Self { socket, port: OnceLock::new(), outbox: Mutex::default(), wakeup };
         link.send(&Frame {
             request_id: 1,
             bind: Some(Bind { service_name: "ProducerPort".into() }),
@@ -96,16 +114,16 @@ impl Link {
             let found = reply.methods.iter().find(|offered| offered.name == name);
             found.map(|offered| offered.id).ok_or_else(|| malformed(format_args!("a list of methods without {name}")))
         };
-        let ids = Method::ALL.iter().map(id).collect::<io::Result<_>>()?;
-        self.port.set((reply.service_id, ids)).map_err(|_| malformed("its methods twice"))
+        let method_ids = Method::ALL.iter().map(id).collect::<io::Result<_>>()?;
+        self.port.set(Port { service_id: reply.service_id, method_ids }).map_err(|_| malformed("its methods twice"))
     }
 
     /// A failure closes the link, which the reading thread then sees.
     pub(crate) fn call(&self, method: Method, arguments: &impl Message) {
-        let Some((service_id, ids)) = self.port.get() else { return };
+        let Some(port) = self.port.get() else { return };
         let invoke = Invoke {
-            service_id: *service_id,
-            method_id: ids[method as usize],
+            service_id: port.service_id,
+            method_id: port.method_ids[method as usize],
             arguments: arguments.encode_to_vec(),
             drop_reply: !method.has_reply(),
         };
@@ -120,7 +138,7 @@ impl Link {
         let bytes = frame.encode_to_vec();
         self.outbox().unsent.extend((bytes.len() as u32).to_le_bytes().into_iter().chain(bytes));
         if !self.push() {
-            _ = (&self.bell.0).write(&[0]);
+            _ = rustix::io::write(&self.wakeup, &1u64.to_ne_bytes());
         }
     }
 
@@ -154,11 +172,16 @@ impl Link {
 
     /// Sleeps, with no timer, until there may be something to read or send. Says whether `until` is readable.
     pub(crate) fn wait(&self, until: BorrowedFd<'_>) -> io::Result<bool> {
-        let events = if self.push() { libc::POLLIN } else { libc::POLLIN | libc::POLLOUT };
-        let waits = [(until, libc::POLLIN), (self.bell.1.as_fd(), libc::POLLIN), (self.socket.as_fd(), events)];
-        let [ended, rung, _] = os::poll(waits, None)?;
-        if rung {
-            _ = (&self.bell.1).read(&mut [0; 256]);
+        let events = if self.push() { PollFlags::IN } else { PollFlags::IN | PollFlags::OUT };
+        let mut waits = [
+            PollFd::new(&until, PollFlags::IN),
+            PollFd::new(&self.wakeup, PollFlags::IN),
+            PollFd::new(&self.socket, events),
+        ];
+        poll(&mut waits, None)?;
+        let [ended, woken, _] = waits.map(|wait| !wait.revents().is_empty());
+        if woken {
+            rustix::io::read(&self.wakeup, &mut [0; 8])?;
         }
         Ok(ended)
     }
@@ -176,16 +199,23 @@ impl Inbox {
     /// Reads once, without waiting.
     pub(crate) fn fill(&mut self, link: &Link) -> io::Result<()> {
         let mut buffer = [0; 8192];
-        match os::receive(link.socket.as_fd(), &mut buffer) {
-            Ok((0, _)) => Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed")),
-            Ok((length, passed)) => {
-                self.bytes.extend(&buffer[..length]);
-                self.passed = passed.or(self.passed.take());
-                Ok(())
-            }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(()),
-            Err(error) => Err(error),
+        let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut room);
+        let pieces = &mut [IoSliceMut::new(&mut buffer)];
+        let length = match rustix::net::recvmsg(&link.socket, pieces, &mut control, RecvFlags::CMSG_CLOEXEC) {
+            Err(Errno::AGAIN) => return Ok(()),
+            received => received?.bytes,
+        };
+        if length == 0 {
+            return Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed"));
         }
+        self.bytes.extend(&buffer[..length]);
+        for message in control.drain() {
+            if let RecvAncillaryMessage::ScmRights(descriptors) = message {
+                self.passed = descriptors.last();
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn take_frame(&mut self) -> io::Result<Option<Frame>> {
@@ -235,6 +265,7 @@ impl Drop for FlushAnswer {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::io::Read;
 
     fn inbox(bytes: &[u8]) -> Inbox {
         Inbox { bytes: bytes.into(), passed: None }
@@ -255,7 +286,7 @@ mod tests {
     fn flushes_are_answered_in_the_order_of_their_requests() {
         let (ours, mut service) = UnixStream::pair().unwrap();
         let link = Arc::new(Link::open(ours).unwrap());
-        link.port.set((1, vec![1; Method::ALL.len()])).unwrap();
+        link.port.set(Port { service_id: 1, method_ids: vec![1; Method::ALL.len()] }).unwrap();
         let mut latest = Weak::new();
         let first = FlushAnswer::new(&link, 1, &mut latest);
         (2..=4).for_each(|id| drop(FlushAnswer::new(&link, id, &mut latest)));

@@ -3,9 +3,10 @@
 #![allow(unsafe_code)] // Memory that another process also uses.
 
 use super::malformed;
+use rustix::mm::{self, MapFlags, ProtFlags};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 const MAX_SIZE: u64 = 32 << 20;
@@ -33,16 +34,16 @@ unsafe impl Sync for SharedMemory {}
 impl SharedMemory {
     pub(crate) fn map(fd: OwnedFd, page_size_kb: u32) -> io::Result<Self> {
         let file = File::from(fd);
-        let (size, page_size) = (file.metadata()?.len(), u64::from(page_size_kb) << 10);
+        let size = file.metadata()?.len();
+        let page_size = u64::from(page_size_kb) << 10;
         if ![4, 8, 16, 32, 64].contains(&page_size_kb) || size == 0 || size > MAX_SIZE || size % page_size != 0 {
             return Err(malformed(format_args!("shared memory of {size} bytes in pages of {page_size_kb} KiB")));
         }
-        let (size, page_size, access) = (size as usize, page_size as usize, libc::PROT_READ | libc::PROT_WRITE);
+        let size = size as usize;
+        let page_size = page_size as usize;
+        let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: a new mapping, at a place of the kernel's choice.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), size, access, libc::MAP_SHARED, file.as_raw_fd(), 0) };
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
+        let start = unsafe { mm::mmap(std::ptr::null_mut(), size, access, MapFlags::SHARED, &file, 0) }?;
         Ok(Self { start: start.cast(), page_size, pages: size / page_size, next: AtomicUsize::new(0) })
     }
 
@@ -82,6 +83,6 @@ impl SharedMemory {
 impl Drop for SharedMemory {
     fn drop(&mut self) {
         // SAFETY: exactly the mapping that `map` made, into which nothing points any more.
-        unsafe { libc::munmap(self.start.cast(), self.pages * self.page_size) };
+        _ = unsafe { mm::munmap(self.start.cast(), self.pages * self.page_size) };
     }
 }

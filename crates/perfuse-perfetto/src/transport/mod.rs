@@ -3,11 +3,13 @@
 mod address;
 mod link;
 mod memory;
+mod trust;
 mod writer;
 
 pub(crate) use address::Address;
-pub(crate) use link::{FlushAnswer, Inbox, Link, Method};
+pub(crate) use link::{FlushAnswer, Inbox, Link, Method, poll};
 pub(crate) use memory::SharedMemory;
+pub(crate) use trust::Trust;
 pub(crate) use writer::Writer;
 
 /// The error for a service that breaks the protocol.

@@ -54,8 +54,8 @@ impl Chunks {
             self.open();
             // A byte is left over, so that an open chunk never looks whole.
             let room = self.size - self.used() - MAX_PREFIX - 1;
-            let fragment;
-            (fragment, packet) = packet.split_at(room.min(packet.len()));
+            let (fragment, rest) = packet.split_at(room.min(packet.len()));
+            packet = rest;
             _ = prost::encode_length_delimiter(fragment.len(), &mut self.bytes);
             self.bytes.extend_from_slice(fragment);
             self.fragments += 1;

@@ -39,6 +39,16 @@ pub enum Marker {
     NoStack,
 }
 
+impl Marker {
+    /// What tables and exports show in place of a function.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ShortLived => "[short-lived]",
+            Self::NoStack => "[no stack]",
+        }
+    }
+}
+
 /// The number of an [`InterpretedFrame`] within its [`Context`](super::Context).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InterpretedId(pub(super) u32);
@@ -117,6 +127,9 @@ impl Default for Stack {
 }
 
 impl Stack {
+    /// What exports show as the root of a stack that lacks its outer frames.
+    pub const TRUNCATED: &'static str = "[truncated]";
+
     /// A stack of these frames, innermost first.
     pub fn new(frames: Vec<Frame>, status: Status) -> Self {
         Self { frames, status, stop: None, skipped: None }

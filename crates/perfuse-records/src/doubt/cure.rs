@@ -53,6 +53,7 @@ cures! {
     FewerEvents = "fewer_events": "measure fewer events at once",
     PickEvent = "pick_event": "pick another event",
     NameChildren = "name_children": "name the children too",
+    Confine = "confine": "confine the producer to your own processes",
     Symfs = "symfs": "name a folder with the files that were recorded",
     MoreRuns = "more_runs": "make more runs",
     WarmUp = "warm_up": "make some runs first that are not measured",

@@ -194,9 +194,7 @@ fn an_ordinary_user_gets_stacks_from_a_smaller_ring() {
     let shell = Shell::start(std::process::Command::new("sh").uid(65534).gid(65534));
     let mut command = testkit::nobody(PERFUSE);
     command.args(["producer", "--pid", &shell.0.pid().to_string()]);
-    let limit = libc::rlimit { rlim_cur: 8 << 20, rlim_max: 8 << 20 };
-    // SAFETY: a system call, which may be made between fork and exec, on a value that the closure owns.
-    unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_MEMLOCK, &limit))) };
+    testkit::limited(&mut command, libc::RLIMIT_MEMLOCK as _, 8 << 20);
     let mut rig = Rig { producer: service.producer(&mut command), service, shell };
     let trace = rig.trace(
         &["timebase { frequency: 200 } callstack_sampling { } ring_buffer_pages: 16384"],

@@ -85,7 +85,7 @@ fn a_target_may_exit_at_any_time() {
     Trace::read(rig.service.trace(&config(&[DWARF])).stop()).assert_note("nothing is recorded: the processes");
 }
 
-#[testkit::test(Tool("traced"))]
+#[testkit::test(TimeShares, Tool("traced"))]
 fn overlapping_traces_each_get_their_own_config_and_time() {
     let mut rig = Rig::new();
     let long = rig.service.trace(&config(&["timebase { period: 2000000 name: 'long' }"]));
@@ -186,4 +186,6 @@ fn impossible_arguments_are_refused_at_once() {
     assert_eq!((done.status.code(), done.stderr.as_str()), (Some(1), "perfuse: there is no process 2147483647\n"));
     let done = testkit::finish(&mut perfuse(&format!("producer --socket ./{}", "x".repeat(200))));
     assert!(done.status.code() == Some(2) && done.stderr.contains("give a short path"), "{done:?}");
+    let done = testkit::finish(&mut perfuse("producer --socket 127.0.0.1:1"));
+    assert!(done.status.code() == Some(2) && done.stderr.contains("TCP"), "{done:?}");
 }

@@ -1,6 +1,6 @@
 //! `perfuse producer` against Perfetto's own service, and its traces as Perfetto's own tools read them.
 
-#![allow(unsafe_code)] // System calls that the tests count, and a limit for a child.
+#![allow(unsafe_code)] // System calls that the tests count, and mounts.
 
 mod accounting;
 mod config;
@@ -9,6 +9,8 @@ mod lifetime;
 mod reading;
 mod stacks;
 mod system;
+mod trust;
+mod unit;
 
 use crate::common::perfuse;
 use reading::Trace;

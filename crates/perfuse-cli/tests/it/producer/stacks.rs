@@ -2,12 +2,13 @@
 
 use super::reading::{Trace, decode, number, query};
 use super::{DWARF, Rig, workload};
+use crate::common::perfuse;
 use std::collections::HashMap;
 use std::process::Command;
 use testkit::perfetto::{Service, Shell, config};
 use testkit::{SPLIT_C, cc};
 
-#[testkit::test(Tool("traced"), Tool("cc"), Tool("nm"))]
+#[testkit::test(TimeShares, Tool("traced"), Tool("cc"), Tool("nm"))]
 fn the_split_program_has_its_shares_whole_stacks_and_names() {
     let program = cc("split", SPLIT_C, &["-fomit-frame-pointer", "-no-pie", "-Wl,--build-id=0xfeed0123456789ab"]);
     let mut rig = Rig::new();
@@ -98,12 +99,12 @@ fn children_that_already_run_are_sampled_and_strangers_are_not() {
     let trace = Trace::read(file);
     trace.assert_clean();
     let named =
-        trace.count(|samples| samples.pid == child && samples.process == "./split 100" && samples.has_frame("main"));
+        trace.count(|samples| samples.pid == child && samples.process == "./split" && samples.has_frame("main"));
     assert!(named > 50, "{trace:#?}");
     assert_eq!(trace.count(|samples| samples.pid == stranger_pid), 0);
 }
 
-#[testkit::test(Tool("traced"), Tool("cc"))]
+#[testkit::test(TimeShares, Tool("traced"), Tool("cc"))]
 fn both_frame_pointer_modes_find_the_callers() {
     cc("split", SPLIT_C, &["-O0", "-fno-omit-frame-pointer"]);
     let mode =
@@ -178,6 +179,25 @@ fn generated_code_gets_its_name_once_the_runtime_lists_it() {
     }
     rig.shell.run("wait $!");
     assert!(Trace::read(tracing.stop()).with_frame("listed_late") > 0);
+}
+
+#[testkit::test(Tool("traced"), Tool("cc"))]
+fn arguments_are_in_a_trace_only_when_asked_for() {
+    cc("split", SPLIT_C, &[]);
+    let mut shell = Shell::start(&mut Command::new("sh"));
+    shell.run("./split 100 1 --password=hunter2 &");
+    let service = Service::started(".");
+    for (flags, expected) in [("", "./split"), ("--include arguments", "./split 100 1 --password=hunter2")] {
+        let _producer = service.producer(&mut perfuse(&format!("producer --pid {} {flags}", shell.0.pid())));
+        let streaming = "write_into_file: true file_write_period_ms: 100 flush_period_ms: 100";
+        let tracing = service.trace(&(config(&[DWARF]) + streaming));
+        let text = || String::from_utf8_lossy(&std::fs::read(&tracing.file).unwrap()).into_owned();
+        testkit::wait_until("there are samples", || text().contains("sixty"));
+        assert_eq!(text().contains("hunter2"), !flags.is_empty());
+        let trace = Trace::read(tracing.stop());
+        assert!(trace.count(|samples| samples.process == expected) > 0, "{trace:#?}");
+    }
+    shell.run("kill $!");
 }
 
 #[testkit::test(Tool("traced"))]

@@ -10,17 +10,21 @@ pub(super) struct Tallies {
     /// The last readings of each thread, or of thread 0 if the counters are those of whole CPUs.
     readings: FxHashMap<u32, ByCpu>,
     per_thread: bool,
+    shortest_period: u64,
+    longest_period: u64,
 }
 
 impl Tallies {
     pub(super) fn new(per_thread: bool) -> Self {
-        Self { totals: ByCpu::default(), readings: FxHashMap::default(), per_thread }
+        Self { totals: ByCpu::default(), readings: FxHashMap::default(), per_thread, shortest_period: u64::MAX, longest_period: 0 }
     }
 
     /// Takes a sample, and returns its CPU's totals. Without `counts` the timebase grows by `period`.
     pub(super) fn add(&mut self, cpu: u32, tid: u32, counts: &[u64], period: u64) -> &[u64] {
+        self.shortest_period = self.shortest_period.min(period);
+        self.longest_period = self.longest_period.max(period);
         let totals = self.totals.entry(cpu).or_default();
-        totals.resize(counts.len().max(1), 0);
+        totals.resize(totals.len().max(counts.len()).max(1), 0);
         if counts.is_empty() {
             totals[0] = totals[0].saturating_add(period);
             return totals;
@@ -33,6 +37,11 @@ impl Tallies {
             *last = count;
         }
         totals
+    }
+
+    /// Whether two periods differ by more than a tenth.
+    pub(super) fn has_unequal_periods(&self) -> bool {
+        self.longest_period - self.longest_period / 10 > self.shortest_period
     }
 
     pub(super) fn exited(&mut self, tid: u32) {
@@ -55,6 +64,13 @@ mod tests {
         assert_eq!(tallies.add(0, 7, &[15, 1], 0), [35, 3]);
         tallies.exited(8);
         assert_eq!(tallies.add(0, 8, &[40, 4], 0), [75, 7]);
+    }
+
+    #[test]
+    fn a_sample_without_counts_leaves_the_followers_as_they_are() {
+        let mut tallies = Tallies::new(true);
+        tallies.add(0, 7, &[10, 3], 10);
+        assert_eq!(tallies.add(0, 8, &[], 10), [20, 3]);
     }
 
     #[test]
