@@ -367,7 +367,7 @@ impl<'a> Plan<'a> {
         let sizes = two_sizes.then(|| [0, 1].map(|source| control.only(source)));
         let switches = Switches { on: !self.config.disabled, always, sizes, small: false };
         let tuner = self.pace(leader).filter(|_| two_sizes).map(|hertz| Tuner::new(main.ring_bytes() as u64, hertz));
-        self.notes.extend_from_slice(main.notes());
+        self.notes.extend(main.notes());
         let Self { stacks, sees_leaving, anchors, notes, .. } = self;
         Opened { samplers, anchors, streams, events, switches, stacks, tuner, timer_period, sees_leaving, notes }
     }

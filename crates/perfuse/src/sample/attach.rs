@@ -3,10 +3,11 @@
 use super::{calls, plan::Plan};
 use crate::{
     Error, ErrorKind, Result, count,
-    open::{Descriptor, Request, Scope, Task},
+    open::{self, Descriptor, Request, Scope, Task},
     system,
 };
-use std::{collections::BTreeSet, fs, os::fd::AsFd};
+use perfuse_records::doubt::{Doubt, Kind};
+use std::{collections::BTreeSet, os::fd::AsFd};
 
 /// The ring that a descriptor writes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,13 +44,6 @@ pub(super) struct Attacher<'a> {
     passed_over: Option<Error>,
 }
 
-/// The CPUs that are online or can be brought online. A task's events are opened on all of them, as they could not be
-/// given to its children later.
-fn present_cpus() -> Result<Vec<u32>> {
-    let listed = fs::read_to_string("/sys/devices/system/cpu/present").ok();
-    listed.and_then(|text| system::parse_cpu_list(&text).ok()).map_or_else(system::online_cpus, Ok)
-}
-
 impl<'a> Attacher<'a> {
     pub(super) fn new(plan: &'a mut Plan) -> Self {
         Self { plan, opened: Vec::new(), passed_over: None }
@@ -67,7 +61,8 @@ impl<'a> Attacher<'a> {
         let cpus = match &self.plan.options.cpus {
             _ if per_thread => vec![None],
             Some(cpus) => cpus.iter().copied().map(Some).collect(),
-            None => present_cpus()?.into_iter().map(Some).collect(),
+            // Offline ones too, as a task's events could not be given to its children later.
+            None => system::present_cpus()?.into_iter().map(Some).collect(),
         };
         // Processes go first, so that a thread which is also a target by itself is not sampled twice.
         let mut seen = BTreeSet::new();
@@ -94,7 +89,8 @@ impl<'a> Attacher<'a> {
 
     /// Covers each thread of a running process once, and returns the threads.
     fn process(&mut self, scope: &Scope, pid: u32, cpus: &[Option<u32>]) -> Result<Vec<u32>> {
-        let (before, inherit) = (self.opened.len(), self.plan.inherits(scope));
+        let before = self.opened.len();
+let inherit = self.plan.inherits(scope);
         let attached = count::attach::process(pid, inherit, &mut |tid| {
             let outcome = if self.plan.options.spared.contains(&tid) { Ok(()) } else { self.thread(scope, tid, cpus) };
             let opened = self.opened.split_off(before);
@@ -102,10 +98,7 @@ impl<'a> Attacher<'a> {
         })?;
         self.opened.extend(attached.sites.into_iter().flatten());
         if !attached.complete {
-            self.plan.note(format!(
-                "process {pid} started threads so fast that some of them may not be sampled; start it under the \
-                 sampler to cover all"
-            ));
+self.plan.doubt(Doubt::new(Kind::THREADS_UNSAMPLED).detail(pid));
         }
         Ok(system::threads(pid).unwrap_or_default())
     }
@@ -134,7 +127,7 @@ impl<'a> Attacher<'a> {
 
     fn skip_cpu(&mut self, cpu: Option<u32>, error: Error) -> Result<()> {
         let Some(cpu) = cpu.filter(|_| self.plan.options.skip_failed_cpus) else { return Err(error) };
-        self.plan.note(format!("CPU {cpu} is not sampled: {error}"));
+        self.plan.doubt(Doubt::new(Kind::CPU_UNSAMPLED).amount(cpu.into()).detail(&error));
         self.passed_over.get_or_insert(error);
         Ok(())
     }
@@ -142,13 +135,14 @@ impl<'a> Attacher<'a> {
     /// Opens all parts that belong on a CPU, or none.
     fn place(&mut self, scope: &Scope, task: Task<'_>, home: Home) -> Result<()> {
         let before = self.opened.len();
-        let (mut group, mut last_source) = (before, usize::MAX);
+        let mut group = before;
+let mut last_source = None;
         for part in 0..self.plan.parts.len() {
             let source = self.plan.parts[part].source;
-            if source != last_source && !self.plan.options.sources[source].member {
+            if Some(source) != last_source && !self.plan.options.sources[source].member {
                 group = self.opened.len();
             }
-            last_source = source;
+            last_source = Some(source);
             self.part(part, group, scope, task, home).inspect_err(|_| self.opened.truncate(before))?;
         }
         Ok(())
@@ -161,7 +155,8 @@ impl<'a> Attacher<'a> {
             let part = &plan.parts[part];
             &plan.options.sources[part.source].event.encodings()[part.encoding]
         };
-        let (part, encoding) = (&plan.parts[index], encoding_of(index));
+        let part = &plan.parts[index];
+let encoding = encoding_of(index);
         let source = &plan.options.sources[part.source];
         let leaders = self.opened[group..].iter().filter(|opened| source.member && opened.leads);
         let leader = leaders.min_by_key(|leader| encoding_of(leader.part).pmu() != encoding.pmu());
@@ -178,9 +173,11 @@ impl<'a> Attacher<'a> {
         if !attr.inherit() {
             attr.set_inherit_thread(false);
         }
-        let (name, group) = (source.event.name(), leader.map(|leader| &leader.descriptor));
+        let name = source.event.name();
+let group = leader.map(|leader| &leader.descriptor);
         let mut request = Request { name, attr, task, cpu: home.cpu(), group };
-        let (descriptor, note) = request.open_for(&source.event)?;
+        let (descriptor, _) = request.open_for(&source.event)?;
+let lost_kernel_mode = request.attr.exclude_kernel() && !attr.exclude_kernel();
         if let Some(filter) = source.event.filter() {
             descriptor.set_filter(name, &filter.to_string_lossy())?;
         }
@@ -192,20 +189,11 @@ impl<'a> Attacher<'a> {
         }
 
         let is_dummy = source.event.is_software(crate::event::Software::Dummy);
-        let note = note.filter(|_| !is_dummy).map(|note| format!("{}: {note}", name.escape_debug()));
-        let (id, attr, leads, source) = (descriptor.id()?, request.attr, !source.member, part.source);
-        self.opened.push(Opened {
-            descriptor,
-            id,
-            part: index,
-            source,
-            home,
-            leads,
-            inherits: attr.inherit(),
-            awaits_exec,
-        });
-        self.plan.parts[index].attr = attr;
-        note.into_iter().for_each(|note| self.plan.note(note));
+let doubt = (lost_kernel_mode && !is_dummy).then(|| Doubt::new(Kind::USER_SAMPLES_ONLY).event(name).detail(open::kernel_mode_cure()));
+let attr = request.attr;
+self.opened.push(Opened { id: descriptor.id()?, descriptor, part: index, source: part.source, home, leads: !source.member, inherits: attr.inherit(), awaits_exec });
+self.plan.parts[index].attr = attr;
+if let Some(doubt) = doubt { self.plan.doubt(doubt); }
         Ok(())
     }
 }

@@ -3,37 +3,11 @@
 use super::{
     AuxData,
     catalog::Catalog,
+    order::{Round, Span},
     ring::{Ring, whole_record},
 };
 use perfuse_records::{Layout, OwnedRecord, RawRecord, Record, Sample};
-use std::{fmt, iter::FusedIterator, ops::Range, slice};
-
-/// Records that were taken out of their rings to be sorted.
-#[derive(Debug, Default)]
-pub(super) struct Copied {
-    pub(super) bytes: Vec<u8>,
-    pub(super) spans: Vec<Span>,
-}
-
-/// One record of a [`Copied`].
-#[derive(Debug)]
-pub(super) struct Span {
-    pub(super) time: u64,
-    pub(super) cpu: Option<u32>,
-    pub(super) bytes: Range<usize>,
-}
-
-impl Copied {
-    pub(super) fn push(&mut self, time: u64, cpu: Option<u32>, record: &[u8]) {
-        self.spans.push(Span { time, cpu, bytes: self.bytes.len()..self.bytes.len() + record.len() });
-        self.bytes.extend_from_slice(record);
-    }
-
-    /// Sorts by time. Records of the same time keep their order.
-    pub(super) fn sort(&mut self) {
-        self.spans.sort_by_key(|span| span.time);
-    }
-}
+use std::{fmt, iter::FusedIterator, slice};
 
 /// The records that were waiting, still in their rings. `&Batch` iterates over them.
 ///
@@ -75,13 +49,13 @@ pub struct Batch<'a> {
     pub(super) catalog: &'a Catalog,
     pub(super) rings: &'a mut [Ring],
     /// Sorted copies, which stand for the records of the rings.
-    pub(super) sorted: Option<(&'a [u8], &'a [Span])>,
+    pub(super) sorted: Option<&'a Round<Option<u32>>>,
 }
 
 impl Batch<'_> {
     /// The rings whose records are lent in place, and the copies.
-    fn parts(&self) -> (&[Ring], &[u8], &[Span]) {
-        self.sorted.map_or((self.rings, &[], &[]), |(bytes, spans)| (&[], bytes, spans))
+    fn parts(&self) -> (&[Ring], &[u8], &[Span<Option<u32>>]) {
+        self.sorted.map_or((self.rings, &[], &[]), |round| (&[], &round.bytes, &round.spans))
     }
 
     /// The records: ring after ring, or by time if the sampler is [ordered](super::Builder::time_ordered).
@@ -95,7 +69,7 @@ impl Batch<'_> {
     pub fn chunks(&self) -> impl Iterator<Item = (Option<u32>, &[u8])> {
         let (rings, copies, spans) = self.parts();
         let lent = rings.iter().flat_map(|ring| ring.runs().map(|run| (ring.cpu, run)));
-        lent.chain(spans.iter().map(|span| (span.cpu, &copies[span.bytes.clone()]))).filter(|(_, run)| !run.is_empty())
+        lent.chain(spans.iter().map(|span| (span.origin, &copies[span.bytes.clone()]))).filter(|(_, run)| !run.is_empty())
     }
 
     /// What is new in the [AUX areas](super::Builder::aux_bytes).
@@ -150,7 +124,7 @@ struct Later<'a> {
     second: &'a [u8],
     rings: slice::Iter<'a, Ring>,
     copies: &'a [u8],
-    spans: slice::Iter<'a, Span>,
+    spans: slice::Iter<'a, Span<Option<u32>>>,
 }
 
 impl<'a> Later<'a> {
@@ -159,14 +133,17 @@ impl<'a> Later<'a> {
     fn next_run(&mut self, mut rest: &'a [u8]) -> Option<(Option<u32>, &'a [u8])> {
         loop {
             if let Some(ring) = self.ring.filter(|_| !rest.is_empty() || !self.second.is_empty()) {
-                (rest, self.second) =
-                    if rest.is_empty() { (self.second, &[][..]) } else { ring.join(rest, self.second) };
+                if rest.is_empty() {
+                    rest = std::mem::take(&mut self.second);
+                } else {
+                    (rest, self.second) = ring.join(rest, self.second);
+                }
             } else if let Some(ring) = self.rings.next() {
                 self.ring = Some(ring);
                 (rest, self.second) = ring.lent();
             } else {
                 self.ring = None;
-                return self.spans.next().map(|span| (span.cpu, &self.copies[span.bytes.clone()]));
+                return self.spans.next().map(|span| (span.origin, &self.copies[span.bytes.clone()]));
             }
             if whole_record(rest).is_some() {
                 return Some((self.ring?.cpu, rest));

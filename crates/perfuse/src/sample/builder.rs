@@ -110,8 +110,9 @@ impl Builder {
         self.add(event.into(), true)
     }
 
-    /// Takes this many samples in a second of running. The default for clocks and hardware events is 999. A rate above
-    /// the kernel's present maximum is lowered, with a note. A rate in the event's own text (`/freq=99/`) goes first.
+    /// Takes this many samples in a second of running. The default for clocks and hardware events is
+    /// [`DEFAULT_FREQUENCY`](super::DEFAULT_FREQUENCY). A rate above the kernel's present maximum is lowered, with a
+    /// doubt. A rate in the event's own text (`/freq=99/`) goes first.
     pub fn frequency(self, hertz: u64) -> Self {
         self.rate(hertz, true)
     }
@@ -312,7 +313,7 @@ impl Builder {
         self
     }
 
-    /// Leaves out a CPU on which the events cannot be opened, with a note, as long as another is left.
+    /// Leaves out a CPU on which the events cannot be opened, with a doubt, as long as another is left.
     pub fn skip_failed_cpus(mut self, skip: bool) -> Self {
         self.skip_failed_cpus = skip;
         self
@@ -326,7 +327,7 @@ impl Builder {
     }
 
     /// The size of each ring, up to 1 GiB. It is rounded up to a power of two pages that holds a sample, and halved,
-    /// with a note, until the rings fit in the user's locked memory. The default is 256 KiB, or more for stack copies.
+    /// with a doubt, until the rings fit in the user's locked memory. The default is 256 KiB, or more for stack copies.
     pub fn ring_bytes(mut self, bytes: usize) -> Self {
         self.ring_bytes = Some(bytes);
         self
@@ -367,7 +368,7 @@ impl Builder {
     /// Opens the events and maps their rings.
     ///
     /// # Errors
-    /// With the option, permission or limit that is at fault. What could be worked around is in [`Sampler::notes`].
+    /// With the option, permission or limit that is at fault. What could be worked around is in [`Sampler::doubts`].
     pub fn open(&self) -> Result<Sampler> {
         Sampler::open(self.clone())
     }

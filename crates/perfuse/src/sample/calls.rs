@@ -67,26 +67,26 @@ impl AsFd for Poller {
 
 /// An eventfd, by which one thread ends another's wait.
 #[derive(Debug)]
-pub(super) struct Bell(File);
+pub(super) struct Waker(File);
 
-impl Bell {
+impl Waker {
     pub(super) fn new() -> io::Result<Self> {
         // SAFETY: the call takes numbers, and its result is a new descriptor.
         Ok(Self(unsafe { File::from_raw_fd(check(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK))?) }))
     }
 
-    pub(super) fn ring(&self) {
-        // It fails only if it is ringing already.
+    pub(super) fn wake(&self) {
+        // It fails only if wake-ups have piled up already.
         _ = (&self.0).write(&1u64.to_ne_bytes());
     }
 
-    pub(super) fn silence(&self) {
-        // It fails only if it is silent already.
+    pub(super) fn reset(&self) {
+        // It fails only if there was no wake-up.
         _ = (&self.0).read(&mut [0; 8]);
     }
 }
 
-impl AsFd for Bell {
+impl AsFd for Waker {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

@@ -1,6 +1,6 @@
 //! Steers the events of a sampler, from any thread.
 
-use super::{attach::Opened, calls::Bell};
+use super::{attach::Opened, calls::Waker};
 use crate::{
     Error, ErrorKind, Result,
     event::{Breakpoint, Event},
@@ -15,7 +15,7 @@ use std::{
 #[derive(Debug)]
 pub(super) struct Shared {
     pub(super) state: Mutex<State>,
-    pub(super) bell: Bell,
+    pub(super) waker: Waker,
 }
 
 #[derive(Debug)]
@@ -49,7 +49,9 @@ impl Settings {
         mut attr: perf_event_attr,
         new: &perf_event_attr,
     ) -> Result<()> {
-        (attr.bp_type, attr.config1, attr.config2) = (new.bp_type, new.config1, new.config2);
+attr.bp_type = new.bp_type;
+attr.config1 = new.config1;
+attr.config2 = new.config2;
         attr.set_inherit(opened.inherits);
         if attr.sample_period != 0 {
             attr.sample_period = self.period.unwrap_or(attr.sample_period);
@@ -115,7 +117,11 @@ impl Tally {
             [count, _, running, _, ref lost @ ..] => Some((count, running, lost.first())),
             _ => None,
         };
-        let Some((count, running, lost)) = values else { return (self.count, self.lost) = (None, None) };
+        let Some((count, running, lost)) = values else {
+ self.count = None;
+ self.lost = None;
+ return;
+};
         self.count = self.count.map(|sum| sum.wrapping_add(count));
         self.running = self.running.wrapping_add(running);
         self.lost = self.lost.zip(lost).map(|(sum, lost)| sum + lost);
@@ -183,7 +189,8 @@ impl Control {
     /// # Errors
     /// If none of the events is a breakpoint, or the kernel refuses the new one.
     pub fn set_breakpoint(&self, breakpoint: Breakpoint) -> Result<()> {
-        let (new, state) = (Event::from(breakpoint).encodings()[0].attr(), &mut *self.state());
+        let new = Event::from(breakpoint).encodings()[0].attr();
+let state = &mut *self.state();
         let is_chosen =
             |opened: &&Opened| self.covers(opened.source) && state.attrs[opened.part].type_ == PERF_TYPE_BREAKPOINT;
         let mut chosen = state.opened.iter().rev().filter(is_chosen).peekable();
@@ -193,7 +200,9 @@ impl Control {
         }
         chosen.try_for_each(|opened| {
             let settings = &mut state.settings[opened.source];
-            settings.move_breakpoint(opened, state.attrs[opened.part], &new).map(|()| settings.breakpoint = Some(new))
+            settings.move_breakpoint(opened, state.attrs[opened.part], &new)?;
+settings.breakpoint = Some(new);
+Ok(())
         })
     }
 
@@ -224,7 +233,7 @@ impl Control {
 
     /// Ends the sampler's present or next [`wait`](super::Sampler::wait).
     pub fn wake(&self) {
-        self.shared.bell.ring();
+        self.shared.waker.wake();
     }
 
     /// What each event has counted and lost so far.

@@ -1,7 +1,8 @@
 //! Rings that overwrite their oldest records.
 
-use super::{Batch, Control, SampledEvent, Sampler, batch::Copied, calls, ring};
+use super::{Batch, Control, SampledEvent, Sampler, calls, order::Round, ring};
 use crate::Result;
+use perfuse_records::doubt::Doubt;
 
 /// A sampler that keeps only the newest records, and costs its reader nothing until something has gone wrong.
 ///
@@ -19,12 +20,12 @@ use crate::Result;
 pub struct FlightRecorder {
     /// Its rings are never acquired, so nothing is lent from them.
     sampler: Sampler,
-    copied: Copied,
+    copied: Round<Option<u32>>,
 }
 
 impl FlightRecorder {
     pub(super) fn new(sampler: Sampler) -> Self {
-        Self { sampler, copied: Copied::default() }
+        Self { sampler, copied: Round::default() }
     }
 
     /// As [`Sampler::events`].
@@ -32,8 +33,13 @@ impl FlightRecorder {
         self.sampler.events()
     }
 
+    /// As [`Sampler::doubts`].
+    pub fn doubts(&self) -> &[Doubt] {
+        self.sampler.doubts()
+    }
+
     /// As [`Sampler::notes`].
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> Vec<String> {
         self.sampler.notes()
     }
 
@@ -63,7 +69,7 @@ impl FlightRecorder {
         let copies: Vec<Vec<u8>> = rings.iter().map(ring::Ring::copy_backward).collect();
         state.pause(was_paused)?;
 
-        self.copied = Copied::default();
+        self.copied.clear();
         for (ring, copy) in rings.iter().zip(&copies) {
             let newest_first: Vec<&[u8]> = ring::split(copy).collect();
             for (_, raw) in newest_first.into_iter().rev().filter_map(|bytes| catalog.identify(bytes)) {
@@ -71,6 +77,6 @@ impl FlightRecorder {
             }
         }
         self.copied.sort();
-        Ok(Batch { catalog, rings: &mut [], sorted: Some((&self.copied.bytes, &self.copied.spans)) })
+        Ok(Batch { catalog, rings: &mut [], sorted: Some(&self.copied) })
     }
 }

@@ -52,6 +52,9 @@ pub use clock::{Clock, CycleClock};
 pub use control::{Control, Tally};
 pub use flight::FlightRecorder;
 pub use options::{AuxAction, BranchFilter, Fields, SideBand};
+#[doc(hidden)]
+pub use order::{Round, Span, TimeOrder};
+pub use plan::DEFAULT_FREQUENCY;
 pub use sampler::{Lost, Sampler};
 #[cfg(feature = "tokio")]
 pub use stream::RecordStream;

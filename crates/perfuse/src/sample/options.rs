@@ -61,7 +61,7 @@ bitflags! {
         const MMAP = 1;
         /// The other mappings.
         const MMAP_DATA = 1 << 1;
-        /// Build ids in place of inodes in those records. Before Linux 5.12 it is left out, with a note.
+        /// Build ids in place of inodes in those records. Before Linux 5.12 it is left out, with a doubt.
         const BUILD_ID = 1 << 2;
         /// Names of threads, and `exec`.
         const COMM = 1 << 3;
@@ -80,7 +80,8 @@ bitflags! {
         /// Changes to the kernel's code.
         const TEXT_POKE = 1 << 10;
         /// The counts of each thread that inherited the event, when it ends. Only their sum can be relied on: the
-        /// kernel may mix up the counts of different events and CPUs when it switches between a thread and its child.
+        /// kernel may mix up the counts of different events and CPUs when it switches between a thread and its child,
+        /// even those of another tool.
         const THREAD_COUNTS = 1 << 11;
     }
 }

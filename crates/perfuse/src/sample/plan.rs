@@ -10,9 +10,14 @@ use crate::{
     system,
 };
 use perfuse_records::Layout;
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_sys::*;
 
-const DEFAULT_FREQUENCY: u64 = 999;
+/// The samples a second of clocks and hardware events that are given no rate.
+///
+/// Work that repeats with a round period, such as 1 ms, 500 µs or 1/60 s, drifts against it so fast that half a second of
+/// samples covers all its phases evenly, to within 3 points. At 999 Hz the drift against 1 ms takes a whole second.
+pub const DEFAULT_FREQUENCY: u64 = 979;
 const DEFAULT_RING: usize = 256 << 10;
 const LARGEST_RING: usize = 1 << 30;
 
@@ -29,7 +34,7 @@ pub(super) struct Plan {
     pub(super) smallest_ring: usize,
     /// Whether the kernel counts each event's lost records (Linux 6.0).
     pub(super) counts_lost: bool,
-    pub(super) notes: Vec<String>,
+    pub(super) doubts: Vec<Doubt>,
 }
 
 #[derive(Debug)]
@@ -71,7 +76,8 @@ fn sample_size(attr: &perf_event_attr) -> usize {
 impl Plan {
     pub(super) fn new(mut options: Builder) -> Result<Self> {
         if let Some(source) = options.sources.iter().find(|source| source.mistake.is_some()) {
-            let (name, mistake) = (source.event.name().escape_debug(), source.mistake.as_deref().unwrap_or_default());
+            let name = source.event.name().escape_debug();
+let mistake = source.mistake.as_deref().unwrap_or_default();
             return Err(invalid(format!("cannot sample {name}: {mistake}")));
         }
         if let Some(error) = options.sources.iter().find_map(|source| source.event.error()) {
@@ -95,8 +101,7 @@ impl Plan {
             }
         }
         let counts_lost = kernel_knows(|attr| attr.read_format = PERF_FORMAT_LOST);
-        let (parts, notes) = Default::default();
-        let mut plan = Self { options, scopes, parts, ring_bytes: 0, smallest_ring: 0, counts_lost, notes };
+let mut plan = Self { options, scopes, parts: Vec::new(), ring_bytes: 0, smallest_ring: 0, counts_lost, doubts: Vec::new() };
         if plan.scopes.iter().any(|scope| plan.inherits(scope)) {
             plan.options.sources.iter_mut().try_for_each(make_inheritable)?;
         }
@@ -118,16 +123,14 @@ impl Plan {
         }
     }
 
-    pub(super) fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
+pub(super) fn doubt(&mut self, doubt: Doubt) {
+if !self.doubts.contains(&doubt) { self.doubts.push(doubt); }
+}
 
     fn attr(&mut self, index: usize, encoding: usize) -> perf_event_attr {
         let source = &self.options.sources[index];
         let mut attr = source.attrs[encoding];
-        let name = source.event.name().escape_debug().to_string();
+        let name = source.event.name().to_owned();
         if attr.sample_period == 0 && !source.member {
             let traces = self.options.area.is_some_and(|area| area.source == index);
             let is_probe = matches!(source.event.encodings()[encoding].pmu(), Some("kprobe" | "uprobe"));
@@ -153,17 +156,13 @@ impl Plan {
             attr.sample_type |= PERF_SAMPLE_PERIOD;
             // The kernel lowers its maximum by itself, so it is read for each sampler.
             if let Some(most) = system::max_sample_rate().filter(|&most| 0 < most && most < attr.sample_period) {
-                self.note(format!(
-                    "{name} is sampled at {most} Hz, not {} Hz: that is the kernel's present maximum \
-                     (kernel.perf_event_max_sample_rate)",
-                    attr.sample_period
-                ));
+self.doubt(Doubt::new(Kind::RATE_LOWERED).event(name).amount(most));
                 attr.sample_period = most;
             }
         }
         if attr.build_id() && !kernel_knows(|attr| attr.set_build_id(true)) {
             attr.set_build_id(false);
-            self.note("mappings are recorded without build ids, which need Linux 5.12".into());
+            self.doubt(Doubt::new(Kind::OLD_MAPPINGS));
         }
         attr
     }
@@ -203,11 +202,13 @@ impl Plan {
     /// The public face of a part, as yet without ids.
     pub(super) fn describe(&self, part: &Part) -> SampledEvent {
         let event = &self.options.sources[part.source].event;
-        let (encoding, mut attr) = (&event.encodings()[part.encoding], part.attr);
+        let encoding = &event.encodings()[part.encoding];
+let mut attr = part.attr;
         if encoding.holds_pointer() {
             attr.config1 = 0;
         }
-        let (name, pmu) = (event.name().to_owned(), encoding.pmu().map(str::to_owned));
+        let name = event.name().to_owned();
+let pmu = encoding.pmu().map(str::to_owned);
         SampledEvent { name, pmu, source: part.source, attr, layout: Layout::new(&attr), ids: Vec::new() }
     }
 }
@@ -223,9 +224,12 @@ fn fires_one_by_one(attr: &perf_event_attr) -> bool {
 fn make_inheritable(source: &mut Source) -> Result<()> {
     let event = source.event.inheritable()?;
     for ((attr, old), new) in source.attrs.iter_mut().zip(source.event.encodings()).zip(event.encodings()) {
-        let (old, new) = (old.attr(), new.attr());
-        if old.type_ != new.type_ {
-            (attr.type_, attr.config, attr.config1, attr.config2) = (new.type_, new.config, new.config1, new.config2);
+        let new = new.attr();
+        if old.attr().type_ != new.type_ {
+            attr.type_ = new.type_;
+attr.config = new.config;
+attr.config1 = new.config1;
+attr.config2 = new.config2;
         }
     }
     source.event = event;

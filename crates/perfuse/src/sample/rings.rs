@@ -8,6 +8,7 @@ use super::{
     trace::TraceArea,
 };
 use crate::{Error, ErrorKind, Result, open::ring_error, system};
+use perfuse_records::doubt::{Doubt, Kind};
 use std::{collections::BTreeMap, os::fd::AsFd};
 
 /// The index of the first descriptor of each ring.
@@ -21,7 +22,8 @@ pub(super) fn owners(opened: &[Opened]) -> Vec<usize> {
 
 /// Maps a ring on each owner, all of one size: the largest, up to the plan's, at which they fit in locked memory.
 pub(super) fn map(plan: &mut Plan, opened: &[Opened], owners: &[usize]) -> Result<Vec<Ring>> {
-    let (wanted, mut cause) = (plan.ring_bytes, None);
+    let wanted = plan.ring_bytes;
+let mut cause = None;
     loop {
         match owners.iter().map(|&owner| map_one(plan, &opened[owner])).collect() {
             Err::<_, Error>(error)
@@ -35,8 +37,7 @@ pub(super) fn map(plan: &mut Plan, opened: &[Opened], owners: &[usize]) -> Resul
                     Some(libc::ENOMEM) => "the kernel cannot find that much memory",
                     _ => "more does not fit in locked memory (raise `ulimit -l` or kernel.perf_event_mlock_kb)",
                 };
-                let (got, wanted) = (plan.ring_bytes / 1024, wanted / 1024);
-                plan.note(format!("each ring has {got} KiB, not {wanted} KiB, so samples are lost sooner: {why}"));
+plan.doubt(Doubt::new(Kind::SMALL_RINGS).amount(plan.ring_bytes as u64).detail(why));
                 return Ok(rings);
             }
             outcome => return outcome,
@@ -45,7 +46,8 @@ pub(super) fn map(plan: &mut Plan, opened: &[Opened], owners: &[usize]) -> Resul
 }
 
 fn map_one(plan: &Plan, owner: &Opened) -> Result<Ring> {
-    let (length, cpu) = (system::page_size() + plan.ring_bytes, owner.home.cpu());
+    let length = system::page_size() + plan.ring_bytes;
+let cpu = owner.home.cpu();
     // A read-only mapping is what tells the kernel to ignore the tail.
     let mapping = Mapping::new(owner.descriptor.as_fd(), 0, length, !plan.options.overwrites)
         .map_err(|error| ring_error(&plan.parts[owner.part].attr, cpu, plan.ring_bytes, error))?;
@@ -63,7 +65,8 @@ pub(super) fn connect(
     let by_home: BTreeMap<Home, usize> =
         owners.iter().enumerate().map(|(ring, &owner)| (opened[owner].home, ring)).collect();
     for (index, event) in opened.iter().enumerate().skip(first) {
-        let (owner, ring) = (owners[by_home[&event.home]], &mut rings[by_home[&event.home]]);
+        let owner = owners[by_home[&event.home]];
+let ring = &mut rings[by_home[&event.home]];
         if index != owner {
             event.descriptor.set_output(Some(opened[owner].descriptor.as_fd()))?;
         }

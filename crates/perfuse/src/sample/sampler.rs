@@ -4,17 +4,18 @@ use super::{
     AuxData, Batch, Builder, Control, CycleClock, SampledEvent,
     attach::Attacher,
     builder::Wake,
-    calls::{Bell, Poller},
+    calls::{Poller, Waker},
     catalog::Catalog,
     control::{Settings, Shared, State},
     hotplug::Sentinels,
-    order::TimeOrder,
+    order::DelayedOrder,
     plan::Plan,
     ring::{self, Ring},
     rings,
 };
 use crate::{Error, ErrorKind, Result, Target, event::Event, open::Scope, system};
 use perfuse_records::Record;
+use perfuse_records::doubt::{self, Doubt};
 use std::{
     mem,
     os::fd::{AsFd, BorrowedFd},
@@ -22,8 +23,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// The token of the bell. Those of events are their indices.
-const BELL: u64 = u64::MAX;
+/// The token of the waker. Those of events are their indices.
+const WAKER: u64 = u64::MAX;
 
 /// Events that write samples and other records into rings.
 ///
@@ -31,7 +32,7 @@ const BELL: u64 = u64::MAX;
 /// use perfuse::{Sampler, event::Software};
 /// use std::time::Duration;
 ///
-/// let mut sampler = Sampler::builder(Software::CpuClock).frequency(999).callchain().open()?;
+/// let mut sampler = Sampler::builder(Software::CpuClock).callchain().open()?;
 /// std::hint::black_box((0..1_000_000u64).map(std::hint::black_box).sum::<u64>());
 /// if let Some(batch) = sampler.wait(Duration::ZERO)? {
 ///     for sample in batch.iter().filter_map(|entry| entry.sample()) {
@@ -52,7 +53,7 @@ pub struct Sampler {
     poller: Poller,
     /// The number of rings to which something can still write. One descriptor of each is in the poller.
     live: usize,
-    order: Option<TimeOrder>,
+    order: Option<DelayedOrder>,
     sentinels: Sentinels,
     /// The sum of the `LOST` records, on kernels that keep no count.
     reported_lost: u64,
@@ -90,7 +91,8 @@ impl Sampler {
 
     pub(super) fn open(options: Builder) -> Result<Self> {
         let mut plan = Plan::new(options)?;
-        let (scopes, mut sentinels) = (mem::take(&mut plan.scopes), Sentinels::default());
+        let scopes = mem::take(&mut plan.scopes);
+let mut sentinels = Sentinels::default();
         for scope in &scopes {
             if let Scope::Cpus(cpus) | Scope::Cgroup(_, cpus) = scope {
                 // A failure is one that the events themselves will meet and explain.
@@ -100,7 +102,8 @@ impl Sampler {
         let (opened, owners, mut rings) = loop {
             let mut attacher = Attacher::new(&mut plan);
             attacher.all(&scopes)?;
-            let (owners, opened) = (rings::owners(&attacher.opened), attacher.opened);
+            let opened = attacher.opened;
+let owners = rings::owners(&opened);
             let rings = rings::map(&mut plan, &opened, &owners)?;
             // The wake-ups are fixed at the open, and a ring that has shrunk may now be full before one comes.
             if !plan.settle_wake_ups() {
@@ -113,8 +116,9 @@ impl Sampler {
         let mut catalog = Catalog::default();
         catalog.events = plan.parts.iter().map(|part| plan.describe(part)).collect();
         opened.iter().for_each(|opened| catalog.add_id(opened.part, opened.id));
-        let (poller, bell) = (Poller::new().map_err(cannot_wait)?, Bell::new().map_err(cannot_wait)?);
-        poller.add(bell.as_fd(), BELL).map_err(cannot_wait)?;
+        let poller = Poller::new().map_err(cannot_wait)?;
+let waker = Waker::new().map_err(cannot_wait)?;
+        poller.add(waker.as_fd(), WAKER).map_err(cannot_wait)?;
         for &owner in &owners {
             poller.add(opened[owner].descriptor.as_fd(), owner as u64).map_err(cannot_wait)?;
         }
@@ -124,8 +128,9 @@ impl Sampler {
         });
         let attrs = plan.parts.iter().map(|part| part.attr).collect();
         let state = State { opened, owners, attrs, settings: settings.collect(), paused: false };
-        let control = Control { shared: Arc::new(Shared { state: Mutex::new(state), bell }), only: None };
-        let (live, order) = (rings.len(), plan.options.order.map(TimeOrder::new));
+        let control = Control { shared: Arc::new(Shared { state: Mutex::new(state), waker }), only: None };
+        let live = rings.len();
+let order = plan.options.order.map(DelayedOrder::new);
         let sampler = Self { rings, catalog, control, plan, poller, live, order, sentinels, reported_lost: 0 };
         start(&sampler.control.state(), 0)?;
         Ok(sampler)
@@ -142,8 +147,13 @@ impl Sampler {
     }
 
     /// Where the sampler does less than was asked: kernel mode left out, a lower rate, smaller rings, a skipped CPU.
-    pub fn notes(&self) -> &[String] {
-        &self.plan.notes
+    pub fn doubts(&self) -> &[Doubt] {
+        &self.plan.doubts
+    }
+
+    /// The [doubts](Self::doubts) as sentences.
+    pub fn notes(&self) -> Vec<String> {
+        doubt::notes(self.doubts())
     }
 
     /// The size that each ring really has.
@@ -181,7 +191,7 @@ impl Sampler {
             _ => self.ring_bytes() / 2,
         };
         let ready = self.live == 0 || self.rings.iter().any(|ring| ring.waiting() >= enough);
-        let due = self.order.as_ref().and_then(TimeOrder::due);
+        let due = self.order.as_ref().and_then(DelayedOrder::due);
         let timeout = due.map_or(timeout, |due| timeout.min(due.saturating_duration_since(Instant::now())));
         let mut timeout = if ready { Duration::ZERO } else { timeout };
         while self.poll(timeout)? {
@@ -199,10 +209,11 @@ impl Sampler {
     fn poll(&mut self, timeout: Duration) -> Result<bool> {
         let mut changed = false;
         for (token, hung_up) in self.poller.wait(timeout).map_err(cannot_wait)? {
-            if token == BELL {
-                self.control.shared.bell.silence();
+            if token == WAKER {
+                self.control.shared.waker.reset();
             } else if hung_up {
-                let (opened, index) = (&self.control.state().opened, token as usize);
+                let opened = &self.control.state().opened;
+let index = token as usize;
                 self.poller.remove(opened[index].descriptor.as_fd()).map_err(cannot_wait)?;
                 match (index + 1..opened.len()).find(|&next| opened[next].home == opened[index].home) {
                     Some(next) => self.poller.add(opened[next].descriptor.as_fd(), next as u64).map_err(cannot_wait)?,
@@ -256,7 +267,7 @@ impl Sampler {
 
     /// How many records an [ordered](Builder::time_ordered) sampler has lent after a newer one.
     pub fn late(&self) -> u64 {
-        self.order.as_ref().map_or(0, TimeOrder::late)
+        self.order.as_ref().map_or(0, DelayedOrder::late)
     }
 
     /// The conversion between the CPU's time counter and timestamps. `None` if the sampler has a
@@ -328,7 +339,8 @@ impl Sampler {
         self.sentinels.post(cpu)?;
         let mut attacher = Attacher::new(&mut self.plan);
         scopes.iter().try_for_each(|scope| attacher.cpu(scope, cpu))?;
-        let (mut opened, state) = (attacher.opened, &mut *self.control.state());
+        let mut opened = attacher.opened;
+let state = &mut *self.control.state();
         let first = state.opened.len();
         if !opened.is_empty() && self.rings.iter().all(|ring| ring.cpu != Some(cpu)) {
             let mut ring = rings::map(&mut self.plan, &opened, &[0])?;
@@ -348,7 +360,8 @@ impl Sampler {
 /// Brings the descriptors from `first` on to the state of their sources.
 fn start(state: &State, first: usize) -> Result<()> {
     for opened in state.opened[first..].iter().rev() {
-        let (settings, descriptor) = (&state.settings[opened.source], &opened.descriptor);
+        let settings = &state.settings[opened.source];
+let descriptor = &opened.descriptor;
         settings.programs.iter().try_for_each(|program| descriptor.set_bpf(program.as_fd()))?;
         if let Some(period) = settings.period.filter(|_| state.attrs[opened.part].sample_period != 0) {
             descriptor.set_period(period)?;
