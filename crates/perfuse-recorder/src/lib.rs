@@ -27,30 +27,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod calls;
-mod config;
-mod control;
-mod drain;
-mod existing;
 mod file;
+mod live;
 pub mod model;
-mod open;
-mod pipeline;
-mod procfs;
-mod queue;
-mod recorder;
 mod replay;
-mod sizes;
 mod stages;
-mod streams;
-mod summary;
-mod tails;
-mod waits;
 
-pub use config::{Config, Rate, Stacks};
-pub use control::Control;
 pub use file::{FileOptions, FileSink, FlightSink};
+pub use live::{Config, Control, Rate, Recorder, Stacks, Summary};
 pub use model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip};
-pub use recorder::Recorder;
 pub use replay::{Replay, ReplayOptions, Replayed, Window};
-pub use summary::Summary;
+
+use live::existing;

@@ -1,5 +1,6 @@
 //! Integration tests of `perfuse-recorder`.
 
+mod opening;
 mod pipeline;
 
 fn main() -> std::process::ExitCode {

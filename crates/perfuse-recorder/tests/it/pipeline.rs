@@ -116,7 +116,7 @@ fn a_stalled_reader_costs_stacks_then_samples_and_all_are_counted() {
     testkit::assert_near("events", (summary.samples() + kept.lost) as f64, 40_050.0, 50.0);
 }
 
-#[testkit::test(Root, Native, Arch(&["x86_64", "aarch64"]))]
+#[testkit::test(TimeShares, Root, Native, Arch(&["x86_64", "aarch64"]))]
 fn a_change_of_dump_size_leaves_no_gap_and_no_overlap() {
     let config =
         Config::new().event(Software::CpuClock).rate(Rate::Frequency(8000)).read_period(Duration::from_millis(10));

@@ -98,7 +98,7 @@ let inherit = self.plan.inherits(scope);
         })?;
         self.opened.extend(attached.sites.into_iter().flatten());
         if !attached.complete {
-self.plan.doubt(Doubt::new(Kind::THREADS_UNSAMPLED).detail(pid));
+self.plan.doubt(Doubt::new(Kind::THREADS_MISSED));
         }
         Ok(system::threads(pid).unwrap_or_default())
     }
@@ -189,7 +189,7 @@ let lost_kernel_mode = request.attr.exclude_kernel() && !attr.exclude_kernel();
         }
 
         let is_dummy = source.event.is_software(crate::event::Software::Dummy);
-let doubt = (lost_kernel_mode && !is_dummy).then(|| Doubt::new(Kind::USER_SAMPLES_ONLY).event(name).detail(open::kernel_mode_cure()));
+let doubt = (lost_kernel_mode && !is_dummy).then(|| Doubt::new(Kind::KERNEL_MODE_LEFT_OUT).event(name).detail(open::kernel_mode_cure()));
 let attr = request.attr;
 self.opened.push(Opened { id: descriptor.id()?, descriptor, part: index, source: part.source, home, leads: !source.member, inherits: attr.inherit(), awaits_exec });
 self.plan.parts[index].attr = attr;

@@ -8,7 +8,7 @@ use crate::{
 use perfuse_sys::*;
 use std::{
     os::fd::{AsFd, BorrowedFd, OwnedFd},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -130,7 +130,7 @@ impl Tally {
 
 impl Control {
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.shared.state.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.shared.state)
     }
 
     /// A handle for one event, by its place among those given to the builder.

@@ -235,3 +235,24 @@ attr.config2 = new.config2;
     source.event = event;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::DEFAULT_FREQUENCY;
+
+    #[test]
+    fn no_round_period_is_in_step_with_the_default_rate() {
+        let micros = [100, 125, 200, 250, 400, 500, 1000, 1500, 2000, 2500, 3000, 4000, 5000, 8000, 10_000, 20_000];
+        let hertz = [30, 60, 90, 120, 128, 144, 240, 256, 512, 1024];
+        let periods = micros.map(|micros| f64::from(micros) / 1e6).into_iter().chain(hertz.map(|hertz| 1.0 / f64::from(hertz)));
+        let rate = DEFAULT_FREQUENCY as f64;
+        for period in periods {
+            let samples = ((0.5 / period).round() * period * rate).round() as u32;
+            for phase in (0..50).map(|step| f64::from(step) / 50.0) {
+                let in_first_half = |sample: &u32| (f64::from(*sample) / rate / period + phase).fract() < 0.5;
+                let share = (0..samples).filter(in_first_half).count() as f64 / f64::from(samples);
+                assert!((share - 0.5).abs() < 0.03, "{share} for {period} s");
+            }
+        }
+    }
+}

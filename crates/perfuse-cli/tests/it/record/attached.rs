@@ -23,7 +23,7 @@ fn rec_service(_: &[String]) {
     });
 }
 
-#[testkit::test(Native)]
+#[testkit::test(TimeShares, Native)]
 fn hundreds_of_threads_are_sampled_until_they_end() {
     let mut service = Running::piped(&mut testkit::command("rec_service"));
     BufReader::new(service.0.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
@@ -51,4 +51,20 @@ fn a_duration_or_a_signal_ends_the_recording_and_not_the_target() {
         let stacks = folded(&format!("-i {file}"));
         assert!(share(&stacks, "burn") > 80.0 && stacks.iter().all(|(frames, _)| frames[0] == "rec_forever"));
     }
+}
+
+#[testkit::test]
+fn busy_children_that_exist_already_are_named_as_the_cause() {
+    let mut shell = Command::new("sh");
+    let parent = Running::start(shell.args(["-c", "\"$@\"; true", "sh"]).args(testkit::program("rec_forever")));
+    let child = pid_of_forever();
+    let mut recorder = Running::start(&mut perfuse(&format!("record -p {}", parent.pid())));
+    wait_for_size("perf.data", 0);
+    wait_for_cpu(child, 0.1);
+    recorder.signal(libc::SIGINT);
+    assert!(recorder.wait().success());
+    stop_forever();
+    let report = report("");
+    assert_noted(&report, "children that were started before the recording are not sampled");
+    assert_noted(&report, &format!("rec_forever ({child})"));
 }

@@ -18,8 +18,8 @@ fn recording_works_and_says_where_stacks_come_from() {
 }
 
 #[testkit::test(Pmu)]
-fn cycles_are_the_default() {
-    run(&mut on(perfuse("record -F 199"), "split 0.3"));
+fn cycles_are_sampled() {
+    run(&mut on(perfuse("record -e cycles -F 199"), "split 0.3"));
     let report = report("");
     assert_eq!(report["events"][0]["name"], "cycles");
     assert!(samples_of(&report, "symbol", "sixty") > 5.0, "{report}");

@@ -45,7 +45,7 @@ fn assert_split(what: &str, rooted: bool) {
     assert_eq!(report["lost"], 0, "{what}");
 }
 
-#[testkit::test(Tool("cc"), Arch(&["x86_64", "aarch64"]))]
+#[testkit::test(TimeShares, Tool("cc"), Arch(&["x86_64", "aarch64"]))]
 fn c_has_its_shares_however_it_is_built() {
     for pointers in ["-fno-omit-frame-pointer", "-fomit-frame-pointer"] {
         for link in ["-pie", "-no-pie", "-static"] {
@@ -56,7 +56,7 @@ fn c_has_its_shares_however_it_is_built() {
     }
 }
 
-#[testkit::test(Tool("rustc"), Arch(&["x86_64", "aarch64"]))]
+#[testkit::test(TimeShares, Tool("rustc"), Arch(&["x86_64", "aarch64"]))]
 fn rust_has_its_shares_however_it_is_built() {
     for pointers in ["-Cforce-frame-pointers=yes", "-Cforce-frame-pointers=no"] {
         for link in ["-Crelocation-model=pie", "-Crelocation-model=static", "-Ctarget-feature=+crt-static"] {
@@ -67,13 +67,13 @@ fn rust_has_its_shares_however_it_is_built() {
     }
 }
 
-#[testkit::test(Root, Native)]
+#[testkit::test(TimeShares, Root, Native)]
 fn an_ordinary_user_gets_the_same_shares() {
     run(&mut record_as_nobody("", "split 0.6"));
     assert_split("nobody", cfg!(any(target_arch = "x86_64", target_arch = "aarch64")));
 }
 
-#[testkit::test(Tool("cc"))]
+#[testkit::test(TimeShares, Tool("cc"))]
 fn frame_pointers_and_compression_give_the_same_shares() {
     testkit::cc("split", testkit::SPLIT_C, &["-O0", "-fno-omit-frame-pointer"]);
     run(&mut perfuse("record -e cpu-clock -g --call-graph fp -z -k monotonic_raw -m 64 -F 1999 ./split 0.3"));
@@ -93,11 +93,95 @@ fn profile_prints_the_table_and_writes_the_graphs() {
     assert!(fs::read_to_string("flamegraph.svg").unwrap().contains("sixty"));
 }
 
-#[testkit::test(NoPmu)]
-fn the_fallback_to_the_cpu_clock_is_said() {
-    assert_says(&run(&mut on(perfuse("record -F 199"), "split 0.3")), "cpu-clock");
-    assert_noted(&report(""), "PMU");
+#[testkit::test]
+fn the_cpu_clock_is_the_default_and_needs_no_note() {
+    let done = run(&mut on(perfuse("record -F 199"), "split 0.1"));
+    assert!(!done.stderr.contains("PMU"), "{}", done.stderr);
     assert_eq!(report("")["events"][0]["name"], "cpu-clock");
+}
+
+/// For half a second, spends the first half of each period of so many nanoseconds in `first`, and the rest in `second`.
+const PERIODIC_C: &str = r#"
+#include <stdlib.h>
+#include <time.h>
+static long long nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+#define HALF(name, which) __attribute__((noinline)) void name(long long period) { \
+    while (nanoseconds() % period * 2 / period == which) for (volatile int turn = 0; turn < 200; turn++); }
+HALF(first, 0)
+HALF(second, 1)
+int main(int argc, char **argv) {
+    long long period = atoll(argv[1]);
+    for (long long end = nanoseconds() + 500000000; nanoseconds() < end;) { first(period); second(period); }
+}
+"#;
+
+#[testkit::test(TimeShares, Tool("cc"), Native, Arch(&["x86_64", "aarch64"]))]
+fn work_with_a_round_period_is_not_in_step_with_the_samples() {
+    testkit::cc("periodic", PERIODIC_C, &[]);
+    for period in [500_000, 1_000_000, 2_000_000] {
+        run(&mut perfuse(&format!("record ./periodic {period}")));
+        let stacks = folded("");
+        assert_near(&format!("every {period} ns"), share(&stacks, "first"), share(&stacks, "second"), 14.0);
+    }
+}
+
+/// Starts one thread after another, each of which computes for 0.7 ms in `first` and as long in `second`.
+const YOUNG_C: &str = r#"
+#include <pthread.h>
+#include <time.h>
+static long long used(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+#define STAGE(name, turns) __attribute__((noinline)) void name(void) { \
+    for (long long end = used() + 700000; used() < end;) for (volatile int turn = 0; turn < turns; turn++); }
+STAGE(first, 8000)
+STAGE(second, 8001)
+void *serve(void *request) { first(); second(); return request; }
+int main(void) {
+    for (int request = 0; request < 800; request++) {
+        pthread_t thread;
+        pthread_create(&thread, 0, serve, 0);
+        pthread_join(thread, 0);
+    }
+}
+"#;
+
+fn assert_young_threads_are_seen(mut perfuse: Command) {
+    testkit::cc("young", YOUNG_C, &["-pthread"]);
+    run(perfuse.args(["record", "./young"]));
+    let stacks = folded("");
+    let (first, second) = (share(&stacks, "first"), share(&stacks, "second"));
+    assert!(first + second > 75.0, "{stacks:?}");
+    assert_near("the first stage", 100.0 * first / (first + second), 50.0, 8.0);
+    // The faster clock adds no samples: 1.12 s of work, and what the threads cost.
+    assert!((1050.0..1600.0).contains(&number(&report("")["samples"])), "{stacks:?}");
+}
+
+#[testkit::test(TimeShares, Tool("cc"), Native, Arch(&["x86_64", "aarch64"]))]
+fn the_first_millisecond_of_a_thread_has_its_share() {
+    assert_young_threads_are_seen(Command::new(PERFUSE));
+}
+
+#[testkit::test(TimeShares, Root, Tool("cc"), Native, Arch(&["x86_64", "aarch64"]))]
+fn it_has_that_share_without_privilege_too() {
+    assert_young_threads_are_seen(testkit::nobody(PERFUSE));
+}
+
+#[testkit::test(Root, Tool("cc"))]
+fn a_program_that_the_kernel_hides_is_named() {
+    use std::os::unix::fs::PermissionsExt;
+    let program = testkit::cc("hidden", "int main(void) { return 0; }", &[]);
+    for (mode, is_hidden) in [(0o755, false), (0o711, true)] {
+        fs::set_permissions(&program, fs::Permissions::from_mode(mode)).unwrap();
+        let done = run(testkit::nobody(PERFUSE).args(["record", "sh", "-c", "./hidden; true"]));
+        assert_eq!(done.stderr.contains("stopped measuring where \"hidden\""), is_hidden, "{}", done.stderr);
+    }
 }
 
 #[testkit::test(Tool("cc"), Tool("perf"), Arch(&["x86_64"]))]
@@ -126,7 +210,7 @@ fn perf_reads_the_same_stacks() {
     assert_eq!(row.split_whitespace().nth(1).unwrap().parse(), Ok(samples_of(&report(""), "symbol", "sixty")));
 }
 
-#[testkit::test(Root, Arch(&["x86_64", "aarch64"]), Native)]
+#[testkit::test(TimeShares, Root, Arch(&["x86_64", "aarch64"]), Native)]
 fn root_gets_kernel_frames_above_the_user_stack() {
     run(&mut perfuse("record -e cpu-clock dd if=/dev/urandom of=/dev/null bs=64k count=1000"));
     let report = report("");
@@ -164,7 +248,7 @@ fn rec_many(_: &[String]) {
     }
 }
 
-#[testkit::test(Root, Native)]
+#[testkit::test(TimeShares, Root, Native)]
 fn two_thousand_short_processes_get_their_share() {
     let done = run(&mut record("", "rec_many"));
     let used: Vec<f64> = done.stdout.lines().map(|line| line.parse().unwrap()).collect();
@@ -172,7 +256,8 @@ fn two_thousand_short_processes_get_their_share() {
     let found = samples_of(&report, "comm", "true") / number(&report["samples"]);
     let expected = used[0] / (used[0] + used[1]);
     assert_near("the share of `true`", found, expected, expected / 10.0);
-    assert_noted(&report, "[short-lived]");
+    let stacks = folded("");
+    assert!(share(&stacks, "[short-lived]") < 50.0 * expected, "{stacks:?}");
 }
 
 /// Records a program behind `env` with both tools, and compares the rooted stacks and the hottest function and file.

@@ -37,13 +37,13 @@ fn assert_adds_up(mut command: Command) {
     assert_near("wall time", micros("wall", "burn") + micros("wall", "doze"), truth[1], truth[1] / 20.0);
 }
 
-#[testkit::test(Root, Arch(&["x86_64", "aarch64"]), Native)]
+#[testkit::test(TimeShares, Root, Arch(&["x86_64", "aarch64"]), Native)]
 fn computing_and_sleeping_add_up() {
     assert_adds_up(record("--off-cpu", "rec_waits"));
     assert!(micros("off-cpu", "schedule") > 900e3);
 }
 
-#[testkit::test(Root, Arch(&["x86_64"]), Native)]
+#[testkit::test(TimeShares, Root, Arch(&["x86_64"]), Native)]
 fn they_add_up_without_privilege_too() {
     assert_adds_up(record_as_nobody("--off-cpu", "rec_waits"));
     assert_noted(&report(""), "kernel frames");
@@ -64,4 +64,42 @@ fn a_thread_that_sleeps_throughout_has_its_stack() {
     run(&mut perfuse(&format!("record -e cpu-clock --off-cpu --duration 300ms -p {}", target.pid())));
     let most = start.elapsed().as_micros() as f64;
     assert!((299e3..most).contains(&micros("off-cpu", "park_timeout")), "{:?}", folded("--weight off-cpu"));
+}
+
+/// Sleeps as briefly as it can, until the file `stop` appears or for the seconds given, and prints its life in microseconds.
+#[testkit::workload]
+fn rec_naps(args: &[String]) {
+    let start = Instant::now();
+    std::fs::write("/proc/self/timerslack_ns", "1").unwrap();
+    std::fs::write("napping", "").unwrap();
+    while start.elapsed().as_secs_f64() < args[0].parse().unwrap() && !std::fs::exists("stop").unwrap() {
+        std::thread::sleep(Duration::from_micros(25));
+    }
+    println!("{}", start.elapsed().as_micros());
+}
+
+fn assert_wall_time_is_life(mut command: Command) {
+    let life: f64 = run(&mut command).stdout.trim().parse().unwrap();
+    assert_near("wall time", micros("wall", ""), life, life / 20.0);
+}
+
+#[testkit::test(TimeShares, Root, Native)]
+fn wall_time_is_a_threads_life_however_often_it_switches() {
+    assert_wall_time_is_life(record("--off-cpu --call-graph fp", "rec_naps 0.8"));
+}
+
+#[testkit::test(TimeShares, Root, Native)]
+fn wall_time_includes_the_kernel_that_an_ordinary_user_cannot_sample() {
+    assert_wall_time_is_life(record_as_nobody("--off-cpu", "rec_naps 0.8"));
+}
+
+#[testkit::test(Root, Native, Arch(&["x86_64", "aarch64"]))]
+fn waits_from_before_the_attachment_are_not_recorded() {
+    let target = Running::start(testkit::command("rec_naps").arg("60"));
+    testkit::wait_until("it naps", || std::fs::exists("napping").unwrap());
+    run(&mut perfuse(&format!("record --off-cpu --duration 100ms -p {}", target.pid())));
+    stop_forever();
+    let report = report("--event offcpu-time");
+    // The first wait may have begun before the events did.
+    assert!(number(&report["samples"]) > 10.0 && number(&report["stacks"]["none"]) <= 1.0 + number(&report["lost"]), "{report}");
 }

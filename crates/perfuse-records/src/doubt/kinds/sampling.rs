@@ -5,8 +5,6 @@ use crate::doubt::{Cure, Doubt};
 use crate::text;
 
 kinds! {
-    /// Only user mode is sampled. The detail says why, and how to have kernel mode too.
-    USER_SAMPLES_ONLY = "user_samples_only", Missing, [], |doubt| format!("kernel mode is left out: {}", doubt.detail);
     /// The rate is this many samples a second, which is less than was asked.
     RATE_LOWERED = "rate_lowered", Minor, [advice("raise kernel.perf_event_max_sample_rate")], |doubt| {
         format!("samples are taken at {} Hz, the kernel's present maximum", doubt.amount.unwrap_or(0))
@@ -18,9 +16,6 @@ kinds! {
         let size = text::size(doubt.amount.unwrap_or(0));
         format!("each ring has only {size}, so samples are lost sooner: {}", doubt.detail)
     };
-    /// Some threads of the process in the detail may have no events.
-    THREADS_UNSAMPLED = "threads_unsampled", Skewed, [advice("sample it from its start")],
-        |doubt| format!("process {} started threads so fast that some of them may not be sampled", doubt.detail);
     /// The CPU with this number has no events. The detail says why.
     CPU_UNSAMPLED = "cpu_unsampled", Skewed, [],
         |doubt| format!("CPU {} is not sampled: {}", doubt.amount.unwrap_or(0), doubt.detail);
@@ -36,12 +31,6 @@ kinds! {
         let time = nanoseconds(doubt);
         format!("children that were started before the recording are not sampled, and ran for {time}: {}", doubt.detail)
     };
-    /// The kernel took the events away from the tasks in the detail.
-    SAMPLING_REVOKED = "sampling_revoked", Skewed, [advice("sample a readable copy without that bit, or whole CPUs")],
-        |doubt| format!(
-            "the kernel ended the sampling of {} when it started a set-user-ID, privileged or unreadable program",
-            doubt.detail
-        );
     /// There is no unwinder for the architecture in the detail.
     NO_UNWINDER = "no_unwinder", Missing, [advice("build with -fno-omit-frame-pointer; on s390x, with -mbackchain")],
         |doubt| format!(

@@ -1,13 +1,11 @@
 //! What to record, and how.
 
-use crate::Recorder;
+use super::Recorder;
+use super::sizes::MAX_DUMP;
 use perfuse::Target;
 use perfuse::event::Event;
 use perfuse::sample::Clock;
 use std::time::Duration;
-
-/// The rate for events that have none of their own. It is odd, so as not to beat with work that is done on a timer.
-pub(crate) const DEFAULT_FREQUENCY: u64 = 999;
 
 /// How often to take a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +22,7 @@ pub enum Rate {
 #[non_exhaustive]
 pub enum Stacks {
     /// The top of the stack is copied and unwound from the program's unwind tables, so it needs no frame pointers. On
-    /// an architecture with no unwinder this becomes [`FramePointers`](Self::FramePointers), with a note.
+    /// an architecture with no unwinder this becomes [`FramePointers`](Self::FramePointers), with a doubt.
     #[default]
     Unwind,
     /// The kernel follows frame pointers.
@@ -35,36 +33,36 @@ pub enum Stacks {
 
 /// Events that are scheduled together.
 #[derive(Clone, Debug)]
-pub(crate) struct Group {
-    pub(crate) leader: Event,
-    pub(crate) members: Vec<Event>,
+pub(super) struct Group {
+    pub(super) leader: Event,
+    pub(super) members: Vec<Event>,
     /// The members are read with the leader's samples, and take none of their own.
-    pub(crate) follow: bool,
+    pub(super) follow: bool,
 }
 
-/// The settings of a [`Recorder`]. With none changed, it samples cycles, or the CPU clock where there is no PMU, at
-/// 999 Hz and with call stacks.
+/// The settings of a [`Recorder`]. With none changed, it samples the CPU clock about a thousand times a second, with
+/// call stacks.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Config {
-    pub(crate) groups: Vec<Group>,
-    pub(crate) rate: Option<Rate>,
-    pub(crate) stacks: Stacks,
-    pub(crate) dump_bytes: Option<u32>,
-    pub(crate) kernel_frames: bool,
-    pub(crate) counts: bool,
-    pub(crate) addresses: bool,
-    pub(crate) off_cpu: bool,
-    pub(crate) short_lived: bool,
-    pub(crate) disabled: bool,
-    pub(crate) clock: Clock,
-    pub(crate) cpus: Option<Vec<u32>>,
-    pub(crate) skip_failed_cpus: bool,
-    pub(crate) excepted: Vec<u32>,
-    pub(crate) ring_pages: Option<usize>,
-    pub(crate) read_period: Duration,
-    pub(crate) queue_limit: usize,
-    pub(crate) clear_period: Option<Duration>,
+    pub(super) groups: Vec<Group>,
+    pub(super) rate: Option<Rate>,
+    pub(super) stacks: Stacks,
+    pub(super) dump_bytes: Option<u32>,
+    pub(super) kernel_frames: bool,
+    pub(super) counts: bool,
+    pub(super) addresses: bool,
+    pub(super) off_cpu: bool,
+    pub(super) short_lived: bool,
+    pub(super) enabled: bool,
+    pub(super) clock: Clock,
+    pub(super) cpus: Option<Vec<u32>>,
+    pub(super) skip_failed_cpus: bool,
+    pub(super) excepted: Vec<u32>,
+    pub(super) ring_pages: Option<usize>,
+    pub(super) read_period: Duration,
+    pub(super) queue_limit: usize,
+    pub(super) clear_period: Option<Duration>,
 }
 
 impl Default for Config {
@@ -86,7 +84,7 @@ impl Config {
             addresses: false,
             off_cpu: false,
             short_lived: false,
-            disabled: false,
+            enabled: true,
             clock: Clock::Monotonic,
             cpus: None,
             skip_failed_cpus: false,
@@ -116,7 +114,7 @@ impl Config {
     }
 
     /// The rate of every event that names none itself. By default tracepoints, probes and breakpoints are sampled at
-    /// each hit, and other events at 999 Hz.
+    /// each hit, and other events at [`DEFAULT_FREQUENCY`](perfuse::sample::DEFAULT_FREQUENCY).
     pub fn rate(mut self, rate: Rate) -> Self {
         self.rate = Some(rate);
         self
@@ -129,9 +127,9 @@ impl Config {
     }
 
     /// Fixes how much of the stack is copied for [`Stacks::Unwind`], up to the kernel's limit of 65,528 bytes. By
-    /// default the size follows what the program needs.
+    /// default the size follows what the program needs and what the rings hold.
     pub fn dump_bytes(mut self, bytes: u32) -> Self {
-        self.dump_bytes = Some(bytes.clamp(8, crate::sizes::LARGE_DUMP).next_multiple_of(8));
+        self.dump_bytes = Some(bytes.clamp(8, MAX_DUMP).next_multiple_of(8));
         self
     }
 
@@ -160,8 +158,8 @@ impl Config {
         self
     }
 
-    /// Makes up for tasks that end before their first sample is due, or soon after: their CPU time is counted, and
-    /// delivered as [estimated](crate::model::Marker::ShortLived) samples of the first event, if that measures time.
+    /// Checks the samples of a clock against the CPU time of the targets. What ended tasks used after their last sample is
+    /// delivered as [estimated](crate::model::Marker::ShortLived) samples of the first event.
     pub fn short_lived(mut self, on: bool) -> Self {
         self.short_lived = on;
         self
@@ -170,7 +168,7 @@ impl Config {
     /// Whether sampling starts at once, which is the default, or waits for [`Control::enable`](crate::Control::enable).
     /// Processes are followed all the same.
     pub fn enabled(mut self, on: bool) -> Self {
-        self.disabled = !on;
+        self.enabled = on;
         self
     }
 
@@ -186,7 +184,7 @@ impl Config {
         self
     }
 
-    /// Goes on, with a note, without a CPU on which an event cannot be opened.
+    /// Goes on, with a doubt, without a CPU on which an event cannot be opened.
     pub fn skip_failed_cpus(mut self, on: bool) -> Self {
         self.skip_failed_cpus = on;
         self
@@ -200,8 +198,8 @@ impl Config {
         self
     }
 
-    /// The size of each CPU's ring. By default it holds about a tenth of a second of samples. A size above the limit on
-    /// locked memory is lowered, with a note.
+    /// The size of each CPU's ring. By default it holds about a tenth of a second of samples, or what fits in locked
+    /// memory. A size that is given and does not fit is lowered, with a doubt.
     pub fn ring_pages(mut self, pages: usize) -> Self {
         self.ring_pages = Some(pages);
         self

@@ -1,0 +1,140 @@
+//! The last step: hands things to the sink, and keeps the accounts.
+
+use super::existing::Kernel;
+use super::streams;
+use super::summary::{Account, Summary};
+use super::waits::{Activity, Interval, WaitStack};
+use crate::model::{Loss, LossCause, Marker, Sample, Sink, Skip, Stack, Task, Unit, Value};
+use crate::stages::Stages;
+use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_records::{CpuMode, Record, SampleId};
+use std::io;
+
+/// When and where a sample is placed that has no record.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Moment {
+    pub(super) task: Task,
+    pub(super) cpu: u32,
+    pub(super) time: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct Delivery {
+    pub(super) stages: Stages,
+    pub(super) summary: Summary,
+    /// `None` if its addresses are hidden, or no event sees it.
+    kernel: Option<Kernel>,
+    has_seen_kernel: bool,
+}
+
+impl Delivery {
+    pub(super) fn new(stages: Stages, raised: Vec<Doubt>) -> Self {
+        let events = stages.context.events().iter();
+        let accounts = events.map(|event| Account { event: event.name().into(), ..Account::default() }).collect();
+        Self { stages, summary: Summary { accounts, side_band_lost: 0, raised }, kernel: None, has_seen_kernel: false }
+    }
+
+    pub(super) fn raise(&mut self, doubt: Doubt, sink: &mut dyn Sink) {
+        if !self.summary.raised.contains(&doubt) {
+            sink.doubt(&doubt);
+            self.summary.raised.push(doubt);
+        }
+    }
+
+    pub(super) fn lost(&mut self, event: usize, loss: Loss, sink: &mut dyn Sink) -> io::Result<()> {
+        let account = &mut self.summary.accounts[event];
+        match loss.cause {
+            LossCause::Kernel => account.lost += loss.count,
+            LossCause::Queue => account.dropped += loss.count,
+        }
+        if loss.count > 0 { sink.lost(&loss) } else { Ok(()) }
+    }
+
+    /// Delivers a record that the kernel did not write.
+    pub(super) fn synthesized(&mut self, record: &Record, time: Option<u64>, sink: &mut dyn Sink) -> io::Result<()> {
+        self.stages.record(record, SampleId { time, ..SampleId::default() }, sink)
+    }
+
+    /// perf takes a file without the kernel's own mapping for one whose user may not see it, even if no sample is there.
+    pub(super) fn describe_kernel(&mut self, sink: &mut dyn Sink) -> io::Result<()> {
+        if self.stages.context.events().iter().all(|event| event.attr().exclude_kernel() || event.unit() == Unit::OffCpuTime) {
+            return Ok(());
+        }
+        let Some(kernel) = Kernel::find() else { return Ok(()) };
+        kernel.describe_text(|record| self.synthesized(record, None, sink))?;
+        self.kernel = Some(kernel);
+        Ok(())
+    }
+
+    #[cold]
+    fn describe_kernel_modules(&mut self, time: Option<u64>, sink: &mut dyn Sink) -> io::Result<()> {
+        self.has_seen_kernel = true;
+        let is_described = self.kernel.is_some();
+        let Some(kernel) = self.kernel.take().or_else(Kernel::find) else {
+            self.raise(Doubt::new(Kind::KERNEL_ADDRESSES_HIDDEN), sink);
+            return Ok(());
+        };
+        if !is_described {
+            kernel.describe_text(|record| self.synthesized(record, time, sink))?;
+        }
+        kernel.describe_modules(|record| self.synthesized(record, time, sink))
+    }
+
+    pub(super) fn sample(&mut self, sample: &Sample, sink: &mut dyn Sink) -> io::Result<()> {
+        if !self.has_seen_kernel && sample.stack.frames.iter().any(|frame| frame.mode() == Some(CpuMode::Kernel)) {
+            self.describe_kernel_modules(sample.time, sink)?;
+        }
+        let account = &mut self.summary.accounts[sample.values[0].event];
+        account.delivered += 1;
+        account.not_unwound += u64::from(sample.stack.skipped == Some(Skip::QueueFull));
+        sink.sample(sample, &self.stages.context)
+    }
+
+    fn derived_sample(&mut self, moment: Moment, value: Value, stack: &Stack, sink: &mut dyn Sink) -> io::Result<()> {
+        let values = [value];
+        let sample = Sample { task: Some(moment.task), cpu: Some(moment.cpu), time: Some(moment.time), ..Sample::new(&values, stack) };
+        self.sample(&sample, sink)
+    }
+
+    /// Delivers samples of the first event, a clock, that have no code.
+    fn periods(&mut self, moment: Moment, periods: u64, marker: Marker, sink: &mut dyn Sink) -> io::Result<()> {
+        let value = Value { event: 0, amount: streams::period_of(&self.stages.context.events()[0], None) };
+        let stack = Stack::marker(marker);
+        (0..periods).try_for_each(|_| self.derived_sample(moment, value, &stack, sink))
+    }
+
+    pub(super) fn estimates(&mut self, moment: Moment, samples: u64, sink: &mut dyn Sink) -> io::Result<()> {
+        self.summary.accounts[0].estimated += samples;
+        self.periods(moment, samples, Marker::ShortLived, sink)
+    }
+
+    pub(super) fn interval(&mut self, interval: Interval, sink: &mut dyn Sink) -> io::Result<()> {
+        let moment = Moment { task: interval.task, cpu: interval.cpu, time: interval.end };
+        match interval.activity {
+            Activity::Waiting { length, stack } => self.wait(moment, length, stack, sink),
+            Activity::Running { periods } => {
+                self.summary.accounts[0].filled_in += periods;
+                self.periods(moment, periods, Marker::NoStack, sink)
+            }
+        }
+    }
+
+    fn wait(&mut self, moment: Moment, length: u64, stack: WaitStack, sink: &mut dyn Sink) -> io::Result<()> {
+        // The event of waits is the last.
+        let value = Value { event: self.summary.accounts.len() - 1, amount: length };
+        let account = &mut self.summary.accounts[value.event];
+        account.wait_ns += length;
+        match stack {
+            WaitStack::Observed(stack) => self.derived_sample(moment, value, stack, sink),
+            WaitStack::Inferred(stack) => {
+                let mut stack = stack.clone();
+                stack.mark_inferred();
+                self.derived_sample(moment, value, &stack, sink)
+            }
+            WaitStack::Unknown => {
+                account.stackless_wait_ns += length;
+                self.derived_sample(moment, value, &Stack::marker(Marker::NoStack), sink)
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The live source: the kernel's rings.
+//!
+//! ```text
+//! rings ─ drain (a thread of its own) ─ queue ─ time order ─ pipeline ─ delivery ─ Sink
+//! ```
+//!
+//! | module | job |
+//! |---|---|
+//! | `open`, `sizes`, `streams` | which events are opened, with what rings and dumps, and what each is for |
+//! | `drain`, `young`, `queue` | emptying the rings, and choosing among the samples of young tasks |
+//! | `pipeline` | what becomes of each record |
+//! | `waits`, `short_lived` | samples that the kernel does not take: time off the CPU, and of tasks that have ended |
+//! | `existing`, `unsampled` | what ran before the start, and what runs out of sight |
+//! | `delivery`, `summary`, `audit` | the accounts, and the doubts that follow from them |
+
+mod audit;
+mod config;
+mod control;
+mod delivery;
+mod drain;
+pub(crate) mod existing;
+mod open;
+mod pipeline;
+mod priority;
+mod queue;
+mod recorder;
+mod short_lived;
+mod sizes;
+mod streams;
+mod summary;
+mod unsampled;
+mod waits;
+mod young;
+
+pub use config::{Config, Rate, Stacks};
+pub use control::Control;
+pub use recorder::Recorder;
+pub use summary::Summary;

@@ -1,0 +1,421 @@
+//! From a [`Config`] to open events.
+//!
+//! Every event of a task is inherited, and none has `inherit_stat`. At a switch between two tasks the kernel then only
+//! exchanges their sets of events. One event that is not inherited makes it stop and start them all, timers included,
+//! which costs several times the switch itself. And with `inherit_stat` it swaps counts by their places in two lists, which
+//! mixes up those of unrelated events, even another tool's.
+
+use super::config::{Config, Group, Rate, Stacks};
+use super::control::Switches;
+use super::sizes::{self, BURST_DUMP, DumpTuner, Dumps, MAX_DUMP};
+use super::streams::{self, Role, Samplers, Stream};
+use super::young;
+use crate::model::EventInfo;
+use crate::stages::register_mask;
+use perfuse::event::{Event, Software};
+use perfuse::sample::{self, Builder, DEFAULT_FREQUENCY, Fields, Sampler, SideBand};
+use perfuse::system::{self, Capability};
+use perfuse::{Error, ErrorKind, Result, Target};
+use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_sys::*;
+use rustix::io::Errno;
+
+/// Past this many pairs of a thread and a CPU, the events that only refine a recording are not worth their descriptors.
+const MAX_PLACES: usize = 4096;
+/// What is assumed of an event whose rate cannot be foreseen.
+const BURST_BYTES_PER_SECOND: u64 = 320 << 20;
+/// The bytes of a sample without its dump, at most.
+const SAMPLE_BYTES: u64 = 1024;
+/// No ring of samples is made smaller than this to fit in locked memory.
+const SMALLEST_RING: u64 = 32 << 10;
+/// The side band of a few processes or a few dozen threads, after which young tasks must be sampled.
+const PROMPT_WAKE_UP: usize = 4 << 10;
+
+#[derive(Debug)]
+pub(super) struct Opened {
+    pub(super) samplers: Samplers,
+    pub(super) streams: Vec<Stream>,
+    pub(super) events: Vec<EventInfo>,
+    pub(super) switches: Switches,
+    /// The events whose times running add up to the CPU time of the targets, if those are tasks.
+    pub(super) cpu_time: Vec<sample::Control>,
+    pub(super) stacks: Stacks,
+    pub(super) tuner: Option<DumpTuner>,
+    /// All targets are threads and processes.
+    pub(super) follows_tasks: bool,
+    /// Threads are sampled as they leave the CPU.
+    pub(super) samples_leaving: bool,
+    pub(super) doubts: Vec<Doubt>,
+}
+
+pub(super) fn open(config: &Config, targets: &[Target]) -> Result<Opened> {
+    if targets.is_empty() {
+        return Err(Error::new(ErrorKind::InvalidOption, "there is nothing to record; give at least one target"));
+    }
+    let mut plan = Plan::new(config, targets)?;
+    // The small rings come first, so that the large ones get the locked memory that is left. But of two failures, that of
+    // the user's own event is the one to report.
+    let side_band = plan.open_side_band();
+    let (samples, sources) = plan.open_samples()?;
+    Ok(plan.describe(Samplers { samples, side_band: side_band? }, &sources))
+}
+
+/// An event that is given to the sampler of samples.
+struct Source {
+    event: Event,
+    purpose: Purpose,
+    /// It joins the group of the one before.
+    is_member: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Purpose {
+    /// An event that was asked for. If it `reads`, its samples have the counts of its group.
+    Sampled { reads: bool },
+    Follower,
+    /// The first event again.
+    SmallDumps,
+    Young { factor: u64 },
+    Leaving,
+    CpuTime,
+}
+
+struct Plan<'a> {
+    config: &'a Config,
+    targets: &'a [Target],
+    /// Never empty.
+    groups: Vec<Group>,
+    stacks: Stacks,
+    counts: bool,
+    cpus: usize,
+    follows_tasks: bool,
+    /// Some target hands its events down.
+    inherits: bool,
+    has_few_places: bool,
+    samples_leaving: bool,
+    /// The bytes of rings that can be had for each CPU.
+    allowance: u64,
+    doubts: Vec<Doubt>,
+}
+
+impl<'a> Plan<'a> {
+    fn new(config: &'a Config, targets: &'a [Target]) -> Result<Self> {
+        let online = system::online_cpus()?.len().max(1);
+        let cpus = config.cpus.as_ref().map_or(online, Vec::len).max(1);
+        let threads = |target: &Target| match *target {
+            Target::Process(pid) => system::threads(pid).map_or(1, |threads| threads.len()),
+            Target::ThisProcess => system::threads(std::process::id()).map_or(1, |threads| threads.len()),
+            _ => 1,
+        };
+        let inherits = |target: &Target| matches!(target, Target::Child(_) | Target::Process(_) | Target::ThisProcess);
+        let is_task = |target: &Target| inherits(target) || matches!(target, Target::Thread(_) | Target::ThisThread);
+        let mut plan = Self {
+            config,
+            targets,
+            groups: config.groups.clone(),
+            stacks: config.stacks,
+            counts: config.counts,
+            cpus,
+            follows_tasks: targets.iter().all(is_task),
+            inherits: targets.iter().any(inherits),
+            has_few_places: targets.iter().map(threads).sum::<usize>() * cpus <= MAX_PLACES,
+            samples_leaving: config.off_cpu && may_sample_kernel(),
+            allowance: locked_memory(online).map_or(u64::MAX, |bytes| bytes / cpus as u64),
+            doubts: Vec::new(),
+        };
+        if plan.groups.is_empty() {
+            plan.groups.push(Group { leader: Software::CpuClock.into(), members: Vec::new(), follow: false });
+        }
+        if plan.stacks == Stacks::Unwind && register_mask().is_none() {
+            plan.stacks = Stacks::FramePointers;
+            plan.doubts.push(Doubt::new(Kind::NO_UNWINDER).detail(std::env::consts::ARCH));
+        }
+        if config.off_cpu && !plan.samples_leaving {
+            plan.doubts.push(Doubt::new(Kind::WAITS_SEEN_FROM_OUTSIDE));
+        }
+        if plan.inherits {
+            // A probe then becomes a tracepoint, whose format must go into the file.
+            for group in &mut plan.groups {
+                for event in [&mut group.leader].into_iter().chain(&mut group.members) {
+                    *event = event.inheritable()?;
+                }
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Sets what both samplers have in common.
+    fn aim(&self, builder: Builder, ring_bytes: u64) -> Builder {
+        let mut builder = builder.target(self.targets[0].clone());
+        builder = self.targets[1..].iter().cloned().fold(builder, Builder::also);
+        builder = self.config.excepted.iter().copied().fold(builder, Builder::except_thread);
+        builder
+            .clock(self.config.clock)
+            .skip_failed_cpus(self.config.skip_failed_cpus)
+            .ring_bytes(ring_bytes as usize)
+            .wake_after_bytes((ring_bytes.min(self.allowance) / 4).min(4 << 20) as usize)
+    }
+
+    /// It is not confined to the chosen CPUs: a process may map its code on one CPU and run it on another.
+    fn open_side_band(&mut self) -> Result<Sampler> {
+        let off_cpu = self.config.off_cpu;
+        let ring = sizes::power_of_two_below(self.allowance / 5).min(if off_cpu { 2 << 20 } else { 256 << 10 });
+        let mut records = SideBand::MMAP | SideBand::BUILD_ID | SideBand::COMM | SideBand::TASK;
+        records.set(SideBand::SWITCH, off_cpu);
+        let mut builder = self.aim(Sampler::builder(dummy()).fields(Fields::CPU).side_band(records), ring);
+        if self.young_factor().is_some() && !off_cpu {
+            builder = builder.wake_after_bytes(PROMPT_WAKE_UP);
+        }
+        let sampler = builder.open()?;
+        // Each ring has a page of control words.
+        self.allowance = self.allowance.saturating_sub((sampler.ring_bytes() + 2 * system::page_size()) as u64);
+        Ok(sampler)
+    }
+
+    /// Opens the events that were asked for, without their counts if the kernel is too old for that.
+    fn open_samples(&mut self) -> Result<(Sampler, Vec<Source>)> {
+        let reads = self.groups.iter().any(|group| self.reads(group));
+        let error = match self.open_fitting() {
+            Err(error) if reads && self.inherits && error.raw_os_error() == Some(Errno::INVAL.raw_os_error()) => error,
+            outcome => return outcome,
+        };
+        self.counts = false;
+        self.groups.iter_mut().filter(|group| group.follow).for_each(|group| group.members.clear());
+        self.doubts.push(Doubt::new(Kind::SAMPLES_WITHOUT_COUNTS));
+        self.open_fitting().map_err(|_| error)
+    }
+
+    /// The dumps are fixed at the open. So if the rings turn out smaller than was planned, as when another recording
+    /// has a part of the user's locked memory, the events are opened again to fit.
+    fn open_fitting(&self) -> Result<(Sampler, Vec<Source>)> {
+        if let Some(pages) = self.config.ring_pages {
+            let ring = (pages as u64).saturating_mul(system::page_size() as u64).min(u32::MAX.into());
+            return self.open_with_ring(ring);
+        }
+        let wanted = sizes::ring_for(self.bytes_per_second(), self.cpus);
+        let mut ring = wanted.min(sizes::power_of_two_below(self.allowance).max(SMALLEST_RING));
+        loop {
+            ring = match self.open_with_ring(ring) {
+                Ok((sampler, _)) if (sampler.ring_bytes() as u64) < ring => sampler.ring_bytes() as u64,
+                Err(error) if error.kind() == ErrorKind::LockedMemory && ring > SMALLEST_RING => ring / 2,
+                outcome => return outcome,
+            };
+        }
+    }
+
+    fn open_with_ring(&self, ring: u64) -> Result<(Sampler, Vec<Source>)> {
+        let dumps = Dumps::fitting(ring.next_power_of_two());
+        let sources = self.sources(dumps);
+        let mut builder = self.configure(Sampler::builder(&sources[0].event), &sources[0], dumps);
+        for source in &sources[1..] {
+            builder = if source.is_member { builder.member(&source.event) } else { builder.event(&source.event) };
+            builder = self.configure(builder, source, dumps);
+        }
+        if let Some(cpus) = &self.config.cpus {
+            builder = builder.cpus(cpus);
+        }
+        Ok((self.aim(builder, ring).enabled(self.config.enabled).open()?, sources))
+    }
+
+    fn reads(&self, group: &Group) -> bool {
+        self.counts || (group.follow && !group.members.is_empty())
+    }
+
+    fn asked_for(&self) -> Vec<Source> {
+        let mut sources = Vec::new();
+        for group in &self.groups {
+            let purpose = Purpose::Sampled { reads: self.reads(group) };
+            sources.push(Source { event: group.leader.clone(), purpose, is_member: false });
+            let purpose = if group.follow { Purpose::Follower } else { Purpose::Sampled { reads: false } };
+            sources.extend(group.members.iter().map(|event| Source { event: event.clone(), purpose, is_member: true }));
+        }
+        sources
+    }
+
+    /// What was asked for, and then the recorder's own events.
+    fn sources(&self, dumps: Dumps) -> Vec<Source> {
+        let mut sources = self.asked_for();
+        let first = &self.groups[0].leader;
+        let is_steady = sources.len() == 1 && !self.counts && self.pace(first).is_some();
+        let dumps_vary = self.stacks == Stacks::Unwind && self.config.dump_bytes.is_none() && dumps.small < dumps.large;
+        let uses_pmu = sources.iter().any(|source| streams::uses_pmu(&source.event.encodings()[0].attr()));
+        let mut add = |event, purpose| sources.push(Source { event, purpose, is_member: false });
+        if is_steady && dumps_vary && self.has_few_places {
+            add(first.clone(), Purpose::SmallDumps);
+        }
+        if let Some(factor) = self.young_factor() {
+            add(first.clone(), Purpose::Young { factor });
+        }
+        if self.samples_leaving {
+            add(context_switches(), Purpose::Leaving);
+        }
+        if uses_pmu && !is_clock(first) && self.follows_tasks && self.has_few_places {
+            add(dummy(), Purpose::CpuTime);
+        }
+        sources
+    }
+
+    fn young_factor(&self) -> Option<u64> {
+        let first = &self.groups[0];
+        let applies = self.inherits && self.follows_tasks && self.has_few_places && is_clock(&first.leader) && !self.reads(first);
+        young::factor_for(self.pace(&first.leader).filter(|_| applies)?, system::max_sample_rate())
+    }
+
+    fn rate(&self, event: &Event) -> Rate {
+        let encoding = &event.encodings()[0];
+        let attr = encoding.attr();
+        let is_probe = encoding.holds_pointer() || matches!(encoding.pmu(), Some("kprobe" | "uprobe"));
+        let takes_each = is_probe || matches!(attr.type_, PERF_TYPE_TRACEPOINT | PERF_TYPE_BREAKPOINT);
+        let usual = if takes_each { Rate::Period(1) } else { Rate::Frequency(DEFAULT_FREQUENCY) };
+        match attr.sample_period {
+            0 => self.config.rate.unwrap_or(usual),
+            hertz if attr.freq() => Rate::Frequency(hertz),
+            period => Rate::Period(period),
+        }
+    }
+
+    /// The samples a second on a CPU, if they come at a steady pace.
+    fn pace(&self, event: &Event) -> Option<u64> {
+        let hertz = match self.rate(event) {
+            Rate::Frequency(hertz) => hertz,
+            Rate::Period(period) if is_clock(event) => 1_000_000_000 / period.max(1),
+            Rate::Period(_) => return None,
+        };
+        Some(hertz.clamp(1, 100_000))
+    }
+
+    /// What the events may write on a CPU with the largest dumps. The faster clock is left out, as its dumps are small.
+    fn bytes_per_second(&self) -> u64 {
+        let unwinds = self.stacks == Stacks::Unwind;
+        let dump = if unwinds { self.config.dump_bytes.unwrap_or(MAX_DUMP) } else { 0 };
+        let burst = if unwinds { BURST_BYTES_PER_SECOND } else { BURST_BYTES_PER_SECOND / 8 };
+        let of = |source: &Source| self.pace(&source.event).map_or(burst, |hertz| hertz * (u64::from(dump) + SAMPLE_BYTES));
+        let sampled: u64 = self.asked_for().iter().filter(|source| source.purpose != Purpose::Follower).map(of).sum();
+        sampled + if self.samples_leaving { burst } else { 0 }
+    }
+
+    /// Sets the options of the source that was added last.
+    fn configure(&self, builder: Builder, source: &Source, dumps: Dumps) -> Builder {
+        let event = &source.event;
+        match source.purpose {
+            Purpose::Sampled { reads } => {
+                let dump = if self.pace(event).is_some() { dumps.large } else { BURST_DUMP };
+                self.sample(builder, event, dump).fields(if reads { Fields::READ } else { Fields::empty() })
+            }
+            Purpose::SmallDumps => self.sample(builder, event, dumps.small).standby(),
+            Purpose::Young { factor } => {
+                let multiply = |attr: &mut perf_event_attr| {
+                    let period = if attr.freq() { 1_000_000_000 / attr.sample_period.max(1) } else { attr.sample_period };
+                    attr.set_freq(false);
+                    attr.sample_period = period / factor;
+                };
+                self.sample(builder, event, dumps.young).edit_attr(multiply).standby()
+            }
+            Purpose::Leaving => self.sample(builder, event, dumps.leaving),
+            Purpose::Follower | Purpose::CpuTime => builder,
+        }
+    }
+
+    fn sample(&self, builder: Builder, event: &Event, dump: u32) -> Builder {
+        let kind = event.encodings()[0].attr().type_;
+        let mut fields = Fields::CPU;
+        fields.set(Fields::RAW, kind == PERF_TYPE_TRACEPOINT);
+        fields.set(Fields::ADDR, self.config.addresses || kind == PERF_TYPE_BREAKPOINT);
+        let builder = match self.rate(event) {
+            Rate::Frequency(hertz) => builder.fields(fields).frequency(hertz),
+            Rate::Period(period) => builder.fields(fields).period(period),
+        };
+        let builder = match (self.stacks, self.config.kernel_frames) {
+(Stacks::None, false) => builder,
+(Stacks::None, true) => builder.kernel_callchain_only(),
+(_, false) => builder.user_callchain_only(),
+(_, true) => builder.callchain(),
+        };
+        match register_mask().filter(|_| self.stacks == Stacks::Unwind) {
+            Some(mask) => builder.user_registers(mask).user_stack(self.config.dump_bytes.unwrap_or(dump)),
+            None => builder,
+        }
+    }
+
+    fn describe(mut self, samplers: Samplers, sources: &[Source]) -> Opened {
+        let parts = samplers.samples.events();
+        let mut events = Vec::new();
+        let mut roles = Vec::new();
+        for (index, source) in sources.iter().enumerate() {
+            roles.push(match source.purpose {
+                Purpose::Sampled { .. } => {
+                    // Of an event's parts, those for a kind of core that was not chosen were never opened.
+                    let own = parts.iter().filter(|part| part.source() == index);
+                    events.extend(own.min_by_key(|part| part.ids().is_empty()).map(|part| streams::sampled_event(&source.event, part)));
+                    Role::Sampled { event: events.len() - 1 }
+                }
+                Purpose::SmallDumps => Role::Sampled { event: 0 },
+                Purpose::Young { factor } => Role::Young { factor },
+                Purpose::Leaving => Role::Leaving { event: events.len() },
+                Purpose::Follower | Purpose::CpuTime => Role::Counter,
+            });
+        }
+        if self.config.off_cpu {
+            let has_stacks = self.stacks != Stacks::None || self.config.kernel_frames;
+            events.push(streams::off_cpu_event(has_stacks, self.config.clock));
+        }
+        let mut streams: Vec<_> = parts.iter().map(|part| Stream { layout: *part.layout(), role: roles[part.source()] }).collect();
+        streams.extend(samplers.side_band.events().iter().map(|part| Stream { layout: *part.layout(), role: Role::SideBand }));
+
+        let control = samplers.samples.control();
+        let switches = switches(&control, sources);
+        let first = &self.groups[0].leader;
+        let times_tasks = |index: &usize| {
+            let is_timer = is_clock(first) && roles[*index] == Role::Sampled { event: 0 };
+            self.follows_tasks && (is_timer || sources[*index].purpose == Purpose::CpuTime)
+        };
+        let cpu_time = (0..sources.len()).filter(times_tasks).map(|index| control.only(index)).collect();
+        let ring = samplers.samples.ring_bytes() as u64;
+        let tuner = self.pace(first).filter(|_| switches.small_dumps.is_some()).map(|hertz| DumpTuner::new(ring, hertz));
+        self.doubts.extend_from_slice(samplers.samples.doubts());
+        let Self { stacks, follows_tasks, samples_leaving, doubts, .. } = self;
+        Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, follows_tasks, samples_leaving, doubts }
+    }
+}
+
+fn switches(control: &sample::Control, sources: &[Source]) -> Switches {
+    let mut switches = Switches::default();
+    for (index, source) in sources.iter().enumerate().rev() {
+        let control = control.only(index);
+        match source.purpose {
+            Purpose::SmallDumps => switches.small_dumps = Some(control),
+            Purpose::Young { .. } => switches.young = Some(control),
+            _ if index == 0 && switches.small_dumps.is_some() => switches.large_dumps = Some(control),
+            _ => switches.others.push(control),
+        }
+    }
+    switches
+}
+
+fn may_sample_kernel() -> bool {
+    system::paranoid().is_some_and(|level| level < 2)
+        || [Capability::Perfmon, Capability::SysAdmin].into_iter().any(system::has_capability)
+}
+
+/// The bytes that this user's rings may have in all, if there is a limit.
+fn locked_memory(online_cpus: usize) -> Option<u64> {
+    if system::paranoid().is_some_and(|level| level < 0) || system::has_capability(Capability::IpcLock) {
+        return None;
+    }
+    let for_rings = system::ring_allowance().unwrap_or(0).saturating_mul(online_cpus as u64);
+    Some(system::locked_memory_limit()?.saturating_add(for_rings))
+}
+
+fn is_clock(event: &Event) -> bool {
+    event.is_software(Software::CpuClock) || event.is_software(Software::TaskClock)
+}
+
+fn dummy() -> Event {
+    Event::from(Software::Dummy).user_only()
+}
+
+fn context_switches() -> Event {
+    let mut attr = perf_event_attr::new(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
+    attr.sample_period = 1;
+    Event::from_attr("context-switches", attr)
+}

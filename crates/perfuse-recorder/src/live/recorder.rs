@@ -1,0 +1,373 @@
+//! A recording in progress.
+
+use super::audit::{self, Totals};
+use super::delivery::Delivery;
+use super::drain::{self, Copier, Drain};
+use super::existing::Snapshot;
+use super::open::{self, Opened};
+use super::pipeline::{CpuTimeReading, Pipeline};
+use super::queue::{Batch, Progress, Queue, Tag};
+use super::short_lived::ShortLived;
+use super::streams::{Samplers, Timer};
+use super::unsampled::{EarlierChildren, RevokedExecs};
+use super::waits::Waits;
+use super::{Config, Control, Summary};
+use crate::model::{Context, EventInfo, LossCause, Sink};
+use crate::stages::{Origin, Stages};
+use perfuse::sample::{self, TimeOrder};
+use perfuse::{Error, ErrorKind, Target, system};
+use perfuse_records::doubt::{self, Doubt, Kind};
+use perfuse_stacks::{Search, Tracker};
+use perfuse_sys::Arch;
+use rustix::event::EventfdFlags;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+/// The read period when the stacks of waiting threads must be caught from outside.
+const LOOKING_PERIOD: Duration = Duration::from_millis(4);
+/// How often the time of short-lived tasks is settled.
+const SETTLING_PERIOD: Duration = Duration::from_secs(1);
+
+/// A recording in progress, made by [`Config::start`]. Dropping it closes all its events and ends its thread.
+///
+/// It installs no signal handler and prints nothing, and any number can run at once.
+#[derive(Debug)]
+pub struct Recorder {
+    pipeline: Pipeline,
+    order: TimeOrder<Tag>,
+    queue: Arc<Queue>,
+    control: Control,
+    /// The eventfd that asks the drain thread for a pass.
+    requests: Arc<OwnedFd>,
+    drain: Option<JoinHandle<Option<Samplers>>>,
+    /// That of the last batch.
+    progress: Progress,
+    /// What ran before the start, until it has been described.
+    snapshot: Option<Snapshot>,
+    earlier_children: Option<EarlierChildren>,
+    /// The first event, if its samples are checked against the targets' CPU time.
+    timer: Option<Timer>,
+    /// The events whose times running add up to that.
+    cpu_time: Vec<sample::Control>,
+    /// The same by the caller's word, in nanoseconds.
+    stated_cpu_time: Option<u64>,
+    settling: Periodic,
+    clearing: Option<Periodic>,
+}
+
+/// Something that is done now and then.
+#[derive(Debug)]
+struct Periodic {
+    period: Duration,
+    last: Instant,
+}
+
+impl Periodic {
+    fn new(period: Duration) -> Self {
+        Self { period, last: Instant::now() }
+    }
+
+    /// Whether to do it now.
+    fn take_turn(&mut self) -> bool {
+        let is_due = self.last.elapsed() >= self.period;
+        if is_due {
+            self.last = Instant::now();
+        }
+        is_due
+    }
+}
+
+fn cannot_start(error: impl Into<io::Error>) -> Error {
+    Error::new(ErrorKind::Io, format!("cannot start the recorder's thread: {}", error.into()))
+}
+
+impl Recorder {
+    pub(super) fn start(config: &Config, targets: &[Target]) -> perfuse::Result<Self> {
+        let requests = Arc::new(rustix::event::eventfd(0, EventfdFlags::CLOEXEC).map_err(cannot_start)?);
+        let (work_sender, work_receiver) = mpsc::channel::<Drain>();
+        let (tid_sender, tid_receiver) = mpsc::channel();
+        let run = move || {
+            _ = tid_sender.send(system::thread_id());
+            work_receiver.recv().ok().map(Drain::run)
+        };
+        // It starts first, so that it inherits no event and is ready when the first samples come.
+        let thread = thread::Builder::new().name("perfuse-drain".into()).spawn(run).map_err(cannot_start)?;
+        let mut config = config.clone();
+        if targets.iter().any(|target| [Target::ThisProcess, Target::Process(std::process::id())].contains(target)) {
+            config.excepted.extend(tid_receiver.recv());
+        }
+        let earlier_children = EarlierChildren::find(targets);
+        let opened = match open::open(&config, targets) {
+            Ok(opened) => opened,
+            Err(error) => {
+                drop(work_sender);
+                _ = thread.join();
+                return Err(error);
+            }
+        };
+        let Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, follows_tasks, samples_leaving, doubts } = opened;
+
+        let clock = config.clock;
+        let start = clock.now();
+        let queue = Arc::new(Queue::default());
+        let control = Control::new(switches, queue.clone(), &config);
+        let looks_from_outside = config.off_cpu && !samples_leaving;
+        let drain = Drain {
+            samplers,
+            copier: Copier::new(streams.clone(), config.queue_limit),
+            queue: queue.clone(),
+            control: control.clone(),
+            requests: requests.clone(),
+            clock,
+            period: if looks_from_outside { config.read_period.min(LOOKING_PERIOD) } else { config.read_period },
+        };
+        work_sender.send(drain).map_err(|_| cannot_start(io::ErrorKind::BrokenPipe))?;
+
+        let timer = Timer::of(&events[0]).filter(|_| follows_tasks);
+        let period_everywhere = timer.filter(|_| config.cpus.is_none()).map(|timer| timer.period);
+        let timer = timer.filter(|_| config.short_lived);
+        let context = Context::new(Tracker::new(Search::live()), events);
+        let pipeline = Pipeline {
+            delivery: Delivery::new(Stages::new(context, Arch::HOST, Origin::Live), doubts),
+            streams,
+            stacks,
+            clock,
+            tuner,
+            waits: config.off_cpu.then(|| Waits::new(config.enabled.then_some(start), period_everywhere)),
+            short_lived: timer.map(|timer| ShortLived::new(timer.period)),
+            revoked: follows_tasks.then(RevokedExecs::default),
+            toggles: Default::default(),
+            reading: None,
+            stack: Default::default(),
+            dump: Vec::new(),
+        };
+        Ok(Self {
+            pipeline,
+            order: TimeOrder::default(),
+            queue,
+            control,
+            requests,
+            drain: Some(thread),
+            progress: Progress::default(),
+            snapshot: Some(Snapshot::take(targets, &config.excepted)),
+            earlier_children,
+            timer,
+            cpu_time,
+            stated_cpu_time: None,
+            settling: Periodic::new(SETTLING_PERIOD),
+            clearing: config.clear_period.map(Periodic::new),
+        })
+    }
+
+    /// The events that samples are delivered for.
+    pub fn events(&self) -> &[EventInfo] {
+        self.context().events()
+    }
+
+    /// What the recorder knows now.
+    pub fn context(&self) -> &Context {
+        &self.pipeline.delivery.stages.context
+    }
+
+    /// Where the recorder does less than was asked. [`Summary::doubts`] adds what follows from the accounts.
+    pub fn doubts(&self) -> Vec<Doubt> {
+        self.pipeline.delivery.summary.raised.clone()
+    }
+
+    /// The [doubts](Self::doubts) as sentences.
+    pub fn notes(&self) -> Vec<String> {
+        doubt::notes(&self.doubts())
+    }
+
+    /// Adds a doubt of the caller's own.
+    pub fn add_doubt(&mut self, doubt: Doubt) {
+        self.pipeline.delivery.summary.raised.push(doubt);
+    }
+
+    #[doc(hidden)]
+    pub fn add_note(&mut self, note: impl Into<String>) {
+        self.add_doubt(Doubt::new(Kind::RECORDED_NOTE).detail(note.into()));
+    }
+
+    /// A handle for other threads.
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+
+    /// Whether all targets have ended, with all that they started. CPUs and cgroups never do.
+    pub fn ended(&self) -> bool {
+        self.progress.targets_ended
+    }
+
+    /// The accounts so far.
+    pub fn summary(&self) -> Summary {
+        let mut summary = self.pipeline.delivery.summary.clone();
+        summary.raised.extend(self.pipeline.delivery.stages.doubts());
+        summary.raised.extend(self.pipeline.revoked.as_ref().and_then(RevokedExecs::doubt));
+        summary
+    }
+
+    /// States the CPU time that the targets really used, as `wait4` gives it for a child, before
+    /// [`finish`](Self::finish) checks the samples against it.
+    pub fn set_cpu_time(&mut self, used: Duration) {
+        self.stated_cpu_time = Some(used.as_nanos() as u64);
+    }
+
+    /// Waits for the next read of the rings, for `timeout` or for [`Control::wake`], and delivers what is there.
+    ///
+    /// # Errors
+    /// The sink's.
+    pub fn pump(&mut self, sink: &mut dyn Sink, timeout: Duration) -> io::Result<()> {
+        self.deliver(sink, timeout).map(drop)
+    }
+
+    /// Delivers all that has happened up to now.
+    ///
+    /// # Errors
+    /// The sink's.
+    pub fn flush(&mut self, sink: &mut dyn Sink) -> io::Result<()> {
+        let request = self.request_pass();
+        while self.progress.answered < request && self.deliver(sink, Duration::MAX)? {}
+        self.pipeline.with_waits(sink, |waits, deliver| waits.deliver_all(self.progress.horizon, deliver))
+    }
+
+    /// Stops sampling, delivers the rest, closes the events and settles the accounts.
+    ///
+    /// # Errors
+    /// The sink's.
+    pub fn finish(&mut self, sink: &mut dyn Sink) -> io::Result<Summary> {
+        self.stop();
+        while self.deliver(sink, Duration::MAX)? {}
+        let joined = self.drain.take().map_or(Ok(None), JoinHandle::join);
+        if let Some(samplers) = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+            self.settle_accounts(&samplers, sink)?;
+            sink.caught_up(self.progress.horizon)?;
+        }
+        self.cpu_time.clear();
+        Ok(self.summary())
+    }
+
+    fn settle_accounts(&mut self, samplers: &Samplers, sink: &mut dyn Sink) -> io::Result<()> {
+        let time = self.progress.horizon;
+        let counted = self.counted_cpu_time();
+        let pipeline = &mut self.pipeline;
+        pipeline.with_waits(sink, |waits, deliver| waits.deliver_all(time, deliver))?;
+        pipeline.waits = None;
+
+        let totals = Totals::read(samplers, &pipeline.streams);
+        totals.settle_losses(&mut pipeline.delivery, self.progress.ring_was_full, time, sink)?;
+        let events = pipeline.delivery.stages.context.events().iter().enumerate();
+        let mut doubts: Vec<_> = events.filter_map(|(index, event)| totals.check_schedule(index, event, counted)).collect();
+
+        if let Some((timer, counted)) = self.timer.zip(counted) {
+            let used = self.stated_cpu_time.unwrap_or(counted);
+            pipeline.settle(counted);
+            pipeline.finish_short_lived(used.saturating_sub(counted), time, sink)?;
+            doubts.extend(audit::check_cpu_time(timer, &pipeline.delivery.summary.accounts[0], used));
+        }
+        let left_out = self.earlier_children.take().and_then(|children| children.finish(counted));
+        let is_explained = left_out.is_some() || pipeline.revoked.as_ref().and_then(RevokedExecs::doubt).is_some();
+        doubts.extend(left_out);
+        if pipeline.delivery.summary.samples() == 0 && !is_explained {
+            doubts.push(Doubt::new(Kind::NO_SAMPLES));
+        }
+        doubts.into_iter().for_each(|doubt| pipeline.delivery.raise(doubt, sink));
+        Ok(())
+    }
+
+    /// The nanoseconds for which the targets have run while sampling was on, if they are tasks.
+    fn counted_cpu_time(&self) -> Option<u64> {
+        let mut total = None;
+        for control in &self.cpu_time {
+            let running: Duration = control.tallies().ok()?.iter().map(|tally| tally.time_running()).sum();
+            *total.get_or_insert(0) += running.as_nanos() as u64;
+        }
+        total
+    }
+
+    /// Returns the number of the request.
+    fn request_pass(&self) -> u64 {
+        let request = self.queue.request();
+        // An eventfd takes this for as long as there is time to count.
+        _ = rustix::io::write(&self.requests, &1u64.to_ne_bytes());
+        request
+    }
+
+    fn stop(&self) {
+        self.control.release();
+        self.queue.stop();
+        self.request_pass();
+    }
+
+    /// Returns whether there may be more.
+    fn deliver(&mut self, sink: &mut dyn Sink, timeout: Duration) -> io::Result<bool> {
+        if let Some(snapshot) = self.snapshot.take() {
+            self.pipeline.introduce(&snapshot, sink)?;
+        }
+        let Some(batches) = self.queue.wait(timeout) else { return Ok(false) };
+        for _ in 0..batches {
+            let Some(batch) = self.queue.pop() else { break };
+            self.take(batch, sink)?;
+        }
+        if batches > 0 {
+            let horizon = self.progress.horizon;
+            self.pipeline.with_waits(sink, |waits, deliver| waits.deliver_due(horizon, deliver))?;
+            self.pipeline.look_for_stacks();
+            sink.caught_up(horizon)?;
+        }
+        self.do_periodic_work();
+        Ok(true)
+    }
+
+    fn take(&mut self, mut batch: Batch, sink: &mut dyn Sink) -> io::Result<()> {
+        self.progress = batch.progress;
+        let Progress { horizon, targets_ended, is_last, .. } = batch.progress;
+        self.pipeline.toggles.extend(self.control.take_toggles());
+        for doubt in batch.doubts {
+            self.pipeline.delivery.raise(doubt, sink);
+        }
+
+        // No record is held back twice, so that a clock which is set back stalls nothing.
+        let due = if is_last || targets_ended { u64::MAX } else { horizon.max(self.order.newest_held().unwrap_or(0)) };
+        self.order.pass(&mut batch.records, due);
+        for span in &batch.records.spans {
+            self.pipeline.take(span.time, span.origin, &batch.records.bytes[span.bytes.clone()], sink)?;
+        }
+        self.queue.recycle(batch.records);
+        for (tag, count) in batch.dropped {
+            self.pipeline.lose(tag, horizon, count, LossCause::Queue, sink)?;
+        }
+        self.pipeline.reach(horizon, sink)?;
+
+        if let Some(tuner) = &self.pipeline.tuner
+            && let Err(error) = self.control.set_dump_size(tuner.size())
+        {
+            self.pipeline.delivery.raise(drain::failure(error), sink);
+        }
+        Ok(())
+    }
+
+    fn do_periodic_work(&mut self) {
+        let has_unsettled = |pipeline: &Pipeline| pipeline.short_lived.as_ref().is_some_and(|stage| stage.unsettled() > 0);
+        if self.pipeline.reading.is_none() && self.settling.take_turn() && has_unsettled(&self.pipeline) {
+            let cpu_time = self.counted_cpu_time();
+            self.pipeline.reading = cpu_time.map(|cpu_time| CpuTimeReading { time: self.pipeline.clock.now(), cpu_time });
+        }
+        if self.clearing.as_mut().is_some_and(Periodic::take_turn) {
+            self.pipeline.delivery.stages.clear();
+        }
+        self.earlier_children.iter_mut().for_each(EarlierChildren::look_if_due);
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.stop();
+        if let Some(drain) = self.drain.take() {
+            _ = drain.join();
+        }
+    }
+}
