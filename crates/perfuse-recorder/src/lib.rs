@@ -37,5 +37,3 @@ pub use file::{FileOptions, FileSink, FlightSink};
 pub use live::{Config, Control, Rate, Recorder, Stacks, Summary};
 pub use model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip};
 pub use replay::{Replay, ReplayOptions, Replayed, Window};
-
-use live::existing;

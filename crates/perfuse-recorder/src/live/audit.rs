@@ -8,6 +8,9 @@ use perfuse::sample::Tally;
 use perfuse_records::doubt::{Doubt, Kind};
 use std::io;
 
+/// Less time than this, in nanoseconds, says nothing of an event.
+const NOTICEABLE: u64 = 10_000_000;
+
 /// What the kernel has counted of each stream of samples.
 #[derive(Debug)]
 pub(super) struct Totals<'a> {
@@ -59,7 +62,7 @@ impl<'a> Totals<'a> {
         Ok(())
     }
 
-    /// The doubt about an event that was not on the PMU for all of the targets' CPU time.
+    /// The doubt about an event that was not on the PMU for all of the targets' CPU time, or counted nothing there.
     pub(super) fn check_schedule(&self, index: usize, event: &EventInfo, cpu_time: Option<u64>) -> Option<Doubt> {
         if !streams::uses_pmu(event.attr()) {
             return None;
@@ -69,9 +72,12 @@ impl<'a> Totals<'a> {
         }
         // An event's parts, for kinds of core and sizes of dump, take turns.
         let running: u64 = self.of(index).map(|(_, tally)| tally.time_running().as_nanos() as u64).sum();
+        if running > NOTICEABLE && self.of(index).all(|(_, tally)| tally.count() == Some(0)) {
+            return Some(Doubt::new(Kind::EVENT_SILENT).event(event.name()).amount(running));
+        }
         let cpu_time = cpu_time?;
         let missing = cpu_time.saturating_sub(running);
-        (missing > cpu_time / 10 + 10_000_000).then(|| Doubt::new(Kind::SAMPLED_PART_TIME).event(event.name()).part(missing, cpu_time))
+        (missing > cpu_time / 10 + NOTICEABLE).then(|| Doubt::new(Kind::SAMPLED_PART_TIME).event(event.name()).part(missing, cpu_time))
     }
 }
 

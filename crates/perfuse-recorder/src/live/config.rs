@@ -219,8 +219,7 @@ impl Config {
         self
     }
 
-    /// How often the unwinder's caches are dropped, and the files that no process maps any more are closed. By default
-    /// they are kept, so that a file which is deleted meanwhile can still be named at the end.
+    /// How often the unwinder's caches are dropped. By default only those of files that nothing maps any more are.
     pub fn clear_period(mut self, period: Duration) -> Self {
         self.clear_period = Some(period);
         self

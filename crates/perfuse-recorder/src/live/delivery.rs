@@ -71,7 +71,7 @@ impl Delivery {
         self.has_seen_kernel = true;
         let is_described = self.kernel.is_some();
         let Some(kernel) = self.kernel.take().or_else(Kernel::find) else {
-            self.raise(Doubt::new(Kind::KERNEL_ADDRESSES_HIDDEN), sink);
+            self.raise(Doubt::new(Kind::KERNEL_NAMES_HIDDEN), sink);
             return Ok(());
         };
         if !is_described {

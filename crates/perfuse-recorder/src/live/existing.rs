@@ -9,7 +9,7 @@ use std::io;
 
 /// The process id of the kernel's own mappings.
 const KERNEL_PID: u32 = u32::MAX;
-pub(crate) const KERNEL_NAME: &str = "[kernel.kallsyms]";
+const KERNEL_NAME: &str = "[kernel.kallsyms]";
 
 /// The targets as they were just after the events were opened. It is read at once, as threads may end at any time.
 #[derive(Debug)]

@@ -18,7 +18,7 @@ mod config;
 mod control;
 mod delivery;
 mod drain;
-pub(crate) mod existing;
+mod existing;
 mod open;
 mod pipeline;
 mod priority;

@@ -269,7 +269,8 @@ impl Recorder {
             doubts.extend(audit::check_cpu_time(timer, &pipeline.delivery.summary.accounts[0], used));
         }
         let left_out = self.earlier_children.take().and_then(|children| children.finish(counted));
-        let is_explained = left_out.is_some() || pipeline.revoked.as_ref().and_then(RevokedExecs::doubt).is_some();
+        let is_silent = doubts.iter().any(|doubt| doubt.kind == Kind::EVENT_SILENT);
+let is_explained = is_silent || left_out.is_some() || pipeline.revoked.as_ref().and_then(RevokedExecs::doubt).is_some();
         doubts.extend(left_out);
         if pipeline.delivery.summary.samples() == 0 && !is_explained {
             doubts.push(Doubt::new(Kind::NO_SAMPLES));
@@ -318,6 +319,7 @@ impl Recorder {
             self.pipeline.look_for_stacks();
             sink.caught_up(horizon)?;
         }
+        self.pipeline.delivery.stages.release(sink);
         self.do_periodic_work();
         Ok(true)
     }

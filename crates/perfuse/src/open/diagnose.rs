@@ -21,6 +21,7 @@ pub(super) fn explain(request: &Request<'_>, error: io::Error) -> Error {
         .or_else(|| matches!(errno, libc::EACCES | libc::EPERM).then(|| permission::refused(request)))
         .or_else(|| limit(request, errno))
         .or_else(|| options::contradiction(&request.attr))
+        .or_else(|| topdown(request, errno))
         .or_else(|| group(request, errno))
         .or_else(|| options::culprit(request, errno))
         .unwrap_or_else(|| event(request, &error));
@@ -112,6 +113,17 @@ fn limit(request: &Request<'_>, errno: i32) -> Option<Cause> {
         }
         _ => None,
     }
+}
+
+fn topdown(request: &Request<'_>, errno: i32) -> Option<Cause> {
+    if errno != libc::EINVAL || !crate::event::is_topdown_metric(&request.attr) {
+        return None;
+    }
+    if request.attr.sample_period != 0 {
+        return Some((UnsupportedOption, "topdown events can be counted but not sampled; leave sampling out".into()));
+    }
+    let why = "it counts only in a group that slots leads; add that first, or use `event::parse_list`, which does";
+    request.group.is_none().then(|| (InvalidGroup, why.into()))
 }
 
 fn no_breakpoint_slot() -> Cause {

@@ -121,6 +121,10 @@ if error.raw_os_error() != Some(libc::EACCES) || self.attr.exclude_user() || nee
             {
                 Err(diagnose::explain(self, error))
             }
+            Err(second) if second.kind() == ErrorKind::UnsupportedOption && self.attr.precise_ip() > 0 => {
+                let message = format!("{second}. On AMD, precise events need kernel mode: {}", kernel_mode_cure());
+                Err(Error::new(second.kind(), message).with_errno(second.raw_os_error()))
+            }
             Err(second) => Err(second),
         }
     }

@@ -68,3 +68,21 @@ fn busy_children_that_exist_already_are_named_as_the_cause() {
     assert_noted(&report, "children that were started before the recording are not sampled");
     assert_noted(&report, &format!("rec_forever ({child})"));
 }
+
+#[testkit::test(Tool("cc"))]
+fn a_deleted_program_is_closed_once_it_has_ended_and_keeps_its_names() {
+    testkit::cc("gone", testkit::SPLIT_C, &[]);
+    let script = "./gone 0.1; while [ ! -e stop ]; do sleep 0.1; done";
+    let mut recorder = Running::start(perfuse("record sh -c").arg(script));
+    let is_open = || {
+        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", recorder.pid())).unwrap().flatten();
+        let mut files = descriptors.filter_map(|entry| std::fs::read_link(entry.path()).ok());
+        files.any(|file| file.file_name().is_some_and(|name| name == "gone" || name == "gone (deleted)"))
+    };
+    testkit::wait_until("the recorder has opened the program", is_open);
+    std::fs::remove_file("gone").unwrap();
+    testkit::wait_until("the recorder has closed it", || !is_open());
+    stop_forever();
+    assert!(recorder.wait().success());
+    assert!(samples_of(&report(""), "symbol", "sixty") > 10.0);
+}

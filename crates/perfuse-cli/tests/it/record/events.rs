@@ -80,7 +80,7 @@ fn samples_and_losses_add_up_under_a_flood() {
     let (calm, flooded) = (report("-i calm.data"), report(""));
     assert!(calm["lost"] == 0 && number(&flooded["lost"]) > 0.0);
     assert_near("events", number(&flooded["samples"]) + number(&flooded["lost"]), number(&calm["samples"]), 20.0);
-    assert_says(&done, "were lost");
+    assert_says(&done, "lost because a ring was full");
 }
 
 #[testkit::workload]

@@ -93,10 +93,14 @@ kinds! {
         let processes = doubt.amount.unwrap_or(0);
         format!("the mappings of {processes} running processes may not be read, so their code has no names")
     };
-    /// This user may not know where the kernel's code is.
-    KERNEL_ADDRESSES_HIDDEN = "kernel_addresses_hidden", Missing,
-        [advice("run with CAP_SYSLOG, or set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1")],
-        |_| "kernel frames have no names, as /proc/kallsyms hides its addresses".into();
+    /// A hardware event counted nothing in this many nanoseconds on the PMU.
+    EVENT_SILENT = "event_silent", Skewed, [advice("sample cpu-clock, which needs no PMU")], |doubt| {
+        format!(
+            "there are no samples, as nothing was counted in {}: the event never happened, or the PMU does not count \
+             it, as in some virtual machines",
+            nanoseconds(doubt)
+        )
+    };
 }
 
 const KERNEL_MODE: Cure = advice("set kernel.perf_event_paranoid=1, or run with CAP_PERFMON");

@@ -28,9 +28,7 @@ fn bpf(command: i32, attr: &[u64]) -> i32 {
 fn create(command: i32, attr: &[u64]) -> OwnedFd {
     // Before Linux 5.11, maps and programs are charged to the same locked memory as rings, even for root. Later kernels
     // do not need the call to succeed.
-    let unlimited = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the pointer is to a limit.
-    unsafe { libc::setrlimit(libc::RLIMIT_MEMLOCK, &unlimited) };
+    _ = testkit::setrlimit(libc::RLIMIT_MEMLOCK as _, u64::MAX);
     // SAFETY: the commands that are passed return a new descriptor.
     unsafe { OwnedFd::from_raw_fd(bpf(command, attr)) }
 }
