@@ -31,6 +31,7 @@ mod file;
 mod live;
 pub mod model;
 mod replay;
+mod runtimes;
 mod stages;
 
 pub use file::{FileOptions, FileSink, FlightSink};

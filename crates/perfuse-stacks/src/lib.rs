@@ -51,3 +51,11 @@ pub use symbol::{Frame, Function, FunctionId, Symbol};
 pub use symbols::{Names, SourceFile, Symbolizer};
 pub use track::{Location, Mapping, Module, ModuleId, ModuleKind, Space, Tracker};
 pub use unwind::Unwinder;
+
+// What the recorder's runtimes are built on.
+#[doc(hidden)]
+pub use {
+    cfi::cpu::Registers,
+    elf::Export,
+    unwind::{Caller, GeneratedCode, MachineFrame, Observed, Region, StackMemory},
+};

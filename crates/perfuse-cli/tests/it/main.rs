@@ -5,6 +5,7 @@ mod common;
 mod doctor;
 mod install;
 mod lab;
+mod languages;
 mod list;
 mod producer;
 mod record;

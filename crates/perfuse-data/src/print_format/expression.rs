@@ -16,13 +16,31 @@ pub(super) enum Expression {
     Number(u64),
     Text(String),
     Field(Field),
-    Element { array: Field, index: Box<Self> },
-    Binary { operator: &'static str, left: Box<Self>, right: Box<Self> },
-    Choice { condition: Box<Self>, yes: Box<Self>, no: Box<Self> },
+    Element {
+        array: Field,
+        index: Box<Self>,
+    },
+    Binary {
+        operator: &'static str,
+        left: Box<Self>,
+        right: Box<Self>,
+    },
+    Choice {
+        condition: Box<Self>,
+        yes: Box<Self>,
+        no: Box<Self>,
+    },
     /// `__print_symbolic`.
-    Symbol { value: Box<Self>, names: Vec<Name> },
+    Symbol {
+        value: Box<Self>,
+        names: Vec<Name>,
+    },
     /// `__print_flags`.
-    Flags { value: Box<Self>, separator: String, names: Vec<Name> },
+    Flags {
+        value: Box<Self>,
+        separator: String,
+        names: Vec<Name>,
+    },
 }
 
 #[derive(Debug)]
@@ -59,7 +77,7 @@ impl<'a> Parser<'a> {
     pub(super) fn text(&mut self) -> Option<String> {
         self.eat("\"")?;
         let mut text = String::new();
-let mut characters = self.rest.chars();
+        let mut characters = self.rest.chars();
         loop {
             match characters.next()? {
                 '"' => {
@@ -79,7 +97,7 @@ let mut characters = self.rest.chars();
         let yes = self.expression(depth + 1)?;
         self.eat(":")?;
         let no = self.expression(depth + 1)?;
-Some(Expression::Choice { condition: condition.into(), yes: yes.into(), no: no.into() })
+        Some(Expression::Choice { condition: condition.into(), yes: yes.into(), no: no.into() })
     }
 
     fn binary(&mut self, weakest: u8, mut depth: u32) -> Option<Expression> {
@@ -199,8 +217,12 @@ impl Expression {
                     _ => None,
                 }
             }
-            Self::Binary { operator, left, right } => apply(operator, left.number(raw, order)?, right.number(raw, order)?),
-            Self::Choice { condition, yes, no } => if condition.number(raw, order)? != 0 { yes } else { no }.number(raw, order),
+            Self::Binary { operator, left, right } => {
+                apply(operator, left.number(raw, order)?, right.number(raw, order)?)
+            }
+            Self::Choice { condition, yes, no } => {
+                if condition.number(raw, order)? != 0 { yes } else { no }.number(raw, order)
+            }
             Self::Text(_) | Self::Symbol { .. } | Self::Flags { .. } => None,
         }
     }
@@ -210,7 +232,9 @@ impl Expression {
         match self {
             Self::Text(text) => Some(text.clone()),
             Self::Field(field) => field.value(raw, order).map(|value| value.to_string()),
-            Self::Choice { condition, yes, no } => if condition.number(raw, order)? != 0 { yes } else { no }.text(raw, order),
+            Self::Choice { condition, yes, no } => {
+                if condition.number(raw, order)? != 0 { yes } else { no }.text(raw, order)
+            }
             Self::Symbol { value, names } => {
                 let value = value.number(raw, order)?;
                 let name = names.iter().find(|name| name.number == value);

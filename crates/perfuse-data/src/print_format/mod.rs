@@ -48,8 +48,8 @@ impl PrintFormat {
         let mut parser = Parser { format, rest: Some(line).filter(|line| line.len() <= LONGEST)? };
         let template = parser.text()?;
         let mut pieces = Vec::new();
-let mut literal = String::new();
-let mut rest = &template[..];
+        let mut literal = String::new();
+        let mut rest = &template[..];
         while let Some((before, after)) = rest.split_once('%') {
             literal.push_str(before);
             rest = after;
@@ -59,7 +59,11 @@ let mut rest = &template[..];
             } else {
                 parser.eat(",")?;
                 let conversion = Conversion::take(&mut rest, long_bits)?;
-                pieces.push(Piece { before: std::mem::take(&mut literal), conversion, argument: parser.expression(0)? });
+                pieces.push(Piece {
+                    before: std::mem::take(&mut literal),
+                    conversion,
+                    argument: parser.expression(0)?,
+                });
             }
         }
         parser.rest.trim().is_empty().then(|| Self { pieces, end: literal + rest, order })
@@ -84,9 +88,9 @@ impl Conversion {
             run
         };
         let flags = run("-0#+ ");
-let width = run("0123456789");
-let dot = run(".");
-let precision = run("0123456789");
+        let width = run("0123456789");
+        let dot = run(".");
+        let precision = run("0123456789");
         let number = |digits: &str| if digits.is_empty() { Some(0) } else { digits.parse().ok() };
         let bits = match run("hlLzZt") {
             "hh" => 8,
@@ -107,7 +111,7 @@ let precision = run("0123456789");
 
     fn apply(&self, argument: &Expression, raw: &[u8], order: ByteOrder) -> Option<String> {
         let width = usize::from(self.width);
-let has = |flag| self.flags.contains(flag);
+        let has = |flag| self.flags.contains(flag);
         let text = match self.letter {
             's' => argument.text(raw, order)?.chars().take(self.precision.map_or(usize::MAX, usize::from)).collect(),
             'c' => char::from(argument.number(raw, order)? as u8).to_string(),
@@ -117,7 +121,7 @@ let has = |flag| self.flags.contains(flag);
             letter => {
                 let high = argument.number(raw, order)? << (64 - self.bits);
                 let value = high >> (64 - self.bits);
-let signed = high as i64 >> (64 - self.bits);
+                let signed = high as i64 >> (64 - self.bits);
                 let prefix = |prefix| if has('#') && value != 0 { prefix } else { "" };
                 let (prefix, digits) = match letter {
                     'u' => ("", value.to_string()),

@@ -16,7 +16,13 @@ pub(super) struct Tallies {
 
 impl Tallies {
     pub(super) fn new(per_thread: bool) -> Self {
-        Self { totals: ByCpu::default(), readings: FxHashMap::default(), per_thread, shortest_period: u64::MAX, longest_period: 0 }
+        Self {
+            totals: ByCpu::default(),
+            readings: FxHashMap::default(),
+            per_thread,
+            shortest_period: u64::MAX,
+            longest_period: 0,
+        }
     }
 
     /// Takes a sample, and returns its CPU's totals. Without `counts` the timebase grows by `period`.

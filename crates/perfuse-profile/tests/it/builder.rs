@@ -93,7 +93,10 @@ fn interpreted_frames_stand_among_native_ones() {
     let (mut builder, mut context) = (Builder::new(&Options::new()), app());
     let (runtime, function, file) = ("python".into(), "Parser.parse".into(), Some("parser.py".into()));
     let mut stack = in_lib(&[0x1010, 0x1021]);
-    stack.frames.insert(1, context.intern(InterpretedFrame { runtime, function, file, line: Some(7) }));
+    stack.frames.insert(
+        1,
+        context.intern(InterpretedFrame { runtime, function, file, first_line: Some(3), line: Some(7) }).unwrap(),
+    );
     add(&mut builder, &context, &stack, None);
     assert_eq!(folded(&builder.finish(&context, Vec::new())), "app;lib+0x20;Parser.parse;lib+0x10 1\n");
 }

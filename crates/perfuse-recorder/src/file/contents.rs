@@ -2,7 +2,8 @@
 
 use super::encode::{id_of, stored_attr};
 use super::{FileOptions, NAMES};
-use crate::{Context, Sample};
+use crate::model::{Context, Frame, InterpretedId, Sample};
+use crate::stages::stored_frames;
 use perfuse::sample::Clock;
 use perfuse::system;
 use perfuse_data::{Attachment, BuildId, ClockReference, Event, Header, Writer};
@@ -28,13 +29,19 @@ pub(super) struct Contents {
     locations: FxHashSet<Location>,
     /// The modules of those that have.
     released: FxHashSet<ModuleId>,
+    interpreted: FxHashSet<InterpretedId>,
     times: Option<RangeInclusive<u64>>,
 }
 
 impl Contents {
     pub(super) fn add(&mut self, sample: &Sample, context: &Context) {
         self.add_time(sample.time.unwrap_or(0));
-        self.locations.extend(sample.stack.frames.iter().filter_map(|&frame| context.locate(sample.pid(), frame)));
+        for &frame in &sample.stack.frames {
+            match frame {
+                Frame::Interpreted(id) => drop(self.interpreted.insert(id)),
+                _ => self.locations.extend(context.locate(sample.pid(), frame)),
+            }
+        }
     }
 
     pub(super) fn add_time(&mut self, time: u64) {
@@ -46,10 +53,12 @@ impl Contents {
     pub(super) fn merge(&mut self, other: &Self) {
         self.locations.extend(&other.locations);
         self.released.extend(&other.released);
+        self.interpreted.extend(&other.interpreted);
     }
 
     pub(super) fn size(&self) -> usize {
-        self.locations.capacity() * size_of::<Location>() + self.released.capacity() * size_of::<ModuleId>()
+        self.locations.capacity() * size_of::<Location>()
+            + (self.released.capacity() + self.interpreted.capacity()) * size_of::<u32>()
     }
 
     /// Removes and returns the locations in these modules, which the caller must name.
@@ -82,6 +91,10 @@ impl Contents {
         }
         names.add(tracker, self.locations.iter().copied().filter(|location| !is_left_to_reader(location)));
         header.attachments.push(Attachment::new(NAMES, names.encode()));
+        if !self.interpreted.is_empty() {
+            let described = stored_frames::encode(context, self.interpreted.iter().copied());
+            header.attachments.push(Attachment::new(stored_frames::LANGUAGES, described));
+        }
 
         let modules = self.locations.iter().map(|location| location.module()).chain(self.released.iter().copied());
         header.build_ids.extend(build_ids(modules.filter(|&module| !is_kernel(module)).map(|id| tracker.module(id))));

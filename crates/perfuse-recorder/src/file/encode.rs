@@ -1,7 +1,7 @@
 //! From the model to the records of a `perf.data`.
 
 use crate::model::{Context, EventInfo, Frame, Loss, Sample, Stack};
-use crate::stages::stored_status;
+use crate::stages::{stored_frames, stored_status};
 use perfuse_records::{CpuMode, Layout, Lost, RawRecord, Record, SampleBuilder, SampleId};
 use perfuse_stacks::{Status, Tracker};
 use perfuse_sys::*;
@@ -55,18 +55,18 @@ impl Encoder {
 
     /// Appends a record for each of the sample's values.
     pub(super) fn sample(&mut self, sample: &Sample, out: &mut Vec<u8>) -> io::Result<()> {
-        self.fill_chain(sample.stack)?;
+        self.fill_chain(sample.stack);
         let status = if self.chain.len() > MAX_CHAIN { Status::Truncated } else { sample.stack.status };
         self.chain.truncate(MAX_CHAIN);
         let is_exact = sample.record.is_some_and(|record| record.is_exact_ip());
         let exact = if is_exact { PERF_RECORD_MISC_EXACT_IP } else { 0 };
-        let leaf = sample.stack.leaf();
+        let leaf = sample.stack.frames.iter().find(|frame| frame.mode().is_some());
         for value in sample.values {
             SampleBuilder::new()
                 .misc(stored_status::encode(sample.stack, status) | exact)
-                .cpu_mode(leaf.mode().unwrap_or(CpuMode::User))
+                .cpu_mode(leaf.and_then(|leaf| leaf.mode()).unwrap_or(CpuMode::User))
                 .id(id_of(value.event))
-                .ip(leaf.address().unwrap_or(0))
+                .ip(leaf.and_then(|leaf| leaf.address()).unwrap_or(0))
                 .thread(sample.pid().unwrap_or(u32::MAX), sample.task.map_or(u32::MAX, |task| task.tid))
                 .time(sample.time.unwrap_or(0))
                 .cpu(sample.cpu.unwrap_or(u32::MAX))
@@ -80,23 +80,25 @@ impl Encoder {
         Ok(())
     }
 
-    /// A context marker comes before each instruction, which is how a chain tells it from a return address.
-    fn fill_chain(&mut self, stack: &Stack) -> io::Result<()> {
+    /// A context marker comes before each instruction, which is how a chain tells it from a return address, and before
+    /// the interpreted frames that the instruction runs.
+    fn fill_chain(&mut self, stack: &Stack) {
         self.chain.clear();
+        let mut after_machine_code = 0;
         for frame in &stack.frames {
             match *frame {
-                Frame::Instruction { mode, address } => self.chain.extend([context_marker(mode), address]),
-                Frame::Return { address, .. } => self.chain.push(address),
-                Frame::Marker(_) => {}
-                Frame::Interpreted(_) => {
-                    return Err(io::Error::new(
-                        io::ErrorKind::Unsupported,
-                        "a recording holds only machine code's frames",
-                    ));
+                Frame::Instruction { mode, address } => {
+                    self.chain.insert(after_machine_code, context_marker(mode));
+                    self.chain.push(address);
                 }
+                Frame::Return { address, .. } => self.chain.push(address),
+                Frame::Interpreted(id) => self.chain.push(stored_frames::address_of(id)),
+                Frame::Marker(_) => {}
+            }
+            if frame.mode().is_some() {
+                after_machine_code = self.chain.len();
             }
         }
-        Ok(())
     }
 
     /// Appends a record that is no sample.

@@ -142,6 +142,10 @@ impl Sink for FlightSink {
         self.encoder.sample(sample, &mut self.current.records)
     }
 
+    fn keeps_runtime_frames(&self) -> bool {
+        true
+    }
+
     fn record(&mut self, record: &Record<'_>, origin: SampleId, _: &Context) -> io::Result<()> {
         self.advance(origin.time.unwrap_or(0));
         self.encoder.record(record, origin, &mut self.current.records)

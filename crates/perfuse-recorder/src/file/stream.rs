@@ -105,6 +105,10 @@ impl Sink for FileSink {
         self.write_scratch()
     }
 
+    fn keeps_runtime_frames(&self) -> bool {
+        true
+    }
+
     fn record(&mut self, record: &Record<'_>, origin: SampleId, _: &Context) -> io::Result<()> {
         self.scratch.clear();
         self.encoder.record(record, origin, &mut self.scratch)?;

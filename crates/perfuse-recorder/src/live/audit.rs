@@ -31,7 +31,13 @@ impl<'a> Totals<'a> {
 
     /// A loss is announced with the next record that fits, whichever event's that is, so the last ones are not announced
     /// at all. The totals have them all, by event.
-    pub(super) fn settle_losses(&self, delivery: &mut Delivery, ring_was_full: bool, time: u64, sink: &mut dyn Sink) -> io::Result<()> {
+    pub(super) fn settle_losses(
+        &self,
+        delivery: &mut Delivery,
+        ring_was_full: bool,
+        time: u64,
+        sink: &mut dyn Sink,
+    ) -> io::Result<()> {
         let side_band = self.samplers.side_band.lost().map_or(0, |lost| lost.records());
         delivery.summary.side_band_lost = delivery.summary.side_band_lost.max(side_band);
         let announced = delivery.summary.lost();
@@ -77,7 +83,8 @@ impl<'a> Totals<'a> {
         }
         let cpu_time = cpu_time?;
         let missing = cpu_time.saturating_sub(running);
-        (missing > cpu_time / 10 + NOTICEABLE).then(|| Doubt::new(Kind::SAMPLED_PART_TIME).event(event.name()).part(missing, cpu_time))
+        (missing > cpu_time / 10 + NOTICEABLE)
+            .then(|| Doubt::new(Kind::SAMPLED_PART_TIME).event(event.name()).part(missing, cpu_time))
     }
 }
 
@@ -86,7 +93,8 @@ pub(super) fn check_cpu_time(timer: Timer, account: &Account, cpu_time: u64) -> 
     let sampled = (account.periods() + account.estimated).saturating_mul(timer.period);
     let missing = cpu_time.checked_sub(sampled)?;
     let kind = if timer.is_user_only { Kind::KERNEL_TIME_UNSAMPLED } else { Kind::TIME_UNSAMPLED };
-    (missing > cpu_time / 20 + timer.period.saturating_mul(5)).then(|| Doubt::new(kind).event(&account.event).part(missing, cpu_time))
+    (missing > cpu_time / 20 + timer.period.saturating_mul(5))
+        .then(|| Doubt::new(kind).event(&account.event).part(missing, cpu_time))
 }
 
 #[cfg(test)]

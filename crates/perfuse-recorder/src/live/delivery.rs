@@ -57,7 +57,13 @@ impl Delivery {
 
     /// perf takes a file without the kernel's own mapping for one whose user may not see it, even if no sample is there.
     pub(super) fn describe_kernel(&mut self, sink: &mut dyn Sink) -> io::Result<()> {
-        if self.stages.context.events().iter().all(|event| event.attr().exclude_kernel() || event.unit() == Unit::OffCpuTime) {
+        if self
+            .stages
+            .context
+            .events()
+            .iter()
+            .all(|event| event.attr().exclude_kernel() || event.unit() == Unit::OffCpuTime)
+        {
             return Ok(());
         }
         let Some(kernel) = Kernel::find() else { return Ok(()) };
@@ -87,12 +93,17 @@ impl Delivery {
         let account = &mut self.summary.accounts[sample.values[0].event];
         account.delivered += 1;
         account.not_unwound += u64::from(sample.stack.skipped == Some(Skip::QueueFull));
-        sink.sample(sample, &self.stages.context)
+        self.stages.deliver(sample, sink)
     }
 
     fn derived_sample(&mut self, moment: Moment, value: Value, stack: &Stack, sink: &mut dyn Sink) -> io::Result<()> {
         let values = [value];
-        let sample = Sample { task: Some(moment.task), cpu: Some(moment.cpu), time: Some(moment.time), ..Sample::new(&values, stack) };
+        let sample = Sample {
+            task: Some(moment.task),
+            cpu: Some(moment.cpu),
+            time: Some(moment.time),
+            ..Sample::new(&values, stack)
+        };
         self.sample(&sample, sink)
     }
 

@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 
 /// How often to look for CPUs that have come online.
 const HOTPLUG_PERIOD: Duration = Duration::from_millis(250);
+/// The read period while a process has a runtime, whose memory changes under the samples that refer to it.
+const PROMPT_PERIOD: Duration = Duration::from_millis(5);
 /// The least room beyond the queue's limit for samples without stacks, and again for other records.
 const RESERVE: usize = 4 << 20;
 
@@ -57,7 +59,8 @@ impl Drain {
 
             let Samplers { samples, side_band } = &mut self.samplers;
             let samples_go_on = end.is_none() && self.copier.empty(samples, 0, Some(&mut levels), &mut batch);
-            side_band_goes_on = side_band_goes_on && self.copier.empty(side_band, samples.events().len(), None, &mut batch);
+            side_band_goes_on =
+                side_band_goes_on && self.copier.empty(side_band, samples.events().len(), None, &mut batch);
             if !samples_go_on {
                 end = batch.records.spans.iter().map(|span| span.time).chain([end.unwrap_or(now)]).max();
             }
@@ -87,8 +90,9 @@ impl Drain {
         ];
         let mut watched: Vec<_> =
             descriptors.into_iter().flatten().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let period = if self.queue.is_prompt() { self.period.min(PROMPT_PERIOD) } else { self.period };
         // A signal only makes the pass an early one.
-        _ = rustix::event::poll(&mut watched, Timespec::try_from(self.period).ok().as_ref());
+        _ = rustix::event::poll(&mut watched, Timespec::try_from(period).ok().as_ref());
         if !watched[0].revents().is_empty() {
             _ = rustix::io::read(&self.requests, &mut [0; 8]);
         }
@@ -104,7 +108,9 @@ impl Drain {
     fn follow_cpus(&mut self, doubts: &mut Vec<Doubt>) {
         doubts.extend(self.samplers.side_band.follow_cpus().err().map(failure));
         match self.samplers.samples.follow_cpus() {
-            Ok(cpus) => doubts.extend(cpus.into_iter().map(|cpu| Doubt::new(Kind::CPU_SAMPLED_LATE).amount(cpu.into()))),
+            Ok(cpus) => {
+                doubts.extend(cpus.into_iter().map(|cpu| Doubt::new(Kind::CPU_SAMPLED_LATE).amount(cpu.into())))
+            }
             Err(error) => doubts.push(failure(error)),
         }
     }
@@ -134,7 +140,13 @@ impl Copier {
     }
 
     /// Takes all that is in a sampler's rings, and tells whether more can come.
-    fn empty(&mut self, sampler: &mut Sampler, first_stream: usize, levels: Option<&mut FillLevels>, batch: &mut Batch) -> bool {
+    fn empty(
+        &mut self,
+        sampler: &mut Sampler,
+        first_stream: usize,
+        levels: Option<&mut FillLevels>,
+        batch: &mut Batch,
+    ) -> bool {
         let records = match sampler.wait(Duration::ZERO) {
             Ok(Some(records)) => records,
             Ok(None) => return false,
@@ -188,7 +200,9 @@ impl Copier {
             Some((dump, capacity)) if capacity > 0 => {
                 let is_stripped = excess.is_some();
                 let used = (!is_stripped).then_some(dump.len());
-                batch.records.push_with(time, Tag { is_stripped, ..tag }, |out| compact(raw.bytes(), capacity, used, out));
+                batch
+                    .records
+                    .push_with(time, Tag { is_stripped, ..tag }, |out| compact(raw.bytes(), capacity, used, out));
             }
             _ => batch.records.push(time, tag, raw.bytes()),
         }
@@ -250,7 +264,7 @@ mod tests {
     #[test]
     fn only_a_ring_that_was_full_at_its_last_write_can_hide_a_loss() {
         let mut levels = FillLevels::default();
-let bytes = vec![0; 1 << 19];
+        let bytes = vec![0; 1 << 19];
         let mut pass = |chunks: &[(u32, usize)]| {
             levels.observe(chunks.iter().map(|&(cpu, size)| (Some(cpu), &bytes[..size])));
             levels.may_have_filled(1 << 20)
@@ -266,8 +280,8 @@ let bytes = vec![0; 1 << 19];
         let mut attr = perf_event_attr::default();
         attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_STACK_USER;
         let layout = Layout::new(&attr);
-let dump: Vec<u8> = (0..=255).collect();
-let mut record = Vec::new();
+        let dump: Vec<u8> = (0..=255).collect();
+        let mut record = Vec::new();
         SampleBuilder::new().ip(7).user_stack(&dump).encode(&layout, &mut record).unwrap();
         for (used, room) in [(Some(0), 8), (Some(13), 24), (Some(250), 256), (Some(256), 256), (None, 0)] {
             let mut out = vec![0; 8];

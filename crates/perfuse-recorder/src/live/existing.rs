@@ -117,11 +117,13 @@ impl Process {
             emit(&Record::Comm(Comm::new(self.pid, thread.tid, &thread.name)))?;
         }
         for mapping in self.mappings.iter().flatten() {
-            let mut record = Mmap::new(self.pid, mapping.start, mapping.end.saturating_sub(mapping.start), &mapping.path);
+            let mut record =
+                Mmap::new(self.pid, mapping.start, mapping.end.saturating_sub(mapping.start), &mapping.path);
             record.offset = mapping.offset;
             record.protection = mapping.protection;
             record.flags = mapping.flags;
-            record.file = FileId::Inode { major: mapping.major, minor: mapping.minor, inode: mapping.inode, generation: 0 };
+            record.file =
+                FileId::Inode { major: mapping.major, minor: mapping.minor, inode: mapping.inode, generation: 0 };
             emit(&Record::Mmap(record))?;
         }
         Ok(())

@@ -71,11 +71,15 @@ struct Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Purpose {
     /// An event that was asked for. If it `reads`, its samples have the counts of its group.
-    Sampled { reads: bool },
+    Sampled {
+        reads: bool,
+    },
     Follower,
     /// The first event again.
     SmallDumps,
-    Young { factor: u64 },
+    Young {
+        factor: u64,
+    },
     Leaving,
     CpuTime,
 }
@@ -257,7 +261,8 @@ impl<'a> Plan<'a> {
 
     fn young_factor(&self) -> Option<u64> {
         let first = &self.groups[0];
-        let applies = self.inherits && self.follows_tasks && self.has_few_places && is_clock(&first.leader) && !self.reads(first);
+        let applies =
+            self.inherits && self.follows_tasks && self.has_few_places && is_clock(&first.leader) && !self.reads(first);
         young::factor_for(self.pace(&first.leader).filter(|_| applies)?, system::max_sample_rate())
     }
 
@@ -289,7 +294,8 @@ impl<'a> Plan<'a> {
         let unwinds = self.stacks == Stacks::Unwind;
         let dump = if unwinds { self.config.dump_bytes.unwrap_or(MAX_DUMP) } else { 0 };
         let burst = if unwinds { BURST_BYTES_PER_SECOND } else { BURST_BYTES_PER_SECOND / 8 };
-        let of = |source: &Source| self.pace(&source.event).map_or(burst, |hertz| hertz * (u64::from(dump) + SAMPLE_BYTES));
+        let of =
+            |source: &Source| self.pace(&source.event).map_or(burst, |hertz| hertz * (u64::from(dump) + SAMPLE_BYTES));
         let sampled: u64 = self.asked_for().iter().filter(|source| source.purpose != Purpose::Follower).map(of).sum();
         sampled + if self.samples_leaving { burst } else { 0 }
     }
@@ -305,7 +311,8 @@ impl<'a> Plan<'a> {
             Purpose::SmallDumps => self.sample(builder, event, dumps.small).standby(),
             Purpose::Young { factor } => {
                 let multiply = |attr: &mut perf_event_attr| {
-                    let period = if attr.freq() { 1_000_000_000 / attr.sample_period.max(1) } else { attr.sample_period };
+                    let period =
+                        if attr.freq() { 1_000_000_000 / attr.sample_period.max(1) } else { attr.sample_period };
                     attr.set_freq(false);
                     attr.sample_period = period / factor;
                 };
@@ -326,10 +333,10 @@ impl<'a> Plan<'a> {
             Rate::Period(period) => builder.fields(fields).period(period),
         };
         let builder = match (self.stacks, self.config.kernel_frames) {
-(Stacks::None, false) => builder,
-(Stacks::None, true) => builder.kernel_callchain_only(),
-(_, false) => builder.user_callchain_only(),
-(_, true) => builder.callchain(),
+            (Stacks::None, false) => builder,
+            (Stacks::None, true) => builder.kernel_callchain_only(),
+            (_, false) => builder.user_callchain_only(),
+            (_, true) => builder.callchain(),
         };
         match register_mask().filter(|_| self.stacks == Stacks::Unwind) {
             Some(mask) => builder.user_registers(mask).user_stack(self.config.dump_bytes.unwrap_or(dump)),
@@ -346,7 +353,10 @@ impl<'a> Plan<'a> {
                 Purpose::Sampled { .. } => {
                     // Of an event's parts, those for a kind of core that was not chosen were never opened.
                     let own = parts.iter().filter(|part| part.source() == index);
-                    events.extend(own.min_by_key(|part| part.ids().is_empty()).map(|part| streams::sampled_event(&source.event, part)));
+                    events.extend(
+                        own.min_by_key(|part| part.ids().is_empty())
+                            .map(|part| streams::sampled_event(&source.event, part)),
+                    );
                     Role::Sampled { event: events.len() - 1 }
                 }
                 Purpose::SmallDumps => Role::Sampled { event: 0 },
@@ -359,8 +369,11 @@ impl<'a> Plan<'a> {
             let has_stacks = self.stacks != Stacks::None || self.config.kernel_frames;
             events.push(streams::off_cpu_event(has_stacks, self.config.clock));
         }
-        let mut streams: Vec<_> = parts.iter().map(|part| Stream { layout: *part.layout(), role: roles[part.source()] }).collect();
-        streams.extend(samplers.side_band.events().iter().map(|part| Stream { layout: *part.layout(), role: Role::SideBand }));
+        let mut streams: Vec<_> =
+            parts.iter().map(|part| Stream { layout: *part.layout(), role: roles[part.source()] }).collect();
+        streams.extend(
+            samplers.side_band.events().iter().map(|part| Stream { layout: *part.layout(), role: Role::SideBand }),
+        );
 
         let control = samplers.samples.control();
         let switches = switches(&control, sources);
@@ -371,7 +384,8 @@ impl<'a> Plan<'a> {
         };
         let cpu_time = (0..sources.len()).filter(times_tasks).map(|index| control.only(index)).collect();
         let ring = samplers.samples.ring_bytes() as u64;
-        let tuner = self.pace(first).filter(|_| switches.small_dumps.is_some()).map(|hertz| DumpTuner::new(ring, hertz));
+        let tuner =
+            self.pace(first).filter(|_| switches.small_dumps.is_some()).map(|hertz| DumpTuner::new(ring, hertz));
         self.doubts.extend_from_slice(samplers.samples.doubts());
         let Self { stacks, follows_tasks, samples_leaving, doubts, .. } = self;
         Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, follows_tasks, samples_leaving, doubts }

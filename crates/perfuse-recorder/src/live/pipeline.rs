@@ -10,12 +10,12 @@ use super::sizes::{DumpTuner, MAX_DUMP};
 use super::streams::{self, Role, Stream};
 use super::unsampled::RevokedExecs;
 use super::waits::{Deliver, Sighting, Waits};
-use crate::model::{Loss, LossCause, Sample, Sink, Skip, Stack, Task, Value};
-use crate::stages::Extent;
+use crate::model::{Frame, Loss, LossCause, Sample, Sink, Skip, Stack, Task, Value};
+use crate::stages::{Blocked, Extent};
 use perfuse::sample::Clock;
 use perfuse::system::BlockedThread;
 use perfuse_records::doubt::{Doubt, Kind};
-use perfuse_records::{Comm, RawRecord, Record};
+use perfuse_records::{Comm, CpuMode, RawRecord, Record};
 use perfuse_stacks::Status;
 use std::collections::VecDeque;
 use std::io;
@@ -119,7 +119,14 @@ impl Pipeline {
     }
 
     /// Accounts for records of a stream that will never come.
-    pub(super) fn lose(&mut self, tag: Tag, time: u64, records: u64, cause: LossCause, sink: &mut dyn Sink) -> io::Result<()> {
+    pub(super) fn lose(
+        &mut self,
+        tag: Tag,
+        time: u64,
+        records: u64,
+        cause: LossCause,
+        sink: &mut dyn Sink,
+    ) -> io::Result<()> {
         let role = self.streams[tag.stream as usize].role;
         let Some(event) = role.event() else {
             self.delivery.summary.side_band_lost += records;
@@ -161,9 +168,13 @@ impl Pipeline {
         let Some(event) = role.event() else { return Ok(()) };
         let task = Task { pid: record.pid().unwrap_or(0), tid: record.tid().unwrap_or(0) };
         let stages = &mut self.delivery.stages;
-        let skipped = if sink.wants(task.pid, &stages.context) { tag.is_stripped.then_some(Skip::QueueFull) } else { Some(Skip::Unwanted) };
+        let skipped = if sink.wants(task.pid, &stages.context) {
+            tag.is_stripped.then_some(Skip::QueueFull)
+        } else {
+            Some(Skip::Unwanted)
+        };
         let extent = if skipped.is_some() || self.stacks == Stacks::None { Extent::Kernel } else { Extent::Whole };
-        let dump_needed = stages.unwind(event, record, extent, &mut self.stack);
+        let dump_needed = stages.unwind(event, record, None, extent, &mut self.stack);
         self.stack.skipped = skipped;
 
         let stated_period = match role {
@@ -188,7 +199,8 @@ impl Pipeline {
         }
         let values = [Value { event, amount: streams::period_of(&stages.context.events()[event], stated_period) }];
         let cpu = record.cpu().unwrap_or(tag.cpu);
-        let sample = Sample { task: Some(task), cpu: Some(cpu), time: Some(time), ..Sample::of(record, &values, &self.stack) };
+        let sample =
+            Sample { task: Some(task), cpu: Some(cpu), time: Some(time), ..Sample::of(record, &values, &self.stack) };
         self.delivery.sample(&sample, sink)
     }
 
@@ -199,13 +211,18 @@ impl Pipeline {
         waits.look_for_stacks(|task| {
             let thread = BlockedThread::find(task.tid)?;
             let length = thread.read_stack(&mut self.dump).ok()?;
+            let mut probed = Vec::new();
+            let probe = self.delivery.stages.runtimes().probe(task.pid);
+            let is_probed = probe.is_some_and(|probe| probe.read(task.tid, thread.sp, &mut probed));
             let time = self.clock.now();
             if !thread.still_waits() {
                 return None;
             }
-            let mut stack = self.delivery.stages.unwind_blocked(task.pid, thread.pc, thread.sp, &self.dump[..length]);
+            let probed = is_probed.then_some(&probed[..]);
+            let blocked = Blocked { task, pc: thread.pc, sp: thread.sp, dump: &self.dump[..length], probed };
+            let mut stack = self.delivery.stages.unwind_blocked(blocked);
             if self.stacks == Stacks::None {
-                stack = Stack::new(vec![stack.leaf()], Status::None);
+                stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: thread.pc }], Status::None);
             }
             Some(Sighting { time, stack })
         });

@@ -20,7 +20,8 @@ pub(super) fn raise() {
     }
     let mut attr = SchedAttr::default();
     // SAFETY: the structure is the kernel's first version of `sched_attr`, and outlives the call.
-    let result = unsafe { libc::syscall(libc::SYS_sched_getattr, 0usize, &raw mut attr, size_of::<SchedAttr>(), 0usize) };
+    let result =
+        unsafe { libc::syscall(libc::SYS_sched_getattr, 0usize, &raw mut attr, size_of::<SchedAttr>(), 0usize) };
     if result != 0 || attr.policy != 0 {
         return;
     }

@@ -58,6 +58,7 @@ struct State {
     is_stopping: bool,
     is_woken: bool,
     is_closed: bool,
+    is_prompt: bool,
 }
 
 #[derive(Debug, Default)]
@@ -81,6 +82,15 @@ impl Queue {
     /// Makes the next pass the last.
     pub(super) fn stop(&self) {
         self.lock().is_stopping = true;
+    }
+
+    /// Says whether records must be read soon after they are written, and returns whether that is news.
+    pub(super) fn set_prompt(&self, is_prompt: bool) -> bool {
+        std::mem::replace(&mut self.lock().is_prompt, is_prompt) != is_prompt
+    }
+
+    pub(super) fn is_prompt(&self) -> bool {
+        self.lock().is_prompt
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -108,7 +108,18 @@ impl Recorder {
                 return Err(error);
             }
         };
-        let Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, follows_tasks, samples_leaving, doubts } = opened;
+        let Opened {
+            samplers,
+            streams,
+            events,
+            switches,
+            cpu_time,
+            stacks,
+            tuner,
+            follows_tasks,
+            samples_leaving,
+            doubts,
+        } = opened;
 
         let clock = config.clock;
         let start = clock.now();
@@ -260,7 +271,8 @@ impl Recorder {
         let totals = Totals::read(samplers, &pipeline.streams);
         totals.settle_losses(&mut pipeline.delivery, self.progress.ring_was_full, time, sink)?;
         let events = pipeline.delivery.stages.context.events().iter().enumerate();
-        let mut doubts: Vec<_> = events.filter_map(|(index, event)| totals.check_schedule(index, event, counted)).collect();
+        let mut doubts: Vec<_> =
+            events.filter_map(|(index, event)| totals.check_schedule(index, event, counted)).collect();
 
         if let Some((timer, counted)) = self.timer.zip(counted) {
             let used = self.stated_cpu_time.unwrap_or(counted);
@@ -270,7 +282,8 @@ impl Recorder {
         }
         let left_out = self.earlier_children.take().and_then(|children| children.finish(counted));
         let is_silent = doubts.iter().any(|doubt| doubt.kind == Kind::EVENT_SILENT);
-let is_explained = is_silent || left_out.is_some() || pipeline.revoked.as_ref().and_then(RevokedExecs::doubt).is_some();
+        let is_explained =
+            is_silent || left_out.is_some() || pipeline.revoked.as_ref().and_then(RevokedExecs::doubt).is_some();
         doubts.extend(left_out);
         if pipeline.delivery.summary.samples() == 0 && !is_explained {
             doubts.push(Doubt::new(Kind::NO_SAMPLES));
@@ -320,6 +333,9 @@ let is_explained = is_silent || left_out.is_some() || pipeline.revoked.as_ref().
             sink.caught_up(horizon)?;
         }
         self.pipeline.delivery.stages.release(sink);
+        if self.queue.set_prompt(self.pipeline.delivery.stages.runtimes().any()) {
+            self.request_pass();
+        }
         self.do_periodic_work();
         Ok(true)
     }
@@ -353,10 +369,12 @@ let is_explained = is_silent || left_out.is_some() || pipeline.revoked.as_ref().
     }
 
     fn do_periodic_work(&mut self) {
-        let has_unsettled = |pipeline: &Pipeline| pipeline.short_lived.as_ref().is_some_and(|stage| stage.unsettled() > 0);
+        let has_unsettled =
+            |pipeline: &Pipeline| pipeline.short_lived.as_ref().is_some_and(|stage| stage.unsettled() > 0);
         if self.pipeline.reading.is_none() && self.settling.take_turn() && has_unsettled(&self.pipeline) {
             let cpu_time = self.counted_cpu_time();
-            self.pipeline.reading = cpu_time.map(|cpu_time| CpuTimeReading { time: self.pipeline.clock.now(), cpu_time });
+            self.pipeline.reading =
+                cpu_time.map(|cpu_time| CpuTimeReading { time: self.pipeline.clock.now(), cpu_time });
         }
         if self.clearing.as_mut().is_some_and(Periodic::take_turn) {
             self.pipeline.delivery.stages.clear();

@@ -140,7 +140,8 @@ mod tests {
 
     #[test]
     fn a_share_is_of_one_events_samples() {
-        let summary = Summary { accounts: vec![account("many", 9000, 0), account("few", 25, 75)], ..Summary::default() };
+        let summary =
+            Summary { accounts: vec![account("many", 9000, 0), account("few", 25, 75)], ..Summary::default() };
         assert_eq!(summary.doubts(), [Doubt::new(Kind::LOST).event("few").part(75, 100)]);
     }
 

@@ -2,8 +2,8 @@
 
 use perfuse::Target;
 use perfuse::system::{self, TaskStat};
-use perfuse_records::{Printable, Record};
 use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_records::{Printable, Record};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -42,9 +42,7 @@ impl EarlierChildren {
         if targets.is_empty() {
             return None;
         }
-        let describe = |pid| {
-            Some(Child { pid, name: system::thread_name(pid)?, before: cpu_time_of(pid)?, used: 0 })
-        };
+        let describe = |pid| Some(Child { pid, name: system::thread_name(pid)?, before: cpu_time_of(pid)?, used: 0 });
         let others = system::descendants(&targets).into_iter().filter(|&pid| pid != std::process::id());
         let children: Vec<_> = others.filter_map(describe).collect();
         let before = children.iter().map(|child| child.before).sum();

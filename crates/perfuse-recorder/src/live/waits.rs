@@ -92,7 +92,18 @@ struct Terms {
 
 impl Thread {
     fn new(task: Task, state: State) -> Self {
-        Self { task, cpu: 0, state, since: 0, accounted: 0, unsampled: 0, left_at: None, sighting: None, looks: 0, last_sample: None }
+        Self {
+            task,
+            cpu: 0,
+            state,
+            since: 0,
+            accounted: 0,
+            unsampled: 0,
+            left_at: None,
+            sighting: None,
+            looks: 0,
+            last_sample: None,
+        }
     }
 
     fn waits(&self) -> bool {
@@ -186,7 +197,14 @@ impl Waits {
         thread.left_at = Some(stack.clone());
     }
 
-    pub(super) fn switched_out(&mut self, tid: u32, cpu: u32, time: u64, preempted: bool, deliver: Deliver) -> io::Result<()> {
+    pub(super) fn switched_out(
+        &mut self,
+        tid: u32,
+        cpu: u32,
+        time: u64,
+        preempted: bool,
+        deliver: Deliver,
+    ) -> io::Result<()> {
         let Some(thread) = self.threads.get_mut(&tid) else { return Ok(()) };
         thread.cpu = cpu;
         if !thread.waits() {
@@ -334,7 +352,8 @@ mod tests {
         waits.leaving(7, 9, &stack(1));
         leave(&mut waits, 10);
         delivered(|deliver| waits.switched_out(8, 0, 10, false, deliver));
-        let pieces = [PIECE / 2, PIECE + 10, PIECE + 20].map(|now| delivered(|deliver| waits.deliver_due(now, deliver)));
+        let pieces =
+            [PIECE / 2, PIECE + 10, PIECE + 20].map(|now| delivered(|deliver| waits.deliver_due(now, deliver)));
         assert_eq!(pieces, [vec![], vec![Wait(PIECE, Some(1))], vec![]]);
         assert_eq!(resume(&mut waits, PIECE + 50), [Wait(40, Some(1))]);
     }

@@ -1,9 +1,8 @@
 //! What gives a sample's numbers their meaning.
 
-use super::{EventInfo, Frame, InterpretedFrame, InterpretedId};
+use super::{EventInfo, Frame, InterpretedFrame, InterpretedFrames, InterpretedId};
 use perfuse_records::{CpuMode, Record};
 use perfuse_stacks::{Location, Space, Tracker};
-use rustc_hash::FxHashMap;
 
 /// A process that no record can describe.
 const NO_PROCESS: u32 = u32::MAX - 1;
@@ -15,14 +14,13 @@ pub struct Context {
     pub(crate) events: Vec<EventInfo>,
     /// The generation of a kernel that no record has described yet, if its addresses mean nothing until one does.
     pub(crate) unknown_kernel: Option<u64>,
-    interpreted: Vec<InterpretedFrame>,
-    interpreted_ids: FxHashMap<InterpretedFrame, InterpretedId>,
+    pub(crate) languages: InterpretedFrames,
 }
 
 impl Context {
     /// The context of a source with these events.
     pub fn new(tracker: Tracker, events: Vec<EventInfo>) -> Self {
-        Self { tracker, events, unknown_kernel: None, interpreted: Vec::new(), interpreted_ids: FxHashMap::default() }
+        Self { tracker, events, unknown_kernel: None, languages: InterpretedFrames::default() }
     }
 
     /// The processes, with their names and mappings.
@@ -65,13 +63,9 @@ impl Context {
         self.tracker.space(pid.unwrap_or(NO_PROCESS)).generation() == self.tracker.space(NO_PROCESS).generation()
     }
 
-    /// The frame for a line that a runtime runs. Equal lines get equal frames.
-    pub fn intern(&mut self, frame: InterpretedFrame) -> Frame {
-        let id = self.interpreted_ids.entry(frame).or_insert_with_key(|frame| {
-            self.interpreted.push(frame.clone());
-            InterpretedId(self.interpreted.len() as u32 - 1)
-        });
-        Frame::Interpreted(*id)
+    /// The frame for a line that a runtime runs. Equal lines get equal frames. `None` past a million distinct ones.
+    pub fn intern(&mut self, frame: InterpretedFrame) -> Option<Frame> {
+        self.languages.intern(frame)
     }
 
     /// What an interpreted frame stands for.
@@ -79,6 +73,6 @@ impl Context {
     /// # Panics
     /// If the number is of another context.
     pub fn interpreted(&self, id: InterpretedId) -> &InterpretedFrame {
-        &self.interpreted[id.0 as usize]
+        self.languages.get(id)
     }
 }

@@ -2,6 +2,7 @@
 
 mod context;
 mod event;
+mod languages;
 mod sample;
 mod sink;
 mod stack;
@@ -9,7 +10,9 @@ mod stack;
 pub use context::Context;
 pub(crate) use event::OFF_CPU;
 pub use event::{EventInfo, Unit};
+pub(crate) use languages::InterpretedFrames;
+pub use languages::{InterpretedFrame, InterpretedId};
 pub use perfuse_stacks::{ModuleId, Status};
 pub use sample::{Label, Sample, Task, Value};
 pub use sink::{Loss, LossCause, Sink};
-pub use stack::{Frame, InterpretedFrame, InterpretedId, Marker, Skip, Stack};
+pub use stack::{Frame, Marker, Skip, Stack};

@@ -19,6 +19,11 @@ pub trait Sink {
         true
     }
 
+    /// Whether a stack with interpreted frames should keep the runtime's own, such as the interpreter's loop.
+    fn keeps_runtime_frames(&self) -> bool {
+        false
+    }
+
     /// Takes a mapping, a name, a fork, an exit or a change in throttling, which `context` has seen already. What ran
     /// before the recording began is described by such records too.
     fn record(&mut self, record: &Record<'_>, origin: SampleId, context: &Context) -> io::Result<()> {

@@ -1,8 +1,8 @@
 //! Where a thread was.
 
+use super::InterpretedId;
 use perfuse_records::CpuMode;
 use perfuse_stacks::{Status, Stop};
-use std::sync::Arc;
 
 /// One entry of a call stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,24 +47,6 @@ impl Marker {
             Self::NoStack => "[no stack]",
         }
     }
-}
-
-/// The number of an [`InterpretedFrame`] within its [`Context`](super::Context).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct InterpretedId(pub(super) u32);
-
-/// A line of a function that a language's runtime runs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(clippy::exhaustive_structs, reason = "built in place by whatever reads a runtime")]
-pub struct InterpretedFrame {
-    /// The runtime, which stands in for a module: `python`, say.
-    pub runtime: Arc<str>,
-    /// The function, with its class or other scope.
-    pub function: Arc<str>,
-    /// The source file.
-    pub file: Option<Arc<str>>,
-    /// The line that was running.
-    pub line: Option<u32>,
 }
 
 impl Frame {

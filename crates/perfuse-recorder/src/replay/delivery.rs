@@ -4,6 +4,7 @@ use super::decode::Item;
 use super::{ReplayOptions, Window};
 use crate::file::NAMES;
 use crate::model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip, Stack, Value};
+use crate::stages::stored_frames::LANGUAGES;
 use crate::stages::{Extent, Origin, Stages};
 use perfuse_data::{Periods, Recording};
 use perfuse_records::doubt::{Doubt, Kind};
@@ -43,9 +44,15 @@ impl Delivery {
         context.unknown_kernel = Some(context.tracker.kernel().generation());
         // A recording that was cut short has lost the part of its header that names the machine.
         let arch = if header.arch.is_some() { header.architecture() } else { Arch::HOST };
+        let mut stages = Stages::new(context, arch, Origin::File);
+        let languages = header.attachment(LANGUAGES);
+        if let Some(Err(error)) = languages.map(|attachment| stages.read_stored_frames(attachment)) {
+            given.push(Doubt::new(Kind::NAMES_UNUSED).detail(error));
+        }
         Self {
-            stages: Stages::new(context, arch, Origin::File),
-            extent: if options.leaves_only { Extent::Leaf } else { Extent::Whole },
+            stages,
+            // Which of a language's functions was running shows only in the stack.
+            extent: if options.leaves_only && languages.is_none() { Extent::Leaf } else { Extent::Whole },
             window: options.window.clone(),
             periods: Periods::new(header),
             values: Vec::new(),
@@ -90,12 +97,12 @@ impl Delivery {
         }
         self.samples += 1;
         if record.pid().is_none_or(|pid| sink.wants(pid, &self.stages.context)) {
-            self.stages.unwind(event, record, self.extent, &mut self.stack);
+            self.stages.unwind(event, record, None, self.extent, &mut self.stack);
         } else {
-            self.stages.unwind(event, record, Extent::Kernel, &mut self.stack);
+            self.stages.unwind(event, record, None, Extent::Kernel, &mut self.stack);
             self.stack.skipped = Some(Skip::Unwanted);
         }
-        sink.sample(&Sample::of(record, &self.values, &self.stack), &self.stages.context)
+        self.stages.deliver(&Sample::of(record, &self.values, &self.stack), sink)
     }
 
     /// A sample that reads its group counts for every member, by how much each has grown since the last one. So this must

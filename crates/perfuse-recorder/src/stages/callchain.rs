@@ -1,15 +1,20 @@
 //! From the kernel's call chains to frames.
 
+use super::stored_frames::{self, StoredFrames};
 use crate::model::{Frame, Stack};
 use perfuse_records::{Callchain, CpuMode};
 use perfuse_sys::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER, PERF_CONTEXT_USER_DEFERRED};
 
 /// Appends a chain whose first addresses are in `mode` unless it says otherwise.
 #[inline]
-pub(super) fn append(stack: &mut Stack, chain: &Callchain, mut mode: CpuMode) {
+pub(super) fn append(stack: &mut Stack, chain: &Callchain, mut mode: CpuMode, stored: &StoredFrames) {
     stack.frames.reserve(chain.len());
     let mut follows_call = false;
     for address in chain.iter() {
+        if stored_frames::is_interpreted(address) {
+            stack.frames.extend(stored.get(address));
+            continue;
+        }
         if address < PERF_CONTEXT_MAX {
             let frame =
                 if follows_call { Frame::Return { mode, address } } else { Frame::Instruction { mode, address } };
@@ -31,7 +36,7 @@ pub(super) fn append(stack: &mut Stack, chain: &Callchain, mut mode: CpuMode) {
 #[inline]
 pub(super) fn set_leaf(stack: &mut Stack, mode: CpuMode, address: u64) {
     let leaf = Frame::Instruction { mode, address };
-    match stack.frames.first_mut() {
+    match stack.frames.iter_mut().find(|frame| frame.mode().is_some()) {
         Some(first) if first.mode() == Some(mode) => *first = leaf,
         _ => stack.frames.insert(0, leaf),
     }

@@ -2,18 +2,23 @@
 //! records in time order, [`Stages::record`] follows the processes, and [`Stages::unwind`] gives each sample its stack.
 
 mod callchain;
+mod fold;
 mod root;
+pub(crate) mod stored_frames;
 pub(crate) mod stored_status;
 mod unwind;
+mod weave;
 
-pub(crate) use unwind::{Extent, Origin, register_mask};
+pub(crate) use unwind::{Blocked, Capture, Extent, Origin, register_mask};
 
-use crate::model::{Context, EventInfo, Sink, Stack};
+use crate::model::{Context, EventInfo, Sample, Sink, Stack};
+use crate::runtimes::{Coverage, Runtimes};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Record, SampleId};
 use perfuse_sys::Arch;
 use std::io;
 use std::time::{Duration, Instant};
+use stored_frames::StoredFrames;
 use unwind::Unwind;
 
 /// How often to look for modules that nothing maps.
@@ -25,7 +30,10 @@ pub(crate) struct Stages {
     unwind: Unwind,
     /// For each event.
     tallies: Vec<Tally>,
-    is_live_and_monotonic: bool,
+    origin: Origin,
+    is_monotonic: bool,
+    /// The sample at hand without its runtime's own frames.
+    folded: Stack,
     released_at: Instant,
 }
 
@@ -34,13 +42,23 @@ struct Tally {
     samples: u64,
     /// Precise samples whose registers and stack are of different moments.
     skidded: u64,
+    without_language_frames: u64,
+    approximate: u64,
 }
 
 impl Stages {
     pub(crate) fn new(context: Context, arch: Option<Arch>, origin: Origin) -> Self {
         let tallies = vec![Tally::default(); context.events.len()];
-        let is_live_and_monotonic = origin == Origin::Live && context.events.iter().all(EventInfo::is_monotonic);
-        Self { context, unwind: Unwind::new(arch, origin), tallies, is_live_and_monotonic, released_at: Instant::now() }
+        let is_monotonic = context.events.iter().all(EventInfo::is_monotonic);
+        Self {
+            context,
+            unwind: Unwind::new(arch, origin),
+            tallies,
+            origin,
+            is_monotonic,
+            folded: Stack::default(),
+            released_at: Instant::now(),
+        }
     }
 
     /// Follows a record that is no sample, and hands it on.
@@ -52,9 +70,12 @@ impl Stages {
         sink: &mut (impl Sink + ?Sized),
     ) -> io::Result<()> {
         let tracker = &mut self.context.tracker;
-        match origin.time.filter(|_| self.is_live_and_monotonic) {
+        match origin.time.filter(|_| self.origin == Origin::Live && self.is_monotonic) {
             Some(time) => tracker.observe_at(record, time),
             None => tracker.observe(record),
+        }
+        if self.origin == Origin::Live {
+            self.unwind.runtimes.observe(record, tracker);
         }
         let amended = if let Record::Mmap(mmap) = record { tracker.amended(mmap).map(Record::Mmap) } else { None };
         sink.record(amended.as_ref().unwrap_or(record), origin, &self.context)
@@ -66,6 +87,7 @@ impl Stages {
         &mut self,
         event: usize,
         sample: &perfuse_records::Sample,
+        capture: Option<&Capture>,
         extent: Extent,
         stack: &mut Stack,
     ) -> Option<u32> {
@@ -73,16 +95,38 @@ impl Stages {
         if let Some(time) = sample.time().filter(|_| info.is_monotonic()) {
             self.context.tracker.advance(time);
         }
-        let outcome = self.unwind.sample(&self.context, info.attr(), sample, extent, stack);
+        let outcome = self.unwind.sample(&mut self.context, event, sample, capture, extent, stack);
         let tally = &mut self.tallies[event];
         tally.samples += 1;
         tally.skidded += u64::from(outcome.has_skidded);
+        tally.without_language_frames += u64::from(outcome.language_frames == Some(Coverage::Partial));
+        tally.approximate += u64::from(outcome.language_frames == Some(Coverage::Approximate));
         outcome.dump_needed
     }
 
-    /// The stack of a thread that is blocked with these two registers. `memory` is its stack from `sp` up.
-    pub(crate) fn unwind_blocked(&mut self, pid: u32, pc: u64, sp: u64, memory: &[u8]) -> Stack {
-        self.unwind.blocked(&self.context, pid, pc, sp, memory)
+    pub(crate) fn unwind_blocked(&mut self, thread: Blocked) -> Stack {
+        self.unwind.blocked(&mut self.context, thread)
+    }
+
+    /// Hands a sample on, without its runtime's own frames unless the sink keeps those.
+    #[inline]
+    pub(crate) fn deliver(&mut self, sample: &Sample, sink: &mut (impl Sink + ?Sized)) -> io::Result<()> {
+        let may_fold = !self.context.languages.is_empty() && !sink.keeps_runtime_frames();
+        if may_fold && fold::fold(&self.context, sample.pid(), sample.stack, &mut self.folded) {
+            return sink.sample(&Sample { stack: &self.folded, ..*sample }, &self.context);
+        }
+        sink.sample(sample, &self.context)
+    }
+
+    /// The runtimes of the living processes.
+    pub(crate) fn runtimes(&self) -> &Runtimes {
+        &self.unwind.runtimes
+    }
+
+    /// Reads the attachment that describes a file's interpreted frames.
+    pub(crate) fn read_stored_frames(&mut self, attachment: &[u8]) -> Result<(), String> {
+        self.unwind.stored_frames = StoredFrames::decode(attachment, &mut self.context)?;
+        Ok(())
     }
 
     /// Lets go of the modules that nothing has mapped for a while. A live source calls it after each batch.
@@ -104,10 +148,20 @@ impl Stages {
         self.unwind.clear();
     }
 
-    pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {
-        let events = self.context.events.iter().zip(&self.tallies);
-        events.filter(|(_, tally)| tally.skidded > 0).map(|(event, tally)| {
-            Doubt::new(Kind::PRECISE_STACKS).event(event.name()).part(tally.skidded, tally.samples)
-        })
+    pub(crate) fn doubts(&self) -> Vec<Doubt> {
+        let mut doubts = self.runtimes().doubts().to_vec();
+        for (event, tally) in self.context.events.iter().zip(&self.tallies) {
+            let doubt = |kind, amount| Doubt::new(kind).event(event.name()).part(amount, tally.samples);
+            if tally.skidded > 0 {
+                doubts.push(doubt(Kind::PRECISE_STACKS, tally.skidded));
+            }
+            if tally.approximate > 0 {
+                doubts.push(doubt(Kind::APPROXIMATE_LINES, tally.approximate));
+            }
+            if tally.without_language_frames > 0 {
+                doubts.push(doubt(Kind::LANGUAGE_FRAMES_MISSING, tally.without_language_frames));
+            }
+        }
+        doubts
     }
 }

@@ -1,11 +1,16 @@
 //! From a sample as the kernel wrote it to a [`Stack`].
 
 use super::root::RootCheck;
+use super::stored_frames::StoredFrames;
+use super::weave::{Walked, Weave};
 use super::{callchain, stored_status};
-use crate::model::{Context, Frame, Marker, Stack};
+use crate::model::{Context, Frame, Marker, Stack, Task};
+use crate::runtimes::{Coverage, Runtimes};
+use perfuse::sample::Clock;
 use perfuse_records::{CpuMode, Sample};
-use perfuse_stacks::{ModuleId, Status, Stop, Unwinder};
+use perfuse_stacks::{ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder};
 use perfuse_sys::{Arch, PERF_SAMPLE_BRANCH_CALL_STACK, perf_event_attr};
+use std::time::{Duration, Instant};
 
 /// The kernel's default limit on the length of a call chain.
 const KERNEL_CHAIN_LIMIT: usize = 127;
@@ -34,12 +39,33 @@ pub(crate) enum Origin {
     File,
 }
 
+/// What was read of a thread at the instant of its sample, besides the sample.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Capture {
+    /// Its stack outside the dump.
+    pub(crate) beyond: Vec<Region>,
+    /// What its runtime's [`Probe`](crate::runtimes::Probe) read.
+    pub(crate) probed: Option<Vec<u64>>,
+}
+
+/// A thread that is blocked, as `/proc` shows it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Blocked<'a> {
+    pub(crate) task: Task,
+    pub(crate) pc: u64,
+    pub(crate) sp: u64,
+    /// Its stack from `sp` up.
+    pub(crate) dump: &'a [u8],
+    pub(crate) probed: Option<&'a [u64]>,
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Outcome {
     /// How many bytes of a dump the stack needed, if there was a dump.
     pub(super) dump_needed: Option<u32>,
     /// The registers are of an earlier moment than the dump.
     pub(super) has_skidded: bool,
+    pub(super) language_frames: Option<Coverage>,
 }
 
 #[derive(Debug)]
@@ -47,13 +73,26 @@ pub(super) struct Unwind {
     origin: Origin,
     unwinder: Option<Unwinder>,
     root_check: RootCheck,
+    /// Those of a live source.
+    pub(super) runtimes: Runtimes,
+    weave: Weave,
+    /// Those of a file.
+    pub(super) stored_frames: StoredFrames,
     /// The addresses of the program's frames.
     chain: Vec<u64>,
 }
 
 impl Unwind {
     pub(super) fn new(arch: Option<Arch>, origin: Origin) -> Self {
-        Self { origin, unwinder: arch.map(Unwinder::new), root_check: RootCheck::default(), chain: Vec::new() }
+        Self {
+            origin,
+            unwinder: arch.map(Unwinder::new),
+            root_check: RootCheck::default(),
+            runtimes: Runtimes::default(),
+            weave: Weave::default(),
+            stored_frames: StoredFrames::default(),
+            chain: Vec::new(),
+        }
     }
 
     pub(super) fn release(&mut self, modules: &[ModuleId]) {
@@ -67,9 +106,10 @@ impl Unwind {
     #[inline]
     pub(super) fn sample(
         &mut self,
-        context: &Context,
-        attr: &perf_event_attr,
+        context: &mut Context,
+        event: usize,
         sample: &Sample,
+        capture: Option<&Capture>,
         extent: Extent,
         stack: &mut Stack,
     ) -> Outcome {
@@ -84,7 +124,7 @@ impl Unwind {
         if (extent != Extent::Leaf || !has_ip)
             && let Some(chain) = sample.callchain()
         {
-            callchain::append(stack, &chain, mode);
+            callchain::append(stack, &chain, mode, &self.stored_frames);
         }
         if extent == Extent::Kernel {
             callchain::remove_user_frames(stack);
@@ -101,14 +141,15 @@ impl Unwind {
             return Outcome::default();
         }
 
+        let attr = context.events[event].attr();
         if let Some(status) = stored_status::status(misc) {
             stack.status = status;
         } else if sample.user_stack().is_some() && sample.user_registers().is_some() {
             let is_precise = attr.precise_ip() > 0 && mode == CpuMode::User;
             return if is_precise {
-                self.precise_dump(context, sample, interrupted, stack)
+                self.precise_dump(context, sample, capture, interrupted, stack)
             } else {
-                self.dump(context, sample, stack)
+                self.dump(context, sample, capture, stack)
             };
         } else if self.follow_branches(attr, sample, stack) || interrupted.is_some() {
             stack.status = self.judge(context, sample.pid(), stack);
@@ -116,25 +157,47 @@ impl Unwind {
         Outcome::default()
     }
 
-    fn dump(&mut self, context: &Context, sample: &Sample, stack: &mut Stack) -> Outcome {
+    fn dump(
+        &mut self,
+        context: &mut Context,
+        sample: &Sample,
+        capture: Option<&Capture>,
+        stack: &mut Stack,
+    ) -> Outcome {
         let Some(unwinder) = &mut self.unwinder else {
             stack.status = Status::Truncated;
             return Outcome::default();
         };
         self.chain.clear();
-        let unwound = unwinder.unwind(context.processes(), sample, &mut self.chain);
+        let beyond = capture.map_or(&[][..], |capture| &capture.beyond);
+        let mut runtime = sample.pid().and_then(|pid| self.runtimes.of(pid));
+        if let Some(runtime) = &mut runtime {
+            runtime.begin(instant_of(context, sample));
+        }
+        let generated = runtime.as_mut().and_then(|runtime| runtime.generated_code());
+        let unwound =
+            unwinder.unwind_observed(context.processes(), sample, Observed { beyond, generated }, &mut self.chain);
+        let mut outcome = Outcome { dump_needed: Some(unwound.stack_needed()), ..Outcome::default() };
         if self.chain.is_empty() && self.origin == Origin::File {
             stack.status = self.judge(context, sample.pid(), stack);
-        } else {
-            // In the middle of an `exec`, the kernel's chain still ends in the program that has gone.
-            if self.chain.is_empty() && stack.leaf().mode() != Some(CpuMode::User) {
-                callchain::remove_user_frames(stack);
-            }
-            callchain::replace_user_callers(stack, &self.chain);
-            stack.status = unwound.status();
-            stack.stop = unwound.stop();
+            return outcome;
         }
-        Outcome { dump_needed: Some(unwound.stack_needed()), has_skidded: false }
+        // In the middle of an `exec`, the kernel's chain still ends in the program that has gone.
+        if self.chain.is_empty() && stack.leaf().mode() != Some(CpuMode::User) {
+            callchain::remove_user_frames(stack);
+        }
+        callchain::replace_user_callers(stack, &self.chain);
+        stack.status = unwound.status();
+        stack.stop = unwound.stop();
+
+        if let (Some(runtime), Some(pid), Some(tid)) = (runtime, sample.pid(), sample.tid()) {
+            let sp = unwinder.registers().and_then(|registers| registers.sp()).unwrap_or(0);
+            let memory = StackMemory::new(sp, sample.user_stack().unwrap_or_default(), beyond);
+            let probed = capture.and_then(|capture| capture.probed.as_deref());
+            let walked = Walked { pid, tid, unwinder, memory, probed };
+            outcome.language_frames = Some(self.weave.weave(runtime, &walked, context, stack));
+        }
+        outcome
     }
 
     /// The hardware saves a precise sample's registers at the event, but the kernel copies the stack at the interrupt,
@@ -142,8 +205,9 @@ impl Unwind {
     #[cold]
     fn precise_dump(
         &mut self,
-        context: &Context,
+        context: &mut Context,
         sample: &Sample,
+        capture: Option<&Capture>,
         interrupted: Option<Frame>,
         stack: &mut Stack,
     ) -> Outcome {
@@ -153,9 +217,9 @@ impl Unwind {
         if has_left {
             stack.status = Status::Truncated;
             stack.stop = Some(Stop::BadFrame);
-            return Outcome { dump_needed: None, has_skidded: true };
+            return Outcome { has_skidded: true, ..Outcome::default() };
         }
-        let outcome = self.dump(context, sample, stack);
+        let outcome = self.dump(context, sample, capture, stack);
         stack.mark_inferred();
         Outcome { has_skidded: true, ..outcome }
     }
@@ -191,17 +255,34 @@ impl Unwind {
         }
     }
 
-    pub(super) fn blocked(&mut self, context: &Context, pid: u32, pc: u64, sp: u64, memory: &[u8]) -> Stack {
+    pub(super) fn blocked(&mut self, context: &mut Context, thread: Blocked) -> Stack {
+        let Blocked { task: Task { pid, tid }, pc, probed, .. } = thread;
         let mut stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: pc }], Status::None);
-        if let Some(unwinder) = &mut self.unwinder {
-            self.chain.clear();
-            let unwound = unwinder.unwind_blocked(context.processes(), pid, pc, sp, memory, &mut self.chain);
-            callchain::replace_user_callers(&mut stack, &self.chain);
-            stack.status = unwound.status();
-            stack.stop = unwound.stop();
+        let Some(unwinder) = &mut self.unwinder else { return stack };
+        self.chain.clear();
+        let memory = StackMemory::new(thread.sp, thread.dump, &[]);
+        let mut runtime = self.runtimes.of(pid);
+        if let Some(runtime) = &mut runtime {
+            runtime.begin(Instant::now());
+        }
+        let generated = runtime.as_mut().and_then(|runtime| runtime.generated_code());
+        let unwound = unwinder.unwind_blocked(context.processes(), pid, pc, memory, generated, &mut self.chain);
+        callchain::replace_user_callers(&mut stack, &self.chain);
+        stack.status = unwound.status();
+        stack.stop = unwound.stop();
+        if let Some(runtime) = runtime {
+            self.weave.weave(runtime, &Walked { pid, tid, unwinder, memory, probed }, context, &mut stack);
         }
         stack
     }
+}
+
+/// When a live sample was taken.
+fn instant_of(context: &Context, sample: &Sample) -> Instant {
+    let clock = Clock::from_id(context.events[0].attr().clockid);
+    let age = clock.zip(sample.time()).map_or(0, |(clock, time)| clock.now().saturating_sub(time));
+    let now = Instant::now();
+    now.checked_sub(Duration::from_nanos(age)).unwrap_or(now)
 }
 
 /// Whose the sampled address is. Old recordings may not say.

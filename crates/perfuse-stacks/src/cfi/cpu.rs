@@ -57,7 +57,7 @@ impl Cpu {
 
     /// `get` takes perf's number of a register.
     pub(crate) fn registers(&self, get: impl Fn(u32) -> Option<u64>) -> Option<Registers> {
-        let mut registers = Registers::at(get(self.perf_pc.into())?);
+        let mut registers = Registers::at(self, get(self.perf_pc.into())?);
         (0..).zip(self.perf_numbers).for_each(|(column, &number)| registers.set(column, get(number.into())));
         Some(registers)
     }
@@ -65,25 +65,42 @@ impl Cpu {
 
 /// The registers of one frame, as far as they are known.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Registers {
-    pub(crate) pc: u64,
+pub struct Registers {
+    /// The program counter.
+    pub pc: u64,
     /// Whether `pc` is an instruction that was interrupted, and not a return address.
-    pub(crate) is_interrupted: bool,
+    pub is_interrupted: bool,
     /// Whether the stack pointer is only a lower bound, as after following an AArch64 frame record.
     pub(crate) is_sp_rough: bool,
+    sp_column: u8,
+    fp_column: u8,
     values: [u64; COLUMNS],
     known: u32,
 }
 
 impl Registers {
-    pub(crate) fn at(pc: u64) -> Self {
-        Self { pc, is_interrupted: true, is_sp_rough: false, values: [0; COLUMNS], known: 0 }
+    pub(crate) fn at(cpu: &Cpu, pc: u64) -> Self {
+        let (sp_column, fp_column) = (cpu.sp, cpu.fp);
+        Self { pc, is_interrupted: true, is_sp_rough: false, sp_column, fp_column, values: [0; COLUMNS], known: 0 }
     }
 
+    /// The register with this DWARF number.
     #[inline]
-    pub(crate) fn get(&self, column: u8) -> Option<u64> {
+    pub fn get(&self, column: u8) -> Option<u64> {
         let column = usize::from(column);
         (column < COLUMNS && self.known >> column & 1 != 0).then(|| self.values[column])
+    }
+
+    /// The stack pointer.
+    #[inline]
+    pub fn sp(&self) -> Option<u64> {
+        self.get(self.sp_column)
+    }
+
+    /// The frame pointer register, whatever the code keeps in it.
+    #[inline]
+    pub fn fp(&self) -> Option<u64> {
+        self.get(self.fp_column)
     }
 
     #[inline]
@@ -99,7 +116,7 @@ impl Registers {
 
     /// An address within the instruction that this frame is executing.
     #[inline]
-    pub(crate) fn instruction(&self) -> u64 {
+    pub fn instruction(&self) -> u64 {
         self.pc.wrapping_sub(u64::from(!self.is_interrupted))
     }
 }

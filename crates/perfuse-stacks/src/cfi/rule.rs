@@ -1,7 +1,7 @@
 //! How to get from a frame to its caller's, boiled down from a row of DWARF call frame information.
 
-use crate::outcome::Stop;
 use super::cpu::{COLUMNS, Cpu};
+use crate::outcome::Stop;
 use gimli::{CfaRule, RegisterRule, UnwindExpression, UnwindTableRow};
 
 #[derive(Clone, Debug)]

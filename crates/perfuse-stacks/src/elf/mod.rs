@@ -1,11 +1,13 @@
 //! ELF files of any class and byte order, read a piece at a time.
 
+mod exports;
 mod go;
 mod memory;
 mod plt;
 mod source;
 mod symtab;
 
+pub use exports::Export;
 pub(crate) use go::GoTable;
 pub use memory::StableFiles;
 pub(crate) use memory::{Bytes, MapPolicy, own_vdso};

@@ -1,6 +1,7 @@
 //! Following processes: their names, their forks and execs, and what they map.
 
 mod describe;
+mod exports;
 mod functions;
 mod maps;
 mod module;

@@ -18,7 +18,7 @@ pub(super) struct Calls(FxHashMap<(Location, Location), bool>);
 impl Calls {
     /// False only for a direct call of another function, which does not jump to this one. Both addresses are as in a
     /// chain.
-    pub(super) fn is_possible(&mut self, walk: &Walk<'_>, caller: u64, callee: u64) -> bool {
+    pub(super) fn is_possible(&mut self, walk: &Walk<'_, '_>, caller: u64, callee: u64) -> bool {
         if self.0.len() >= MAX_KNOWN {
             self.0.clear();
         }

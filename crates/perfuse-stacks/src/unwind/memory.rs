@@ -1,53 +1,52 @@
 //! The contents of a stack.
 
 use crate::outcome::Stop;
-use std::cell::RefCell;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 
-/// The copy of a thread's stack that came with a sample, from its stack pointer up.
-#[derive(Clone, Copy)]
-pub(super) struct Dump<'a> {
-    pub(super) start: u64,
-    pub(super) bytes: &'a [u8],
-    /// Where to read what lies past the copy.
-    pub(super) beyond: Option<&'a Memory>,
+/// A copy of some of a thread's memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[allow(clippy::exhaustive_structs, reason = "a pair that is built in place")]
+pub struct Region {
+    /// Where the bytes were.
+    pub address: u64,
+    /// The bytes.
+    pub bytes: Vec<u8>,
 }
 
-impl Dump<'_> {
+/// A thread's stack at the instant of a sample.
+#[derive(Clone, Copy, Debug)]
+pub struct StackMemory<'a> {
+    /// The stack pointer.
+    pub(super) start: u64,
+    /// The dump, from there up.
+    pub(super) bytes: &'a [u8],
+    /// What was copied at the same instant of the memory outside the dump.
+    pub(super) beyond: &'a [Region],
+}
+
+impl<'a> StackMemory<'a> {
+    /// The dump from the stack pointer `sp` up, and any more that was copied at the same instant.
+    pub fn new(sp: u64, dump: &'a [u8], beyond: &'a [Region]) -> Self {
+        Self { start: sp, bytes: dump, beyond }
+    }
+
+    /// The eight bytes at an address.
+    ///
+    /// # Errors
+    /// If they were not copied.
     #[inline]
-    pub(super) fn word(&self, address: u64) -> Result<u64, Stop> {
-        let offset = address.checked_sub(self.start).ok_or(Stop::BadFrame)?;
-        word_at(self.bytes, offset).or_else(|| self.beyond?.word(address)).ok_or(Stop::EndOfDump)
+    pub fn word(&self, address: u64) -> Result<u64, Stop> {
+        word_at(self.start, self.bytes, address).map_or_else(|| self.word_beyond(address), Ok)
+    }
+
+    #[inline(never)]
+    fn word_beyond(&self, address: u64) -> Result<u64, Stop> {
+        let found = self.beyond.iter().find_map(|region| word_at(region.address, &region.bytes, address));
+        found.ok_or(if address < self.start { Stop::BadFrame } else { Stop::EndOfDump })
     }
 }
 
 #[inline]
-fn word_at(bytes: &[u8], offset: u64) -> Option<u64> {
-    Some(u64::from_le_bytes(*bytes.get(usize::try_from(offset).ok()?..)?.first_chunk()?))
-}
-
-const BLOCK: usize = 4096;
-
-/// The memory of a running process.
-pub(super) struct Memory {
-    file: File,
-    /// The last block that was read, and its address.
-    block: RefCell<(Option<u64>, [u8; BLOCK])>,
-}
-
-impl Memory {
-    /// Fails if the thread has ended, or if we may not trace it.
-    pub(super) fn open(tid: u32) -> Option<Self> {
-        Some(Self { file: File::open(format!("/proc/{tid}/mem")).ok()?, block: RefCell::new((None, [0; BLOCK])) })
-    }
-
-    #[inline(never)]
-    pub(super) fn word(&self, address: u64) -> Option<u64> {
-        let (start, (held, bytes)) = (address & !(BLOCK as u64 - 1), &mut *self.block.borrow_mut());
-        if *held != Some(start) {
-            *held = self.file.read_exact_at(bytes, start).ok().map(|()| start);
-        }
-        word_at(bytes, address - (*held)?)
-    }
+fn word_at(start: u64, bytes: &[u8], address: u64) -> Option<u64> {
+    let offset = usize::try_from(address.checked_sub(start)?).ok()?;
+    Some(u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }

@@ -1,40 +1,49 @@
 //! From a sample's registers and stack bytes to its call chain.
 
 mod calls;
-mod join;
+mod generated;
 mod memory;
 mod recover;
 mod rules;
 mod step;
 mod walk;
 
+pub use generated::{Caller, GeneratedCode, MachineFrame};
+pub use memory::{Region, StackMemory};
+
 use crate::cfi::cpu::{Cpu, Registers};
 use crate::cfi::rule::Rule;
 use crate::outcome::{Status, Stop, Unwound};
 use crate::track::{ModuleId, Tracker};
-use join::{Joiner, Walked};
-use memory::Dump;
+use calls::Calls;
 use perfuse_records::{CpuMode, RegisterAbi, Sample};
 use perfuse_sys::Arch;
 use rules::Rules;
 use std::fmt;
-use walk::{Frame, Walk};
+use walk::Walk;
 
-const LARGEST_DUMP: u64 = 65528;
-const JOINING_OVERLAP: u64 = 8192;
-
-/// Unwinds user stacks on x86-64 and AArch64. Use one unwinder with one [`Tracker`], and give it each thread's samples
-/// in time order.
+/// Unwinds user stacks on x86-64 and AArch64. Use one unwinder with one [`Tracker`].
 ///
 /// Chains are as the kernel makes them: the sampled instruction, then return addresses. A frame that a signal has
 /// interrupted is listed one byte late, so that every address but the first is one past something in its function.
 pub struct Unwinder {
     cpu: Option<&'static Cpu>,
     rules: Rules,
-    joiner: Joiner,
-    joining: bool,
-    frames: Vec<Frame>,
+    calls: Calls,
+    /// Those of the last sample, if it was walked.
+    frames: Vec<MachineFrame>,
+    registers: Option<Registers>,
     kernel_chain: Vec<u64>,
+}
+
+/// What a live recorder knows of a thread besides its sample.
+#[derive(Default)]
+#[allow(clippy::exhaustive_structs, missing_debug_implementations, reason = "built in place for one call")]
+pub struct Observed<'a, 'runtime> {
+    /// Memory outside the dump, copied at the instant of the sample.
+    pub beyond: &'a [Region],
+    /// The process's runtime, if it generates code.
+    pub generated: Option<&'runtime mut dyn GeneratedCode>,
 }
 
 impl Unwinder {
@@ -50,16 +59,8 @@ impl Unwinder {
     /// passes on the kernel's chains.
     pub fn new(arch: Arch) -> Self {
         let cpu = Cpu::of(arch);
-        let (joiner, frames, kernel_chain) = Default::default();
-        Self { cpu, rules: Rules::new(cpu), joiner, joining: true, frames, kernel_chain }
-    }
-
-    /// Whether a stack that is deeper than its dump may be [joined](Status::Joined). On by default. With a
-    /// [live](crate::Search::live) tracker this reads the stack of the running process, if we may trace it.
-    #[must_use]
-    pub fn joining(mut self, joining: bool) -> Self {
-        self.joining = joining;
-        self
+        let (frames, kernel_chain) = Default::default();
+        Self { cpu, rules: Rules::new(cpu), calls: Calls::default(), frames, registers: None, kernel_chain }
     }
 
     /// Appends the user frames of a sample to `chain`, innermost first.
@@ -67,7 +68,21 @@ impl Unwinder {
     /// If the sample also has the kernel's frame-pointer chain, that takes over where the dump ends. A sample that
     /// cannot be unwound gets the user part of that chain as it is.
     pub fn unwind(&mut self, tracker: &Tracker, sample: &Sample<'_>, chain: &mut Vec<u64>) -> Unwound {
-        let (pid, tid) = (sample.pid().unwrap_or(0), sample.tid().unwrap_or(0));
+        self.unwind_observed(tracker, sample, Observed::default(), chain)
+    }
+
+    /// Like [`unwind`](Self::unwind), with more than the sample to go by.
+    #[doc(hidden)]
+    pub fn unwind_observed(
+        &mut self,
+        tracker: &Tracker,
+        sample: &Sample<'_>,
+        observed: Observed<'_, '_>,
+        chain: &mut Vec<u64>,
+    ) -> Unwound {
+        let pid = sample.pid().unwrap_or(0);
+        self.frames.clear();
+        self.registers = None;
         self.kernel_chain.clear();
         if let Some(callchain) = sample.callchain() {
             self.kernel_chain.extend(callchain.frames().filter(|frame| frame.0 == CpuMode::User).map(|frame| frame.1));
@@ -83,7 +98,16 @@ impl Unwinder {
             {
                 return Unwound { status: Status::None, stop: None, stack_needed: 0 };
             }
-            return self.walk(cpu, tracker, (pid, tid), registers, stack, chain);
+            let dump = StackMemory::new(registers.sp().unwrap_or(0), stack, observed.beyond);
+            let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
+            let mut walk = Walk { cpu, tracker, space, rules, generated: observed.generated, dump, frames };
+            let mut last = registers;
+            let stop = walk.through_dump(&mut last).err();
+            let is_whole = stop.is_none() || walk.along_kernel_chain(&registers, &last, &self.kernel_chain);
+            self.registers = Some(registers);
+            let status = if is_whole { Status::Complete } else { Status::Truncated };
+            let stack_needed = stack_needed(dump, &last, stop);
+            return self.finish(Unwound { status, stop: stop.filter(|_| !is_whole), stack_needed }, chain);
         }
         if self.kernel_chain.is_empty() && sample.cpu_mode() == CpuMode::User {
             self.kernel_chain.extend(sample.ip());
@@ -94,38 +118,49 @@ impl Unwinder {
     }
 
     /// Like [`unwind`](Self::unwind), for a thread of which only two registers are known, as `/proc/TID/syscall` gives
-    /// them for one that is blocked. `stack` is its memory from `sp` up. A stack whose frame pointer had to be
+    /// them for one that is blocked. A stack whose frame pointer had to be
     /// searched for is [joined](Status::Joined).
+    #[doc(hidden)]
     pub fn unwind_blocked(
         &mut self,
         tracker: &Tracker,
         pid: u32,
         pc: u64,
-        sp: u64,
-        stack: &[u8],
+        dump: StackMemory<'_>,
+        generated: Option<&mut dyn GeneratedCode>,
         chain: &mut Vec<u64>,
     ) -> Unwound {
+        self.frames.clear();
+        self.registers = None;
         let Some(cpu) = self.cpu else {
             chain.push(pc);
             return Unwound { status: Status::Truncated, stop: Some(Stop::Unsupported), stack_needed: 0 };
         };
-        let mut registers = Registers::at(pc);
-        registers.set(cpu.sp, Some(sp));
-        self.frames.clear();
-        let (dump, space) = (Dump { start: sp, bytes: stack, beyond: None }, tracker.space(pid));
-        let (rules, frames) = (&mut self.rules, &mut self.frames);
-        let mut walk = Walk { cpu, tracker, space, rules, dump, frames };
+        let mut registers = Registers::at(cpu, pc);
+        registers.set(cpu.sp, Some(dump.start));
+        self.registers = Some(registers);
+        let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
+        let mut walk = Walk { cpu, tracker, space, rules, generated, dump, frames };
         let stop = walk.through_dump(&mut registers).err();
-        let lacks_frame_pointer = stop.is_some_and(|stop| stop != Stop::EndOfDump) && registers.get(cpu.fp).is_none();
-        let (status, stop) =
-            match lacks_frame_pointer.then(|| recover::recover(&mut walk, &mut self.joiner.calls, &registers)) {
-                Some(Some(is_certain)) => (if is_certain { Status::Complete } else { Status::Joined }, None),
-                _ => (if stop.is_none() { Status::Complete } else { Status::Truncated }, stop),
-            };
-        chain.extend(self.frames.iter().take(Self::MAX_FRAMES).map(|frame| frame.address));
-        let used = self.frames.last().map_or(0, |frame| frame.sp.saturating_sub(sp));
-        let needed = if stop == Some(Stop::EndOfDump) { 2 * stack.len() as u64 + 8 } else { used };
-        Unwound { status, stop, stack_needed: needed.try_into().unwrap_or(u32::MAX) }
+        let lacks_frame_pointer = stop.is_some_and(|stop| stop != Stop::EndOfDump) && registers.fp().is_none();
+        let (status, stop) = match lacks_frame_pointer.then(|| recover::recover(&mut walk, &mut self.calls, &registers))
+        {
+            Some(Some(is_certain)) => (if is_certain { Status::Complete } else { Status::Joined }, None),
+            _ => (if stop.is_none() { Status::Complete } else { Status::Truncated }, stop),
+        };
+        self.finish(Unwound { status, stop, stack_needed: stack_needed(dump, &registers, stop) }, chain)
+    }
+
+    /// The frames of the last sample, as in its chain. There are none if it had no registers to unwind from.
+    #[doc(hidden)]
+    pub fn frames(&self) -> &[MachineFrame] {
+        &self.frames
+    }
+
+    /// The registers that the last sample was unwound from.
+    #[doc(hidden)]
+    pub fn registers(&self) -> Option<&Registers> {
+        self.registers.as_ref()
     }
 
     /// Whether the user part of a chain that the kernel has walked ends in its thread's outermost frame. This works on
@@ -141,56 +176,30 @@ impl Unwinder {
         }
     }
 
-    /// Frees the cached rules and what is remembered of threads.
+    /// Frees the cached rules.
     pub fn clear(&mut self) {
-        (self.rules, self.joiner) = (Rules::new(self.cpu), Joiner::default());
+        self.rules = Rules::new(self.cpu);
+        self.calls = Calls::default();
     }
 
-    fn walk(
-        &mut self,
-        cpu: &Cpu,
-        tracker: &Tracker,
-        (pid, tid): (u32, u32),
-        registers: Registers,
-        stack: &[u8],
-        chain: &mut Vec<u64>,
-    ) -> Unwound {
-        let dump = Dump { start: registers.get(cpu.sp).unwrap_or(0), bytes: stack, beyond: None };
-        self.frames.clear();
-        let (rules, frames) = (&mut self.rules, &mut self.frames);
-        let mut walk = Walk { cpu, tracker, space: tracker.space(pid), rules, dump, frames };
-        let mut last = registers;
-        let mut stop = walk.through_dump(&mut last).err();
-        let cut = (stop == Some(Stop::EndOfDump)).then_some((walk.frames.len(), last));
-        if stop.is_some() && walk.along_kernel_chain(&registers, &last, &self.kernel_chain) {
-            stop = None;
-        }
-        let walked = Walked {
-            tid,
-            life: tracker.life(pid).unwrap_or(0),
-            is_complete: stop.is_none(),
-            cut: cut.filter(|_| stop.is_some()),
-        };
-        let (is_joined, top) = if self.joining { self.joiner.visit(&mut walk, &walked) } else { (false, None) };
-        let (mut status, mut stop) = match stop {
-            None => (Status::Complete, None),
-            Some(_) if is_joined => (Status::Joined, None),
-            Some(_) => (Status::Truncated, stop),
-        };
-        chain.extend(self.frames.iter().take(Self::MAX_FRAMES).map(|frame| frame.address));
+    /// Appends the frames that have been walked to the chain.
+    fn finish(&mut self, mut unwound: Unwound, chain: &mut Vec<u64>) -> Unwound {
         if self.frames.len() > Self::MAX_FRAMES {
-            (status, stop) = (Status::Truncated, Some(Stop::TooDeep));
+            self.frames.truncate(Self::MAX_FRAMES);
+            unwound.status = Status::Truncated;
+            unwound.stop = Some(Stop::TooDeep);
         }
-
-        let (len, used) = (stack.len() as u64, last.get(cpu.sp).map_or(0, |sp| sp.saturating_sub(dump.start)));
-        let needed = match top.and_then(|top| top.checked_sub(dump.start)).filter(|&depth| depth > len) {
-            _ if cut.is_none() => used.min(len),
-            // No dump reaches the end of this stack, so it need only reach the frame at which it can be joined.
-            Some(depth) if is_joined && depth > LARGEST_DUMP => used + JOINING_OVERLAP,
-            depth => depth.unwrap_or(2 * len + 8),
-        };
-        Unwound { status, stop, stack_needed: needed.try_into().unwrap_or(u32::MAX) }
+        chain.extend(self.frames.first().map(|leaf| leaf.pc));
+        chain.extend(self.frames.iter().skip(1).map(|frame| frame.instruction().wrapping_add(1)));
+        unwound
     }
+}
+
+/// How many bytes of stack a walk took that ended at these registers; an estimate, if there were too few.
+fn stack_needed(dump: StackMemory<'_>, last: &Registers, stop: Option<Stop>) -> u32 {
+    let used = last.sp().map_or(0, |sp| sp.saturating_sub(dump.start));
+    let needed = if stop == Some(Stop::EndOfDump) { used.max(2 * dump.bytes.len() as u64 + 8) } else { used };
+    needed.try_into().unwrap_or(u32::MAX)
 }
 
 /// The kernel's walk goes on past the outermost frame if the frame pointer there is not null.

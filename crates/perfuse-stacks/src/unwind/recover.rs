@@ -11,19 +11,19 @@ const TRIES: usize = 8;
 /// part that holds a possible return address, and from which the walk reaches the root, is taken for its record.
 ///
 /// On success, returns whether that is just where the function's prologue puts it, and so no guess.
-pub(super) fn recover(walk: &mut Walk<'_>, calls: &mut Calls, stuck: &Registers) -> Option<bool> {
+pub(super) fn recover(walk: &mut Walk<'_, '_>, calls: &mut Calls, stuck: &Registers) -> Option<bool> {
     let (frame, known) = (*walk.frames.last()?, walk.frames.len());
     let size = fixed_size(walk, stuck.instruction());
-    let lowest = frame.sp.checked_add(size.unwrap_or(0))?;
+    let lowest = frame.sp?.checked_add(size.unwrap_or(0))?;
     let (mut record, mut tries) = (lowest, 0);
     while let (Ok(address), true) = (walk.dump.word(record.checked_add(8)?), tries < TRIES) {
         let address = address & walk.address_mask();
-        if walk.space.mapping(address).is_some() && calls.is_possible(walk, address, frame.address) {
+        if walk.space.mapping(address).is_some() && calls.is_possible(walk, address, frame.pc) {
             let mut registers = *stuck;
             registers.set(walk.cpu.fp, Some(record));
             let is_complete = walk.onward(&mut registers).is_ok();
             let mut pairs = walk.frames[known - 1..].windows(2);
-            if is_complete && pairs.all(|pair| calls.is_possible(walk, pair[1].address, pair[0].address)) {
+            if is_complete && pairs.all(|pair| calls.is_possible(walk, pair[1].pc, pair[0].pc)) {
                 return Some(size.is_some() && record == lowest);
             }
             walk.frames.truncate(known);
@@ -35,7 +35,7 @@ pub(super) fn recover(walk: &mut Walk<'_>, calls: &mut Calls, stuck: &Registers)
 }
 
 /// How far below its frame pointer the prologue of an x86-64 function puts the stack pointer.
-fn fixed_size(walk: &Walk<'_>, instruction: u64) -> Option<u64> {
+fn fixed_size(walk: &Walk<'_, '_>, instruction: u64) -> Option<u64> {
     let location = walk.space.locate(instruction);
     let module = walk.tracker.module(location.module());
     let start = module.tables().entry(module, module.file_address(location.offset())?)?.start;

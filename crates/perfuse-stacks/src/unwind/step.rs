@@ -1,6 +1,6 @@
 //! Applying a rule to the registers and the stack.
 
-use super::memory::Dump;
+use super::StackMemory;
 use crate::cfi::cpu::{Cpu, Registers};
 use crate::cfi::rule::{General, Rule, Simple, Slot, UNCHANGED, Value};
 use crate::outcome::Stop;
@@ -8,7 +8,7 @@ use gimli::{EndianSlice, EvaluationResult, LittleEndian};
 
 /// Turns the registers into the caller's. On failure they are as they were.
 #[inline]
-pub(super) fn step(cpu: &Cpu, rule: &Rule, registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+pub(super) fn step(cpu: &Cpu, rule: &Rule, registers: &mut Registers, dump: StackMemory<'_>) -> Result<(), Stop> {
     match rule {
         Rule::Simple(rule) => simple(cpu, rule, registers, dump),
         Rule::General(rule) => general(cpu, rule, registers, dump),
@@ -16,14 +16,14 @@ pub(super) fn step(cpu: &Cpu, rule: &Rule, registers: &mut Registers, dump: Dump
             Stop::EndOfDump => stop,
             _ => *reason,
         }),
-        Rule::Sigreturn => sigreturn(registers, dump),
+        Rule::Sigreturn => sigreturn(cpu, registers, dump),
         Rule::AfterClone => simple(cpu, &Simple::frameless(cpu, 0), registers, dump),
         Rule::Outermost => Err(Stop::BadFrame),
     }
 }
 
 #[inline]
-fn simple(cpu: &Cpu, rule: &Simple, registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+fn simple(cpu: &Cpu, rule: &Simple, registers: &mut Registers, dump: StackMemory<'_>) -> Result<(), Stop> {
     let known = |column| registers.get(column).ok_or(Stop::BadFrame);
     let cfa = if registers.is_sp_rough && rule.cfa_register == cpu.sp && rule.fp != UNCHANGED {
         known(cpu.fp)?.wrapping_sub(i64::from(rule.fp) as u64)
@@ -47,7 +47,7 @@ fn simple(cpu: &Cpu, rule: &Simple, registers: &mut Registers, dump: Dump<'_>) -
 }
 
 #[inline]
-fn enter_caller(cpu: &Cpu, registers: &mut Registers, pc: u64, sp: u64, fp: Option<u64>) {
+pub(super) fn enter_caller(cpu: &Cpu, registers: &mut Registers, pc: u64, sp: u64, fp: Option<u64>) {
     (registers.pc, registers.is_interrupted, registers.is_sp_rough) = (pc, false, false);
     registers.forget_all();
     registers.set(cpu.sp, Some(sp));
@@ -57,7 +57,7 @@ fn enter_caller(cpu: &Cpu, registers: &mut Registers, pc: u64, sp: u64, fp: Opti
 /// A register that is no frame pointer holds anything; one this far up is not taken for a frame beyond the dump.
 const FARTHEST_FRAME: u64 = 8 << 20;
 
-fn frame_record(cpu: &Cpu, registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+fn frame_record(cpu: &Cpu, registers: &mut Registers, dump: StackMemory<'_>) -> Result<(), Stop> {
     let (Some(fp), Some(sp)) = (registers.get(cpu.fp), registers.get(cpu.sp)) else { return Err(Stop::BadFrame) };
     if fp.wrapping_sub(sp) > FARTHEST_FRAME || fp % 8 != 0 {
         return Err(Stop::BadFrame);
@@ -69,17 +69,17 @@ fn frame_record(cpu: &Cpu, registers: &mut Registers, dump: Dump<'_>) -> Result<
 }
 
 /// The kernel's AArch64 signal frame: a `siginfo`, then a `ucontext` with x0 to x30, sp and pc.
-fn sigreturn(registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+fn sigreturn(cpu: &Cpu, registers: &mut Registers, dump: StackMemory<'_>) -> Result<(), Stop> {
     const REGISTERS: u64 = 128 + 176 + 8;
     let start = registers.get(31).ok_or(Stop::BadFrame)?.wrapping_add(REGISTERS);
     let saved = |index: u8| dump.word(start.wrapping_add(8 * u64::from(index)));
-    *registers = Registers::at(saved(32)?);
+    *registers = Registers::at(cpu, saved(32)?);
     (0..32).for_each(|column| registers.set(column, saved(column).ok()));
     Ok(())
 }
 
 #[inline(never)]
-fn general(cpu: &Cpu, rule: &General, registers: &mut Registers, dump: Dump<'_>) -> Result<(), Stop> {
+fn general(cpu: &Cpu, rule: &General, registers: &mut Registers, dump: StackMemory<'_>) -> Result<(), Stop> {
     let mut callee = *registers;
     if cpu.is_x86() {
         callee.set(cpu.ra, Some(callee.pc));
@@ -110,7 +110,7 @@ fn general(cpu: &Cpu, rule: &General, registers: &mut Registers, dump: Dump<'_>)
     Ok(())
 }
 
-fn value(how: &Value, cfa: Option<u64>, registers: &Registers, dump: Dump<'_>) -> Result<u64, Stop> {
+fn value(how: &Value, cfa: Option<u64>, registers: &Registers, dump: StackMemory<'_>) -> Result<u64, Stop> {
     let from_cfa = |offset: &i64| cfa.map(|cfa| cfa.wrapping_add_signed(*offset)).ok_or(Stop::BadFrame);
     match how {
         Value::Unknown => Err(Stop::NoRule),
@@ -124,7 +124,7 @@ fn value(how: &Value, cfa: Option<u64>, registers: &Registers, dump: Dump<'_>) -
     }
 }
 
-fn evaluate(code: &[u8], cfa: Option<u64>, registers: &Registers, dump: Dump<'_>) -> Result<u64, Stop> {
+fn evaluate(code: &[u8], cfa: Option<u64>, registers: &Registers, dump: StackMemory<'_>) -> Result<u64, Stop> {
     let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
     let mut evaluation = gimli::Evaluation::new(EndianSlice::new(code, LittleEndian), encoding);
     evaluation.set_max_iterations(256);

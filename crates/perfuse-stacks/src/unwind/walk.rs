@@ -1,32 +1,24 @@
 //! Following one stack from frame to frame.
 
-use super::Unwinder;
-use super::memory::Dump;
 use super::rules::Rules;
-use super::step::step;
+use super::step::{enter_caller, step};
+use super::{Caller, GeneratedCode, MachineFrame, StackMemory, Unwinder};
 use crate::cfi::cpu::{Cpu, Registers};
 use crate::cfi::rule::Rule;
 use crate::outcome::Stop;
-use crate::{Space, Tracker};
+use crate::track::{ModuleKind, Space, Tracker};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Frame {
-    /// As it goes into the chain.
-    pub(super) address: u64,
-    /// The frame's stack pointer, or 0 if it is not known.
-    pub(super) sp: u64,
-}
-
-pub(super) struct Walk<'a> {
+pub(super) struct Walk<'a, 'runtime> {
     pub(super) cpu: &'a Cpu,
     pub(super) tracker: &'a Tracker,
     pub(super) space: &'a Space,
     pub(super) rules: &'a mut Rules,
-    pub(super) dump: Dump<'a>,
-    pub(super) frames: &'a mut Vec<Frame>,
+    pub(super) generated: Option<&'runtime mut dyn GeneratedCode>,
+    pub(super) dump: StackMemory<'a>,
+    pub(super) frames: &'a mut Vec<MachineFrame>,
 }
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     /// AArch64 signs return addresses in the bits that no address uses.
     pub(super) fn address_mask(&self) -> u64 {
         let highest = self.space.top() | self.dump.start | 1;
@@ -35,7 +27,7 @@ impl Walk<'_> {
 
     /// Collects frames up to the outermost. Leaves the registers as those of the last frame that it has collected.
     pub(super) fn through_dump(&mut self, registers: &mut Registers) -> Result<(), Stop> {
-        self.frames.push(Frame { address: registers.pc, sp: self.dump.start });
+        self.frames.push(MachineFrame::of(registers));
         self.onward(registers)
     }
 
@@ -44,37 +36,51 @@ impl Walk<'_> {
         let (cpu, mask) = (self.cpu, self.address_mask());
         let mut mapping = self.space.mapping(registers.instruction());
         while self.frames.len() <= Unwinder::MAX_FRAMES {
-            let rule = match mapping {
-                Some(mapping) => {
-                    self.rules.get(self.tracker, mapping.locate(registers.instruction()), registers.is_interrupted)
+            let callee = MachineFrame::of(registers);
+            let generated = self.generated.as_mut().map(|generated| generated.caller(registers, mapping, self.dump));
+            // Why the walk ends, should the caller be in no mapping.
+            let dead_end = match generated.unwrap_or(Caller::Usual) {
+                Caller::Unknown(stop) => return Err(stop),
+                // Only a leaf can have no frame at all; any other that seems to would be unwound for ever.
+                Caller::At { sp, .. } if Some(sp) < callee.sp || Some(sp) == callee.sp && !callee.is_interrupted => {
+                    return Err(Stop::BadFrame);
                 }
-                None => &Rule::FramePointer(Stop::NoMapping),
+                Caller::At { pc, sp, fp } => {
+                    enter_caller(cpu, registers, pc, sp, fp);
+                    Stop::NoMapping
+                }
+                Caller::Usual => {
+                    let location = mapping.map(|mapping| mapping.locate(registers.instruction()));
+                    let rule = match location {
+                        Some(location) => self.rules.get(self.tracker, location, registers.is_interrupted),
+                        None => &Rule::FramePointer(Stop::NoMapping),
+                    };
+                    match rule {
+                        Rule::Outermost => return Ok(()),
+                        Rule::AfterClone if registers.get(0) == Some(0) => return Ok(()),
+                        _ => step(cpu, rule, registers, self.dump)?,
+                    }
+                    if let Rule::FramePointer(reason) = rule { *reason } else { Stop::NoMapping }
+                }
             };
-            match rule {
-                Rule::Outermost => return Ok(()),
-                Rule::AfterClone if registers.get(0) == Some(0) => return Ok(()),
-                _ => {}
-            }
-            let callee = (registers.pc, registers.is_interrupted, registers.get(cpu.sp), registers.get(cpu.fp));
-            step(cpu, rule, registers, self.dump)?;
             registers.pc &= mask;
             // The kernel made this frame's return address up: it is the trampoline's first instruction.
             if registers.is_interrupted
-                && !callee.1
                 && let Some(trampoline) = self.frames.last_mut()
             {
-                trampoline.address = trampoline.address.wrapping_add(1);
+                trampoline.is_interrupted = true;
             }
 
             let instruction = registers.instruction();
             mapping = mapping.filter(|last| last.contains(instruction)).or_else(|| self.space.mapping(instruction));
             if mapping.is_none() {
-                (registers.pc, registers.is_interrupted) = (callee.0, callee.1);
-                registers.set(cpu.sp, callee.2);
-                registers.set(cpu.fp, callee.3);
-                return Err(if let Rule::FramePointer(reason) = rule { *reason } else { Stop::NoMapping });
+                registers.pc = callee.pc;
+                registers.is_interrupted = callee.is_interrupted;
+                registers.set(cpu.sp, callee.sp);
+                registers.set(cpu.fp, callee.fp);
+                return Err(dead_end);
             }
-            self.frames.push(Frame { address: instruction.wrapping_add(1), sp: registers.get(cpu.sp).unwrap_or(0) });
+            self.frames.push(MachineFrame::of(registers));
         }
         Err(Stop::TooDeep)
     }
@@ -98,13 +104,22 @@ impl Walk<'_> {
         let (mut location, mut is_interrupted, mask) =
             (locate(last.instruction()), last.is_interrupted, self.address_mask());
         while let Some(here) = location {
+            // A runtime's own frames need not have records.
+            if self.generated.is_some() && self.tracker.module(here.module()).kind() == ModuleKind::Jit {
+                return false;
+            }
             let rule = self.rules.get(self.tracker, here, is_interrupted);
             if !rule.has_frame_record() || matches!(rule, Rule::Outermost) {
                 return matches!(rule, Rule::Outermost);
             }
             let Some(address) = rest.next().map(|address| address & mask) else { break };
             (location, is_interrupted) = (locate(address.wrapping_sub(1)), false);
-            self.frames.extend(location.map(|_| Frame { address, sp: 0 }));
+            self.frames.extend(location.map(|_| MachineFrame {
+                pc: address,
+                is_interrupted: false,
+                sp: None,
+                fp: None,
+            }));
         }
         false
     }

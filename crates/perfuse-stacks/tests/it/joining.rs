@@ -1,4 +1,4 @@
-//! When the previous sample may lend a stack its outer frames.
+//! A stack that is deeper than its dump.
 
 use crate::{Process, STACK};
 use perfuse_stacks::Status;
@@ -40,29 +40,11 @@ impl Thread {
 
 const HEAP: u64 = 0x10_0000_0000;
 
-/// Pointers are remembered only once a stack has been cut, so each test begins with one.
-fn thread_that_has_shown(callers: &[&str], heap: u64) -> Thread {
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
+fn a_cut_stack_never_borrows_callers_from_an_earlier_one() {
     let mut thread = Thread::new();
-    assert_eq!(thread.sample("left", heap, true), ("leaf big".into(), Status::Truncated));
-    for caller in callers {
-        assert_eq!(thread.sample(caller, heap, false), (format!("leaf big {caller} root"), Status::Complete));
+    for _ in 0..100 {
+        assert_eq!(thread.sample("left", HEAP, false), ("leaf big left root".into(), Status::Complete));
+        assert_eq!(thread.sample("right", HEAP, true), ("leaf big".into(), Status::Truncated));
     }
-    thread
-}
-
-#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
-fn the_same_pointers_make_a_join_and_others_do_not() {
-    let mut thread = thread_that_has_shown(&["left"], HEAP);
-    assert_eq!(thread.sample("left", HEAP, true), ("leaf big left root".into(), Status::Joined));
-    assert_eq!(thread.sample("right", 2 * HEAP, true).1, Status::Truncated);
-}
-
-#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
-fn equal_bytes_that_say_nothing_make_no_join() {
-    assert_eq!(thread_that_has_shown(&["left"], 0).sample("right", 0, true).1, Status::Truncated);
-}
-
-#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
-fn a_frame_that_has_had_two_callers_is_never_joined() {
-    assert_eq!(thread_that_has_shown(&["right", "left"], HEAP).sample("left", HEAP, true).1, Status::Truncated);
 }

@@ -65,9 +65,9 @@ impl<'a> Request<'a> {
             Err(error) => error,
         };
         let excluded = self.attr.exclude_guest();
-let is_refusal = matches!(error.raw_os_error(), Some(libc::EOPNOTSUPP | libc::EINVAL));
-let in_software = matches!(self.attr.type_, PERF_TYPE_SOFTWARE | PERF_TYPE_TRACEPOINT | PERF_TYPE_BREAKPOINT);
-let was_asked = self.attr.exclude_host() || (excluded && self.attr.precise_ip() == 0);
+        let is_refusal = matches!(error.raw_os_error(), Some(libc::EOPNOTSUPP | libc::EINVAL));
+        let in_software = matches!(self.attr.type_, PERF_TYPE_SOFTWARE | PERF_TYPE_TRACEPOINT | PERF_TYPE_BREAKPOINT);
+        let was_asked = self.attr.exclude_host() || (excluded && self.attr.precise_ip() == 0);
         if !is_refusal || in_software || was_asked {
             return Err(error);
         }
@@ -87,18 +87,18 @@ let was_asked = self.attr.exclude_host() || (excluded && self.attr.precise_ip() 
     /// Opens what was asked or, if kernel mode is forbidden, its user-mode part. Then `attr` is changed to match, and
     /// the note says so. There is no such fallback if the user chose the modes, or if it would see nothing.
     pub(crate) fn open_for(&mut self, event: &Event) -> Result<(Descriptor, Option<String>)> {
-self.spare_the_target()?;
-let call = |request: &mut Self| {
-  if event.has_explicit_guest_modes() { Descriptor::open(request, 0) } else { request.open_adapting() }
-};
-let error = match call(self) {
-    Ok(descriptor) => return Ok((descriptor, None)),
-    Err(error) => error,
-};
-let needs_kernel = !self.attr.exclude_kernel() && (event.has_explicit_modes() || event.fires_only_in_kernel());
-if error.raw_os_error() != Some(libc::EACCES) || self.attr.exclude_user() || needs_kernel {
-    return Err(diagnose::explain(self, error));
-}
+        self.spare_the_target()?;
+        let call = |request: &mut Self| {
+            if event.has_explicit_guest_modes() { Descriptor::open(request, 0) } else { request.open_adapting() }
+        };
+        let error = match call(self) {
+            Ok(descriptor) => return Ok((descriptor, None)),
+            Err(error) => error,
+        };
+        let needs_kernel = !self.attr.exclude_kernel() && (event.has_explicit_modes() || event.fires_only_in_kernel());
+        if error.raw_os_error() != Some(libc::EACCES) || self.attr.exclude_user() || needs_kernel {
+            return Err(diagnose::explain(self, error));
+        }
         let mut user_only = *self;
         user_only.attr.set_exclude_kernel(true);
         user_only.attr.set_exclude_hv(true);
@@ -110,10 +110,7 @@ if error.raw_os_error() != Some(libc::EACCES) || self.attr.exclude_user() || nee
                 // If only the call chains' kernel part was at fault, nothing that was asked for is lost.
                 let lost_something = !self.attr.exclude_kernel();
                 *self = user_only;
-                Ok((
-                    descriptor,
-                    lost_something.then(|| format!("kernel mode is left out: {}", kernel_mode_cure())),
-                ))
+                Ok((descriptor, lost_something.then(|| format!("kernel mode is left out: {}", kernel_mode_cure()))))
             }
             // Some PMUs cannot tell the modes apart.
             Err(second)

@@ -90,7 +90,7 @@ impl<'a> Attacher<'a> {
     /// Covers each thread of a running process once, and returns the threads.
     fn process(&mut self, scope: &Scope, pid: u32, cpus: &[Option<u32>]) -> Result<Vec<u32>> {
         let before = self.opened.len();
-let inherit = self.plan.inherits(scope);
+        let inherit = self.plan.inherits(scope);
         let attached = count::attach::process(pid, inherit, &mut |tid| {
             let outcome = if self.plan.options.spared.contains(&tid) { Ok(()) } else { self.thread(scope, tid, cpus) };
             let opened = self.opened.split_off(before);
@@ -98,7 +98,7 @@ let inherit = self.plan.inherits(scope);
         })?;
         self.opened.extend(attached.sites.into_iter().flatten());
         if !attached.complete {
-self.plan.doubt(Doubt::new(Kind::THREADS_MISSED));
+            self.plan.doubt(Doubt::new(Kind::THREADS_MISSED));
         }
         Ok(system::threads(pid).unwrap_or_default())
     }
@@ -136,7 +136,7 @@ self.plan.doubt(Doubt::new(Kind::THREADS_MISSED));
     fn place(&mut self, scope: &Scope, task: Task<'_>, home: Home) -> Result<()> {
         let before = self.opened.len();
         let mut group = before;
-let mut last_source = None;
+        let mut last_source = None;
         for part in 0..self.plan.parts.len() {
             let source = self.plan.parts[part].source;
             if Some(source) != last_source && !self.plan.options.sources[source].member {
@@ -156,7 +156,7 @@ let mut last_source = None;
             &plan.options.sources[part.source].event.encodings()[part.encoding]
         };
         let part = &plan.parts[index];
-let encoding = encoding_of(index);
+        let encoding = encoding_of(index);
         let source = &plan.options.sources[part.source];
         let leaders = self.opened[group..].iter().filter(|opened| source.member && opened.leads);
         let leader = leaders.min_by_key(|leader| encoding_of(leader.part).pmu() != encoding.pmu());
@@ -174,10 +174,10 @@ let encoding = encoding_of(index);
             attr.set_inherit_thread(false);
         }
         let name = source.event.name();
-let group = leader.map(|leader| &leader.descriptor);
+        let group = leader.map(|leader| &leader.descriptor);
         let mut request = Request { name, attr, task, cpu: home.cpu(), group };
         let (descriptor, _) = request.open_for(&source.event)?;
-let lost_kernel_mode = request.attr.exclude_kernel() && !attr.exclude_kernel();
+        let lost_kernel_mode = request.attr.exclude_kernel() && !attr.exclude_kernel();
         if let Some(filter) = source.event.filter() {
             descriptor.set_filter(name, &filter.to_string_lossy())?;
         }
@@ -189,11 +189,23 @@ let lost_kernel_mode = request.attr.exclude_kernel() && !attr.exclude_kernel();
         }
 
         let is_dummy = source.event.is_software(crate::event::Software::Dummy);
-let doubt = (lost_kernel_mode && !is_dummy).then(|| Doubt::new(Kind::KERNEL_MODE_LEFT_OUT).event(name).detail(open::kernel_mode_cure()));
-let attr = request.attr;
-self.opened.push(Opened { id: descriptor.id()?, descriptor, part: index, source: part.source, home, leads: !source.member, inherits: attr.inherit(), awaits_exec });
-self.plan.parts[index].attr = attr;
-if let Some(doubt) = doubt { self.plan.doubt(doubt); }
+        let doubt = (lost_kernel_mode && !is_dummy)
+            .then(|| Doubt::new(Kind::KERNEL_MODE_LEFT_OUT).event(name).detail(open::kernel_mode_cure()));
+        let attr = request.attr;
+        self.opened.push(Opened {
+            id: descriptor.id()?,
+            descriptor,
+            part: index,
+            source: part.source,
+            home,
+            leads: !source.member,
+            inherits: attr.inherit(),
+            awaits_exec,
+        });
+        self.plan.parts[index].attr = attr;
+        if let Some(doubt) = doubt {
+            self.plan.doubt(doubt);
+        }
         Ok(())
     }
 }

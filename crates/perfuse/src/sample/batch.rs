@@ -69,7 +69,8 @@ impl Batch<'_> {
     pub fn chunks(&self) -> impl Iterator<Item = (Option<u32>, &[u8])> {
         let (rings, copies, spans) = self.parts();
         let lent = rings.iter().flat_map(|ring| ring.runs().map(|run| (ring.cpu, run)));
-        lent.chain(spans.iter().map(|span| (span.origin, &copies[span.bytes.clone()]))).filter(|(_, run)| !run.is_empty())
+        lent.chain(spans.iter().map(|span| (span.origin, &copies[span.bytes.clone()])))
+            .filter(|(_, run)| !run.is_empty())
     }
 
     /// What is new in the [AUX areas](super::Builder::aux_bytes).

@@ -49,9 +49,9 @@ impl Settings {
         mut attr: perf_event_attr,
         new: &perf_event_attr,
     ) -> Result<()> {
-attr.bp_type = new.bp_type;
-attr.config1 = new.config1;
-attr.config2 = new.config2;
+        attr.bp_type = new.bp_type;
+        attr.config1 = new.config1;
+        attr.config2 = new.config2;
         attr.set_inherit(opened.inherits);
         if attr.sample_period != 0 {
             attr.sample_period = self.period.unwrap_or(attr.sample_period);
@@ -118,10 +118,10 @@ impl Tally {
             _ => None,
         };
         let Some((count, running, lost)) = values else {
- self.count = None;
- self.lost = None;
- return;
-};
+            self.count = None;
+            self.lost = None;
+            return;
+        };
         self.count = self.count.map(|sum| sum.wrapping_add(count));
         self.running = self.running.wrapping_add(running);
         self.lost = self.lost.zip(lost).map(|(sum, lost)| sum + lost);
@@ -190,7 +190,7 @@ impl Control {
     /// If none of the events is a breakpoint, or the kernel refuses the new one.
     pub fn set_breakpoint(&self, breakpoint: Breakpoint) -> Result<()> {
         let new = Event::from(breakpoint).encodings()[0].attr();
-let state = &mut *self.state();
+        let state = &mut *self.state();
         let is_chosen =
             |opened: &&Opened| self.covers(opened.source) && state.attrs[opened.part].type_ == PERF_TYPE_BREAKPOINT;
         let mut chosen = state.opened.iter().rev().filter(is_chosen).peekable();
@@ -201,8 +201,8 @@ let state = &mut *self.state();
         chosen.try_for_each(|opened| {
             let settings = &mut state.settings[opened.source];
             settings.move_breakpoint(opened, state.attrs[opened.part], &new)?;
-settings.breakpoint = Some(new);
-Ok(())
+            settings.breakpoint = Some(new);
+            Ok(())
         })
     }
 

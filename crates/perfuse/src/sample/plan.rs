@@ -77,7 +77,7 @@ impl Plan {
     pub(super) fn new(mut options: Builder) -> Result<Self> {
         if let Some(source) = options.sources.iter().find(|source| source.mistake.is_some()) {
             let name = source.event.name().escape_debug();
-let mistake = source.mistake.as_deref().unwrap_or_default();
+            let mistake = source.mistake.as_deref().unwrap_or_default();
             return Err(invalid(format!("cannot sample {name}: {mistake}")));
         }
         if let Some(error) = options.sources.iter().find_map(|source| source.event.error()) {
@@ -101,7 +101,15 @@ let mistake = source.mistake.as_deref().unwrap_or_default();
             }
         }
         let counts_lost = kernel_knows(|attr| attr.read_format = PERF_FORMAT_LOST);
-let mut plan = Self { options, scopes, parts: Vec::new(), ring_bytes: 0, smallest_ring: 0, counts_lost, doubts: Vec::new() };
+        let mut plan = Self {
+            options,
+            scopes,
+            parts: Vec::new(),
+            ring_bytes: 0,
+            smallest_ring: 0,
+            counts_lost,
+            doubts: Vec::new(),
+        };
         if plan.scopes.iter().any(|scope| plan.inherits(scope)) {
             plan.options.sources.iter_mut().try_for_each(make_inheritable)?;
         }
@@ -123,9 +131,11 @@ let mut plan = Self { options, scopes, parts: Vec::new(), ring_bytes: 0, smalles
         }
     }
 
-pub(super) fn doubt(&mut self, doubt: Doubt) {
-if !self.doubts.contains(&doubt) { self.doubts.push(doubt); }
-}
+    pub(super) fn doubt(&mut self, doubt: Doubt) {
+        if !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
+        }
+    }
 
     fn attr(&mut self, index: usize, encoding: usize) -> perf_event_attr {
         let source = &self.options.sources[index];
@@ -156,7 +166,7 @@ if !self.doubts.contains(&doubt) { self.doubts.push(doubt); }
             attr.sample_type |= PERF_SAMPLE_PERIOD;
             // The kernel lowers its maximum by itself, so it is read for each sampler.
             if let Some(most) = system::max_sample_rate().filter(|&most| 0 < most && most < attr.sample_period) {
-self.doubt(Doubt::new(Kind::RATE_LOWERED).event(name).amount(most));
+                self.doubt(Doubt::new(Kind::RATE_LOWERED).event(name).amount(most));
                 attr.sample_period = most;
             }
         }
@@ -203,12 +213,12 @@ self.doubt(Doubt::new(Kind::RATE_LOWERED).event(name).amount(most));
     pub(super) fn describe(&self, part: &Part) -> SampledEvent {
         let event = &self.options.sources[part.source].event;
         let encoding = &event.encodings()[part.encoding];
-let mut attr = part.attr;
+        let mut attr = part.attr;
         if encoding.holds_pointer() {
             attr.config1 = 0;
         }
         let name = event.name().to_owned();
-let pmu = encoding.pmu().map(str::to_owned);
+        let pmu = encoding.pmu().map(str::to_owned);
         SampledEvent { name, pmu, source: part.source, attr, layout: Layout::new(&attr), ids: Vec::new() }
     }
 }
@@ -227,9 +237,9 @@ fn make_inheritable(source: &mut Source) -> Result<()> {
         let new = new.attr();
         if old.attr().type_ != new.type_ {
             attr.type_ = new.type_;
-attr.config = new.config;
-attr.config1 = new.config1;
-attr.config2 = new.config2;
+            attr.config = new.config;
+            attr.config1 = new.config1;
+            attr.config2 = new.config2;
         }
     }
     source.event = event;
@@ -244,7 +254,8 @@ mod tests {
     fn no_round_period_is_in_step_with_the_default_rate() {
         let micros = [100, 125, 200, 250, 400, 500, 1000, 1500, 2000, 2500, 3000, 4000, 5000, 8000, 10_000, 20_000];
         let hertz = [30, 60, 90, 120, 128, 144, 240, 256, 512, 1024];
-        let periods = micros.map(|micros| f64::from(micros) / 1e6).into_iter().chain(hertz.map(|hertz| 1.0 / f64::from(hertz)));
+        let periods =
+            micros.map(|micros| f64::from(micros) / 1e6).into_iter().chain(hertz.map(|hertz| 1.0 / f64::from(hertz)));
         let rate = DEFAULT_FREQUENCY as f64;
         for period in periods {
             let samples = ((0.5 / period).round() * period * rate).round() as u32;

@@ -23,7 +23,7 @@ pub(super) fn owners(opened: &[Opened]) -> Vec<usize> {
 /// Maps a ring on each owner, all of one size: the largest, up to the plan's, at which they fit in locked memory.
 pub(super) fn map(plan: &mut Plan, opened: &[Opened], owners: &[usize]) -> Result<Vec<Ring>> {
     let wanted = plan.ring_bytes;
-let mut cause = None;
+    let mut cause = None;
     loop {
         match owners.iter().map(|&owner| map_one(plan, &opened[owner])).collect() {
             Err::<_, Error>(error)
@@ -37,7 +37,7 @@ let mut cause = None;
                     Some(libc::ENOMEM) => "the kernel cannot find that much memory",
                     _ => "more does not fit in locked memory (raise `ulimit -l` or kernel.perf_event_mlock_kb)",
                 };
-plan.doubt(Doubt::new(Kind::SMALL_RINGS).amount(plan.ring_bytes as u64).detail(why));
+                plan.doubt(Doubt::new(Kind::SMALL_RINGS).amount(plan.ring_bytes as u64).detail(why));
                 return Ok(rings);
             }
             outcome => return outcome,
@@ -47,7 +47,7 @@ plan.doubt(Doubt::new(Kind::SMALL_RINGS).amount(plan.ring_bytes as u64).detail(w
 
 fn map_one(plan: &Plan, owner: &Opened) -> Result<Ring> {
     let length = system::page_size() + plan.ring_bytes;
-let cpu = owner.home.cpu();
+    let cpu = owner.home.cpu();
     // A read-only mapping is what tells the kernel to ignore the tail.
     let mapping = Mapping::new(owner.descriptor.as_fd(), 0, length, !plan.options.overwrites)
         .map_err(|error| ring_error(&plan.parts[owner.part].attr, cpu, plan.ring_bytes, error))?;
@@ -66,7 +66,7 @@ pub(super) fn connect(
         owners.iter().enumerate().map(|(ring, &owner)| (opened[owner].home, ring)).collect();
     for (index, event) in opened.iter().enumerate().skip(first) {
         let owner = owners[by_home[&event.home]];
-let ring = &mut rings[by_home[&event.home]];
+        let ring = &mut rings[by_home[&event.home]];
         if index != owner {
             event.descriptor.set_output(Some(opened[owner].descriptor.as_fd()))?;
         }

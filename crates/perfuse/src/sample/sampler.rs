@@ -92,7 +92,7 @@ impl Sampler {
     pub(super) fn open(options: Builder) -> Result<Self> {
         let mut plan = Plan::new(options)?;
         let scopes = mem::take(&mut plan.scopes);
-let mut sentinels = Sentinels::default();
+        let mut sentinels = Sentinels::default();
         for scope in &scopes {
             if let Scope::Cpus(cpus) | Scope::Cgroup(_, cpus) = scope {
                 // A failure is one that the events themselves will meet and explain.
@@ -103,7 +103,7 @@ let mut sentinels = Sentinels::default();
             let mut attacher = Attacher::new(&mut plan);
             attacher.all(&scopes)?;
             let opened = attacher.opened;
-let owners = rings::owners(&opened);
+            let owners = rings::owners(&opened);
             let rings = rings::map(&mut plan, &opened, &owners)?;
             // The wake-ups are fixed at the open, and a ring that has shrunk may now be full before one comes.
             if !plan.settle_wake_ups() {
@@ -117,7 +117,7 @@ let owners = rings::owners(&opened);
         catalog.events = plan.parts.iter().map(|part| plan.describe(part)).collect();
         opened.iter().for_each(|opened| catalog.add_id(opened.part, opened.id));
         let poller = Poller::new().map_err(cannot_wait)?;
-let waker = Waker::new().map_err(cannot_wait)?;
+        let waker = Waker::new().map_err(cannot_wait)?;
         poller.add(waker.as_fd(), WAKER).map_err(cannot_wait)?;
         for &owner in &owners {
             poller.add(opened[owner].descriptor.as_fd(), owner as u64).map_err(cannot_wait)?;
@@ -130,7 +130,7 @@ let waker = Waker::new().map_err(cannot_wait)?;
         let state = State { opened, owners, attrs, settings: settings.collect(), paused: false };
         let control = Control { shared: Arc::new(Shared { state: Mutex::new(state), waker }), only: None };
         let live = rings.len();
-let order = plan.options.order.map(DelayedOrder::new);
+        let order = plan.options.order.map(DelayedOrder::new);
         let sampler = Self { rings, catalog, control, plan, poller, live, order, sentinels, reported_lost: 0 };
         start(&sampler.control.state(), 0)?;
         Ok(sampler)
@@ -213,7 +213,7 @@ let order = plan.options.order.map(DelayedOrder::new);
                 self.control.shared.waker.reset();
             } else if hung_up {
                 let opened = &self.control.state().opened;
-let index = token as usize;
+                let index = token as usize;
                 self.poller.remove(opened[index].descriptor.as_fd()).map_err(cannot_wait)?;
                 match (index + 1..opened.len()).find(|&next| opened[next].home == opened[index].home) {
                     Some(next) => self.poller.add(opened[next].descriptor.as_fd(), next as u64).map_err(cannot_wait)?,
@@ -340,7 +340,7 @@ let index = token as usize;
         let mut attacher = Attacher::new(&mut self.plan);
         scopes.iter().try_for_each(|scope| attacher.cpu(scope, cpu))?;
         let mut opened = attacher.opened;
-let state = &mut *self.control.state();
+        let state = &mut *self.control.state();
         let first = state.opened.len();
         if !opened.is_empty() && self.rings.iter().all(|ring| ring.cpu != Some(cpu)) {
             let mut ring = rings::map(&mut self.plan, &opened, &[0])?;
@@ -361,7 +361,7 @@ let state = &mut *self.control.state();
 fn start(state: &State, first: usize) -> Result<()> {
     for opened in state.opened[first..].iter().rev() {
         let settings = &state.settings[opened.source];
-let descriptor = &opened.descriptor;
+        let descriptor = &opened.descriptor;
         settings.programs.iter().try_for_each(|program| descriptor.set_bpf(program.as_fd()))?;
         if let Some(period) = settings.period.filter(|_| state.attrs[opened.part].sample_period != 0) {
             descriptor.set_period(period)?;

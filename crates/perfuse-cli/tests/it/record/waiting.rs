@@ -101,5 +101,8 @@ fn waits_from_before_the_attachment_are_not_recorded() {
     stop_forever();
     let report = report("--event offcpu-time");
     // The first wait may have begun before the events did.
-    assert!(number(&report["samples"]) > 10.0 && number(&report["stacks"]["none"]) <= 1.0 + number(&report["lost"]), "{report}");
+    assert!(
+        number(&report["samples"]) > 10.0 && number(&report["stacks"]["none"]) <= 1.0 + number(&report["lost"]),
+        "{report}"
+    );
 }

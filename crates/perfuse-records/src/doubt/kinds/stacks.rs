@@ -52,6 +52,31 @@ kinds! {
                 doubt.counted("sample")
             )
         };
+    /// This many samples lack some or all of the frames of their language.
+    LANGUAGE_FRAMES_MISSING = "language_frames_missing", Skewed, [], |doubt| {
+        format!(
+            "{} lack frames of their language, which could not be vouched for, so those functions' shares may be too low",
+            doubt.counted("sample")
+        )
+    };
+    /// This many samples are at instructions that a JIT compiler has not described.
+    APPROXIMATE_LINES = "approximate_lines", Minor,
+        [advice("for Java, run with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints")], |doubt| {
+        format!(
+            "{} are in compiled code that the JIT describes only in places, so their line and innermost inlined \
+             functions are those of a nearby instruction",
+            doubt.counted("sample")
+        )
+    };
+    /// A runtime is of a version or build that cannot be read. The detail names it.
+    UNKNOWN_RUNTIME = "unknown_runtime", Missing, [],
+        |doubt| format!("the frames of {} cannot be read, so it shows only its native frames", doubt.detail);
+    /// The memory of a runtime's process may not be read. The detail names the runtime.
+    UNREADABLE_RUNTIME = "unreadable_runtime", Missing, [
+        advice("have perfuse start the program"),
+        advice("set kernel.yama.ptrace_scope=0"),
+        advice("grant CAP_SYS_PTRACE"),
+    ], |doubt| format!("{} shows only its native frames, as its memory may not be read", doubt.detail);
     /// This many samples lack their labels.
     LABELS_LOST = "labels_lost", Missing, [advice("label larger pieces of work")], |doubt| {
         format!("{} lack their labels, as there were too many labels or changes of them to keep", doubt.counted("sample"))

@@ -1,0 +1,21 @@
+//! HotSpot.
+
+use super::{Candidate, Coverage, LanguageFrames, Recognition, Runtime, Thread};
+use perfuse_stacks::Module;
+
+#[derive(Debug)]
+pub(super) struct HotSpot;
+
+impl Runtime for HotSpot {
+    fn recognise(_: &Candidate<'_>) -> Recognition {
+        Recognition::Other
+    }
+
+    fn frames(&mut self, _: &Thread<'_>, _: &mut LanguageFrames<'_>) -> Coverage {
+        Coverage::Partial
+    }
+
+    fn owns(&self, _: &Module) -> bool {
+        false
+    }
+}

@@ -1,0 +1,71 @@
+//! Putting a runtime's frames among the machine's.
+
+use crate::model::{Context, Stack};
+use crate::runtimes::{Coverage, LanguageFrames, Placed, Runtime, Thread};
+use perfuse_records::CpuMode;
+use perfuse_stacks::{ModuleId, StackMemory, Status, Unwinder};
+
+/// A sample that the unwinder has just walked.
+pub(super) struct Walked<'a> {
+    pub(super) pid: u32,
+    pub(super) tid: u32,
+    pub(super) unwinder: &'a Unwinder,
+    pub(super) memory: StackMemory<'a>,
+    pub(super) probed: Option<&'a [u64]>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Weave {
+    placed: Vec<Placed>,
+}
+
+impl Weave {
+    /// Adds the language's frames to a stack that ends in the unwinder's frames.
+    pub(super) fn weave(
+        &mut self,
+        runtime: &mut dyn Runtime,
+        walked: &Walked,
+        context: &mut Context,
+        stack: &mut Stack,
+    ) -> Coverage {
+        let frames = walked.unwinder.frames();
+        let first_user = stack.frames.iter().position(|frame| frame.mode() == Some(CpuMode::User));
+        let Some((registers, first_user)) = walked.unwinder.registers().zip(first_user) else { return Coverage::Whole };
+        let Context { tracker, languages, .. } = context;
+        let thread = Thread {
+            tid: walked.tid,
+            frames,
+            is_whole: stack.status != Status::Truncated,
+            registers,
+            stack: walked.memory,
+            probed: walked.probed,
+            processes: tracker,
+            space: tracker.space(walked.pid),
+        };
+        self.placed.clear();
+        let coverage = runtime.frames(&thread, &mut LanguageFrames { known: languages, placed: &mut self.placed });
+        if self.placed.is_empty() {
+            return coverage;
+        }
+
+        let mut last = ModuleId::UNKNOWN;
+        for id in frames.iter().map(|frame| thread.module_of(frame)) {
+            let module = tracker.module(id);
+            if id != last && !languages.runtime_paths.contains(module.path()) && runtime.owns(module) {
+                languages.runtime_paths.insert(module.path().to_vec());
+            }
+            last = id;
+        }
+
+        let machine = stack.frames.split_off(first_user);
+        let mut placed = self.placed.iter().peekable();
+        for (index, frame) in machine.into_iter().enumerate() {
+            while let Some(inner) = placed.next_if(|placed| placed.machine_frame <= index) {
+                stack.frames.push(inner.frame);
+            }
+            stack.frames.push(frame);
+        }
+        stack.frames.extend(placed.map(|placed| placed.frame));
+        coverage
+    }
+}
