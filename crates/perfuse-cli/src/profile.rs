@@ -4,6 +4,7 @@ use crate::failure::{Failure, Outcome};
 use crate::output::{self, Place};
 use crate::record::{Recorded, Rotation, SampleArgs, record};
 use crate::report;
+use perfuse_data::Recording;
 use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileTypeExt;
@@ -21,6 +22,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     #[command(flatten)]
+    include: report::Include,
+    #[command(flatten)]
     sample: SampleArgs,
 }
 
@@ -36,7 +39,9 @@ fn profile(args: &Args) -> Outcome {
     let html = place(args.html.as_deref(), "html", None);
     svg.check()?;
     html.check()?;
-    let Recorded { status, written, .. } = record(&args.sample, Rotation::OneFile, &[svg.path(), html.path()])?;
+    let private = report::private_file(&html);
+    let pictures: Vec<_> = [&svg, &html].into_iter().chain(&private).map(Place::path).collect();
+    let Recorded { status, written, .. } = record(&args.sample, Rotation::OneFile, &pictures)?;
 
     // Where another run has the recording's name it has the pictures' too, so ours get the time as our recording has.
     let stamp = written.diversion.as_ref().and(written.path.extension());
@@ -46,7 +51,8 @@ fn profile(args: &Args) -> Outcome {
     let stream: Box<dyn Write> =
         if args.sample.program.is_empty() { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
     let mut table = BufWriter::new(MayClose(stream));
-    report::present(&written.path, &mut table, args.top, svg.path(), html.path())?;
+    let recording = Recording::from_file(written.file.try_clone()?)?;
+    report::show(&recording, &written.path, &mut table, args.top, &svg, &html, &args.include)?;
     if stamp.is_some() {
         output::say("perfuse", format_args!("wrote {} and {}", svg.path().display(), html.path().display()));
     }

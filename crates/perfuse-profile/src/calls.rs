@@ -2,8 +2,8 @@
 
 use crate::intern::NONE;
 use crate::model::Profile;
-use crate::text::{means_function, percent, printable};
-use crate::tree::{Kind, ROOT, Tree};
+use crate::text::{percent, printable};
+use crate::tree::{self, Kind, ROOT, Tree};
 use crate::weight::{Scale, Weight};
 use std::cmp::Reverse;
 use std::io::{self, BufWriter, Write};
@@ -76,39 +76,50 @@ impl Profile {
 }
 
 /// A node of the tree, and the weight that reaches it on the way that is being followed.
-type Visit = (u32, u64);
+#[derive(Clone, Copy)]
+struct Visit {
+    node: u32,
+    weight: u64,
+}
 
 /// The nodes that one line of the graph stands for.
 struct Branch {
-    name: u32,
+    item: u32,
     weight: u64,
     visits: Vec<Visit>,
 }
 
 fn write(profile: &Profile, graph: &CallGraph, out: &mut dyn Write) -> io::Result<()> {
     let scale = Scale::new(profile, graph.weight)?;
-    let tree = Tree::new(profile, &scale, true);
+    let tree = Tree::new(profile, tree::Shape::FULL, |entry| scale.of(entry));
     let whole = tree.call(ROOT).total;
     let least = |of: u64| ((of as f64 * graph.min_percent / 100.0).ceil() as u64).max(1);
-    let mut own = vec![0u64; tree.kinds.len()];
+    let mut own = vec![0u64; tree.items.all.len()];
     for entry in &profile.entries {
-        let own = &mut own[profile.code.symbol_at(profile.nodes[entry.stack as usize].location) as usize];
-        *own = own.saturating_add(scale.of(profile, entry));
+        let own = &mut own[profile.code.function_at(profile.leaf(entry)) as usize];
+        *own = own.saturating_add(scale.of(entry));
     }
     let mut tops = match (graph.shape, &graph.function) {
-        (Shape::Tree, _) => vec![Branch { name: tree.call(ROOT).name, weight: whole, visits: vec![(ROOT, whole)] }],
+        (Shape::Tree, _) => {
+            vec![Branch {
+                item: tree.call(ROOT).item,
+                weight: whole,
+                visits: vec![Visit { node: ROOT, weight: whole }],
+            }]
+        }
         (_, Some(wanted)) => {
-            let found = outermost_calls(&tree, |name, _| means_function(wanted, &tree.names[name]));
+            let found = outermost_calls(&tree, |function, _| profile.is_called(function as usize, wanted));
             if found.is_empty() {
                 return Err(not_found(&tree, wanted));
             }
             found
         }
         (Shape::Callees, None) => outermost_calls(&tree, |_, total| total >= least(whole)),
-        (Shape::Callers, None) => outermost_calls(&tree, |name, _| own[name as usize] >= least(whole)),
+        (Shape::Callers, None) => outermost_calls(&tree, |function, _| own[function as usize] >= least(whole)),
     };
-    let by_own = graph.shape == Shape::Callers;
-    tops.sort_by_key(|top| (Reverse(if by_own { own[top.name as usize] } else { top.weight }), &tree.names[top.name]));
+    let upwards = graph.shape == Shape::Callers;
+    let name = |top: &Branch| &tree.items[top.item].unique_name;
+    tops.sort_by_key(|top| (Reverse(if upwards { own[top.item as usize] } else { top.weight }), name(top)));
 
     let mut out = BufWriter::with_capacity(1 << 16, out);
     let what = match graph.shape {
@@ -117,10 +128,10 @@ fn write(profile: &Profile, graph: &CallGraph, out: &mut dyn Write) -> io::Resul
         Shape::Callers => "Callers",
     };
     writeln!(out, "{what}, as shares of {}", printable(&scale.describe(whole)))?;
-    let mut printer = Printer { tree: &tree, whole, upwards: by_own, tallies: vec![(0, NONE); own.len()] };
+    let mut printer = Printer { tree: &tree, whole, upwards, tallies: vec![Tally::EMPTY; own.len()] };
     for top in tops.into_iter().filter(|top| top.weight > 0) {
-        write!(out, "\n{:6.2}%  {}", percent(top.weight, whole), printable(&tree.names[top.name]))?;
-        match own[top.name as usize] {
+        write!(out, "\n{:6.2}%  {}", percent(top.weight, whole), printable(name(&top)))?;
+        match own[top.item as usize] {
             0 => writeln!(out)?,
             own => writeln!(out, "  (self {:.2}%)", percent(own, whole))?,
         }
@@ -129,32 +140,32 @@ fn write(profile: &Profile, graph: &CallGraph, out: &mut dyn Write) -> io::Resul
     out.flush()
 }
 
-/// For each function that `wanted` accepts by its name and total weight, its calls that are inside no other of its own.
+/// For each function that `wanted` accepts by its number and total weight, its calls that are inside no other of its own.
 fn outermost_calls(tree: &Tree, wanted: impl Fn(u32, u64) -> bool) -> Vec<Branch> {
-    let (mut totals, mut outermost) = (vec![0u64; tree.kinds.len()], Vec::new());
-    // How often each name is on the path to the node at hand. The extra place takes what is no function.
-    let (mut open, mut path) = (vec![0u32; totals.len() + 1], Vec::new());
+    let mut totals = vec![0u64; tree.items.all.len()];
+    let mut outermost = Vec::new();
+    // The items on the way to the node at hand, and how often each is among them.
+    let mut path = Vec::new();
+    let mut open = vec![0u32; totals.len()];
     for (node, depth) in tree.depth_first(0) {
-        path.drain(depth..).for_each(|name: usize| open[name] -= 1);
-        let (call, name) = (tree.call(node), tree.call(node).name as usize);
-        // A thread may have the name of a function.
-        let is_function = depth > 1 && tree.kinds[name] != Kind::Heading;
-        if is_function && open[name] == 0 {
-            totals[name] = totals[name].saturating_add(call.total);
+        path.drain(depth..).for_each(|item: usize| open[item] -= 1);
+        let item = tree.call(node).item as usize;
+        if open[item] == 0 && tree.item(node).kind != Kind::Heading {
+            totals[item] = totals[item].saturating_add(tree.call(node).total);
             outermost.push(node);
         }
-        let counted = if is_function { name } else { totals.len() };
-        open[counted] += 1;
-        path.push(counted);
+        open[item] += 1;
+        path.push(item);
     }
-    let (mut branches, mut branch_of) = (Vec::new(), vec![NONE; totals.len()]);
-    for (name, &weight) in (0..).zip(&totals).filter(|&(name, &total)| total > 0 && wanted(name, total)) {
-        branch_of[name as usize] = branches.len() as u32;
-        branches.push(Branch { name, weight, visits: Vec::new() });
+    let mut branches = Vec::new();
+    let mut branch_of = vec![NONE; totals.len()];
+    for (item, &weight) in (0..).zip(&totals).filter(|&(item, &total)| total > 0 && wanted(item, total)) {
+        branch_of[item as usize] = branches.len() as u32;
+        branches.push(Branch { item, weight, visits: Vec::new() });
     }
     for node in outermost {
-        if let Some(branch) = branches.get_mut(branch_of[tree.call(node).name as usize] as usize) {
-            branch.visits.push((node, tree.call(node).total));
+        if let Some(branch) = branches.get_mut(branch_of[tree.call(node).item as usize] as usize) {
+            branch.visits.push(Visit { node, weight: tree.call(node).total });
         }
     }
     branches
@@ -162,84 +173,119 @@ fn outermost_calls(tree: &Tree, wanted: impl Fn(u32, u64) -> bool) -> Vec<Branch
 
 fn not_found(tree: &Tree, wanted: &str) -> io::Error {
     let lower = wanted.to_lowercase();
-    let mut similar = outermost_calls(tree, |name, _| tree.names[name].to_lowercase().contains(&lower));
+    let mut similar = outermost_calls(tree, |item, _| tree.items[item].name.to_lowercase().contains(&lower));
     similar.sort_by_key(|branch| Reverse(branch.weight));
-    let names: Vec<_> = similar.iter().take(5).map(|branch| &tree.names[branch.name]).collect();
+    let names: Vec<_> = similar.iter().take(5).map(|branch| &*tree.items[branch.item].unique_name).collect();
     let cure = if names.is_empty() { "the table lists them all".into() } else { format!("try {}", names.join(" or ")) };
     io::Error::new(io::ErrorKind::NotFound, format!("no stack has a function called {wanted}; {cure}"))
 }
 
 struct Printer<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     whole: u64,
     upwards: bool,
-    /// Scratch space: for each name, its weight among the neighbours at hand, and its branch.
-    tallies: Vec<(u64, u32)>,
+    /// Scratch space, with one for each item.
+    tallies: Vec<Tally>,
+}
+
+/// An item among the neighbours at hand.
+#[derive(Clone, Copy)]
+struct Tally {
+    weight: u64,
+    branch: u32,
+}
+
+impl Tally {
+    const EMPTY: Self = Self { weight: 0, branch: NONE };
+}
+
+/// A line that is still to be written.
+struct Pending {
+    branch: Branch,
+    /// The length of what stands before it.
+    margin: usize,
+    position: Position,
+}
+
+#[derive(Clone, Copy)]
+enum Position {
+    /// It continues the line above.
+    Only,
+    InFork,
+    LastInFork,
 }
 
 impl Printer<'_> {
     /// Writes all that lies beyond `visits`. A chain without forks keeps its indentation.
     fn write(&mut self, visits: &[Visit], least: u64, out: &mut impl Write) -> io::Result<()> {
         let mut margin = String::new();
-        // A branch, the length of its margin, and whether it is the last of a fork, if it is in one.
-        let mut pending: Vec<(Branch, usize, Option<bool>)> = Vec::new();
-        let push = |pending: &mut Vec<_>, branches: Vec<Branch>, margin: usize, fork: bool| {
-            let fork = fork || branches.len() > 1;
-            let numbered = branches.into_iter().rev().enumerate();
-            pending.extend(numbered.map(|(index, branch)| (branch, margin, fork.then_some(index == 0))));
-        };
-        push(&mut pending, self.neighbours(visits, least), 0, true);
-        while let Some((branch, length, last)) = pending.pop() {
-            let (mark, below) = match last {
-                None => ("", ""),
-                Some(false) => ("├─ ", "│  "),
-                Some(true) => ("└─ ", "   "),
+        let mut pending = Vec::new();
+        queue(&mut pending, self.neighbours(visits, least), 0, Position::LastInFork);
+        while let Some(line) = pending.pop() {
+            let (mark, below) = match line.position {
+                Position::Only => ("", ""),
+                Position::InFork => ("├─ ", "│  "),
+                Position::LastInFork => ("└─ ", "   "),
             };
-            margin.truncate(length);
-            let name = printable(&self.tree.names[branch.name]);
-            writeln!(out, "{:6.2}%  {margin}{mark}{name}", percent(branch.weight, self.whole))?;
+            margin.truncate(line.margin);
+            let name = printable(&self.tree.items[line.branch.item].unique_name);
+            writeln!(out, "{:6.2}%  {margin}{mark}{name}", percent(line.branch.weight, self.whole))?;
             margin.push_str(below);
-            push(&mut pending, self.neighbours(&branch.visits, least), margin.len(), false);
+            queue(&mut pending, self.neighbours(&line.branch.visits, least), margin.len(), Position::Only);
         }
         Ok(())
     }
 
     fn each_neighbour(tree: &Tree, upwards: bool, visits: &[Visit], mut each: impl FnMut(u32, Visit)) {
-        for &(node, weight) in visits {
-            let parent = tree.call(node).parent;
+        for visit in visits {
+            let parent = tree.call(visit.node).parent;
             if !upwards {
-                tree.children(node).iter().for_each(|&to| each(tree.call(to).name, (to, tree.call(to).total)));
+                for &node in tree.children(visit.node) {
+                    each(tree.call(node).item, Visit { node, weight: tree.call(node).total });
+                }
             } else if parent != ROOT {
-                each(tree.call(parent).name, (parent, weight));
+                each(tree.call(parent).item, Visit { node: parent, weight: visit.weight });
             }
         }
     }
 
-    /// The callers or callees of `visits` that weigh at least `least`, merged by name, heaviest first.
+    /// The callers or callees of `visits` that weigh at least `least`, merged by function, heaviest first.
     fn neighbours(&mut self, visits: &[Visit], least: u64) -> Vec<Branch> {
-        let (tree, tallies) = (self.tree, &mut self.tallies);
-        let (mut names, mut branches) = (Vec::new(), Vec::new());
-        Self::each_neighbour(tree, self.upwards, visits, |name, (_, weight)| {
-            let tally = &mut tallies[name as usize].0;
-            names.extend((*tally == 0).then_some(name));
-            *tally = tally.saturating_add(weight);
+        let Self { tree, upwards, ref mut tallies, .. } = *self;
+        let mut items = Vec::new();
+        Self::each_neighbour(tree, upwards, visits, |item, visit| {
+            let tally = &mut tallies[item as usize];
+            if tally.weight == 0 {
+                items.push(item);
+            }
+            tally.weight = tally.weight.saturating_add(visit.weight);
         });
-        for &name in &names {
-            let (weight, branch) = &mut tallies[name as usize];
-            if *weight >= least {
-                *branch = branches.len() as u32;
-                branches.push(Branch { name, weight: *weight, visits: Vec::new() });
+        let mut branches = Vec::new();
+        for &item in &items {
+            let tally = &mut tallies[item as usize];
+            if tally.weight >= least {
+                tally.branch = branches.len() as u32;
+                branches.push(Branch { item, weight: tally.weight, visits: Vec::new() });
             }
         }
         if !branches.is_empty() {
-            Self::each_neighbour(tree, self.upwards, visits, |name, visit| {
-                if let Some(branch) = branches.get_mut(tallies[name as usize].1 as usize) {
+            Self::each_neighbour(tree, upwards, visits, |item, visit| {
+                if let Some(branch) = branches.get_mut(tallies[item as usize].branch as usize) {
                     branch.visits.push(visit);
                 }
             });
         }
-        names.iter().for_each(|&name| tallies[name as usize] = (0, NONE));
-        branches.sort_by_key(|branch| (Reverse(branch.weight), &tree.names[branch.name]));
+        items.iter().for_each(|&item| tallies[item as usize] = Tally::EMPTY);
+        branches.sort_by_key(|branch| (Reverse(branch.weight), &tree.items[branch.item].unique_name));
         branches
+    }
+}
+
+/// Queues branches so that the first comes out first. If there is only one, it has the position `alone`.
+fn queue(pending: &mut Vec<Pending>, branches: Vec<Branch>, margin: usize, alone: Position) {
+    let mut position = if branches.len() == 1 { alone } else { Position::LastInFork };
+    for branch in branches.into_iter().rev() {
+        pending.push(Pending { branch, margin, position });
+        position = Position::InFork;
     }
 }

@@ -1,20 +1,27 @@
 //! What sampled addresses mean: modules, functions and source lines.
 
+use crate::function::{Binary, Function, Naming};
 use crate::intern::{NONE, Strings};
 use crate::labels::LabelSets;
+use perfuse_stacks::SourceFile;
+use rustc_hash::FxHashMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The name of whatever lies outside every mapping.
 pub(crate) const UNKNOWN: &str = "[unknown]";
 
-/// All the code that a recording touches. Names and paths are numbers in `strings`.
-#[derive(Clone, Debug, Default)]
+/// All the code that a recording touches. Most names and paths are numbers in `strings`.
+#[derive(Clone, Default)]
 pub(crate) struct Code {
     pub(crate) strings: Strings,
     pub(crate) modules: Vec<ModuleEntry>,
     pub(crate) locations: Vec<LocationEntry>,
     pub(crate) frames: Vec<FrameEntry>,
+    pub(crate) functions: Vec<Function>,
+    /// By module and path.
+    pub(crate) sources: FxHashMap<(u32, u32), SourceFile>,
     pub(crate) labels: LabelSets,
     /// The location that stands for tasks that ended between two samples.
     pub(crate) short_lived: Option<u32>,
@@ -24,8 +31,7 @@ pub(crate) struct Code {
 pub(crate) struct ModuleEntry {
     pub(crate) name: u32,
     pub(crate) path: u32,
-    pub(crate) build_id: Box<[u8]>,
-    pub(crate) kernel: bool,
+    pub(crate) binary: Arc<Binary>,
 }
 
 /// An address in a module.
@@ -41,7 +47,7 @@ pub(crate) struct LocationEntry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct FrameEntry {
-    pub(crate) name: u32,
+    pub(crate) function: u32,
     /// [`NONE`] if unknown.
     pub(crate) file: u32,
     /// 0 if unknown.
@@ -70,9 +76,9 @@ impl Code {
         &self.modules[self.locations[location as usize].module as usize]
     }
 
-    /// The name of the function whose machine code is at a location.
-    pub(crate) fn symbol_at(&self, location: u32) -> u32 {
-        self.frames_at(location).last().map_or(NONE, |frame| frame.name)
+    /// The function whose machine code is at a location.
+    pub(crate) fn function_at(&self, location: u32) -> u32 {
+        self.frames_at(location).last().map_or(NONE, |frame| frame.function)
     }
 }
 
@@ -111,12 +117,9 @@ impl<'a> Location<'a> {
 
     /// The inlined functions, innermost first, and last the function that holds them. There is always one.
     pub fn frames(self) -> impl DoubleEndedIterator<Item = Frame<'a>> + ExactSizeIterator + Clone {
-        let (code, named) = (self.code, self.entry().symbol_offset != NONE);
+        let code = self.code;
         let frames = code.frames_at(self.id);
-        frames.iter().enumerate().map(move |(depth, &entry)| {
-            let inlined = depth + 1 < frames.len();
-            Frame { code, entry, named: named || inlined, inlined }
-        })
+        frames.iter().enumerate().map(move |(depth, &entry)| Frame { code, entry, inlined: depth + 1 < frames.len() })
     }
 }
 
@@ -125,19 +128,22 @@ impl<'a> Location<'a> {
 pub struct Frame<'a> {
     code: &'a Code,
     entry: FrameEntry,
-    named: bool,
     inlined: bool,
 }
 
 impl<'a> Frame<'a> {
-    /// The demangled name; outside every symbol, the module and offset.
+    fn function(self) -> &'a Function {
+        &self.code.functions[self.entry.function as usize]
+    }
+
+    /// The demangled name; outside every symbol, the module and an offset.
     pub fn name(self) -> &'a str {
-        &self.code.strings[self.entry.name]
+        &self.function().name
     }
 
     /// Whether [`name`](Self::name) is that of a function.
     pub fn is_named(self) -> bool {
-        self.named
+        self.function().naming == Naming::Named
     }
 
     /// Whether the function was inlined into the next frame.
@@ -185,12 +191,12 @@ impl<'a> Module<'a> {
 
     /// The build id, if it is known.
     pub fn build_id(self) -> Option<&'a [u8]> {
-        Some(&*self.entry().build_id).filter(|id| !id.is_empty())
+        Some(&*self.entry().binary.build_id).filter(|id| !id.is_empty())
     }
 
     /// Whether it is the kernel or one of its modules.
     pub fn is_kernel(self) -> bool {
-        self.entry().kernel
+        self.entry().binary.kernel
     }
 }
 

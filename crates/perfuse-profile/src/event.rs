@@ -1,12 +1,9 @@
 //! The events of a profile.
 
-use perfuse_sys::{
-    PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_TASK_CLOCK, PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_SOFTWARE,
-    perf_event_attr,
-};
+use crate::text::percent;
+use perfuse_recorder::model::{EventInfo, Unit};
+use perfuse_sys::{PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE};
 
-/// The event under which perf and we record waiting time.
-const OFF_CPU: &str = "offcpu-time";
 /// How the PMUs of a hybrid CPU's core types are called.
 const CORE_PMUS: [&str; 3] = ["cpu_", "armv", "apple_"];
 
@@ -17,35 +14,25 @@ pub struct Event {
     pub(crate) samples: u64,
     pub(crate) period: u64,
     pub(crate) unit: Unit,
-    /// Whether some stacks' samples stand for more than those of others.
+    /// The sum of the squares of the periods.
+    pub(crate) squares: f64,
+    /// Whether some samples stand for more than others.
     pub(crate) period_varies: bool,
     pmu: u32,
 }
 
-/// What an event's period counts. Only a clock's is time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unit {
-    /// Nanoseconds on a CPU.
-    CpuTime,
-    /// Nanoseconds of waiting.
-    OffCpuTime,
-    Count,
-}
-
 impl Event {
-    pub(crate) fn new(name: &str, attr: &perf_event_attr) -> Self {
-        let is_clock = [PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_TASK_CLOCK].contains(&attr.config);
-        let unit = match attr.type_ {
-            _ if name.starts_with(OFF_CPU) => Unit::OffCpuTime,
-            PERF_TYPE_SOFTWARE if is_clock => Unit::CpuTime,
-            _ => Unit::Count,
-        };
+    pub(crate) fn new(info: &EventInfo) -> Self {
+        let attr = info.attr();
+        let unit = info.unit();
         let pmu = match attr.type_ {
             // The upper half of a generic event's number names its PMU.
             PERF_TYPE_HARDWARE | PERF_TYPE_HW_CACHE => (attr.config >> 32) as u32,
             pmu => pmu,
         };
-        Self { name: name.into(), samples: 0, period: 0, unit, period_varies: false, pmu }
+        // To keep to a frequency, the kernel adjusts the period of any event but a clock.
+        let period_varies = attr.freq() && unit == Unit::Count;
+        Self { name: info.name().into(), samples: 0, period: 0, squares: 0.0, unit, period_varies, pmu }
     }
 
     /// The name in the recording. `cpu_core/cycles/` and `cpu_atom/cycles/` together are `cycles`.
@@ -73,6 +60,16 @@ impl Event {
         matches!(self.unit, Unit::CpuTime | Unit::OffCpuTime)
     }
 
+    /// The part of the event that some of its samples are. Where all periods are zero, only the samples are left to go by.
+    pub(crate) fn percent_of(&self, samples: u64, period: u64) -> f64 {
+        if self.period == 0 { percent(samples, self.samples) } else { percent(period, self.period) }
+    }
+
+    /// How many samples of equal periods would tell as much as these do (Kish's effective sample size).
+    pub(crate) fn effective_samples(&self) -> f64 {
+        if self.period == 0 { self.samples as f64 } else { (self.period as f64).powi(2) / self.squares }
+    }
+
     /// The name without a core type: `cycles:u` for `cpu_atom/cycles/u`.
     pub(crate) fn name_on_any_core(&self) -> String {
         let on_core = self.name.split_once('/').filter(|(pmu, _)| CORE_PMUS.iter().any(|core| pmu.starts_with(core)));
@@ -84,26 +81,50 @@ impl Event {
     }
 }
 
-/// For each event, the first one that counts the same thing: itself, or its counterpart on another core type.
+/// The event that one of a recording's events is a part of.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WholeEvent {
+    /// The position of its first part: the event itself, or its counterpart on another core type.
+    pub first: usize,
+    pub name: String,
+}
+
+/// One for each event of a header.
+#[doc(hidden)]
+pub fn whole_events(header: &perfuse_data::Header) -> Vec<WholeEvent> {
+    let events = header.events.iter().map(|event| Event::new(&EventInfo::new(&event.name, event.attr)));
+    wholes(&events.collect::<Vec<_>>(), |_| true)
+}
+
+/// For each event, the position of its whole's first part.
 pub(crate) fn first_counterparts(events: &[Event]) -> Vec<usize> {
+    wholes(events, |_| true).iter().map(|whole| whole.first).collect()
+}
+
+/// One for each event. Those that `may_join` refuses stay as they are.
+pub(crate) fn wholes(events: &[Event], may_join: impl Fn(usize) -> bool) -> Vec<WholeEvent> {
     let mut groups_by_name = rustc_hash::FxHashMap::<String, Vec<Vec<usize>>>::default();
-    let mut firsts = Vec::with_capacity(events.len());
     for (index, event) in events.iter().enumerate() {
         let groups = groups_by_name.entry(event.name_on_any_core()).or_default();
         // An event that was asked for twice counts everything twice, so its copies stay apart.
         let is_copy = |&member: &usize| events[member].pmu == event.pmu && events[member].name == event.name;
         match groups.iter_mut().find(|group| !group.iter().any(is_copy)) {
-            Some(group) => {
-                firsts.push(group[0]);
-                group.push(index);
-            }
-            None => {
-                firsts.push(index);
-                groups.push(vec![index]);
+            Some(group) => group.push(index),
+            None => groups.push(vec![index]),
+        }
+    }
+    let alone = |(first, event): (usize, &Event)| WholeEvent { first, name: event.name.clone() };
+    let mut wholes: Vec<_> = events.iter().enumerate().map(alone).collect();
+    for (name, groups) in groups_by_name {
+        for mut parts in groups {
+            parts.retain(|&part| may_join(part));
+            if let [first, _, ..] = parts[..] {
+                parts.iter().for_each(|&part| wholes[part] = WholeEvent { first, name: name.clone() });
             }
         }
     }
-    firsts
+    wholes
 }
 
 #[cfg(test)]
@@ -111,9 +132,9 @@ mod tests {
     use super::*;
 
     fn cycles(name: &str, pmu: u64) -> Event {
-        let mut attr = perf_event_attr::default();
+        let mut attr = perfuse_sys::perf_event_attr::default();
         attr.config = pmu << 32;
-        Event::new(name, &attr)
+        Event::new(&EventInfo::new(name, attr))
     }
 
     #[test]
@@ -122,6 +143,6 @@ mod tests {
         assert_eq!(first_counterparts(&events), [0, 0, 2, 2]);
         let events = [cycles("cpu_atom/cycles/P", 10), cycles("cpu_core/cycles/u", 4), cycles("cpu_core/cycles/P", 4)];
         assert_eq!(first_counterparts(&events), [0, 1, 0]);
-        assert_eq!(events[0].name_on_any_core(), "cycles:P");
+        assert_eq!(wholes(&events, |_| true)[0].name, "cycles:P");
     }
 }

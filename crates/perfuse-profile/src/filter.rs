@@ -1,9 +1,10 @@
 //! Choosing samples.
 
 use crate::code::Code;
+use crate::event::Event;
 use crate::intern::NONE;
-use crate::model::{Context, Entry, Event, Moment, Profile};
-use crate::text::{file_name, means_function};
+use crate::model::{Context, Entry, Moment, Profile};
+use crate::text::file_name;
 use perfuse_records::doubt::{Doubt, Kind};
 
 /// Which samples to keep. Values of one kind are alternatives; a sample must pass every kind that is given.
@@ -74,7 +75,8 @@ impl Filter {
         self
     }
 
-    /// Samples taken in this function itself. Its path (`app::`) and its parameters may be left out.
+    /// Samples taken in this function itself. Its path (`app::`) and its parameters may be left out; the name as a
+    /// table shows it picks one of several functions of that name.
     pub fn symbol(mut self, name: impl Into<String>) -> Self {
         self.symbols.push(name.into());
         self
@@ -106,38 +108,34 @@ impl Filter {
     }
 
     pub(crate) fn keeps_leaf(&self, code: &Code, location: u32) -> bool {
-        let (strings, module) = (&code.strings, code.module_at(location));
-        let frames = || code.frames_at(location).iter();
+        self.keeps_place(code, location) && has_any(&self.symbols, code, &[location])
+    }
+
+    pub(crate) fn keeps_stack(&self, code: &Code, locations: &[u32]) -> bool {
+        has_any(&self.through, code, locations)
+    }
+
+    /// Whether a location is in a wanted module and at a wanted line.
+    fn keeps_place(&self, code: &Code, location: u32) -> bool {
+        let strings = &code.strings;
+        let module = code.module_at(location);
         let same_file = |path: &str, wanted: &str| {
             file_name(path) == file_name(wanted) && std::path::Path::new(path).ends_with(wanted)
         };
         passes(&self.dsos, |name| *name == strings[module.name] || *name == strings[module.path])
-            && passes(&self.symbols, |name| frames().any(|frame| means_function(name, &strings[frame.name])))
             && passes(&self.lines, |(file, line)| {
-                frames().any(|frame| {
+                code.frames_at(location).iter().any(|frame| {
                     line.is_none_or(|line| line == frame.line)
                         && strings.get(frame.file).is_some_and(|path| same_file(path, file))
                 })
             })
     }
+}
 
-    pub(crate) fn keeps_stack(&self, code: &Code, locations: &[u32]) -> bool {
-        let frames = || locations.iter().flat_map(|&location| code.frames_at(location));
-        passes(&self.through, |name| frames().any(|frame| means_function(name, &code.strings[frame.name])))
-    }
-
-    /// For each stack, whether it goes through a wanted function.
-    fn stacks_through(&self, profile: &Profile) -> Vec<bool> {
-        let code = &profile.code;
-        let wanted: Vec<bool> =
-            code.strings.values.iter().map(|full| self.through.iter().any(|name| means_function(name, full))).collect();
-        let mut kept = Vec::with_capacity(profile.nodes.len());
-        for node in profile.nodes.iter() {
-            let here = code.frames_at(node.location).iter().any(|frame| wanted[frame.name as usize]);
-            kept.push(here || kept.get(node.parent as usize) == Some(&true));
-        }
-        kept
-    }
+/// Whether a function of one of these names is at one of these locations.
+fn has_any(names: &[String], code: &Code, locations: &[u32]) -> bool {
+    let frames = || locations.iter().flat_map(|&location| code.frames_at(location));
+    passes(names, |name| frames().any(|frame| code.functions[frame.function as usize].answers_to(name)))
 }
 
 /// Whether a user who typed `wanted` means this event: its modifiers and its core type may be left out.
@@ -164,22 +162,39 @@ impl Profile {
         part
     }
 
-    pub(crate) fn retain(&mut self, filter: &Filter) {
-        if *filter == Filter::new() {
-            return;
+    /// For each location, whether a function of one of these names or titles is there.
+    fn locations_in(&self, names: &[String]) -> Vec<bool> {
+        let is_wanted = |function| passes(names, |name| self.is_called(function, name));
+        let wanted: Vec<bool> = (0..self.code.functions.len()).map(is_wanted).collect();
+        let has_wanted = |location| self.code.frames_at(location).iter().any(|frame| wanted[frame.function as usize]);
+        (0..self.code.locations.len() as u32).map(has_wanted).collect()
+    }
+
+    /// For each stack, whether it goes through a function of one of these names or titles.
+    fn stacks_through(&self, names: &[String]) -> Vec<bool> {
+        let locations = self.locations_in(names);
+        let mut stacks = Vec::with_capacity(self.nodes.len());
+        for node in self.nodes.iter() {
+            stacks.push(locations[node.location as usize] || stacks.get(node.parent as usize) == Some(&true));
         }
+        stacks
+    }
+
+    /// Drops the samples that do not pass. The totals have to be right before, and are stale afterwards.
+    pub(crate) fn retain(&mut self, filter: &Filter) {
         let contexts: Vec<_> =
             self.contexts.iter().map(|context| filter.keeps_context(&self.code, &self.events, context)).collect();
-        let leaves: Vec<_> =
-            (0..self.code.locations.len() as u32).map(|id| filter.keeps_leaf(&self.code, id)).collect();
-        let before: u64 =
-            self.entries.iter().filter(|entry| !self.context(entry).repeat).map(|entry| entry.samples).sum();
-        let stacks = (!filter.through.is_empty()).then(|| filter.stacks_through(self));
-        let (mut renumbered, mut kept) = (Vec::with_capacity(self.entries.len()), 0);
+        let mut leaves = self.locations_in(&filter.symbols);
+        for (location, keep) in (0..).zip(&mut leaves) {
+            *keep &= filter.keeps_place(&self.code, location);
+        }
+        let stacks = self.stacks_through(&filter.through);
+
+        let mut renumbered = Vec::with_capacity(self.entries.len());
+        let mut kept = 0;
         self.entries.retain(|&Entry { context, stack, .. }| {
-            let keep = contexts[context as usize]
-                && leaves[self.nodes[stack as usize].location as usize]
-                && stacks.as_ref().is_none_or(|stacks| stacks[stack as usize]);
+            let leaf = self.nodes[stack as usize].location;
+            let keep = contexts[context as usize] && leaves[leaf as usize] && stacks[stack as usize];
             renumbered.push(if keep { kept } else { NONE });
             kept += u32::from(keep);
             keep
@@ -188,8 +203,8 @@ impl Profile {
             *entry = renumbered[*entry as usize];
             *entry != NONE
         });
-        if before > 0 && self.entries.is_empty() {
-            self.doubts.push(Doubt::new(Kind::FILTERED_OUT).amount(before));
+        if self.samples > 0 && self.entries.is_empty() {
+            self.doubts.push(Doubt::new(Kind::FILTERED_OUT).amount(self.samples));
         }
     }
 }

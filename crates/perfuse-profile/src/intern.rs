@@ -8,6 +8,11 @@ use std::sync::Arc;
 /// Stands for an absent number: no parent, no label, no file.
 pub(crate) const NONE: u32 = u32::MAX;
 
+/// The number, unless it is [`NONE`].
+pub(crate) fn known(number: u32) -> Option<u32> {
+    (number != NONE).then_some(number)
+}
+
 /// Numbers small values in the order of their first appearance.
 #[derive(Clone, Debug)]
 pub(crate) struct Interner<T> {

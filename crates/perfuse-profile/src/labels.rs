@@ -1,11 +1,10 @@
 //! What a sample's thread was doing, as keys and values.
 
 use crate::intern::{NONE, Strings};
+use perfuse_recorder::model;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-/// The key of the label that names a scope or a task.
-pub(crate) const SCOPE: &str = "scope";
 /// The key of the label that says whether a branch was predicted.
 pub(crate) const BRANCH: &str = "branch";
 
@@ -56,6 +55,6 @@ impl LabelSets {
 impl Label {
     /// Whether it is the one that tables and graphs show as "the label": that of a scope or of a branch.
     pub(crate) fn is_main(self, strings: &Strings) -> bool {
-        matches!(&strings[self.key], SCOPE | BRANCH)
+        matches!(&strings[self.key], model::Label::SCOPE | BRANCH)
     }
 }

@@ -5,10 +5,10 @@
 //!
 //! let profile = Profile::open("perf.data", &Options::new())?;
 //! for row in profile.table(&[Key::Symbol]).rows().iter().take(10) {
-//!     println!("{:>8} {}", row.samples(), row.symbol().unwrap_or_default());
+//!     println!("{:6.2}% {}", row.percent(), row.symbol().unwrap_or_default());
 //! }
-//! for note in profile.notes() {
-//!     eprintln!("note: {note}");
+//! for doubt in profile.doubts() {
+//!     eprintln!("note: {doubt}");
 //! }
 //! profile.write_flame_graph(Weight::Period, "my program", std::fs::File::create("flame.svg")?)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -28,6 +28,7 @@ mod diff;
 mod event;
 mod export;
 mod filter;
+mod function;
 mod html;
 mod intern;
 mod labels;
@@ -43,13 +44,14 @@ mod weight;
 pub use build::Builder;
 pub use calls::CallGraph;
 pub use code::{Frame, Location, Module};
-pub use diff::Diff;
-pub use event::Event;
+pub use diff::{Diff, DiffDoubt};
+pub use event::{Event, WholeEvent, whole_events};
 pub use filter::Filter;
+pub use html::Page;
 pub use model::{Profile, StackCounts};
 pub use options::Options;
 /// Why a recording could not be read.
 pub use perfuse_data::Error;
 pub use table::{Key, Row, Table, UnknownKey};
 pub use walk::{ResolvedSample, Walk};
-pub use weight::Weight;
+pub use weight::{Weight, WeightError};

@@ -1,19 +1,14 @@
 //! The aggregated profile.
 
 use crate::code::Code;
-use crate::event::first_counterparts;
-pub(crate) use crate::event::{Event, Unit};
+use crate::event::{Event, wholes};
 use crate::filter::Filter;
-use crate::intern::NONE;
+use crate::function::{self, Title};
+use crate::resolve::{Affected, derive_doubts};
 use perfuse_records::doubt::{self, Doubt, Kind};
+use perfuse_stacks::Status;
 use std::fmt;
 use std::sync::Arc;
-
-/// The outermost frame of a stack that does not reach its root.
-pub(crate) const TRUNCATED: &str = "[truncated]";
-
-/// Below this share of an event's samples, truncated stacks and estimates raise no doubt.
-const NOTABLE_SHARE: f64 = 0.02;
 
 /// Samples, summed by thread and call stack, with names for their addresses.
 ///
@@ -23,6 +18,8 @@ const NOTABLE_SHARE: f64 = 0.02;
 pub struct Profile {
     pub(crate) events: Vec<Event>,
     pub(crate) code: Arc<Code>,
+    /// One for each of the code's functions.
+    pub(crate) titles: Arc<Vec<Title>>,
     /// All stacks, as a tree. A parent comes before its children.
     pub(crate) nodes: Arc<Vec<Node>>,
     pub(crate) contexts: Vec<Context>,
@@ -35,9 +32,11 @@ pub struct Profile {
     pub(crate) self_only: bool,
     pub(crate) stacks: StackCounts,
     pub(crate) doubts: Vec<Doubt>,
+    pub(crate) includes_source: bool,
+    pub(crate) includes_addresses: bool,
 }
 
-/// A stack: its innermost location, and the stack of the callers ([`NONE`] at the outermost frame).
+/// A stack: its innermost location, and the stack of the callers ([`NONE`](crate::intern::NONE) at the outermost frame).
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Node {
     pub(crate) parent: u32,
@@ -48,27 +47,17 @@ pub(crate) struct Node {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Context {
     pub(crate) event: u32,
-    /// [`NONE`] if it was not recorded, as are `tid` and `cpu`.
+    /// [`NONE`](crate::intern::NONE) if it was not recorded, as are `tid` and `cpu`.
     pub(crate) pid: u32,
     pub(crate) tid: u32,
     pub(crate) cpu: u32,
     /// The thread's name at the time, in [`Code::strings`].
     pub(crate) comm: u32,
-    /// From [`Code::intern_labels`]; [`NONE`] if there are none.
+    /// From [`Code::intern_labels`]; [`NONE`](crate::intern::NONE) if there are none.
     pub(crate) labels: u32,
-    pub(crate) reach: Reach,
+    pub(crate) status: Status,
     /// One record gives a sample for each member of a group, or each branch. All but the first are marked.
     pub(crate) repeat: bool,
-}
-
-/// How far a stack goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Reach {
-    Complete,
-    Joined,
-    Truncated,
-    /// No stack was recorded: there is only the sampled address.
-    None,
 }
 
 /// The samples that have one context and one stack.
@@ -106,7 +95,7 @@ pub(crate) struct Moment {
 }
 
 /// How many samples have which kind of stack.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct StackCounts {
     /// The stack reaches the outermost frame of its thread.
@@ -167,6 +156,35 @@ impl Profile {
         labels
     }
 
+    /// Whether some sample is of a thread with this name.
+    #[doc(hidden)]
+    pub fn has_thread(&self, name: &str) -> bool {
+        self.contexts.iter().any(|context| self.code.strings[context.comm] == *name)
+    }
+
+    /// Whether the [page](Self::write_html) holds the text of the hottest source lines. By default it does not.
+    pub fn include_source(&mut self, include: bool) {
+        self.includes_source = include;
+    }
+
+    /// Whether the flame graph, the page, pprof and the Firefox profile hold addresses in memory, which give away where
+    /// the kernel is. By default they do not, and unnamed code of the kernel or of no file is one frame for each module.
+    pub fn include_addresses(&mut self, include: bool) {
+        self.includes_addresses = include;
+    }
+
+    /// Whether a user who typed `wanted` means this function.
+    pub(crate) fn is_called(&self, function: usize, wanted: &str) -> bool {
+        let title = &self.titles[function];
+        *title.in_binary == *wanted || *title.anywhere == *wanted || self.code.functions[function].answers_to(wanted)
+    }
+
+    /// The sampled location.
+    #[inline]
+    pub(crate) fn leaf(&self, entry: &Entry) -> u32 {
+        self.nodes[entry.stack as usize].location
+    }
+
     #[inline]
     pub(crate) fn context(&self, entry: &Entry) -> &Context {
         &self.contexts[entry.context as usize]
@@ -184,28 +202,35 @@ impl Profile {
 
     /// Makes the sums ready to be read: keeps what passes the filter, and derives all totals and shares.
     pub(crate) fn finish(mut self, filter: &Filter) -> Self {
-        self.retain(filter);
+        self.titles = function::titles(&self.code.functions.iter().collect::<Vec<_>>()).into();
+        if *filter != Filter::new() {
+            // Whether a period varies is a matter of the whole recording.
+            self.add_up();
+            self.retain(filter);
+        }
         self.join_core_types();
         self.add_up();
         self
     }
 
-    /// Makes one event of those that count the same thing on different core types.
+    /// Makes one event of those that have samples of the same thing on different core types.
     fn join_core_types(&mut self) {
-        let firsts = first_counterparts(&self.events);
-        let mut wholes = self.events.clone();
-        for (part, &first) in firsts.iter().enumerate().filter(|(part, first)| part != *first) {
-            wholes[first].name = self.events[part].name_on_any_core();
+        let mut is_sampled = vec![false; self.events.len()];
+        for entry in &self.entries {
+            is_sampled[self.context(entry).event as usize] = true;
         }
+        let wholes = wholes(&self.events, |event| is_sampled[event]);
         for doubt in &mut self.doubts {
             if let Some(part) = self.events.iter().position(|event| doubt.event.as_ref() == Some(&event.name)) {
-                doubt.event = Some(wholes[firsts[part]].name.clone());
+                doubt.event = Some(wholes[part].name.clone());
             }
         }
         for context in &mut self.contexts {
-            context.event = firsts[context.event as usize] as u32;
+            context.event = wholes[context.event as usize].first as u32;
         }
-        self.events = wholes;
+        for (event, whole) in self.events.iter_mut().zip(wholes) {
+            event.name = whole.name;
+        }
     }
 
     /// Derives all totals, and the doubts that are shares of them, from the entries.
@@ -215,44 +240,40 @@ impl Profile {
         self.stacks = StackCounts::default();
         for entry in &self.entries {
             let context = &self.contexts[entry.context as usize];
-            let is_estimate = Some(self.nodes[entry.stack as usize].location) == self.code.short_lived;
-            tallies[context.event as usize].add(entry, context.reach, is_estimate);
+            let is_estimate = Some(self.leaf(entry)) == self.code.short_lived;
+            tallies[context.event as usize].add(entry, context.status, is_estimate);
             if !context.repeat {
                 self.samples += entry.samples;
-                *self.stacks.of(context.reach) += entry.samples;
+                *self.stacks.of(context.status) += entry.samples;
             }
         }
         for (event, tally) in self.events.iter_mut().zip(&tallies) {
             event.samples = tally.samples;
             event.period = tally.period;
-            event.period_varies = tally.period_varies;
+            event.squares = tally.squares;
+            event.period_varies |= tally.period_varies;
         }
-        self.derive_doubts(Kind::TRUNCATED, tallies.iter().map(|tally| tally.truncated));
-        self.derive_doubts(Kind::SHORT_LIVED, tallies.iter().map(|tally| tally.estimates));
+        let affected = |amount_of: fn(&Tally) -> u64| {
+            let events = self.events.iter().zip(&tallies);
+            events.map(move |(event, tally)| Affected {
+                event: &event.name,
+                amount: amount_of(tally),
+                samples: tally.samples,
+            })
+        };
+        derive_doubts(&mut self.doubts, Kind::TRUNCATED, affected(|tally| tally.truncated));
+        derive_doubts(&mut self.doubts, Kind::SHORT_LIVED, affected(|tally| tally.estimates));
         Doubt::rank(&mut self.doubts);
-    }
-
-    /// Replaces the doubts of a kind by one for each event of which a notable share is affected. The causes and cures
-    /// that came with the recording are kept.
-    fn derive_doubts(&mut self, kind: Kind, affected: impl Iterator<Item = u64>) {
-        let given: Vec<_> = self.doubts.extract_if(.., |doubt| doubt.kind == kind).collect();
-        for (event, amount) in self.events.iter().zip(affected) {
-            let known = given.iter().find(|doubt| doubt.event.as_ref().is_none_or(|name| *name == event.name));
-            let doubt = known.cloned().unwrap_or(Doubt::new(kind)).event(&event.name).part(amount, event.samples);
-            if doubt.share().is_some_and(|share| share >= NOTABLE_SHARE) {
-                self.doubts.push(doubt);
-            }
-        }
     }
 }
 
 impl StackCounts {
-    fn of(&mut self, reach: Reach) -> &mut u64 {
-        match reach {
-            Reach::Complete => &mut self.complete,
-            Reach::Joined => &mut self.joined,
-            Reach::Truncated => &mut self.truncated,
-            Reach::None => &mut self.none,
+    fn of(&mut self, status: Status) -> &mut u64 {
+        match status {
+            Status::Complete => &mut self.complete,
+            Status::Joined => &mut self.joined,
+            Status::None => &mut self.none,
+            _ => &mut self.truncated,
         }
     }
 }
@@ -262,6 +283,7 @@ impl StackCounts {
 struct Tally {
     samples: u64,
     period: u64,
+    squares: f64,
     truncated: u64,
     estimates: u64,
     /// The period of a sample of the first entry.
@@ -270,10 +292,11 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, entry: &Entry, reach: Reach, is_estimate: bool) {
+    fn add(&mut self, entry: &Entry, status: Status, is_estimate: bool) {
         self.samples += entry.samples;
         self.period = self.period.saturating_add(entry.period);
-        if reach == Reach::Truncated {
+        self.squares += entry.squares;
+        if status == Status::Truncated {
             self.truncated += entry.samples;
         }
         if is_estimate {
@@ -292,36 +315,5 @@ impl fmt::Debug for Profile {
             .field("lost", &self.lost)
             .field("doubts", &self.doubts)
             .finish_non_exhaustive()
-    }
-}
-
-/// Converts the profile's stacks into those of another tree, visiting each node once for each root.
-#[derive(Debug)]
-pub(crate) struct StackMap<'a, T> {
-    nodes: &'a [Node],
-    /// For each node, the root that it was last converted under, and the result.
-    known: Vec<(u32, T)>,
-    path: Vec<u32>,
-}
-
-impl<'a, T: Copy> StackMap<'a, T> {
-    pub(crate) fn new(profile: &'a Profile, filler: T) -> Self {
-        Self { nodes: &profile.nodes, known: vec![(NONE, filler); profile.nodes.len()], path: Vec::new() }
-    }
-
-    /// Folds `step` over the locations of `stack`, outermost first, from `root`, which `root_id` identifies. Calls for
-    /// the same root should come together.
-    pub(crate) fn convert(&mut self, stack: u32, root_id: u32, root: T, mut step: impl FnMut(T, u32) -> T) -> T {
-        let mut node = stack;
-        while node != NONE && self.known[node as usize].0 != root_id {
-            self.path.push(node);
-            node = self.nodes[node as usize].parent;
-        }
-        let mut result = if node == NONE { root } else { self.known[node as usize].1 };
-        while let Some(node) = self.path.pop() {
-            result = step(result, self.nodes[node as usize].location);
-            self.known[node as usize] = (root_id, result);
-        }
-        result
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::filter::Filter;
 use perfuse_recorder::{ReplayOptions, Window};
+use perfuse_stacks::StableFiles;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,7 +18,7 @@ pub struct Options {
     pub(crate) timeline: bool,
     pub(crate) branches: bool,
     pub(crate) debuginfod: bool,
-    pub(crate) map_debug_info: bool,
+    map_files: Option<StableFiles>,
     pub(crate) symfs: Option<PathBuf>,
     pub(crate) filter: Filter,
     pub(crate) window: Option<Window>,
@@ -40,7 +41,7 @@ impl Options {
             timeline: false,
             branches: false,
             debuginfod: false,
-            map_debug_info: false,
+            map_files: None,
             symfs: None,
             filter: Filter::new(),
             window: None,
@@ -90,10 +91,9 @@ impl Options {
         Self { debuginfod, ..self }
     }
 
-    /// Whether to map large debug info in place of reading it. That is faster, but a file that is cut short meanwhile
-    /// kills the process.
-    pub fn map_debug_info(self, map_debug_info: bool) -> Self {
-        Self { map_debug_info, ..self }
+    /// Maps large debug info in place of reading it, which is faster.
+    pub fn map_files(self, promise: StableFiles) -> Self {
+        Self { map_files: Some(promise), ..self }
     }
 
     /// Keeps only the samples that pass.
@@ -118,7 +118,7 @@ impl Options {
         replay.window = self.window.clone();
         replay.symfs = self.symfs.clone();
         replay.debuginfod = self.debuginfod;
-        replay.map_debug_info = self.map_debug_info;
+        replay.map_files = self.map_files;
         replay
     }
 

@@ -1,7 +1,6 @@
 //! Numbers and names as people read them.
 
 use perfuse_records::Printable;
-pub(crate) use perfuse_records::text::{counted, duration, grouped};
 use std::borrow::Cow;
 
 /// A name from a measured program, with nothing left in it that a terminal would act on.

@@ -1,21 +1,25 @@
 //! Which samples a graph shows, and how wide each is.
 
-use crate::model::{Entry, Event, Profile, Unit};
-use crate::text;
-use std::io;
+use crate::event::Event;
+use crate::model::{Entry, Profile};
+use perfuse_recorder::model::Unit;
+use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_records::text;
+use std::{fmt, io};
 
 /// What the widths of a graph stand for.
 ///
-/// Different events cannot be added up, so a graph shows the first one that has samples, with its siblings on the other
-/// core types of a hybrid CPU. [`Filter::event`](crate::Filter::event) picks another.
+/// Different events cannot be added up, so a graph shows the first one that has samples.
+/// [`Filter::event`](crate::Filter::event) picks another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Weight {
-    /// The number of samples.
+    /// [`Samples`](Self::Samples) if all have the same period, or else [`Period`](Self::Period).
     #[default]
+    Auto,
+    /// The number of samples. It says nothing about cost if their periods differ.
     Samples,
-    /// The sum of their periods: nanoseconds, cycles or whatever the event counts. It is the fair measure when the
-    /// period varies.
+    /// The sum of their periods: nanoseconds, cycles or whatever the event counts.
     Period,
     /// Time spent waiting.
     OffCpu,
@@ -23,63 +27,143 @@ pub enum Weight {
     Wall,
 }
 
+/// A profile lacks what a [`Weight`] needs. A graph returns it inside an [`io::Error`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WeightError {
+    /// Waiting was not recorded.
+    NoWaits,
+    /// This event was sampled in place of a clock.
+    NoClock(String),
+}
+
+impl fmt::Display for WeightError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoWaits => f.write_str("the recording has no waiting time"),
+            Self::NoClock(event) => write!(f, "wall time needs samples of a clock, and {event} is none"),
+        }
+    }
+}
+
+impl std::error::Error for WeightError {}
+
+impl From<WeightError> for io::Error {
+    fn from(error: WeightError) -> Self {
+        Self::new(io::ErrorKind::InvalidInput, error)
+    }
+}
+
+/// What the samples of one event add to a graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Measure {
+    Nothing,
+    Samples,
+    Period,
+}
+
 /// A [`Weight`] applied to the events of one profile.
 #[derive(Debug)]
-pub(crate) struct Scale {
-    /// For each event, what one sample and one unit of period weigh.
-    factors: Vec<(u64, u64)>,
+pub(crate) struct Scale<'a> {
+    profile: &'a Profile,
+    /// One for each event.
+    pub(crate) measures: Vec<Measure>,
     /// Whether weights are nanoseconds.
     pub(crate) is_time: bool,
     /// What is weighed, for a heading.
-    pub(crate) name: String,
+    pub(crate) name: &'a str,
     /// Says which events were left out, if any.
-    pub(crate) note: Option<String>,
+    pub(crate) doubt: Option<Doubt>,
 }
 
-impl Scale {
-    pub(crate) fn new(profile: &Profile, weight: Weight) -> io::Result<Self> {
-        let refuse = |message: String| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-        let timed = matches!(weight, Weight::OffCpu | Weight::Wall);
-        if timed && !profile.events.iter().any(Event::is_off_cpu) {
-            return refuse("the recording has no waiting time; make one with `perfuse record --off-cpu`".into());
+impl<'a> Scale<'a> {
+    pub(crate) fn new(profile: &'a Profile, weight: Weight) -> Result<Self, WeightError> {
+        if matches!(weight, Weight::OffCpu | Weight::Wall) && !profile.events.iter().any(Event::is_off_cpu) {
+            return Err(WeightError::NoWaits);
         }
-        let running = profile.events().find(|event| !event.is_off_cpu());
-        let main = running.or_else(|| profile.events().next().filter(|_| timed || weight == Weight::Period));
-        let (mut factors, mut left_out) = (Vec::new(), Vec::new());
-        for event in &profile.events {
-            let shown = main.is_some_and(|main| main.name() == event.name());
-            factors.push(match (weight, event.unit) {
-                (Weight::OffCpu | Weight::Wall, Unit::OffCpuTime) => (0, 1),
-                (Weight::OffCpu, _) => (0, 0),
-                _ if !shown => {
-                    left_out.extend((event.samples > 0 && !event.is_off_cpu()).then_some(event.name()));
-                    (0, 0)
-                }
-                (Weight::Samples, _) => (1, 0),
-                (Weight::Period, _) | (_, Unit::CpuTime) => (0, 1),
-                (_, _) => {
-                    let name = &event.name;
-                    return refuse(format!("{name} does not measure time; for wall time, record with -e cpu-clock"));
-                }
-            });
-        }
-        let event = main.map_or("samples", |main| main.name());
-        let name = match weight {
-            Weight::Samples => "samples",
-            Weight::Period => event,
-            Weight::OffCpu => "waiting time",
-            Weight::Wall => "wall time",
+        let has_samples = |event: &Event| event.samples > 0;
+        let running = profile.events.iter().position(|event| has_samples(event) && !event.is_off_cpu());
+        let mut scale = match (weight, running) {
+            (Weight::OffCpu, _) => return Ok(Self::of_time(profile, None, "waiting time")),
+            (Weight::Wall, Some(event)) if profile.events[event].unit != Unit::CpuTime => {
+                let is_clock = |event: &Event| has_samples(event) && event.unit == Unit::CpuTime;
+                let no_clock = || WeightError::NoClock(profile.events[event].name.clone());
+                Self::of_time(
+                    profile,
+                    Some(profile.events.iter().position(is_clock).ok_or_else(no_clock)?),
+                    "wall time",
+                )
+            }
+            (Weight::Wall, clock) => Self::of_time(profile, clock, "wall time"),
+            (Weight::Period, _) => Self::of_period(profile, running.or(profile.events.iter().position(has_samples))),
+            (Weight::Auto, Some(event)) if profile.events[event].period_varies => Self::of_period(profile, running),
+            (Weight::Auto | Weight::Samples, _) => Self::of_samples(profile, running),
         };
-        let note = (!left_out.is_empty())
-            .then(|| format!("only {event} is shown, not {}; --event picks another", left_out.join(", ")));
-        let is_time = timed || (weight == Weight::Period && main.is_some_and(Event::is_time));
-        Ok(Self { factors, is_time, name: name.into(), note })
+        scale.doubt = scale.events_left_out();
+        Ok(scale)
+    }
+
+    fn of_samples(profile: &'a Profile, event: Option<usize>) -> Self {
+        let mut measures = vec![Measure::Nothing; profile.events.len()];
+        if let Some(event) = event {
+            measures[event] = Measure::Samples;
+        }
+        Self { profile, measures, is_time: false, name: "samples", doubt: None }
+    }
+
+    pub(crate) fn of_period(profile: &'a Profile, event: Option<usize>) -> Self {
+        let mut scale = Self::of_samples(profile, event);
+        // Tools that record no period leave only the number of samples to go by.
+        if let Some(event) = event.filter(|&event| profile.events[event].period > 0) {
+            scale.measures[event] = Measure::Period;
+            scale.is_time = profile.events[event].is_time();
+            scale.name = profile.events[event].name();
+        }
+        scale
+    }
+
+    /// The waits, and the time of a clock if one is given.
+    fn of_time(profile: &'a Profile, clock: Option<usize>, name: &'a str) -> Self {
+        let measure = |(index, event): (usize, &Event)| {
+            if event.is_off_cpu() || Some(index) == clock { Measure::Period } else { Measure::Nothing }
+        };
+        let measures = profile.events.iter().enumerate().map(measure).collect();
+        Self { profile, measures, is_time: true, name, doubt: None }
+    }
+
+    fn events_left_out(&self) -> Option<Doubt> {
+        let running = self.profile.events.iter().zip(&self.measures);
+        let running = running.filter(|(event, _)| event.samples > 0 && !event.is_off_cpu());
+        let (shown, others): (Vec<_>, Vec<_>) = running.partition(|(_, measure)| **measure != Measure::Nothing);
+        let others: Vec<_> = others.iter().map(|(event, _)| event.name()).collect();
+        let (shown, _) = shown.first().filter(|_| !others.is_empty())?;
+        Some(Doubt::new(Kind::EVENTS_LEFT_OUT).event(shown.name()).detail(others.join(", ")))
     }
 
     #[inline]
-    pub(crate) fn of(&self, profile: &Profile, entry: &Entry) -> u64 {
-        let (per_sample, per_period) = self.factors[profile.context(entry).event as usize];
-        entry.samples.saturating_mul(per_sample).saturating_add(entry.period * per_period)
+    pub(crate) fn of(&self, entry: &Entry) -> u64 {
+        match self.measures[self.profile.context(entry).event as usize] {
+            Measure::Nothing => 0,
+            Measure::Samples => entry.samples,
+            Measure::Period => entry.period,
+        }
+    }
+
+    /// Whether it weighs this event and no other.
+    pub(crate) fn is_only_of(&self, event: usize) -> bool {
+        self.measures.iter().enumerate().all(|(index, &measure)| (measure != Measure::Nothing) == (index == event))
+    }
+
+    /// The same measure, of an event of another profile.
+    pub(crate) fn like_for<'b>(&self, other: &'b Profile, event: usize) -> Scale<'b> {
+        let of = if self.measures.contains(&Measure::Samples) { Scale::of_samples } else { Scale::of_period };
+        of(other, Some(event))
+    }
+
+    /// How many samples have a weight.
+    pub(crate) fn samples(&self) -> u64 {
+        let events = self.profile.events.iter().zip(&self.measures);
+        events.filter(|(_, measure)| **measure != Measure::Nothing).map(|(event, _)| event.samples).sum()
     }
 
     /// A weight with its unit.
@@ -90,10 +174,7 @@ impl Scale {
 
 impl Profile {
     /// Says which events a graph by this weight leaves out, if any.
-    ///
-    /// # Errors
-    /// `InvalidInput` if the recording lacks what the weight needs. The graphs fail in the same way.
-    pub fn weight_note(&self, weight: Weight) -> io::Result<Option<String>> {
-        Ok(Scale::new(self, weight)?.note)
+    pub fn weight_doubt(&self, weight: Weight) -> Result<Option<Doubt>, WeightError> {
+        Ok(Scale::new(self, weight)?.doubt)
     }
 }

@@ -1,16 +1,24 @@
 //! Opening a recording, and reading it into a profile.
 
+use crate::doubts;
 use crate::failure::Failure;
 use crate::output;
 use perfuse_data::Recording;
 use perfuse_profile::{Options, Profile};
+use perfuse_stacks::StableFiles;
 use std::io::{self, IsTerminal};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// A shorter read shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(300);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Input {
+    /// The recording, or - for standard input
+    #[arg(short = 'i', long = "input", value_name = "FILE", default_value = "perf.data")]
+    pub(crate) path: PathBuf,
+}
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Symbols")]
@@ -32,7 +40,11 @@ fn folder(text: &str) -> Result<PathBuf, &'static str> {
 
 impl Symbols {
     pub(crate) fn options(&self) -> Options {
-        let options = Options::new().inlines(!self.no_inline).debuginfod(true).map_debug_info(true);
+        #[allow(unsafe_code)]
+        // SAFETY: Linkers and package managers replace files and do not write into them. If something else does in the
+        // moments that a report takes, that report ends; the recording and any earlier output stay as they are.
+        let stable = unsafe { StableFiles::promise() };
+        let options = Options::new().inlines(!self.no_inline).debuginfod(true).map_files(stable);
         self.symfs.iter().fold(options, Options::symfs)
     }
 }
@@ -48,27 +60,16 @@ pub(crate) fn open(path: &Path) -> Result<Recording, Failure> {
     Ok(Recording::from_reader(io::stdin().lock())?)
 }
 
-pub(crate) fn read(path: &Path, options: &Options) -> Result<Profile, Failure> {
-    sum(&open(path)?, options)
-}
-
-pub(super) fn sum(recording: &Recording, options: &Options) -> Result<Profile, Failure> {
-    let (start, mut bar) = (Instant::now(), None);
+/// Sums a recording, and names our flags in its doubts.
+pub(crate) fn read(recording: &Recording, options: &Options) -> Result<Profile, Failure> {
+    let start = Instant::now();
+    let mut bar = None;
     let progress = |part: f64| {
         if start.elapsed() > PATIENCE {
             bar.get_or_insert_with(|| output::progress("reading", 1000)).set_position((part * 1000.0) as u64);
         }
     };
-    Ok(Profile::read(recording, options, progress)?)
-}
-
-/// Refuses to write a report over a recording that it is made from.
-pub(crate) fn keep_inputs(output: Option<&Path>, inputs: &[&Path]) -> Result<(), Failure> {
-    let identity = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
-    match output.and_then(identity).and_then(|output| inputs.iter().find(|input| identity(input) == Some(output))) {
-        Some(input) => {
-            Err(Failure::usage(format!("{} is the recording; choose another name with -o", input.display())))
-        }
-        None => Ok(()),
-    }
+    let mut profile = Profile::read(recording, options, progress)?;
+    doubts::word(profile.doubts_mut());
+    Ok(profile)
 }

@@ -8,13 +8,14 @@ mod sums;
 use crate::filter::Filter;
 use crate::intern::{Interner, NONE};
 use crate::labels;
-use crate::model::{self, Profile, Reach};
+use crate::model::{self, Profile};
 use crate::options::Options;
 use crate::resolve::{self, Resolver, Strays};
 use adder::Adder;
 use perfuse_recorder::model::{Context, Frame, Loss, Sample, Sink};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Branch, CpuMode, Record, SampleId};
+use perfuse_stacks::{ModuleId, Status};
 use std::sync::Arc;
 use std::{fmt, io, mem};
 use sums::{Batch, Queued, Sums};
@@ -138,7 +139,7 @@ impl Builder {
             let start = self.batch.locations.len();
             let frames = [frame_at(branch.to()), frame_at(branch.from())];
             self.resolver.locate(context, sample.pid(), &frames, &mut self.batch.locations);
-            self.count(model::Context { labels, reach: Reach::None, repeat: index > 0, ..first }, start, sample, 1);
+            self.count(model::Context { labels, status: Status::None, repeat: index > 0, ..first }, start, sample, 1);
         }
     }
 
@@ -192,6 +193,10 @@ impl Sink for Builder {
     fn record(&mut self, record: &Record<'_>, _: SampleId, _: &Context) -> io::Result<()> {
         self.resolver.observe(record);
         Ok(())
+    }
+
+    fn release(&mut self, modules: &[ModuleId], context: &Context) {
+        self.resolver.places.release(context.processes(), modules);
     }
 
     fn lost(&mut self, loss: &Loss) -> io::Result<()> {

@@ -1,84 +1,109 @@
 //! The Firefox Profiler's processed format.
 
-use crate::intern::{Interner, NONE, pair};
-use crate::model::{Context, Event, Moment, Profile, Reach, StackMap, TRUNCATED, Unit};
+use crate::event::Event;
+use crate::intern::{Interner, NONE};
+use crate::model::{Context, Moment, Profile};
+use crate::tree::{Kind, PathMap, ROOT, Shape, Tree};
 use fxprof_processed_profile::{
     self as fx, CategoryColor, CpuDelta, FrameFlags, FrameInfo, ReferenceTimestamp, SamplingInterval, StackHandle,
     ThreadHandle, Timestamp, WeightType,
 };
+use perfuse_recorder::model::Unit;
 use rustc_hash::FxHashMap;
 use std::io::{self, BufWriter, Write};
 
+const MILLISECOND: u64 = 1_000_000;
+
 impl Profile {
     /// Writes JSON for the [Firefox Profiler](https://profiler.firefox.com), already symbolized, with a track for each
-    /// thread and event. Without [`Options::timeline`](crate::Options::timeline), all samples are at time zero.
+    /// thread and event. Where an event's period varies, each sample weighs its period. Without
+    /// [`Options::timeline`](crate::Options::timeline), all samples are at time zero.
     pub fn write_firefox(&self, mut out: impl Write) -> io::Result<()> {
         write(self, &mut out)
     }
 }
 
+/// The samples of one thread and event.
+struct Track {
+    thread: ThreadHandle,
+    /// The period that has not yet made a whole unit of weight.
+    carried: u64,
+}
+
 fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let interval = profile.events().find_map(|event| cpu_time(event, event.period / event.samples));
-    let interval = SamplingInterval::from_nanos(interval.unwrap_or(1_000_000).max(1));
+    let clock = profile.events().find(|event| event.unit == Unit::CpuTime);
+    let interval = SamplingInterval::from_nanos(clock.map_or(MILLISECOND, |clock| clock.period / clock.samples).max(1));
     let mut document = fx::Profile::new("perfuse", ReferenceTimestamp::from_millis_since_unix_epoch(0.0), interval);
     document.set_symbolicated(true);
-    let (track_of, threads) = add_tracks(profile, &mut document);
-    let stacks = add_stacks(profile, &track_of, &threads, &mut document);
+    let (track_of, mut tracks) = add_tracks(profile, &mut document);
+    let stacks = add_stacks(profile, &track_of, &tracks, &mut document);
 
-    let origin = profile.timeline.iter().map(|moment| moment.time).min().unwrap_or(0);
-    // Waits weigh whole milliseconds, so each track carries the rest over to its next one.
-    let mut carried = vec![0u64; threads.len()];
-    let mut add = |Moment { time, period, entry }, samples: u64| {
-        let context = profile.entries[entry as usize].context as usize;
-        let (event, track) = (&profile.events[profile.contexts[context].event as usize], track_of[context] as usize);
-        let mut weight = samples;
-        if event.is_off_cpu() {
-            let waited = carried[track].saturating_add(period);
-            (weight, carried[track]) = (waited / 1_000_000, waited % 1_000_000);
-        }
-        let time = Timestamp::from_nanos_since_reference(time - origin);
-        let used = CpuDelta::from_nanos(cpu_time(event, period).unwrap_or(0));
-        document.add_sample(threads[track], time, stacks[entry as usize], used, weight.try_into().unwrap_or(i32::MAX));
-    };
-    profile.timeline.iter().for_each(|&moment| add(moment, 1));
-    if profile.timeline.is_empty() {
-        for (entry, sums) in (0..).zip(&profile.entries) {
-            add(Moment { time: 0, period: sums.period, entry }, sums.samples);
-        }
+    let is_timed = !profile.timeline.is_empty();
+    let untimed = (0..).zip(&profile.entries).map(|(entry, sums)| Moment { time: 0, period: sums.period, entry });
+    let moments = profile.timeline.iter().copied().chain(untimed.take_while(|_| !is_timed));
+    let origin = moments.clone().map(|moment| moment.time).min().unwrap_or(0);
+    let units = units_of_weight(profile, moments.clone());
+    for moment in moments {
+        let entry = &profile.entries[moment.entry as usize];
+        let event = profile.context(entry).event as usize;
+        let track = &mut tracks[track_of[entry.context as usize] as usize];
+        let weight = match units[event] {
+            Some(unit) => {
+                let period = track.carried.saturating_add(moment.period);
+                track.carried = period % unit;
+                period / unit
+            }
+            None if is_timed => 1,
+            None => entry.samples,
+        };
+        let time = Timestamp::from_nanos_since_reference(moment.time - origin);
+        let cpu_time =
+            CpuDelta::from_nanos(if profile.events[event].unit == Unit::CpuTime { moment.period } else { 0 });
+        let weight = weight.try_into().unwrap_or(i32::MAX);
+        document.add_sample(track.thread, time, stacks[moment.entry as usize], cpu_time, weight);
     }
     let mut out = BufWriter::with_capacity(1 << 16, out);
     serde_json::to_writer(&mut out, &document)?;
     out.flush()
 }
 
-/// The nanoseconds on a CPU that one sample stands for.
-fn cpu_time(event: &Event, period: u64) -> Option<u64> {
-    match event.unit {
-        Unit::CpuTime => Some(period),
-        Unit::OffCpuTime | Unit::Count => None,
+/// For each event, how much period weighs 1; `None` where a sample does. A weight has to fit in 31 bits.
+fn units_of_weight(profile: &Profile, moments: impl Iterator<Item = Moment>) -> Vec<Option<u64>> {
+    let mut largest = vec![0; profile.events.len()];
+    for moment in moments {
+        let event = profile.context(&profile.entries[moment.entry as usize]).event as usize;
+        largest[event] = moment.period.max(largest[event]);
     }
+    let unit = |(event, largest): (&Event, u64)| match event.unit {
+        Unit::OffCpuTime => Some(MILLISECOND),
+        _ => (event.period_varies && largest > 0).then(|| largest / i32::MAX as u64 + 1),
+    };
+    profile.events.iter().zip(largest).map(unit).collect()
 }
 
 /// Returns the track of each context, and the tracks.
-fn add_tracks(profile: &Profile, document: &mut fx::Profile) -> (Vec<u32>, Vec<ThreadHandle>) {
-    let (mut tracks, mut processes, mut threads) = (Interner::default(), FxHashMap::default(), Vec::new());
+fn add_tracks(profile: &Profile, document: &mut fx::Profile) -> (Vec<u32>, Vec<Track>) {
+    let mut numbers = Interner::default();
+    let mut processes = FxHashMap::default();
+    let mut tracks = Vec::new();
     let mut track_of = vec![NONE; profile.contexts.len()];
-    let first = profile.events().next().map(Event::name);
+    let first_event = profile.events.iter().position(|event| event.samples > 0);
     let start = Timestamp::from_nanos_since_reference(0);
     for entry in &profile.entries {
         if track_of[entry.context as usize] != NONE {
             continue;
         }
         let &Context { event, pid, tid, comm, .. } = profile.context(entry);
-        let (event, comm) = (&profile.events[event as usize], &profile.code.strings[comm]);
-        let is_first = Some(event.name()) == first;
+        let is_first = Some(event as usize) == first_event;
+        let comm = &profile.code.strings[comm];
         let process = *processes.entry(pid).or_insert_with(|| document.add_process(comm, pid, start));
-        let track = tracks.intern((pid, tid, event.name()));
-        if track as usize == threads.len() {
-            threads.push(document.add_thread(process, tid, start, pid == tid && is_first));
+        let track = numbers.intern((pid, tid, event));
+        if track as usize == tracks.len() {
+            tracks.push(Track { thread: document.add_thread(process, tid, start, pid == tid && is_first), carried: 0 });
         }
         // Entries are in the order of their first samples, so the last name of a thread wins.
-        let thread = threads[track as usize];
+        let thread = tracks[track as usize].thread;
+        let event = &profile.events[event as usize];
         document.set_thread_name(thread, &if is_first { comm.into() } else { format!("{comm} ({})", event.name) });
         if pid == tid {
             document.set_process_name(process, comm);
@@ -88,53 +113,40 @@ fn add_tracks(profile: &Profile, document: &mut fx::Profile) -> (Vec<u32>, Vec<T
         }
         track_of[entry.context as usize] = track;
     }
-    (track_of, threads)
+    (track_of, tracks)
 }
 
-/// Returns the stack of each entry.
+/// Copies to each track the part of the tree that it uses, and returns the stack of each entry.
 fn add_stacks(
     profile: &Profile,
     track_of: &[u32],
-    threads: &[ThreadHandle],
+    tracks: &[Track],
     document: &mut fx::Profile,
 ) -> Vec<Option<StackHandle>> {
-    let code = &profile.code;
-    let categories = [("User", CategoryColor::Yellow), ("Kernel", CategoryColor::Orange)]
-        .map(|(name, colour)| document.add_category(name, colour).into());
-    let frame = |document: &mut fx::Profile, thread, name: &str, kernel: bool| {
-        let frame = fx::Frame::Label(document.intern_string(name));
-        let category_pair = categories[usize::from(kernel)];
-        document.intern_frame(thread, FrameInfo { frame, category_pair, flags: FrameFlags::empty() })
-    };
-
-    let mut roots = Interner::default();
-    let root_of: Vec<u32> = (profile.contexts.iter().zip(track_of))
-        .map(|(context, &track)| roots.intern((track, code.label(context.labels), context.reach == Reach::Truncated)))
-        .collect();
+    let tree = Tree::new(profile, Shape { threads: false, ..Shape::shared(profile) }, |entry| entry.samples);
+    let user = document.add_category("User", CategoryColor::Yellow).into();
+    let kernel = document.add_category("Kernel", CategoryColor::Orange).into();
+    let track_at = |entry: usize| track_of[profile.entries[entry].context as usize];
     let mut order: Vec<usize> = (0..profile.entries.len()).collect();
-    let root_at = |&entry: &usize| root_of[profile.entries[entry].context as usize];
-    order.sort_by_key(root_at);
+    order.sort_by_key(|&entry| track_at(entry));
 
-    let (mut stacks, mut converted) = (vec![None; order.len()], StackMap::new(profile, None));
-    for group in order.chunk_by(|a, b| root_at(a) == root_at(b)) {
-        let root = root_at(&group[0]);
-        let (track, label, truncated) = roots[root];
-        let (thread, label) = (threads[track as usize], code.strings.get(label).map(|label| format!("[{label}]")));
-        let top = [label.as_deref(), truncated.then_some(TRUNCATED)].iter().flatten().fold(None, |parent, name| {
-            let frame = frame(document, thread, name, false);
+    let mut stacks = vec![None; order.len()];
+    let mut frames = FxHashMap::default();
+    let mut paths = PathMap::new(tree.calls.len(), None, |node| tree.call(node).parent);
+    for entry in order {
+        let track = track_at(entry);
+        let thread = tracks[track as usize].thread;
+        stacks[entry] = paths.convert(tree.leaves[entry], track, None, |parent, node| {
+            if node == ROOT {
+                return None;
+            }
+            let frame = *frames.entry((track, tree.call(node).item)).or_insert_with(|| {
+                let frame = fx::Frame::Label(document.intern_string(&tree.item(node).unique_name));
+                let category_pair = if tree.item(node).kind == Kind::Kernel { kernel } else { user };
+                document.intern_frame(thread, FrameInfo { frame, category_pair, flags: FrameFlags::empty() })
+            });
             Some(document.intern_stack(thread, parent, frame))
         });
-        let mut frames = FxHashMap::default();
-        for &entry in group {
-            stacks[entry] = converted.convert(profile.entries[entry].stack, root, top, |parent, location| {
-                let kernel = code.module_at(location).kernel;
-                code.frames_at(location).iter().rfold(parent, |parent, at| {
-                    let known = frames.entry(pair(kernel.into(), at.name));
-                    let frame = *known.or_insert_with(|| frame(document, thread, &code.strings[at.name], kernel));
-                    Some(document.intern_stack(thread, parent, frame))
-                })
-            });
-        }
     }
     stacks
 }

@@ -1,9 +1,10 @@
 //! The flame graph: one SVG file that is a picture anywhere, and zooms and searches in a browser.
 
 use crate::model::Profile;
-use crate::text::{counted, percent, printable};
-use crate::tree::{Kind, ROOT, Tree};
-use crate::weight::{Scale, Weight};
+use crate::text::{percent, printable};
+use crate::tree::{Item, Kind, ROOT, Shape, Tree};
+use crate::weight::{Measure, Scale, Weight};
+use perfuse_records::text::counted;
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, BufWriter, Write};
 
@@ -24,25 +25,27 @@ impl Profile {
 
 fn write(profile: &Profile, weight: Weight, title: &str, out: &mut dyn Write) -> io::Result<()> {
     let scale = Scale::new(profile, weight)?;
-    let mut tree = Tree::new(profile, &scale, true);
+    let mut tree = Tree::new(profile, Shape::shared(profile), |entry| scale.of(entry));
     tree.sort();
     let whole = tree.call(ROOT).total;
-    let summary = match weight {
-        Weight::Samples => scale.describe(whole),
-        _ if scale.is_time => format!("{} of {}", scale.describe(whole), scale.name),
-        _ => format!("{} in {}", scale.describe(whole), counted(profile.samples, "sample")),
+    let summary = if scale.measures.contains(&Measure::Samples) {
+        scale.describe(whole)
+    } else if scale.is_time {
+        format!("{} of {}", scale.describe(whole), scale.name)
+    } else {
+        format!("{} in {}", scale.describe(whole), counted(scale.samples(), "sample"))
     };
     let paint = |node| {
-        let call = tree.call(node);
-        let detail = format!("{}, {:.2}%", scale.describe(call.total), percent(call.total, whole));
-        (colour(&tree.names[call.name], tree.kinds[call.name as usize]), detail)
+        let total = tree.call(node).total;
+        let figures = format!("{}, {:.2}%", scale.describe(total), percent(total, whole));
+        Paint { colour: colour(tree.item(node)), figures }
     };
-    let notes: Vec<_> = profile.notes().into_iter().chain(scale.note.clone()).collect();
+    let notes: Vec<_> = profile.doubts.iter().chain(&scale.doubt).map(ToString::to_string).collect();
     Picture { tree: &tree, title, summary: &summary, notes: &notes, paint: &paint }.write(out)
 }
 
 /// Warm for programs, blue for the kernel, grey for headings. A name has the same shade in every graph.
-fn colour(name: &str, kind: Kind) -> [u8; 3] {
+fn colour(Item { name, kind, .. }: &Item) -> [u8; 3] {
     let hash = name.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     let shade = |base: u8, range: u32, shift: u32| base + ((hash >> shift & 0xff) * range / 255) as u8;
     match kind {
@@ -54,24 +57,32 @@ fn colour(name: &str, kind: Kind) -> [u8; 3] {
 
 /// A tree with all that is needed to draw it.
 pub(crate) struct Picture<'a> {
-    pub(crate) tree: &'a Tree,
+    pub(crate) tree: &'a Tree<'a>,
     pub(crate) title: &'a str,
     pub(crate) summary: &'a str,
     pub(crate) notes: &'a [String],
-    /// The colour of a node, and the figures that follow its name.
-    pub(crate) paint: &'a dyn Fn(u32) -> ([u8; 3], String),
+    pub(crate) paint: &'a dyn Fn(u32) -> Paint,
+}
+
+/// How a node is drawn.
+pub(crate) struct Paint {
+    pub(crate) colour: [u8; 3],
+    /// What follows its name.
+    pub(crate) figures: String,
 }
 
 impl Picture<'_> {
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (tree, mut out) = (self.tree, BufWriter::with_capacity(1 << 16, out));
+        let tree = self.tree;
+        let mut out = BufWriter::with_capacity(1 << 16, out);
         let whole = tree.call(ROOT).total;
         let frames: Vec<_> = tree.depth_first(whole / FINEST).filter(|_| whole > 0).collect();
         let columns = ((WIDTH - 2.0 * MARGIN) / CHARACTER) as usize;
         let notes: Vec<_> = self.notes.iter().flat_map(|note| wrap(&format!("note: {note}"), columns)).collect();
         let top = 74 + notes.len() * ROW;
         let height = top + ROW * (frames.iter().map(|&(_, depth)| depth).max().unwrap_or(0) + 2);
-        let (title, summary) = (Xml(self.title), Xml(self.summary));
+        let title = Xml(self.title);
+        let summary = Xml(self.summary);
         write!(
             out,
             r##"<?xml version="1.0" encoding="UTF-8"?>
@@ -95,9 +106,9 @@ impl Picture<'_> {
         // `next[depth]` is where the next frame at that depth starts, by weight.
         let mut next = vec![0u64];
         for (node, depth) in frames {
-            let (call, start) = (tree.call(node), next[depth]);
+            let start = next[depth];
             next.truncate(depth);
-            next.extend([start.saturating_add(call.total), start]);
+            next.extend([start.saturating_add(tree.call(node).total), start]);
             self.write_frame(&mut out, node, start, top + depth * ROW)?;
         }
         writeln!(out, "</g>\n<script><![CDATA[\n{SCRIPT}]]></script>\n</svg>")?;
@@ -107,9 +118,11 @@ impl Picture<'_> {
     fn write_frame(&self, out: &mut impl Write, node: u32, start: u64, y: usize) -> io::Result<()> {
         let call = self.tree.call(node);
         let pixels = (WIDTH - 2.0 * MARGIN) / self.tree.call(ROOT).total as f64;
-        let (x, width) = (MARGIN + start as f64 * pixels, call.total as f64 * pixels);
-        let (name, ([red, green, blue], detail)) = (printable(&self.tree.names[call.name]), (self.paint)(node));
-        write!(out, r#"<g data-at="{start} {}"><title>{} ({})</title>"#, call.total, Xml(&name), Xml(&detail))?;
+        let x = MARGIN + start as f64 * pixels;
+        let width = call.total as f64 * pixels;
+        let name = printable(&self.tree.item(node).name);
+        let Paint { colour: [red, green, blue], figures } = (self.paint)(node);
+        write!(out, r#"<g data-at="{start} {}"><title>{} ({})</title>"#, call.total, Xml(&name), Xml(&figures))?;
         write!(out, r#"<rect x="{x:.2}" y="{y}" width="{width:.2}" height="{}" "#, ROW - 1)?;
         write!(out, r##"fill="#{red:02x}{green:02x}{blue:02x}"/>"##)?;
         let room = ((width - 6.0) / CHARACTER) as usize;

@@ -2,7 +2,7 @@
 
 use crate::model::Profile;
 use crate::text::printable;
-use crate::tree::Tree;
+use crate::tree::{Shape, Tree};
 use crate::weight::{Scale, Weight};
 use std::io::{self, BufWriter, Write};
 
@@ -17,20 +17,22 @@ impl Profile {
 }
 
 fn write(profile: &Profile, weight: Weight, out: &mut dyn Write) -> io::Result<()> {
-    let mut tree = Tree::new(profile, &Scale::new(profile, weight)?, true);
+    let scale = Scale::new(profile, weight)?;
+    let mut tree = Tree::new(profile, Shape::FULL, |entry| scale.of(entry));
     tree.sort();
     let unit = if matches!(weight, Weight::OffCpu | Weight::Wall) { 1000 } else { 1 };
-    let names: Vec<_> = tree.names.values.iter().map(|name| printable(name).replace(';', ":")).collect();
+    let names: Vec<_> = tree.items.all.iter().map(|item| printable(&item.name).replace(';', ":")).collect();
     let mut out = BufWriter::with_capacity(1 << 16, out);
+    let mut line = String::new();
     // `ends[depth]` is the length of the line up to the frame at that depth.
-    let (mut line, mut ends) = (String::new(), vec![0]);
+    let mut ends = vec![0];
     for (node, depth) in tree.depth_first(0).skip(1) {
         ends.truncate(depth);
         line.truncate(ends[depth - 1]);
         if depth > 1 {
             line.push(';');
         }
-        line.push_str(&names[tree.call(node).name as usize]);
+        line.push_str(&names[tree.call(node).item as usize]);
         ends.push(line.len());
         let own = tree.own(node).saturating_add(unit / 2) / unit;
         if own > 0 {

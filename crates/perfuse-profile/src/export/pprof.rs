@@ -1,9 +1,12 @@
 //! The format of pprof and of the stores built on it: gzipped protocol buffers.
 
-use crate::intern::{Interner, NONE, Strings};
-use crate::model::{Profile, Reach, TRUNCATED, Unit};
+use crate::function::Naming;
+use crate::intern::{Interner, NONE, Strings, known};
+use crate::model::{Context, Profile};
 use crate::text::hex;
+use crate::tree::{Heading, Items, Shape};
 use flate2::{Compression, write::GzEncoder};
+use perfuse_recorder::model::Unit;
 use prost::Message;
 use std::io::{self, Write};
 
@@ -108,10 +111,17 @@ impl Profile {
     /// source lines in it.
     ///
     /// Each event gives two values, its samples and its period. Samples carry the labels `comm`, `pid`, `tid` and,
-    /// where there are any, `cpu` and `label`. The notes are the comments.
+    /// where there are any, `cpu` and `label`. The doubts are the comments.
     pub fn write_pprof(&self, mut out: impl Write) -> io::Result<()> {
         write(self, &mut out)
     }
+}
+
+/// What a location of the document stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    Location(u32),
+    Heading(Heading),
 }
 
 fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
@@ -120,18 +130,20 @@ fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     strings.intern("");
     let mut document = Document::default();
     let columns = describe_events(profile, &mut strings, &mut document);
-    let labels = labels(profile, &mut strings);
+    let labels: Vec<_> = profile.contexts.iter().map(|context| labels(profile, context, &mut strings)).collect();
 
     let mut used = Interner::default();
     for batch in profile.entries.chunks(1024) {
         let samples = batch.iter().map(|entry| {
             let context = profile.context(entry);
-            let stack = profile.locations(entry.stack).chain((context.reach == Reach::Truncated).then_some(NONE));
+            // The other headings are labels here.
+            let headings = profile.headings(context).filter(|&heading| heading == Heading::Truncated);
+            let stack = profile.locations(entry.stack).map(Step::Location).chain(headings.map(Step::Heading));
             let mut values = vec![0; document.sample_types.len()];
             let column = columns[context.event as usize];
             let pair = [entry.samples, entry.period].map(|value| value.try_into().unwrap_or(i64::MAX));
             values[column..column + 2].copy_from_slice(&pair);
-            let locations = stack.map(|location| used.intern(location) + 1).collect();
+            let locations = stack.map(|step| used.intern(step) + 1).collect();
             Sample { locations, values, labels: labels[entry.context as usize].clone() }
         });
         out.write_all(&Document { samples: samples.collect(), ..Document::default() }.encode_to_vec())?;
@@ -146,23 +158,27 @@ fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 /// Returns the first of each event's two columns.
 fn describe_events(profile: &Profile, strings: &mut Strings, document: &mut Document) -> Vec<usize> {
     let mut value_type = |name: &str, unit| ValueType { name: strings.intern(name), unit: strings.intern(unit) };
-    let (mut columns, mut names) = (Vec::new(), Strings::default());
-    for event in &profile.events {
+    let mut columns = vec![0; profile.events.len()];
+    let mut names = Vec::new();
+    for (event, column) in profile.events.iter().zip(&mut columns).filter(|(event, _)| event.samples > 0) {
+        let is_first = names.is_empty();
         let name = match event.unit {
-            Unit::CpuTime if names.values.is_empty() => "cpu",
+            Unit::CpuTime if is_first => "cpu",
             Unit::OffCpuTime => "off_cpu",
             _ => event.name(),
         };
-        let column = if event.samples > 0 { 2 * names.intern(name) as usize } else { usize::MAX };
-        columns.push(column);
-        if column == document.sample_types.len() {
-            let count = if column == 0 { "samples".into() } else { format!("{name}_samples") };
-            let period = value_type(name, if event.is_time() { "nanoseconds" } else { "count" });
-            document.sample_types.extend([value_type(&count, "count"), period]);
-            if column == 0 {
-                document.period = event.period / event.samples;
-                (document.period_type, document.default_sample_type) = (Some(period), period.name);
-            }
+        // pprof refuses two columns of one name.
+        let copies = names.iter().filter(|&&known| known == name).count();
+        names.push(name);
+        let name = if copies == 0 { name.into() } else { format!("{name}_{}", copies + 1) };
+        let count = value_type(&if is_first { "samples".into() } else { format!("{name}_samples") }, "count");
+        let period = value_type(&name, if event.is_time() { "nanoseconds" } else { "count" });
+        *column = document.sample_types.len();
+        document.sample_types.extend([count, period]);
+        if is_first {
+            document.period = event.period / event.samples;
+            document.period_type = Some(period);
+            document.default_sample_type = period.name;
         }
     }
     if document.sample_types.is_empty() {
@@ -171,44 +187,50 @@ fn describe_events(profile: &Profile, strings: &mut Strings, document: &mut Docu
     columns
 }
 
-/// The labels of each context. Numbers go as text, which pprof can filter and group by, and which may be zero.
-fn labels(profile: &Profile, strings: &mut Strings) -> Vec<Vec<Label>> {
+/// Numbers go as text, which pprof can filter and group by, and which may be zero.
+fn labels(profile: &Profile, context: &Context, strings: &mut Strings) -> Vec<Label> {
     let names = &profile.code.strings;
-    let number = |value: u32| (value != NONE).then(|| value.to_string());
-    let of_context = profile.contexts.iter().map(|context| {
-        let all = [
-            ("comm", names.get(context.comm).map(String::from)),
-            ("pid", number(context.pid)),
-            ("tid", number(context.tid)),
-            ("cpu", number(context.cpu)),
-            ("label", names.get(profile.code.label(context.labels)).map(String::from)),
-        ];
-        let known = all.into_iter().filter_map(|(key, text)| Some((key, text?)));
-        known.map(|(key, text)| Label { key: strings.intern(key), text: strings.intern(&text) }).collect()
-    });
-    of_context.collect()
+    let mut label = |key: &str, text: &str| Label { key: strings.intern(key), text: strings.intern(text) };
+    let mut labels = vec![label("comm", &names[context.comm])];
+    for (key, number) in [("pid", context.pid), ("tid", context.tid), ("cpu", context.cpu)] {
+        labels.extend(known(number).map(|number| label(key, &number.to_string())));
+    }
+    for own in profile.code.labels.get(context.labels) {
+        labels.push(label(if own.is_main(names) { "label" } else { &names[own.key] }, &names[own.value]));
+    }
+    labels
 }
 
-/// Describes the locations in `used`, where [`NONE`] is the mark of a truncated stack.
-fn describe_code(profile: &Profile, used: &[u32], strings: &mut Strings, document: &mut Document) {
+fn describe_code(profile: &Profile, used: &[Step], strings: &mut Strings, document: &mut Document) {
     let code = &profile.code;
-    let (mut modules, mut functions) = (Interner::default(), Interner::default());
+    let items = Items::new(profile, Shape::shared(profile));
+    let mut modules = Interner::default();
+    let mut functions = Interner::default();
     // pprof takes the first mapping for the program.
-    let is_program = |name: &str| !name.starts_with('[') && !name.contains(".so");
-    if let Some(program) = code.modules.iter().position(|module| is_program(&code.strings[module.name])) {
+    if let Some(program) = code.modules.iter().position(|module| module.binary.is_program()) {
         modules.intern(program as u32);
     }
-    for (id, &location) in (1..).zip(used) {
-        let mut line = |name: &str, file: Option<&str>, line| Line {
-            function: functions.intern((strings.intern(name), strings.intern(file.unwrap_or("")))) + 1,
-            line,
-        };
-        document.locations.push(match code.locations.get(location as usize) {
-            None => Location { id, mapping: 0, address: 0, lines: vec![line(TRUNCATED, None, 0)] },
-            Some(place) => {
+    // pprof sums by name, so each function has to have its own.
+    let mut line = |name: &str, file: u32, line: u32| {
+        let function = (strings.intern(name), strings.intern(code.strings.get(file).unwrap_or_default()));
+        Line { function: functions.intern(function) + 1, line }
+    };
+    for (id, &step) in (1..).zip(used) {
+        document.locations.push(match step {
+            Step::Heading(heading) => {
+                Location { id, mapping: 0, address: 0, lines: vec![line(&heading.text(profile), NONE, 0)] }
+            }
+            Step::Location(location) => {
+                let place = &code.locations[location as usize];
+                let function = &code.functions[code.function_at(location) as usize];
+                let is_private = function.binary.kernel || function.naming == Naming::Address;
                 let frames = code.frames_at(location).iter();
-                let lines = frames.map(|at| line(&code.strings[at.name], code.strings.get(at.file), at.line)).collect();
-                Location { id, mapping: modules.intern(place.module) + 1, address: place.offset, lines }
+                Location {
+                    id,
+                    mapping: modules.intern(place.module) + 1,
+                    address: if is_private && !profile.includes_addresses { 0 } else { place.offset },
+                    lines: frames.map(|at| line(&items[at.function].unique_name, at.file, at.line)).collect(),
+                }
             }
         });
     }
@@ -216,7 +238,8 @@ fn describe_code(profile: &Profile, used: &[u32], strings: &mut Strings, documen
     // Addresses are offsets in files, so every mapping starts at zero.
     for (id, module) in (1..).zip(modules.values) {
         let module = &code.modules[module as usize];
-        let (file, build_id) = (strings.intern(&code.strings[module.path]), strings.intern(&hex(&module.build_id)));
+        let file = strings.intern(&code.strings[module.path]);
+        let build_id = strings.intern(&hex(&module.binary.build_id));
         document.mappings.push(Mapping { id, limit: 0, file, build_id, has_functions: true });
     }
     for location in document.locations.iter().filter(|location| location.mapping != 0) {

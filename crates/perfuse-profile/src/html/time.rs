@@ -24,11 +24,12 @@ pub(super) fn pack(profile: &Profile, numbers: &mut Packed) -> Value {
     let mut buckets = vec![Vec::new(); (span / width) as usize + 1];
     let mut waits = Vec::new();
     for moment in &profile.timeline {
-        let (first, last) = ((begin(moment) - start) / width, (moment.time - start) / width);
-        if first == last { buckets[first as usize].push((moment.entry, moment.period)) } else { waits.push(moment) }
+        let first = (begin(moment) - start) / width;
+        let last = (moment.time - start) / width;
+        if first == last { buckets[first as usize].push(moment) } else { waits.push(moment) }
     }
-    let same_entry = |a: &(u32, u64), b: &(u32, u64)| a.0 == b.0;
-    buckets.iter_mut().for_each(|bucket| bucket.sort_unstable_by_key(|sample| sample.0));
+    let same_entry = |a: &&Moment, b: &&Moment| a.entry == b.entry;
+    buckets.iter_mut().for_each(|bucket| bucket.sort_unstable_by_key(|sample| sample.entry));
     let sizes: Vec<_> = buckets.iter().map(|bucket| bucket.chunk_by(same_entry).count()).collect();
     sizes.iter().for_each(|&size| numbers.count(size));
 
@@ -37,11 +38,13 @@ pub(super) fn pack(profile: &Profile, numbers: &mut Packed) -> Value {
     for bucket in &buckets {
         let mut before = 0;
         for cell in bucket.chunk_by(same_entry) {
-            let (samples, period) = (cell.len() as u64, cell.iter().fold(0, |sum, it| it.1.saturating_add(sum)));
-            numbers.number((cell[0].0 - before).into());
+            let samples = cell.len() as u64;
+            let period = cell.iter().fold(0, |sum, sample| sample.period.saturating_add(sum));
+            numbers.number((cell[0].entry - before).into());
             numbers.number(samples);
             numbers.number(if samples.checked_mul(usual) == Some(period) { 0 } else { period.saturating_add(1) });
-            (before, usual) = (cell[0].0, period / samples);
+            before = cell[0].entry;
+            usual = period / samples;
         }
     }
     numbers.count(waits.len());

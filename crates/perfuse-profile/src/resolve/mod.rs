@@ -10,13 +10,13 @@ pub(crate) use shares::{Affected, derive_doubts};
 
 use crate::event::Event;
 use crate::intern::NONE;
-use crate::model::{self, Reach};
+use crate::model;
 use crate::options::Options;
 use locator::Locator;
 use perfuse_recorder::model::{Context, Frame, Sample};
 use perfuse_records::Record;
-use perfuse_records::doubt::{Doubt, Kind};
-use perfuse_stacks::{Status, Symbolizer, Tracker};
+use perfuse_records::doubt::Doubt;
+use perfuse_stacks::{Symbolizer, Tracker};
 
 const RECENT_THREADS: usize = 64;
 
@@ -59,12 +59,7 @@ impl Resolver {
             cpu: sample.cpu.unwrap_or(NONE),
             comm: self.comm(tid, tracker),
             labels: if sample.labels.is_empty() { NONE } else { self.places.code.intern_labels(labels) },
-            reach: match sample.stack.status {
-                Status::Complete => Reach::Complete,
-                Status::Joined => Reach::Joined,
-                Status::None => Reach::None,
-                _ => Reach::Truncated,
-            },
+            status: sample.stack.status,
             repeat: false,
         }
     }
@@ -100,7 +95,7 @@ impl Resolver {
 
     /// Adds the doubts about names that are not there yet.
     pub(crate) fn add_doubts(&self, tracker: &Tracker, doubts: &mut Vec<Doubt>) {
-        for doubt in self.places.notes(tracker).into_iter().map(|note| Doubt::new(Kind::RECORDED_NOTE).detail(note)) {
+        for doubt in self.places.doubts(tracker) {
             if !doubts.contains(&doubt) {
                 doubts.push(doubt);
             }
@@ -110,5 +105,5 @@ impl Resolver {
 
 /// A source's events, with no samples yet.
 pub(crate) fn events_of(context: &Context) -> Vec<Event> {
-    context.events().iter().map(|event| Event::new(event.name(), event.attr())).collect()
+    context.events().iter().map(Event::new).collect()
 }

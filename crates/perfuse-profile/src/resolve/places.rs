@@ -1,9 +1,16 @@
-//! From addresses to locations, and from locations to names.
+//! From addresses to locations, and from locations to functions.
 
 use crate::code::{Code, FrameEntry, LocationEntry, ModuleEntry, UNKNOWN};
+use crate::function::{Binary, Function, Naming};
 use crate::intern::{Interner, NONE};
-use perfuse_stacks::{self as stacks, ModuleKind, Symbolizer, Tracker};
+use perfuse_recorder::model::Marker;
+use perfuse_records::doubt::Doubt;
+use perfuse_stacks::{self as stacks, FunctionId, ModuleId, ModuleKind, Symbolizer, Tracker};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// Fewer new places than this are not worth threads.
+const FEW_PLACES: usize = 16;
 
 /// What a location was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,21 +25,22 @@ pub(crate) enum Place {
     /// A sample with no address, such as a wait whose stack could not be had.
     Nowhere,
     /// A line of an interpreted function, from [`Places::interpreted`].
-    #[allow(dead_code)]
     Interpreted(Interpreted),
 }
 
-/// Names, as numbers in the code's strings.
+/// A line, and names as numbers in the code's strings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Interpreted {
     runtime: u32,
-    frame: FrameEntry,
+    function: u32,
+    file: u32,
+    line: u32,
 }
 
 /// What a module was made from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Origin {
-    Tracked(stacks::ModuleId),
+    Tracked(ModuleId),
     /// An interpreter, by its name in the code's strings.
     Runtime(u32),
     Unknown,
@@ -44,6 +52,7 @@ pub(crate) struct Places {
     symbolizer: Symbolizer,
     places: Interner<Place>,
     modules: Interner<Origin>,
+    functions: FunctionIndex,
     merger: Option<Merger>,
 }
 
@@ -52,51 +61,57 @@ pub(crate) struct Places {
 #[derive(Default)]
 struct Merger {
     stand_ins: Vec<u32>,
-    by_names: FxHashMap<Vec<u32>, u32>,
+    by_functions: FxHashMap<Vec<u32>, u32>,
 }
 
 impl Places {
     pub(crate) fn new(symbolizer: Symbolizer) -> Self {
-        let (code, places, modules) = Default::default();
-        Self { code, symbolizer, places, modules, merger: None }
+        Self {
+            code: Code::default(),
+            symbolizer,
+            places: Interner::default(),
+            modules: Interner::default(),
+            functions: FunctionIndex::default(),
+            merger: None,
+        }
     }
 
     pub(crate) fn number(&mut self, tracker: &Tracker, place: Place) -> u32 {
         let location = self.places.intern(place);
         if self.merger.as_ref().is_some_and(|merger| merger.stand_ins.len() <= location as usize) {
-            self.merge_new(tracker);
+            self.merge_functions(tracker);
         }
         self.merger.as_ref().map_or(location, |merger| merger.stand_ins[location as usize])
     }
 
     /// The place of a line in a function of an interpreter such as `python`. Line 0 is unknown.
-    #[allow(dead_code)]
     pub(crate) fn interpreted(&mut self, runtime: &str, function: &str, file: Option<&str>, line: u32) -> Place {
         let strings = &mut self.code.strings;
         let file = file.map_or(NONE, |file| strings.intern(file));
-        let frame = FrameEntry { name: strings.intern(function), file, line };
-        Place::Interpreted(Interpreted { runtime: strings.intern(runtime), frame })
+        Place::Interpreted(Interpreted {
+            runtime: strings.intern(runtime),
+            function: strings.intern(function),
+            file,
+            line,
+        })
     }
 
-    /// Names all that has been numbered, and lets go of what the symbolizer holds for a module. Call it while the
-    /// tracker still has the module's file.
-    #[allow(dead_code)]
-    pub(crate) fn release(&mut self, tracker: &Tracker, _module: stacks::ModuleId) {
+    /// Names all that has been numbered, and lets go of what the symbolizer holds for these modules. Call it while the
+    /// tracker still has their files.
+    pub(crate) fn release(&mut self, tracker: &Tracker, modules: &[ModuleId]) {
         self.name_new(tracker);
+        self.symbolizer.release(modules);
+        self.functions.by_symbol.retain(|(module, _), _| !modules.contains(module));
     }
 
-    /// From now on, names each new place at once, and no longer tells the addresses of a function apart.
+    /// From now on, names each new place at once, and does not tell the addresses of a function apart.
     pub(crate) fn merge_functions(&mut self, tracker: &Tracker) {
-        self.merge_new(tracker);
-    }
-
-    fn merge_new(&mut self, tracker: &Tracker) {
         self.name_new(tracker);
-        let (code, merger) = (&self.code, self.merger.get_or_insert_default());
-        for new in merger.stand_ins.len() as u32..code.locations.len() as u32 {
-            let names = code.frames_at(new).iter().map(|frame| frame.name);
-            let key = names.chain([code.locations[new as usize].module]).collect();
-            merger.stand_ins.push(*merger.by_names.entry(key).or_insert(new));
+        let merger = self.merger.get_or_insert_default();
+        for new in merger.stand_ins.len() as u32..self.code.locations.len() as u32 {
+            let functions = self.code.frames_at(new).iter().map(|frame| frame.function);
+            let key = functions.chain([self.code.locations[new as usize].module]).collect();
+            merger.stand_ins.push(*merger.by_functions.entry(key).or_insert(new));
         }
     }
 
@@ -110,82 +125,182 @@ impl Places {
     pub(crate) fn name_new(&mut self, tracker: &Tracker) {
         let new = self.code.locations.len()..self.places.values.len();
         // Threads pay only when there are whole files to read.
-        if new.len() > 16 && new.start == 0 {
+        if new.len() > FEW_PLACES && new.start == 0 {
             let mapped = |place: &Place| if let Place::Mapped(location) = place { Some(*location) } else { None };
             self.symbolizer.prefetch(tracker, self.places.values[new.clone()].iter().filter_map(mapped));
         }
         for index in new {
-            let location = self.name(tracker, self.places.values[index]);
+            let location = match self.places.values[index] {
+                Place::Mapped(location) => self.name_mapped(tracker, location),
+                Place::Interpreted(line) => self.name_interpreted(tracker, line),
+                Place::Foreign(address) => {
+                    self.name_unmapped(tracker, address, &format!("{UNKNOWN}+{address:#x}"), Naming::Address)
+                }
+                Place::Stray => self.name_unmapped(tracker, 0, UNKNOWN, Naming::Placeholder),
+                Place::Nowhere => self.name_unmapped(tracker, 0, Marker::NoStack.name(), Naming::Placeholder),
+                Place::ShortLived => {
+                    self.code.short_lived = Some(index as u32);
+                    self.name_unmapped(tracker, 0, Marker::ShortLived.name(), Naming::Placeholder)
+                }
+            };
             self.code.locations.push(location);
         }
     }
 
-    fn name(&mut self, tracker: &Tracker, place: Place) -> LocationEntry {
-        let (origin, offset) = match place {
-            Place::Mapped(location) => (Origin::Tracked(location.module()), location.offset()),
-            Place::Interpreted(interpreted) => (Origin::Runtime(interpreted.runtime), 0),
-            Place::Foreign(address) => (Origin::Unknown, address),
-            Place::Stray | Place::ShortLived | Place::Nowhere => (Origin::Unknown, 0),
+    fn name_mapped(&mut self, tracker: &Tracker, location: stacks::Location) -> LocationEntry {
+        let (id, offset) = (location.module(), location.offset());
+        let module = self.module(tracker, Origin::Tracked(id));
+        let binary = self.code.modules[module as usize].binary.clone();
+        let Some(symbol) = self.symbolizer.resolve(tracker, location) else {
+            let start = self.symbolizer.function_range(tracker, location).map_or(offset, |range| range.start);
+            let is_address = binary.kernel || id == ModuleId::UNKNOWN || tracker.module(id).kind() == ModuleKind::Jit;
+            let naming = if is_address { Naming::Address } else { Naming::Offset };
+            let function = Function::new(format!("{}+{start:#x}", binary.name), naming, binary);
+            return self.location_of_one(module, offset, Function { start: Some(start), ..function });
         };
-        let module = self.module(tracker, origin);
-        if place == Place::ShortLived {
-            self.code.short_lived = Some(self.code.locations.len() as u32);
+        let first = self.code.frames.len();
+        for frame in symbol.frames() {
+            let function = self.functions.number_symbol(&mut self.code, id, &binary, frame.function());
+            let file = frame.file().map_or(NONE, |file| self.code.strings.intern(file));
+            self.code.frames.push(FrameEntry { function, file, line: frame.line().unwrap_or(0) });
         }
-        let Code { strings, frames, modules, .. } = &mut self.code;
-        let start = frames.len() as u32;
-        if let Place::Interpreted(interpreted) = place {
-            frames.push(interpreted.frame);
-            return LocationEntry { module, offset, symbol_offset: 0, frames: start..start + 1 };
+        let symbol_offset = symbol.offset().min(u64::from(NONE - 1)) as u32;
+        let Code { frames, strings, sources, .. } = &mut self.code;
+        for frame in frames[first..].iter().filter(|frame| frame.file != NONE) {
+            sources
+                .entry((module, frame.file))
+                .or_insert_with(|| self.symbolizer.source(tracker, id, &strings[frame.file]));
         }
-        let symbol =
-            if let Place::Mapped(location) = place { self.symbolizer.resolve(tracker, location) } else { None };
-        frames.extend(symbol.iter().flat_map(|symbol| symbol.frames()).map(|frame| FrameEntry {
-            name: strings.intern(frame.name()),
-            file: frame.file().map_or(NONE, |file| strings.intern(file)),
-            line: frame.line().unwrap_or(0),
-        }));
-        if frames.len() as u32 == start {
-            let name = match place {
-                Place::Stray => UNKNOWN.into(),
-                Place::ShortLived => "[short-lived]".into(),
-                Place::Nowhere => "[no stack]".into(),
-                _ => format!("{}+{offset:#x}", &strings[modules[module as usize].name]),
-            };
-            frames.push(FrameEntry { name: strings.intern(&name), file: NONE, line: 0 });
-        }
-        let symbol_offset = symbol.map_or(NONE, |symbol| symbol.offset().min(u64::from(NONE - 1)) as u32);
-        LocationEntry { module, offset, symbol_offset, frames: start..frames.len() as u32 }
+        LocationEntry { module, offset, symbol_offset, frames: first as u32..frames.len() as u32 }
+    }
+
+    fn name_interpreted(&mut self, tracker: &Tracker, line: Interpreted) -> LocationEntry {
+        let module = self.module(tracker, Origin::Runtime(line.runtime));
+        let Code { strings, modules, .. } = &self.code;
+        let function = Function::new(&strings[line.function], Naming::Named, modules[module as usize].binary.clone());
+        let function = Function { file: strings.get(line.file).map(Arc::from), ..function };
+        let location = self.location_of_one(module, 0, function);
+        let frame = &mut self.code.frames[location.frames.start as usize];
+        frame.file = line.file;
+        frame.line = line.line;
+        LocationEntry { symbol_offset: 0, ..location }
+    }
+
+    fn name_unmapped(&mut self, tracker: &Tracker, address: u64, name: &str, naming: Naming) -> LocationEntry {
+        let module = self.module(tracker, Origin::Unknown);
+        let binary = self.code.modules[module as usize].binary.clone();
+        self.location_of_one(module, address, Function::new(name, naming, binary))
+    }
+
+    /// A location with one frame, outside every symbol.
+    fn location_of_one(&mut self, module: u32, offset: u64, function: Function) -> LocationEntry {
+        let function = self.functions.number(&mut self.code, function);
+        let first = self.code.frames.len() as u32;
+        self.code.frames.push(FrameEntry { function, file: NONE, line: 0 });
+        LocationEntry { module, offset, symbol_offset: NONE, frames: first..first + 1 }
     }
 
     fn module(&mut self, tracker: &Tracker, origin: Origin) -> u32 {
         let number = self.modules.intern(origin);
-        let Code { strings, modules, .. } = &mut self.code;
-        if number as usize == modules.len() {
-            let fileless = |name| ModuleEntry { name, path: name, build_id: Box::default(), kernel: false };
-            modules.push(match origin {
+        if number as usize == self.code.modules.len() {
+            let fileless =
+                |name: &str| Binary { name: name.into(), path: name.into(), build_id: Box::default(), kernel: false };
+            let (binary, is_generated) = match origin {
                 Origin::Tracked(id) => {
                     let module = tracker.module(id);
-                    ModuleEntry {
-                        name: strings.intern(module.name()),
-                        path: strings.intern(&String::from_utf8_lossy(module.path())),
+                    let binary = Binary {
+                        name: module.name().into(),
+                        path: String::from_utf8_lossy(module.path()).into(),
                         build_id: module.build_id().unwrap_or_default().into(),
                         kernel: module.kind() == ModuleKind::Kernel,
-                    }
+                    };
+                    (binary, module.kind() == ModuleKind::Jit)
                 }
-                Origin::Runtime(runtime) => fileless(strings.intern(&format!("[{}]", &strings[runtime]))),
-                Origin::Unknown => fileless(strings.intern(UNKNOWN)),
-            });
+                Origin::Runtime(runtime) => (fileless(&format!("[{}]", &self.code.strings[runtime])), false),
+                Origin::Unknown => (fileless(UNKNOWN), false),
+            };
+            let name = self.code.strings.intern(&binary.name);
+            let path = self.code.strings.intern(&binary.path);
+            let binary = self.functions.binary(if is_generated { fileless(&binary.name) } else { binary });
+            self.code.modules.push(ModuleEntry { name, path, binary });
         }
         number
     }
 
-    /// The address of a location in its ELF file, if the file can be read.
-    pub(crate) fn file_address(&self, tracker: &Tracker, location: u32) -> Option<u64> {
-        let Place::Mapped(location) = self.places[location] else { return None };
-        tracker.module(location.module()).file_address(location.offset())
+    /// Why names are missing or may be wrong.
+    pub(crate) fn doubts(&self, tracker: &Tracker) -> Vec<Doubt> {
+        self.symbolizer.doubts(tracker)
+    }
+}
+
+/// Gives each function one number, however many modules and inlined copies it is met in.
+#[derive(Default)]
+struct FunctionIndex {
+    /// By their names, and their build ids or else their paths.
+    binaries: FxHashMap<(Arc<str>, Box<[u8]>), Arc<Binary>>,
+    by_symbol: FxHashMap<(ModuleId, FunctionId), u32>,
+    namesakes: FxHashMap<(Arc<Binary>, Arc<str>), Vec<u32>>,
+    /// Of the functions that have had to be compared.
+    full_names: FxHashMap<u32, Arc<str>>,
+}
+
+impl FunctionIndex {
+    fn binary(&mut self, binary: Binary) -> Arc<Binary> {
+        let build = if binary.build_id.is_empty() { binary.path.as_bytes() } else { &binary.build_id };
+        self.binaries.entry((binary.name.clone(), build.into())).or_insert_with(|| binary.into()).clone()
     }
 
-    pub(crate) fn notes(&self, tracker: &Tracker) -> Vec<String> {
-        self.symbolizer.notes(tracker)
+    fn number_symbol(
+        &mut self,
+        code: &mut Code,
+        module: ModuleId,
+        binary: &Arc<Binary>,
+        symbol: &Arc<stacks::Function>,
+    ) -> u32 {
+        if let Some(&number) = self.by_symbol.get(&(module, symbol.id())) {
+            return number;
+        }
+        let function = Function {
+            start: symbol.range().map(|range| range.start),
+            file: symbol.file().cloned(),
+            line: symbol.line(),
+            symbol: Some(symbol.clone()),
+            ..Function::new(symbol.name().clone(), Naming::Named, binary.clone())
+        };
+        let number = self.number(code, function);
+        self.by_symbol.insert((module, symbol.id()), number);
+        number
     }
+
+    fn number(&mut self, code: &mut Code, new: Function) -> u32 {
+        let namesakes = self.namesakes.entry((new.binary.clone(), new.name.clone())).or_default();
+        let mut full_name = None;
+        let mut is_same = |number: u32| {
+            let known = &code.functions[number as usize];
+            if known.start.is_some() && new.start.is_some() {
+                return known.start == new.start;
+            }
+            // An inlined copy has no range of its own, and goes by its declaration.
+            agree(&known.file, &new.file)
+                && agree(&known.line, &new.line)
+                && self.full_names.entry(number).or_insert_with(|| known.full_name())
+                    == full_name.get_or_insert_with(|| new.full_name())
+        };
+        let Some(number) = namesakes.iter().copied().find(|&number| is_same(number)) else {
+            let number = code.functions.len() as u32;
+            code.functions.push(new);
+            namesakes.push(number);
+            return number;
+        };
+        let known = &mut code.functions[number as usize];
+        if known.start.is_none() && new.start.is_some() {
+            *known = new;
+        }
+        number
+    }
+}
+
+/// Whether two facts are equal, as far as both are known.
+fn agree<T: PartialEq>(first: &Option<T>, second: &Option<T>) -> bool {
+    first.is_none() || second.is_none() || first == second
 }

@@ -22,15 +22,6 @@ impl Cell<'_> {
             Self::Absent => "-".into(),
         }
     }
-
-    /// The value as a CSV field. A spreadsheet runs what starts like a formula, unless an apostrophe comes first.
-    pub(crate) fn csv(self) -> String {
-        let mut text = if self == Self::Absent { String::new() } else { self.shown() };
-        if text.trim_start().starts_with(['=', '+', '-', '@']) {
-            text.insert(0, '\'');
-        }
-        if text.contains([',', '"', ';']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
-    }
 }
 
 impl Serialize for Cell<'_> {
@@ -41,19 +32,5 @@ impl Serialize for Cell<'_> {
             Self::Line(path, line) => serializer.collect_str(&format_args!("{}:{line}", file_name(path))),
             Self::Absent => serializer.serialize_none(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_stay_text_in_csv() {
-        let cases = [("f", "f"), ("f<a, b>", "\"f<a, b>\""), ("=1+1", "'=1+1"), ("@\"x\"", "\"'@\"\"x\"\"\"")];
-        for (name, field) in cases {
-            assert_eq!(Cell::Text(name).csv(), field);
-        }
-        assert!(!Cell::Text("a\r\nb\u{1b}[2J").csv().contains(char::is_control));
     }
 }

@@ -43,7 +43,12 @@ impl Key {
         Self::Caller,
     ];
 
-    /// The name for `--sort`, which is also the field in JSON and CSV.
+    /// Each key once, in the order given.
+    pub(crate) fn distinct(keys: &[Self]) -> Vec<Self> {
+        keys.iter().enumerate().filter(|&(index, key)| !keys[..index].contains(key)).map(|(_, &key)| key).collect()
+    }
+
+    /// Its name in text, which is also its field in JSON and CSV.
     pub fn name(self) -> &'static str {
         match self {
             Self::Comm => "comm",

@@ -1,16 +1,20 @@
 //! Self and total cost, by any keys.
 
-pub(crate) mod cell;
+mod cell;
+mod csv;
+mod json;
 mod key;
-mod write;
+mod text;
 
+pub(crate) use cell::Cell;
+pub(crate) use json::{KeyFields, Totals, write_json};
 pub use key::{Key, UnknownKey};
-pub(crate) use write::{Grid, JsonObject};
+pub(crate) use text::Grid;
 
 use crate::code::FrameEntry;
-use crate::intern::{Interner, NONE};
-use crate::model::{Entry, Event, Profile};
-use cell::Cell;
+use crate::event::Event;
+use crate::intern::{Interner, NONE, known};
+use crate::model::{Entry, Profile};
 use std::cmp::Reverse;
 use std::fmt;
 
@@ -20,8 +24,8 @@ use std::fmt;
 /// rows too, which count it in their totals. Only [`Key::Srcline`] puts it on the innermost inlined function.
 #[derive(Debug)]
 pub struct Table<'a> {
-    pub(crate) profile: &'a Profile,
-    pub(crate) keys: Vec<Key>,
+    profile: &'a Profile,
+    keys: Vec<Key>,
     rows: Vec<Row<'a>>,
 }
 
@@ -58,6 +62,7 @@ struct Part {
 struct Sums {
     samples: u64,
     period: u64,
+    squares: f64,
     total_samples: u64,
     total_period: u64,
 }
@@ -65,11 +70,9 @@ struct Sums {
 impl Profile {
     /// Groups the samples by `keys`, such as [`Key::DEFAULT`].
     pub fn table(&self, keys: &[Key]) -> Table<'_> {
-        let mut distinct = Interner::default();
-        keys.iter().for_each(|&key| _ = distinct.intern(key));
-        let keys = distinct.values;
+        let keys = Key::distinct(keys);
         let mut rows = sum(self, &keys);
-        // Equal weights go by the numbers of the names, which is cheap, and the same in every run.
+        // Equal weights go by the numbers of the functions, which is cheap, and the same in every run.
         rows.sort_unstable_by_key(|&Row { group, part, sums, .. }| {
             (group.event, Reverse((sums.period, sums.samples, sums.total_period)), group, part)
         });
@@ -90,14 +93,19 @@ impl Parts {
     fn new(profile: &Profile, keys: &[Key]) -> Self {
         let code = &profile.code;
         let [dso, symbol, srcline] = [Key::Dso, Key::Symbol, Key::Srcline].map(|key| keys.contains(&key));
-        let (mut all, mut of_frame, mut inlined) = (Interner::default(), vec![0; code.frames.len()], Vec::new());
+        let mut all = Interner::default();
+        let mut of_frame = vec![0; code.frames.len()];
+        let mut inlined = Vec::new();
         for location in &code.locations {
             let dso = if dso { code.modules[location.module as usize].name } else { NONE };
             for index in location.frames.clone() {
-                let FrameEntry { name, file, line } = code.frames[index as usize];
-                let (file, line) = if srcline { (file, line) } else { (NONE, 0) };
-                let part =
-                    all.intern(Part { dso, frame: FrameEntry { name: if symbol { name } else { NONE }, file, line } });
+                let whole = code.frames[index as usize];
+                let frame = FrameEntry {
+                    function: if symbol { whole.function } else { NONE },
+                    file: if srcline { whole.file } else { NONE },
+                    line: if srcline { whole.line } else { 0 },
+                };
+                let part = all.intern(Part { dso, frame });
                 of_frame[index as usize] = part;
                 inlined.resize(all.values.len(), symbol);
                 inlined[part as usize] &= index + 1 != location.frames.end;
@@ -127,7 +135,7 @@ fn grouped<'a>(profile: &'a Profile, keys: &[Key]) -> (Vec<Group>, Vec<(u32, &'a
     let mut entries: Vec<_> = profile.entries.iter().map(|entry| (of_context[entry.context as usize], entry)).collect();
     if keys.contains(&Key::Caller) {
         for (group, entry) in &mut entries {
-            let caller = profile.locations(entry.stack).nth(1).map_or(NONE, |at| profile.code.symbol_at(at));
+            let caller = profile.locations(entry.stack).nth(1).map_or(NONE, |at| profile.code.function_at(at));
             *group = groups.intern(Group { caller, ..groups[*group] });
         }
     }
@@ -136,7 +144,8 @@ fn grouped<'a>(profile: &'a Profile, keys: &[Key]) -> (Vec<Group>, Vec<(u32, &'a
 }
 
 fn sum<'a>(profile: &'a Profile, keys: &[Key]) -> Vec<Row<'a>> {
-    let (parts, (groups, entries)) = (Parts::new(profile, keys), grouped(profile, keys));
+    let parts = Parts::new(profile, keys);
+    let (groups, entries) = grouped(profile, keys);
     let parts_at = |location: u32| {
         let frames = &profile.code.locations[location as usize].frames;
         &parts.of_frame[frames.start as usize..frames.end as usize]
@@ -146,8 +155,10 @@ fn sum<'a>(profile: &'a Profile, keys: &[Key]) -> Vec<Row<'a>> {
     let innermost = keys.contains(&Key::Srcline);
     let mut sums = vec![Sums::default(); parts.all.len()];
     // Each entry stamps the parts that it has been added to, so that recursion counts once.
-    let (mut stamps, mut stamp) = (vec![0u32; parts.all.len()], 0);
-    let (mut rows, mut touched) = (Vec::new(), Vec::new());
+    let mut stamps = vec![0u32; parts.all.len()];
+    let mut stamp = 0;
+    let mut rows = Vec::new();
+    let mut touched = Vec::new();
     for members in entries.chunk_by(|a, b| a.0 == b.0) {
         for &(_, entry) in members {
             stamp += 1;
@@ -163,10 +174,11 @@ fn sum<'a>(profile: &'a Profile, keys: &[Key]) -> Vec<Row<'a>> {
                     }
                 }
             }
-            let leaf = parts_at(profile.nodes[entry.stack as usize].location);
+            let leaf = parts_at(profile.leaf(entry));
             let sums = &mut sums[leaf[if innermost { 0 } else { leaf.len() - 1 }] as usize];
             sums.samples += entry.samples;
             sums.period = sums.period.saturating_add(entry.period);
+            sums.squares += entry.squares;
         }
         let group = groups[members[0].0 as usize];
         rows.extend(touched.drain(..).map(|part| {
@@ -188,9 +200,10 @@ impl<'a> Table<'a> {
         self.rows.sort_by_key(|row| (row.group.event, Reverse(row.sums.total_period)));
     }
 
-    /// The rows of each event.
-    pub(crate) fn sections(&self) -> impl Iterator<Item = &[Row<'a>]> {
-        self.rows.chunk_by(|a, b| a.group.event == b.group.event)
+    /// The rows of one of the profile's events.
+    pub(crate) fn rows_of(&self, event: usize) -> &[Row<'a>] {
+        let start_of = |event| self.rows.partition_point(|row| (row.group.event as usize) < event);
+        &self.rows[start_of(event)..start_of(event + 1)]
     }
 }
 
@@ -230,9 +243,18 @@ impl<'a> Row<'a> {
         self.text(self.part.dso)
     }
 
-    /// The value of [`Key::Symbol`]. Outside every symbol, it is the file and the offset.
+    /// The value of [`Key::Symbol`]: the function's name, with its parameters, its file or its binary if another
+    /// function has that name too. Outside every symbol, it is the file and an offset.
     pub fn symbol(&self) -> Option<&'a str> {
-        self.text(self.part.frame.name)
+        let title = self.profile.titles.get(self.part.frame.function as usize)?;
+        Some(if self.part.dso == NONE { &title.anywhere } else { &title.in_binary })
+    }
+
+    /// All functions that the code may be, if the linker kept one copy for several.
+    fn folded(&self) -> Vec<&'a str> {
+        let function = self.profile.code.functions.get(self.part.frame.function as usize);
+        let Some(function) = function.filter(|function| !function.alternatives().is_empty()) else { return Vec::new() };
+        [&function.name].into_iter().chain(function.alternatives()).map(|name| &**name).collect()
     }
 
     /// The value of [`Key::Srcline`], as a path and a line, if there is debug info.
@@ -242,7 +264,7 @@ impl<'a> Row<'a> {
 
     /// The value of [`Key::Caller`], if the stack has one.
     pub fn caller(&self) -> Option<&'a str> {
-        self.text(self.group.caller)
+        Some(&self.profile.titles.get(self.group.caller as usize)?.anywhere)
     }
 
     /// Whether the function was only ever seen inlined into others.
@@ -270,6 +292,20 @@ impl<'a> Row<'a> {
         self.sums.total_period
     }
 
+    /// The row's own part of its event, from 0 to 100. It goes by period.
+    pub fn percent(&self) -> f64 {
+        self.event().percent_of(self.sums.samples, self.sums.period)
+    }
+
+    /// The same with everything that is called from here.
+    pub fn total_percent(&self) -> f64 {
+        self.event().percent_of(self.sums.total_samples, self.sums.total_period)
+    }
+
+    pub(crate) fn squares(&self) -> f64 {
+        self.sums.squares
+    }
+
     fn text(&self, number: u32) -> Option<&'a str> {
         self.profile.code.strings.get(number)
     }
@@ -289,10 +325,6 @@ impl<'a> Row<'a> {
         };
         cell.unwrap_or(Cell::Absent)
     }
-}
-
-fn known(number: u32) -> Option<u32> {
-    (number != NONE).then_some(number)
 }
 
 impl fmt::Debug for Row<'_> {

@@ -118,7 +118,7 @@ fn damaged_recordings_give_a_report_or_an_error() {
         opened += 1;
         let (table, out) = (profile.table(&[Key::Tid, Key::Symbol, Key::Srcline]), std::io::sink());
         assert_eq!(table.rows().iter().map(|row| row.samples()).sum::<u64>(), profile.samples());
-        let weight = if profile.weight_note(Weight::Wall).is_ok() { Weight::Wall } else { Weight::Period };
+        let weight = if profile.weight_doubt(Weight::Wall).is_ok() { Weight::Wall } else { Weight::Period };
         let diff = Diff::new(&profile, &profile, Key::DEFAULT);
         let results = [
             table.write_text(out, None),

@@ -3,6 +3,7 @@
 use super::made::{Made, attr};
 use super::{has_note, rows, stdout};
 use crate::common::json;
+use perfuse_records::{CpuMode, SampleBuilder};
 use perfuse_sys::PERF_COUNT_SW_TASK_CLOCK;
 
 fn before_and_after() {
@@ -51,4 +52,22 @@ fn different_events_are_pointed_out() {
     before_and_after();
     Made::of(&[("task-clock", attr(PERF_COUNT_SW_TASK_CLOCK))]).stack(&["main"], 1).write("c");
     assert!(has_note(&json(&stdout("diff a c --format json")), "cpu-clock is compared with task-clock"));
+}
+
+#[testkit::test]
+fn two_identical_runs_have_no_difference_under_any_key() {
+    for (name, pid, unmapped) in [("a", 100, 0x7f00_0000), ("b", 101, 0x7e00_0000)] {
+        let mut made = Made::new();
+        for (thread, comm, samples) in [(0, "server", 10), (1, "worker", 20), (2, "worker", 40)] {
+            made.switch_to(pid, pid + thread, comm);
+            made.stack(&["main", comm], samples);
+        }
+        made.thread = (pid + 9, pid + 9);
+        made.sample(SampleBuilder::new().cpu_mode(CpuMode::User).ip(unmapped));
+        made.write(name);
+    }
+    for (keys, expected) in [("tid", 4), ("pid", 2), ("comm", 3), ("comm,pid,tid,dso,symbol", 7)] {
+        let diff = json(&stdout(&format!("diff a b --format json --sort {keys}")));
+        assert!(rows(&diff).len() == expected && rows(&diff).iter().all(|row| row["before"] == row["after"]), "{diff}");
+    }
 }

@@ -1,12 +1,11 @@
 //! Each format, read back by its consumer.
 
 use super::made::{self, HOSTILE};
-use super::{rows, stdout};
+use super::{as_folded, firefox_stacks, pprof, rows, stdout, tool};
 use crate::common::{json, report};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs;
-use std::process::Command;
 
 const FOLDED: &str = "\
 app;main;parse 10
@@ -16,14 +15,6 @@ app;main;write 5
 worker;[truncated];nest;write 5
 worker;start;read 20
 ";
-
-fn tool(name: &str, args: &[&str]) -> String {
-    testkit::run(Command::new(testkit::which(name).unwrap()).args(args)).stdout
-}
-
-fn as_folded(stacks: BTreeMap<Vec<String>, u64>) -> String {
-    stacks.iter().map(|(frames, weight)| format!("{} {weight}\n", frames.join(";"))).collect()
-}
 
 #[testkit::test]
 fn folded_stacks_and_csv_are_exact() {
@@ -88,7 +79,6 @@ fn the_flame_graph_zooms_and_searches_in_a_browser() {
 fn pprof_reads_the_same_stacks() {
     made::example();
     stdout("report -o out.pprof");
-    let pprof = |args: &[&str]| tool("go", &[&["tool", "pprof", "-symbolize=none"], args, &["out.pprof"]].concat());
     let mut stacks = BTreeMap::new();
     for trace in pprof(&["-traces", "-sample_index=samples"]).split("-----------+").skip(1) {
         let (labels, lines): (Vec<_>, Vec<_>) = trace.lines().skip(1).partition(|line| line.contains(':'));
@@ -109,20 +99,9 @@ fn pprof_reads_the_same_stacks() {
 fn the_firefox_profile_has_every_sample_in_its_place() {
     made::example();
     let profile = json(&stdout("report --format firefox"));
-    let (mut stacks, mut ends) = (BTreeMap::new(), Vec::new());
-    for thread in profile["threads"].as_array().unwrap() {
-        let at = |table: &str, column: &str, row: &Value| thread[table][column][row.as_u64().unwrap() as usize].clone();
-        for stack in thread["samples"]["stack"].as_array().unwrap() {
-            let (mut frames, mut stack) = (vec![thread["name"].as_str().unwrap().to_owned()], stack.clone());
-            while !stack.is_null() {
-                let name = at("funcTable", "name", &at("frameTable", "func", &at("stackTable", "frame", &stack)));
-                frames.insert(1, thread["stringArray"][name.as_u64().unwrap() as usize].as_str().unwrap().into());
-                stack = at("stackTable", "prefix", &stack);
-            }
-            *stacks.entry(frames).or_default() += 1;
-        }
-        ends.push(thread["samples"]["timeDeltas"].as_array().unwrap().iter().filter_map(Value::as_f64).sum::<f64>());
-    }
-    assert_eq!(as_folded(stacks), FOLDED);
-    assert_eq!((ends, &profile["meta"]["interval"]), (vec![74.0, 99.0], &1.0.into()));
+    assert_eq!(firefox_stacks(&profile), FOLDED);
+    let end =
+        |thread: &Value| thread["samples"]["timeDeltas"].as_array().unwrap().iter().filter_map(Value::as_f64).sum();
+    assert_eq!(profile["threads"].as_array().unwrap().iter().map(end).collect::<Vec<f64>>(), [74.0, 99.0]);
+    assert_eq!(profile["meta"]["interval"], 1.0);
 }

@@ -17,9 +17,9 @@ fn graphs_show_one_event_and_say_so() {
     made.write("perf.data");
     let done = testkit::run(&mut perfuse("report --format folded"));
     assert_eq!(done.stdout, "app;large 1\napp;small 3\n");
-    assert!(done.stderr.contains("only cycles is shown, not page-faults:u"), "{}", done.stderr);
+    assert!(done.stderr.contains("cycles: only this event is shown, not page-faults:u"), "{}", done.stderr);
     assert_eq!(stdout("report --format folded -e page-faults"), "app;touch 2\n");
-    assert_eq!(counts(&report(""), "event"), ["cpu_core/cycles/ 1 1", "page-faults:u 2 2", "cpu_atom/cycles/ 3 3"]);
+    assert_eq!(counts(&report(""), "event"), ["cycles 3 3", "cycles 1 1", "page-faults:u 2 2"]);
 }
 
 #[testkit::test]

@@ -60,6 +60,12 @@ impl Made {
         made
     }
 
+    /// Sets the command line that made the recording.
+    pub(crate) fn command(&mut self, line: &str) -> &mut Self {
+        self.header.command = line.split(' ').map(String::from).collect();
+        self
+    }
+
     pub(crate) fn layout(&self) -> Layout {
         Layout::new(&self.header.events[self.event].attr)
     }

@@ -1,10 +1,11 @@
 //! Tables, keys, filters and call graphs.
 
 use super::made::{self, Made};
-use super::{counts, has_note, rows, stdout};
+use super::{counts, doubts, has_note, rows, stdout};
 use crate::common::{perfuse, report};
-use perfuse_records::{Lost, Record, Throttle};
-use serde_json::json;
+use perfuse_records::{CpuMode, Lost, Record, SampleBuilder, Throttle};
+use perfuse_sys::{PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_PAGE_FAULTS};
+use serde_json::{Value, json};
 use std::fs;
 use std::process::Stdio;
 
@@ -112,9 +113,35 @@ fn loss_and_throttling_are_notes() {
     made.write("perf.data");
     let report = report("");
     assert_eq!(report["lost"], 7);
-    assert!(has_note(&report, "7 records lost") && has_note(&report, "throttled sampling 1 time"), "{report}");
-    assert!(stdout("report").contains("note: 7 records lost"));
-    assert!(testkit::run(&mut perfuse("report --format folded")).stderr.contains("7 records lost"));
+    assert!(doubts(&report, "lost").len() == 1 && doubts(&report, "throttled").len() == 1, "{report}");
+    assert!(doubts(&report, "lost")[0]["cure"].as_str().unwrap().contains("(-m)"), "{report}");
+    let first = report["notes"][0].as_str().unwrap();
+    assert!(first.starts_with("7 samples") && stdout("report").contains(&format!("note: {first}")), "{report}");
+    assert!(testkit::run(&mut perfuse("report --format folded")).stderr.contains(first));
+}
+
+#[testkit::test]
+fn a_share_in_a_doubt_is_of_its_own_event_and_follows_the_filter() {
+    let events = [("cpu-clock", PERF_COUNT_SW_CPU_CLOCK), ("page-faults", PERF_COUNT_SW_PAGE_FAULTS)];
+    let mut made = Made::of(&events.map(|(name, config)| (name, made::attr(config))));
+    made.stack(&["main"], 1900);
+    (0..100).for_each(|_| made.sample(SampleBuilder::new().misc(made::ESTIMATED).cpu_mode(CpuMode::User)));
+    made.event = 1;
+    made.stack(&["main"], 11).status = made::TRUNCATED;
+    made.stack(&["touch"], 89).write("perf.data");
+
+    let shares = |report: &Value| -> Vec<Value> {
+        report["doubts"].as_array().unwrap().iter().map(|it| json!([it["code"], it["event"], it["share"]])).collect()
+    };
+    assert_eq!(
+        shares(&report("")),
+        [json!(["truncated", "page-faults", 0.89]), json!(["short_lived", "cpu-clock", 0.05])]
+    );
+    assert_eq!(shares(&report("-S touch")), [json!(["truncated", "page-faults", 1.0])]);
+    assert_eq!(report("-S main")["doubts"], json!([]));
+    let diff = crate::common::json(&stdout("diff perf.data perf.data --format json"));
+    let sides: Vec<_> = doubts(&diff, "truncated").iter().map(|doubt| &doubt["recording"]).collect();
+    assert!(sides == ["before", "after"] && diff["doubts"][1]["share"] == 0.89, "{diff}");
 }
 
 #[testkit::test]
@@ -140,7 +167,7 @@ fn mistakes_get_their_cause_and_lose_nothing() {
         ("report --symfs nowhere", 2, "no such folder"),
         ("report --format json --callers read", 2, "--through"),
         ("report --format csv --weight wall", 2, "--weight is for"),
-        ("report -o ./perf.data", 2, "is the recording"),
+        ("report -o ./perf.data", 2, "perf.data"),
         ("report -i missing.data -o out.txt", 1, "missing.data"),
         ("report --callers ars -o out.txt", 1, "try parse"),
         ("report --format folded --weight wall -o out.txt", 1, "record --off-cpu"),

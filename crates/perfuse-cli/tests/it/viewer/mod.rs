@@ -6,6 +6,7 @@ use perfuse_records::{Lost, Record};
 use perfuse_sys::{PERF_COUNT_SW_BPF_OUTPUT, PERF_COUNT_SW_CPU_CLOCK};
 use serde_json::json;
 use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 use testkit::run;
@@ -78,20 +79,38 @@ fn a_range_takes_its_part_of_a_long_wait() {
     play("waiting");
 }
 
-#[testkit::test(Tool("chromium"), Tool("node"), Tool("cc"))]
-fn hot_lines_quote_only_the_source_that_was_built() {
+/// Records a program whose hottest line has markup in it.
+fn record_hot_line() {
     let source = "#include <time.h>\nint main(void) {\n    while (clock() < CLOCKS_PER_SEC / 10)\n\
         \tfor (volatile int i = 0; i < 1000000; i++); /* <b>hot</b> */\n}\n";
     fs::write("hot.c", source).unwrap();
     run(Command::new("cc").args(["-O1", "-g", "hot.c", "-o", "hot"]));
     run(&mut perfuse("record -e cpu-clock:u -- ./hot"));
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"), Tool("cc"))]
+fn hot_lines_quote_only_the_source_that_was_built() {
+    record_hot_line();
     run(&mut perfuse("report -o page.html"));
-    File::options()
-        .write(true)
-        .open("hot.c")
-        .unwrap()
-        .set_modified(SystemTime::now() + Duration::from_secs(5))
-        .unwrap();
+    fs::write("hot.c", "int main(void) {\n\n\n    return 0; /* today */\n}\n").unwrap();
+    let later = SystemTime::now() + Duration::from_secs(5);
+    File::options().write(true).open("hot.c").unwrap().set_modified(later).unwrap();
     run(&mut perfuse("report -o changed.html"));
+    play("lines");
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"), Tool("cc"))]
+fn a_page_holds_source_only_on_request() {
+    record_hot_line();
+    run(&mut perfuse("report -o changed.html"));
+    assert!(!fs::read_to_string("changed.html").unwrap().contains("volatile"));
+    assert_eq!(fs::metadata(".changed.html.source.js").unwrap().permissions().mode() & 0o777, 0o600);
+
+    // The private file beside a page that was mailed is that of another profile, if any.
+    fs::rename("changed.html", "mailed").unwrap();
+    run(&mut perfuse("report -o changed.html --title other"));
+    fs::rename("mailed", "changed.html").unwrap();
+    run(&mut perfuse("report -o page.html --include source"));
+    assert!(!fs::exists(".page.html.source.js").unwrap());
     play("lines");
 }

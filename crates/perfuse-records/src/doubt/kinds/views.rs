@@ -8,9 +8,9 @@ kinds! {
     /// A graph shows one event. The detail names the others.
     EVENTS_LEFT_OUT = "events_left_out", Missing, [Cure::PickEvent],
         |doubt| format!("only this event is shown, not {}", doubt.detail);
-    /// Two recordings have no event in common. The detail names the earlier one's.
+    /// Two recordings have no event in common. The detail says which are compared.
     DIFFERENT_EVENTS = "different_events", Skewed, [],
-        |doubt| format!("the recordings have different events, so it is compared with {}", doubt.detail);
+        |doubt| format!("the recordings have different events: {}", doubt.detail);
     /// An event is in only one of two recordings.
     UNPAIRED_EVENT = "unpaired_event", Missing, [], |_| "it is left out, as only one recording has samples of it".into();
 }

@@ -1,0 +1,93 @@
+//! The flags that `report` and `diff` share.
+
+use super::{Selection, Symbols};
+use crate::doubts;
+use crate::failure::Failure;
+use crate::output::{self, Output, Place};
+use perfuse_profile::{Key, Options, Profile, Weight, WeightError};
+use perfuse_records::Printable;
+use perfuse_records::doubt::Doubt;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+/// How many rows of each event a terminal gets.
+const SCREEN_ROWS: usize = 40;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct View {
+    /// Write to this file in place of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Show this many rows of each event; 0 for all [default: 40 on a terminal, or else all]
+    #[arg(long, value_name = "ROWS")]
+    limit: Option<usize>,
+    /// What graphs and folded stacks measure [default: period; for folded stacks, samples if all have the same period]
+    #[arg(long)]
+    weight: Option<WeightName>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    symbols: Symbols,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum WeightName {
+    /// The number of samples
+    Samples,
+    /// The sum of their periods
+    Period,
+    /// Time spent waiting, from `record --off-cpu`
+    OffCpu,
+    /// Time on a CPU and waiting, from `record --off-cpu`
+    Wall,
+}
+
+impl View {
+    pub(crate) fn place(&self) -> Place {
+        Place::named(self.output.as_deref().unwrap_or(Path::new("-")))
+    }
+
+    /// That of the output, or nothing.
+    pub(crate) fn extension(&self) -> &str {
+        self.output.as_deref().and_then(Path::extension).and_then(|extension| extension.to_str()).unwrap_or("")
+    }
+
+    pub(crate) fn row_limit(&self, out: &Output) -> Option<usize> {
+        self.limit.or(out.is_terminal().then_some(SCREEN_ROWS)).filter(|&rows| rows > 0)
+    }
+
+    /// The weight, if one was asked for.
+    pub(crate) fn weight(&self) -> Option<Weight> {
+        Some(match self.weight? {
+            WeightName::Samples => Weight::Samples,
+            WeightName::Period => Weight::Period,
+            WeightName::OffCpu => Weight::OffCpu,
+            WeightName::Wall => Weight::Wall,
+        })
+    }
+
+    /// How to read the samples for a table with these keys.
+    pub(crate) fn options(&self, keys: &[Key]) -> Options {
+        self.selection.apply(self.symbols.options()).lines(keys.contains(&Key::Srcline)).cpus(keys.contains(&Key::Cpu))
+    }
+}
+
+/// Says which events a graph by this weight leaves out, or what to record in order to have the weight.
+pub(crate) fn check_weight(profile: &Profile, weight: Weight) -> Result<Option<Doubt>, Failure> {
+    let mut doubt = profile.weight_doubt(weight).map_err(|error| match error {
+        WeightError::NoClock(_) => Failure::new(format!("{error}; record with -e cpu-clock")),
+        _ => Failure::new(format!("{error}; make one with `perfuse record --off-cpu`")),
+    })?;
+    doubts::word(doubt.as_mut_slice());
+    Ok(doubt)
+}
+
+/// Writes notes below a table, so that they go wherever it goes.
+pub(crate) fn write_notes(notes: Vec<String>, is_terminal: bool, out: &mut dyn Write) -> io::Result<()> {
+    doubts::shown(notes, is_terminal).iter().try_for_each(|note| writeln!(out, "note: {}", Printable(note)))
+}
+
+/// Writes notes to standard error, beside a format that is not for people to read.
+pub(crate) fn print_notes(notes: Vec<String>) {
+    doubts::shown(notes, io::stderr().is_terminal()).iter().for_each(output::note);
+}
