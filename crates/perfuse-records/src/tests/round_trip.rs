@@ -1,42 +1,112 @@
-//! Seeded properties: what is encoded decodes the same, and no bytes cause a panic.
+//! What is encoded decodes the same, in either byte order, and no bytes cause a panic.
 
 use perfuse_sys::{ByteOrder, *};
-use testkit::Random;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+use std::cell::Cell;
 
-use super::{ORDERS, layout};
+use super::{ORDERS, any_order, layout, seeded};
 use crate::*;
 
-fn any_layout(random: &mut Random, sample_type: u64) -> Layout {
-    layout(*random.pick(&ORDERS), sample_type, |attr| {
-        attr.read_format = random.word() % PERF_FORMAT_MAX;
-        attr.branch_sample_type = random.word() % PERF_SAMPLE_BRANCH_MAX;
-        attr.sample_regs_user = 0b10101 << random.below(59);
-        attr.sample_regs_intr = 0b111 << random.below(59);
-        attr.set_sample_id_all(random.below(4) != 0);
-    })
+prop_compose! {
+    /// A sample of it has three registers of each kind.
+    fn any_layout()(
+        order in any_order(),
+        sample_type in prop::bits::u64::masked(PERF_SAMPLE_MAX - 1),
+        read_format in 0..PERF_FORMAT_MAX,
+        branch_sample_type in 0..PERF_SAMPLE_BRANCH_MAX,
+        register_shift in 0..59u32,
+        sample_id_all in any::<bool>(),
+    ) -> Layout {
+        layout(order, sample_type, |attr| {
+            attr.read_format = read_format;
+            attr.branch_sample_type = branch_sample_type;
+            attr.sample_regs_user = 0b10101u64 << register_shift;
+            attr.sample_regs_intr = 0b111u64 << register_shift;
+            attr.set_sample_id_all(sample_id_all);
+        })
+    }
 }
 
-fn check_sample(random: &mut Random, sample_type: u64) {
-    let layout = any_layout(random, sample_type);
-    let n: [u64; 16] = std::array::from_fn(|_| random.word());
-    let sizes = [random.below(16), 4 + 8 * random.below(3), random.below(30), 8 * random.below(3), random.below(3)];
-    let (chain, raw, stack, aux) =
-        (&n[..sizes[0]], random.bytes(sizes[1]), random.bytes(sizes[2]), random.bytes(sizes[3]));
-    let branches: Vec<_> = (0..sizes[4]).map(|at| Branch::new(n[at], n[at + 1], n[at + 2] >> 31)).collect();
+/// What the fields of a record are filled from.
+#[derive(Clone, Debug)]
+struct Fields {
+    numbers: [u64; 16],
+    chain: Vec<u64>,
+    raw: Vec<u8>,
+    stack: Vec<u8>,
+    aux: Vec<u8>,
+    branches: usize,
+    name: Vec<u8>,
+}
+
+prop_compose! {
+    fn any_fields()(
+        numbers in any::<[u64; 16]>(),
+        chain in vec(any::<u64>(), 0..16),
+        raw in (any::<[u8; 4]>(), vec(any::<[u8; 8]>(), 0..3)),
+        stack in vec(any::<u8>(), 0..30),
+        aux in vec(any::<[u8; 8]>(), 0..3),
+        branches in 0..3usize,
+        name in vec(1..=u8::MAX, 0..20),
+    ) -> Fields {
+        // The kernel pads raw data so that it ends on a word, together with its 32-bit size.
+        let raw = [&raw.0[..], raw.1.as_flattened()].concat();
+        Fields { numbers, chain, raw, stack, aux: aux.concat(), branches, name }
+    }
+}
+
+/// Decodes a record, and encodes it for another layout.
+fn recode(bytes: &[u8], from: &Layout, to: &Layout) -> Vec<u8> {
+    let raw = RawRecord::new(bytes, from).unwrap();
+    let mut recoded = Vec::new();
+    raw.parse().unwrap().encode(to, &raw.sample_id(), &mut recoded).unwrap();
+    recoded
+}
+
+fn assert_survives_the_other_order(bytes: &[u8], layout: &Layout) {
+    let swapped = layout.with_byte_order(layout.byte_order().swapped());
+    assert_eq!(recode(&recode(bytes, layout, &swapped), &swapped, layout), bytes, "{layout:?}");
+}
+
+fn check_sample(layout: &Layout, fields: &Fields) {
+    let sample_type = layout.sample_type();
+    let n = fields.numbers;
+    let branches: Vec<_> = (0..fields.branches).map(|at| Branch::new(n[at], n[at + 1], n[at + 2] >> 31)).collect();
     let count = n[15].to_ne_bytes();
-    let counts = Counts::new(&count, &Layout::default()).unwrap();
 
     let mut bytes = Vec::new();
-    let builder = SampleBuilder::new().cpu_mode(CpuMode::Kernel).thread(n[0] as u32, n[1] as u32).cpu(n[2] as u32);
-    let builder = builder.ip(n[3]).time(n[4]).address(n[5]).id(n[6]).stream_id(n[7]).period(n[8]).counts(counts);
-    let builder = builder.callchain(chain).raw(&raw).branches(&branches).user_stack(&stack).aux(&aux);
-    let builder =
-        builder.user_registers(RegisterAbi::Bits64, &n[..3]).interrupt_registers(RegisterAbi::Bits32, &n[3..6]);
-    let builder = builder.weight(n[9] >> 32).data_source(n[10]).transaction(n[11]).physical_address(n[12]);
-    builder.cgroup(n[13]).data_page_size(n[14]).code_page_size(n[15]).encode(&layout, &mut bytes).unwrap();
+    SampleBuilder::new()
+        .cpu_mode(CpuMode::Kernel)
+        .thread(n[0] as u32, n[1] as u32)
+        .cpu(n[2] as u32)
+        .ip(n[3])
+        .time(n[4])
+        .address(n[5])
+        .id(n[6])
+        .stream_id(n[7])
+        .period(n[8])
+        .counts(Counts::new(&count, &Layout::default()).unwrap())
+        .callchain(&fields.chain)
+        .raw(&fields.raw)
+        .branches(&branches)
+        .user_stack(&fields.stack)
+        .aux(&fields.aux)
+        .user_registers(RegisterAbi::Bits64, &n[..3])
+        .interrupt_registers(RegisterAbi::Bits32, &n[3..6])
+        .weight(n[9] >> 32)
+        .data_source(n[10])
+        .transaction(n[11])
+        .physical_address(n[12])
+        .cgroup(n[13])
+        .data_page_size(n[14])
+        .code_page_size(n[15])
+        .encode(layout, &mut bytes)
+        .unwrap();
     assert_eq!(bytes.len() % 8, 0);
 
-    let it = RawRecord::new(&bytes, &layout).unwrap().as_sample().unwrap().unwrap();
+    let it = RawRecord::new(&bytes, layout).unwrap().as_sample().unwrap().unwrap();
     macro_rules! check {
         ($($bits:expr => $got:expr, $want:expr;)*) => {$(
             assert_eq!($got, (sample_type & $bits != 0).then_some($want), "{} in {layout:?}", stringify!($bits));
@@ -54,12 +124,12 @@ fn check_sample(random: &mut Random, sample_type: u64) {
         PERF_SAMPLE_STREAM_ID => it.stream_id(), n[7];
         PERF_SAMPLE_PERIOD => it.period(), n[8];
         PERF_SAMPLE_READ => it.counts().map(|all| all.iter().map(|one| one.value).collect()), vec![n[15]];
-        PERF_SAMPLE_CALLCHAIN => it.callchain().map(|chain| chain.iter().collect()), chain.to_vec();
-        PERF_SAMPLE_RAW => it.raw(), &raw[..];
+        PERF_SAMPLE_CALLCHAIN => it.callchain().map(|chain| chain.iter().collect()), fields.chain.clone();
+        PERF_SAMPLE_RAW => it.raw(), &fields.raw[..];
         PERF_SAMPLE_BRANCH_STACK => it.branches().map(|all| all.iter().map(plain).collect()),
             branches.iter().copied().map(plain).collect::<Vec<_>>();
         PERF_SAMPLE_REGS_USER => it.user_registers().map(values), n[..3].to_vec();
-        PERF_SAMPLE_STACK_USER => it.user_stack(), &stack[..];
+        PERF_SAMPLE_STACK_USER => it.user_stack(), &fields.stack[..];
         PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT => it.weight().map(|weight| weight.value()), n[9] >> 32;
         PERF_SAMPLE_DATA_SRC => it.data_source().map(|source| source.bits()), n[10];
         PERF_SAMPLE_TRANSACTION => it.transaction().map(|abort| abort.bits()), n[11];
@@ -68,33 +138,114 @@ fn check_sample(random: &mut Random, sample_type: u64) {
         PERF_SAMPLE_CGROUP => it.cgroup(), n[13];
         PERF_SAMPLE_DATA_PAGE_SIZE => it.data_page_size(), n[14];
         PERF_SAMPLE_CODE_PAGE_SIZE => it.code_page_size(), n[15];
-        PERF_SAMPLE_AUX => it.aux(), &aux[..];
+        PERF_SAMPLE_AUX => it.aux(), &fields.aux[..];
     }
 
-    let swapped = layout.with_byte_order(layout.byte_order().swapped());
-    let (mut there, mut back) = (Vec::new(), Vec::new());
-    SampleBuilder::from(it).encode(&swapped, &mut there).unwrap();
-    RawRecord::new(&there, &swapped)
-        .unwrap()
-        .parse()
-        .unwrap()
-        .encode(&layout, &SampleId::default(), &mut back)
-        .unwrap();
-    assert_eq!(back, bytes, "{layout:?}");
+    assert_survives_the_other_order(&bytes, layout);
+}
+
+/// One of each shape of record but the sample.
+fn other_records<'a>(fields: &'a Fields, word_bytes: &'a [u8; 32]) -> Vec<Record<'a>> {
+    let [a, b, c, d, e, flags, ..] = fields.numbers;
+    let [pid, tid, parent_pid, parent_tid] = [a, b, c, d].map(|number| (number >> 32) as u32);
+    let name = &fields.name[..];
+    let flag = flags & 1 == 1;
+    let words = Words::new(word_bytes, ByteOrder::Little);
+    let map = Mmap { pid, tid, address: a, length: b, offset: c, executable: flag, path: name, ..Mmap::default() };
+    let inode = FileId::Inode { major: parent_pid, minor: parent_tid, inode: d, generation: e };
+    let task = Task { pid, parent_pid, tid, parent_tid, time: e, synthesized: flag };
+    let throttle = Throttle { time: a, id: b, stream_id: c };
+    vec![
+        Record::Mmap(map),
+        Record::Mmap(Mmap { file: inode, protection: 5, flags: 2, cpu_mode: CpuMode::User, ..map }),
+        Record::Mmap(Mmap { file: FileId::BuildId(&word_bytes[..1 + e as usize % 20]), ..map }),
+        Record::Comm(Comm { pid, tid, name, exec: flag }),
+        Record::Fork(task),
+        Record::Exit(task),
+        Record::Lost(Lost { id: a, count: b }),
+        Record::LostSamples(a),
+        Record::Throttle(throttle),
+        Record::Unthrottle(throttle),
+        Record::Read(Read { pid, tid, counts: Counts::new(&word_bytes[..8], &Layout::default()).unwrap() }),
+        Record::Aux(Aux { offset: a, size: b, flags }),
+        Record::ItraceStart(ItraceStart { pid, tid }),
+        Record::Switch(Switch { out: flag, preempted: false, other: None }),
+        Record::Switch(Switch { out: true, preempted: flag, other: Some(Thread { pid, tid }) }),
+        Record::Namespaces(Namespaces { pid, tid, links: words }),
+        Record::Ksymbol(Ksymbol { address: a, length: pid, kind: KsymbolKind::Bpf, unregistered: flag, name }),
+        Record::Bpf(Bpf { action: BpfAction::Other(9), flags: flags as u16, id: pid, tag: a.to_le_bytes() }),
+        Record::Cgroup(Cgroup { id: a, path: name }),
+        Record::TextPoke(TextPoke { address: a, old: name, new: &fields.stack }),
+        Record::AuxOutputHardwareId(a),
+        Record::DeferredCallchain(DeferredCallchain { cookie: a, callchain: Callchain::new(words, CpuMode::User) }),
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn samples_of_any_layout_come_back(layout in any_layout(), fields in any_fields()) {
+        check_sample(&layout, &fields);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn records_of_every_type_come_back(
+        order in any_order(),
+        sample_type in prop::bits::u64::masked(PERF_SAMPLE_MAX - 1),
+        fields in any_fields(),
+        word_bytes in any::<[u8; 32]>(),
+    ) {
+        let layout = layout(order, sample_type, |attr| attr.set_sample_id_all(true));
+        let given = |bits: u64, index: usize| (sample_type & bits != 0).then_some(fields.numbers[index]);
+        let id = SampleId {
+            pid: given(PERF_SAMPLE_TID, 10).map(|pid| pid as u32),
+            tid: given(PERF_SAMPLE_TID, 11).map(|tid| tid as u32),
+            time: given(PERF_SAMPLE_TIME, 12),
+            id: given(PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER, 13),
+            stream_id: given(PERF_SAMPLE_STREAM_ID, 14),
+            cpu: given(PERF_SAMPLE_CPU, 15).map(|cpu| cpu as u32),
+        };
+        let mut kinds = std::collections::BTreeSet::new();
+        for record in other_records(&fields, &word_bytes) {
+            let mut bytes = Vec::new();
+            record.encode(&layout, &id, &mut bytes).unwrap();
+            let owned = RawRecord::new(&bytes, &layout).unwrap().to_owned();
+            prop_assert_eq!(owned.parse(), Ok(record));
+            prop_assert_eq!(owned.raw().sample_id(), id);
+            prop_assert_eq!(bytes.len() % 8, 0);
+            assert_survives_the_other_order(&bytes, &layout);
+            kinds.insert(owned.raw().kind().0);
+        }
+        prop_assert!(kinds.into_iter().eq((1..PERF_RECORD_MAX).filter(|&kind| kind != PERF_RECORD_SAMPLE)));
+    }
 }
 
 #[test]
-fn samples_of_every_layout_come_back() {
-    let mut random = Random(1);
-    // All choices of the leading fields and the call chain, all pairs of fields, and then any mixture.
+fn samples_of_all_leading_fields_and_all_pairs_come_back() {
+    let fields = Fields {
+        numbers: std::array::from_fn(|index| 0x0102_0304_0506_0708 * (index as u64 + 1)),
+        chain: vec![1, 2],
+        raw: b"abcd".into(),
+        stack: b"odd".into(),
+        aux: b"one word".into(),
+        branches: 2,
+        name: Vec::new(),
+    };
     let leading = (0..1 << 10).flat_map(|low| [low, low | PERF_SAMPLE_IDENTIFIER]);
     let pairs = (0..25).flat_map(|first| (0..=first).map(move |second| 1 << first | 1 << second));
     for sample_type in leading.chain(pairs) {
-        check_sample(&mut random, sample_type);
-    }
-    for _ in 0..5000 {
-        let sample_type = random.word() % PERF_SAMPLE_MAX;
-        check_sample(&mut random, sample_type);
+        for order in ORDERS {
+            let layout = layout(order, sample_type, |attr| {
+                attr.sample_regs_user = 0b10101;
+                attr.sample_regs_intr = 0b111;
+            });
+            check_sample(&layout, &fields);
+        }
     }
 }
 
@@ -114,83 +265,32 @@ fn a_call_chain_takes_the_place_of_a_dump() {
 }
 
 #[test]
-fn records_of_every_type_come_back() {
-    let words = Words::new(&[7; 32], ByteOrder::Little);
-    let map = Mmap { pid: 1, tid: 2, address: 3, length: 4, offset: 5, path: b"/a/\xff", ..Mmap::default() };
-    let inode = FileId::Inode { major: 1, minor: 2, inode: 3, generation: 4 };
-    let task = Task { pid: 1, parent_pid: 2, tid: 3, parent_tid: 4, time: 5, synthesized: true };
-    let throttle = Throttle { time: 1, id: 2, stream_id: 3 };
-    let mut records = vec![
-        Record::Mmap(map),
-        Record::Mmap(Mmap { file: inode, protection: 5, flags: 2, executable: true, cpu_mode: CpuMode::User, ..map }),
-        Record::Mmap(Mmap { file: FileId::BuildId(&[9; 16]), ..map }),
-        Record::Comm(Comm { pid: 1, tid: 2, name: b"8 bytes!", exec: true }),
-        Record::Fork(task),
-        Record::Exit(task),
-        Record::Lost(Lost { id: 1, count: 2 }),
-        Record::LostSamples(3),
-        Record::Throttle(throttle),
-        Record::Unthrottle(throttle),
-        Record::Aux(Aux { offset: 1, size: 2, flags: 3 }),
-        Record::ItraceStart(ItraceStart { pid: 1, tid: 2 }),
-        Record::Switch(Switch { out: true, preempted: false, other: None }),
-        Record::Switch(Switch { out: true, preempted: true, other: Some(crate::Thread { pid: 1, tid: 2 }) }),
-        Record::Namespaces(Namespaces { pid: 1, tid: 2, links: words }),
-        Record::Ksymbol(Ksymbol { address: 1, length: 2, kind: KsymbolKind::Bpf, unregistered: true, name: b"f" }),
-        Record::Bpf(Bpf { action: BpfAction::Other(9), flags: 1, id: 2, tag: *b"12345678" }),
-        Record::Cgroup(Cgroup { id: 1, path: b"/" }),
-        Record::TextPoke(TextPoke { address: 1, old: b"ab", new: b"cde" }),
-        Record::AuxOutputHardwareId(4),
-        Record::DeferredCallchain(DeferredCallchain { cookie: 1, callchain: Callchain::new(words, CpuMode::User) }),
-    ];
-    let counts = Counts::new(&[3; 8], &Layout::default()).unwrap();
-    records.push(Record::Read(Read { pid: 1, tid: 2, counts }));
-    let id = SampleId { pid: Some(1), tid: Some(2), time: Some(3), id: Some(4), stream_id: Some(5), cpu: Some(6) };
-    let mut random = Random(2);
-    let mut kinds = std::collections::BTreeSet::new();
-    for _ in 0..200 {
-        let fields = random.word() % PERF_SAMPLE_MAX;
-        let layout = layout(*random.pick(&ORDERS), fields, |attr| attr.set_sample_id_all(true));
-        for record in &records {
-            let mut bytes = Vec::new();
-            record.encode(&layout, &id, &mut bytes).unwrap();
-            let owned = RawRecord::new(&bytes, &layout).unwrap().to_owned();
-            assert_eq!((owned.parse().as_ref(), bytes.len() % 8), (Ok(record), 0));
-            let got = owned.raw().sample_id();
-            assert_eq!(got.time, id.time.filter(|_| fields & PERF_SAMPLE_TIME != 0));
-            assert_eq!(got.tid, id.tid.filter(|_| fields & PERF_SAMPLE_TID != 0));
-            assert_eq!(got.cpu, id.cpu.filter(|_| fields & PERF_SAMPLE_CPU != 0));
-            assert_eq!(got.stream_id, id.stream_id.filter(|_| fields & PERF_SAMPLE_STREAM_ID != 0));
-            assert_eq!(got.id, id.id.filter(|_| fields & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) != 0));
-            kinds.insert(owned.raw().kind().0);
-        }
-    }
-    assert!(kinds.into_iter().eq((1..PERF_RECORD_MAX).filter(|&kind| kind != PERF_RECORD_SAMPLE)));
-}
-
-#[test]
-fn arbitrary_bytes_never_panic() {
-    let mut random = Random(3);
-    let mut decoded = 0;
-    for _ in 0..20_000 {
-        let fields = random.word() & random.word();
-        let layout = any_layout(&mut random, fields).with_byte_order(ByteOrder::Little);
-        let mut bytes = Vec::new();
-        for _ in 0..=random.below(40) {
-            // Small numbers pass for counts, and so lead further in.
-            let word = if random.below(8) == 0 { random.word() >> random.below(64) } else { random.word() % 9 };
-            bytes.extend(word.to_le_bytes());
-        }
-        let kind = if random.below(2) == 0 { 9 } else { random.below(26) as u64 };
-        let size = (bytes.len() - random.below(3)) as u64;
-        bytes[..8].copy_from_slice(&(kind | random.word() >> 48 << 32 | size << 48).to_le_bytes());
-        let Ok(raw) = RawRecord::new(&bytes, &layout) else { continue };
+fn any_bytes_are_refused_or_decode_to_a_record_that_comes_back() {
+    const CASES: u32 = 4000;
+    // Small numbers pass for counts, and so lead further in.
+    let word = (any::<u64>(), 0..512u32).prop_map(|(word, shift)| word.checked_shr(shift).unwrap_or(word % 9));
+    let kind = prop_oneof![Just(PERF_RECORD_SAMPLE), 0..26u32];
+    let input = (any_layout(), any_layout(), kind, any::<u16>(), vec(word, 0..40), 0..3u16);
+    let decoded = Cell::new(0);
+    let verdict = TestRunner::new(seeded(CASES)).run(&input, |(layout, other_layout, kind, misc, words, cut)| {
+        let layout = layout.with_byte_order(ByteOrder::Little);
+        let size = 8 * (words.len() as u16 + 1) - cut;
+        let mut bytes = [&kind.to_le_bytes()[..], &misc.to_le_bytes(), &size.to_le_bytes()].concat();
+        bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        let Ok(raw) = RawRecord::new(&bytes, &layout) else { return Ok(()) };
         let id = raw.sample_id();
-        if let Ok(record) = raw.parse() {
-            decoded += usize::from(!format!("{record:?}").is_empty());
-            let fields = random.word();
-            _ = record.encode(&any_layout(&mut random, fields), &id, &mut Vec::new());
+        let Ok(record) = raw.parse() else { return Ok(()) };
+        decoded.set(decoded.get() + 1);
+        assert!(!format!("{record:?}").is_empty());
+        for layout in [layout, other_layout] {
+            let mut once = Vec::new();
+            if record.encode(&layout, &id, &mut once).is_ok() {
+                prop_assert_eq!(recode(&once, &layout, &layout), once);
+            }
         }
-    }
-    assert!((5000..19_000).contains(&decoded), "{decoded} decoded, so one kind of path was hardly tried");
+        Ok(())
+    });
+    verdict.unwrap_or_else(|failure| panic!("{failure}"));
+    let decoded = decoded.get();
+    assert!((CASES / 5..CASES * 19 / 20).contains(&decoded), "{decoded} decoded, so one kind of path was hardly tried");
 }

@@ -1,10 +1,12 @@
 //! Tracepoint formats.
 
-use testkit::Random;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 
-use super::ORDERS;
+use super::{ORDERS, any_order, seeded};
 use crate::ByteOrder;
-use crate::tracepoint::Format;
+use crate::tracepoint::{Format, Value};
 
 const FORMAT: &str = "name: demo
 ID: 321
@@ -49,20 +51,70 @@ fn a_bad_format_names_its_fault() {
     assert!(Format::parse("name: a\nID: 1\nfield:int x; size:4;").unwrap_err().to_string().contains("field:int x"));
 }
 
-#[test]
-fn changed_formats_never_panic() {
-    let mut random = Random(4);
-    let mut fields = 0;
-    for _ in 0..2000 {
-        let mut text: Vec<char> = FORMAT.chars().collect();
-        for _ in 0..3 {
-            let at = random.below(text.len());
-            text[at] = *random.pick(&['[', ']', ';', ':', ' ', '*', '0', '9', 'é', '\n']);
-        }
-        if let Ok(format) = Format::parse(&text.into_iter().collect::<String>()) {
-            let raw = random.bytes(40);
-            fields += format.decode(&raw, ByteOrder::Big).filter(|(_, value)| !value.to_string().is_empty()).count();
-        }
+/// A field of one of C's integer types.
+#[derive(Clone, Debug)]
+struct Number {
+    size: usize,
+    signed: bool,
+    /// Unused bytes before it.
+    gap: usize,
+    value: i64,
+}
+
+prop_compose! {
+    fn any_number()(size in select(vec![1usize, 2, 4, 8]), signed in any::<bool>(), gap in 0..4usize, bits in any::<i64>())
+    -> Number {
+        let spare = 64 - 8 * size;
+        Number { size, signed, gap, value: if signed { bits >> spare } else { (bits as u64 >> spare) as i64 } }
     }
-    assert!(fields > 1000);
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn numbers_and_text_are_read_where_their_format_puts_them(
+        order in any_order(),
+        numbers in vec(any_number(), 0..8),
+        text in vec(1..=u8::MAX, 0..20),
+    ) {
+        let stored = |value: i64, size: usize| match order {
+            ByteOrder::Little => value.to_le_bytes()[..size].to_vec(),
+            ByteOrder::Big => value.to_be_bytes()[8 - size..].to_vec(),
+        };
+        let mut format = String::from("name: made\nID: 1\nformat:\n");
+        let mut raw = Vec::new();
+        let mut expected = Vec::new();
+        for (index, &Number { size, signed, gap, value }) in numbers.iter().enumerate() {
+            raw.resize(raw.len() + gap, 0xff);
+            let offset = raw.len();
+            format += &format!("\tfield:int n{index};\toffset:{offset};\tsize:{size};\tsigned:{};\n", u8::from(signed));
+            raw.extend(stored(value, size));
+            expected.push(if signed { Value::Signed(value) } else { Value::Unsigned(value as u64) });
+        }
+        format += &format!("\tfield:__data_loc char[] text;\toffset:{};\tsize:4;\tsigned:0;\n", raw.len());
+        raw.extend(stored(((text.len() + 1) << 16 | (raw.len() + 4)) as i64, 4));
+        raw.extend(text.iter().chain(&[0]));
+        expected.push(Value::Text(&text));
+
+        let format = Format::parse(&format).unwrap();
+        prop_assert_eq!(format.decode(&raw, order).map(|(_, value)| value).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn a_changed_format_is_refused_or_shows_any_data_safely(
+        changes in vec((0..FORMAT.len(), select(&['[', ']', ';', ':', ' ', '*', '0', '9', 'é', '\n'][..])), 1..4),
+        raw in vec(any::<u8>(), 0..48),
+        order in any_order(),
+    ) {
+        let mut text: Vec<char> = FORMAT.chars().collect();
+        for (at, character) in changes {
+            text[at] = character;
+        }
+        let shown: String = match Format::parse(&String::from_iter(text)) {
+            Ok(format) => format.decode(&raw, order).map(|(_, value)| value.to_string()).collect(),
+            Err(error) => error.to_string().replace('\t', " "),
+        };
+        prop_assert!(!shown.contains(char::is_control), "{:?}", shown);
+    }
 }
