@@ -4,24 +4,46 @@ const ROW = 20;
 /** Limits that keep a graph of millions of frames, or of a deep recursion, quick to draw. Zooming in shows the rest. */
 const NARROWEST = 0.002, MOST_FRAMES = 6000, MOST_ABOVE = 40;
 
+/** @typedef {{frame: Frame, left: number, width: number, above?: boolean}} Place In parts of the whole width. */
+
 class Flame {
+  /** @param {View} view */
   constructor(view) {
-    Object.assign(this, { view, box: byId('flame'), frameOf: new WeakMap() });
-    this.box.onclick = (event) => this.frameOf.has(event.target) && this.zoom(this.frameOf.get(event.target));
-    this.box.onmouseover = (event) => this.describe(this.frameOf.get(event.target) ?? this.chosen);
+    this.view = view;
+    this.box = byId('flame');
+    /** @type {WeakMap<EventTarget, Frame>} */
+    this.frameOf = new WeakMap();
+    /** @type {Map<Frame, Place & {box: HTMLElement, depth: number}>} */
+    this.shown = new Map();
+    /** @type {Place[][]} */
+    this.rows = [];
+    const empty = new Frame(view.sums, false, null, 0);
+    this.root = empty;
+    this.top = empty;
+    this.chosen = empty;
+    const under = (/** @type {Event} */ event) => event.target && this.frameOf.get(event.target);
+    this.box.onclick = (event) => {
+      const frame = under(event);
+      if (frame) this.zoom(frame);
+    };
+    this.box.onmouseover = (event) => this.describe(under(event) ?? this.chosen);
     this.box.onmouseleave = () => this.describe(this.chosen);
     this.box.onkeydown = (event) => this.key(event);
     byId('reset').onclick = () => view.pick(0);
     byId('invert').onclick = () => view.invert();
   }
 
-  /** Starts from the current sums, zoomed as far along `path` as they go. */
+  /**
+   * Starts from the current sums, zoomed as far along `path` as they go.
+   * @param {number[]} path
+   */
   build(path = []) {
     const { sums, picked, inverted } = this.view;
     this.root = sums.root(picked, inverted);
     this.zoom(this.root.follow(path));
   }
 
+  /** @param {Frame} top */
   zoom(top) {
     const { profile, picked, inverted, sums } = this.view;
     this.top = top;
@@ -49,7 +71,7 @@ class Flame {
     const one = `${inverted ? 'Who calls' : 'What is called by'} ${profile.name(picked)}`;
     byId('scope').textContent = picked ? `${one} (${percent(this.root.total, sums.whole)})` : whole;
     byId('reset').disabled = !picked && top === this.root;
-    byId('invert').setAttribute('aria-pressed', inverted);
+    byId('invert').setAttribute('aria-pressed', String(inverted));
     this.highlight();
     // The start-up code of threads can fill the window, so it begins a little above where the graph branches out.
     const branching = this.rows.findIndex((row) => row.length > 3);
@@ -57,6 +79,7 @@ class Flame {
     this.choose(top);
   }
 
+  /** @param {Place[]} row */
   below(row) {
     const next = [];
     for (let { frame, left } of row) {
@@ -70,6 +93,11 @@ class Flame {
     return next;
   }
 
+  /**
+   * @param {Place} place
+   * @param {number} depth
+   * @param {number} pixels
+   */
   draw(place, depth, pixels) {
     const { profile } = this.view, { frame, left, width } = place;
     const name = profile.name(frame.fn), kind = profile.functions.kind[frame.fn];
@@ -80,7 +108,7 @@ class Flame {
     for (let at = 0; at < Math.min(name.length, 80); at++) hash = (hash * 31 + name.charCodeAt(at)) >>> 0;
     box.style.cssText = `left:${100 * left}%;width:${100 * width}%;top:${depth * ROW}px;--hue:${(kind ? 175 : 8) + (hash % 40)}`;
     box.setAttribute('role', 'treeitem');
-    box.setAttribute('aria-level', frame.depth + 1);
+    box.setAttribute('aria-level', String(frame.depth + 1));
     this.frameOf.set(box, frame);
     this.shown.set(frame, Object.assign(place, { box, depth }));
     return box;
@@ -92,16 +120,18 @@ class Flame {
     for (const [frame, { box }] of this.shown) box.classList.toggle('match', !!matches?.[frame.fn]);
   }
 
+  /** @param {Frame} frame */
   choose(frame) {
     for (const name of ['id', 'aria-selected']) this.shown.get(this.chosen)?.box.removeAttribute(name);
     this.chosen = frame;
     const box = this.shown.get(frame)?.box;
     box?.setAttribute('id', 'chosen');
-    box?.setAttribute('aria-selected', true);
+    box?.setAttribute('aria-selected', 'true');
     this.box.setAttribute('aria-activedescendant', box ? 'chosen' : '');
     this.describe(frame);
   }
 
+  /** @param {Frame} frame */
   describe(frame) {
     const { profile, measure, sums, inverted } = this.view;
     if (!frame.total) return byId('detail').replaceChildren();
@@ -113,10 +143,12 @@ class Flame {
     byId('detail').replaceChildren(element('b', '', profile.name(frame.fn)), element('span', 'soft', parts.join(' · ')));
   }
 
+  /** @param {KeyboardEvent} event */
   key(event) {
     const place = this.shown.get(this.chosen);
     if (!place || event.altKey) return;
-    const row = this.rows[place.depth], beside = (step) => row[row.indexOf(place) + step]?.frame;
+    const row = this.rows[place.depth], beside = (/** @type {number} */ step) => row[row.indexOf(place) + step]?.frame;
+    /** @type {Record<string, () => Frame | null | undefined>} */
     const moves = {
       ArrowUp: () => (place.above || this.chosen === this.top ? this.rows[place.depth - 1]?.[0].frame : this.chosen.parent),
       ArrowDown: () => (place.above ? this.rows[place.depth + 1][0].frame : this.chosen.children[0]),
@@ -125,8 +157,8 @@ class Flame {
     };
     if (event.key in moves) {
       const next = moves[event.key]();
-      if (this.shown.has(next)) this.choose(next);
-      this.shown.get(this.chosen).box.scrollIntoView({ block: 'nearest' });
+      if (next && this.shown.has(next)) this.choose(next);
+      this.shown.get(this.chosen)?.box.scrollIntoView({ block: 'nearest' });
     } else if (event.key === 'Enter') {
       this.zoom(this.chosen);
     } else if (event.key === 'Backspace') {

@@ -1,10 +1,20 @@
 // What the reader has chosen, and the parts of the page that follow it.
 
 class View {
+  /** @param {Profile} profile */
   constructor(profile) {
-    const measure = profile.measures[0] ?? { name: 'samples', factors: [] };
-    // `picked` is the function that the graph starts from; 0 is the root.
-    Object.assign(this, { profile, measure, range: null, threads: new Set(), picked: 0, inverted: false, matches: null });
+    this.profile = profile;
+    this.measure = profile.measures[0] ?? { name: 'samples', factors: [] };
+    /** @type {Buckets?} */
+    this.range = null;
+    /** @type {Set<number>} */
+    this.threads = new Set();
+    /** The function that the graph starts from; 0 is the root. */
+    this.picked = 0;
+    this.inverted = false;
+    /** @type {Int32Array?} For each function, whether the search finds it. */
+    this.matches = null;
+    this.sums = new Sums(profile, this.measure, this.range, this.threads);
     this.timeline = new Timeline(this);
     this.flame = new Flame(this);
     this.tables = new Tables(this);
@@ -12,7 +22,7 @@ class View {
     this.introduce();
     this.listen();
     this.timeline.build();
-    this.select({});
+    this.show();
   }
 
   introduce() {
@@ -35,8 +45,8 @@ class View {
   }
 
   listen() {
-    byId('measure').onchange = (event) => {
-      this.measure = this.profile.measures[event.target.selectedIndex];
+    byId('measure').onchange = () => {
+      this.measure = this.profile.measures[byId('measure').selectedIndex];
       this.timeline.build();
       this.select({ threads: new Set() });
     };
@@ -48,20 +58,29 @@ class View {
     document.onkeydown = (event) => this.key(event);
   }
 
+  /** @param {boolean} dark */
   setTheme(dark) {
     document.documentElement.dataset.theme = dark ? 'dark' : 'light';
     this.timeline.paint();
   }
 
-  /** Changes the time range or the threads. */
+  /**
+   * Changes the time range or the threads.
+   * @param {{range?: Buckets?, threads?: Set<number>}} change
+   */
   select(change) {
     Object.assign(this, change);
     this.sums = new Sums(this.profile, this.measure, this.range, this.threads);
+    this.show();
+  }
+
+  show() {
     this.timeline.show();
-    this.flame.build(this.flame.top?.path);
+    this.flame.build(this.flame.top.path);
     this.showMatches();
   }
 
+  /** @param {number} fn */
   pick(fn) {
     this.picked = fn;
     this.flame.build();
@@ -75,14 +94,14 @@ class View {
 
   search() {
     const text = byId('search').value, pattern = /^\/(.+)\/$/.exec(text)?.[1], lower = text.toLowerCase();
-    let finds = (name) => name.toLowerCase().includes(lower);
+    let finds = (/** @type {string} */ name) => name.toLowerCase().includes(lower);
     try {
       const expression = pattern && new RegExp(pattern);
       if (expression) finds = (name) => expression.test(name);
     } catch {
       // What is no valid expression is searched for as it stands.
     }
-    this.matches = text ? this.profile.functions.name.map((name, fn) => fn > 0 && finds(this.profile.strings[name])) : null;
+    this.matches = text ? this.profile.functions.name.map((name, fn) => Number(fn > 0 && finds(this.profile.strings[name]))) : null;
     this.showMatches();
   }
 
@@ -106,10 +125,14 @@ class View {
     }
   }
 
+  /** @param {KeyboardEvent} event */
   key(event) {
     if (event.ctrlKey || event.metaKey || event.altKey || byId('keys').open) return;
+    /** @type {Record<string, () => void>} */
     const everywhere = { Escape: () => this.undo() };
+    /** @type {Record<string, () => void>} */
     const inSearch = { Enter: () => this.tables.functions.focus() };
+    /** @type {Record<string, () => void>} */
     const elsewhere = {
       '/': () => {
         byId('search').focus();

@@ -2,13 +2,30 @@
 
 const PAGE_ROWS = 100;
 
+/** @typedef {{title: string, width?: string, meaning?: string}} Heading */
+/** @typedef {Heading & {weight: (row: number) => number}} WeightColumn */
+/** @typedef {(row: number) => string} TextOf */
+/** @typedef {Heading & {weight?: undefined, text: TextOf, tip?: TextOf, key?: TextOf, look?: string}} TextColumn `key` sorts it. */
+
 class Table {
   /**
-   * A column has a `title` and a `width`, and gives for a row either its `weight` or its `text` (and maybe a `tip`, and a
-   * `key` to sort by). `fnOf` gives the function that a row picks.
+   * @param {View} view
+   * @param {string} id
+   * @param {(WeightColumn | TextColumn)[]} columns
+   * @param {(row: number) => number} fnOf The function that a row picks.
    */
   constructor(view, id, columns, fnOf) {
-    Object.assign(this, { view, columns, fnOf, body: element('tbody'), sorted: columns[0], descending: true });
+    this.view = view;
+    this.columns = columns;
+    this.fnOf = fnOf;
+    this.body = element('tbody');
+    this.sorted = columns[0];
+    this.descending = true;
+    /** @type {number[]} */
+    this.rows = [];
+    this.nothing = '';
+    /** How many of the rows are drawn. */
+    this.count = 0;
     this.heads = columns.map((column) => {
       const button = element('button', '', column.title), head = element('th', column.weight ? 'number' : '', button);
       head.style.width = column.width ?? 'auto';
@@ -24,12 +41,19 @@ class Table {
     this.body.onkeydown = (event) => this.key(event);
   }
 
-  /** Shows these rows, or else the text `nothing`. */
+  /**
+   * Shows these rows, or else the text `nothing`.
+   * @param {number[]} rows
+   * @param {string} nothing
+   */
   show(rows, nothing) {
-    const { sorted, descending, body } = this, key = sorted.weight ?? sorted.key ?? sorted.text, sign = descending ? -1 : 1;
-    const keyed = rows.map((row) => [key(row), row]);
-    keyed.sort(([a, first], [b, second]) => (a < b ? -sign : a > b ? sign : first - second));
-    Object.assign(this, { rows: keyed.map((pair) => pair[1]), nothing, count: 0 });
+    const { sorted, descending, body } = this, sign = descending ? -1 : 1;
+    const keyOf = sorted.weight ? sorted.weight : sorted.key ?? sorted.text;
+    const keyed = rows.map((row) => ({ key: keyOf(row), row }));
+    keyed.sort((a, b) => (a.key < b.key ? -sign : a.key > b.key ? sign : a.row - b.row));
+    this.rows = keyed.map(({ row }) => row);
+    this.nothing = nothing;
+    this.count = 0;
     this.heads.forEach((head, index) => {
       if (this.columns[index] === sorted) head.setAttribute('aria-sort', descending ? 'descending' : 'ascending');
       else head.removeAttribute('aria-sort');
@@ -39,6 +63,7 @@ class Table {
     else body.append(this.wide(nothing));
   }
 
+  /** @param {Node | string} content */
   wide(content) {
     return element('tr', '', Object.assign(element('td', 'empty', content), { colSpan: this.columns.length }));
   }
@@ -61,6 +86,7 @@ class Table {
     return page[0];
   }
 
+  /** @param {number} row */
   draw(row) {
     const { view } = this, { whole } = view.sums;
     const line = element('tr', '', ...this.columns.map((column) => {
@@ -73,33 +99,36 @@ class Table {
       return Object.assign(cell, { title: amount(view.measure, weight) });
     }));
     line.tabIndex = -1;
-    line.dataset.fn = this.fnOf(row);
+    line.dataset.fn = String(this.fnOf(row));
     line.onclick = () => view.pick(view.picked === this.fnOf(row) ? 0 : this.fnOf(row));
     return line;
   }
 
   mark() {
-    for (const line of this.body.rows) line.setAttribute('aria-current', line.dataset.fn === `${this.view.picked}`);
+    for (const line of this.body.rows) line.setAttribute('aria-current', String(line.dataset.fn === `${this.view.picked}`));
   }
 
   focus() {
-    this.body.querySelector('[tabindex]')?.focus();
+    [...this.body.rows].find((line) => line.hasAttribute('tabindex'))?.focus();
   }
 
+  /** @param {KeyboardEvent} event */
   key(event) {
     const line = event.target;
-    if (line.tagName !== 'TR') return;
+    if (!(line instanceof HTMLTableRowElement)) return;
     if (event.key === 'Enter') line.click();
-    else if (event.key === 'ArrowDown') line.nextSibling?.focus();
-    else if (event.key === 'ArrowUp') line.previousSibling?.focus();
+    else if (event.key === 'ArrowDown') this.body.rows[line.sectionRowIndex + 1]?.focus();
+    else if (event.key === 'ArrowUp') this.body.rows[line.sectionRowIndex - 1]?.focus();
     else return;
     event.preventDefault();
   }
 }
 
 class Tables {
+  /** @param {View} view */
   constructor(view) {
-    const { profile } = view, { lines } = profile, file = (line) => profile.strings[lines.file[line]];
+    const { profile } = view, { lines } = profile, file = (/** @type {number} */ line) => profile.strings[lines.file[line]];
+    /** @type {(of: 'functions' | 'lines', total: string) => WeightColumn[]} */
     const weights = (of, total) => [
       { title: 'Self', width: '66px', meaning: 'In its own code', weight: (row) => view.sums[of].self[row] },
       { title: 'Total', width: '66px', meaning: total, weight: (row) => view.sums[of].total[row] },
@@ -123,9 +152,15 @@ class Tables {
     ], (line) => lines.fn[line]);
   }
 
-  /** The rows that have weight, and whose function the search finds. */
+  /**
+   * The rows that have weight, and whose function the search finds.
+   * @param {Float64Array} totals
+   * @param {(row: number) => number} fnOf
+   */
   found(totals, fnOf) {
-    const { profile, matches } = this.view, rows = [];
+    const { profile, matches } = this.view;
+    /** @type {number[]} */
+    const rows = [];
     totals.forEach((total, row) => {
       if (total && profile.functions.kind[fnOf(row)] !== HEADING && (!matches || matches[fnOf(row)])) rows.push(row);
     });

@@ -4,8 +4,12 @@
 const MOST_LANES = 48;
 
 class Timeline {
+  /** @param {View} view */
   constructor(view) {
-    Object.assign(this, { view, tracks: byId('tracks'), lanes: [] });
+    this.view = view;
+    this.tracks = byId('tracks');
+    /** @type {{threads: number[], button: HTMLElement, canvas: HTMLCanvasElement, weights: Float64Array}[]} */
+    this.lanes = [];
     if (!view.profile.timeline) return;
     byId('timeline').hidden = false;
     byId('clear').onclick = () => view.select({ range: null, threads: new Set() });
@@ -33,7 +37,7 @@ class Timeline {
       const [name, pid, tid] = profile.threads[threads[0]], alone = threads.length === 1;
       const share = percent(threads.reduce((sum, thread) => sum + totals[thread], 0), whole);
       const label = element('span', '', alone ? name : counted(threads.length, 'other thread'));
-      const button = element('button', 'lane-name', label, element('span', 'soft', alone ? tid ?? '' : ''));
+      const button = element('button', 'lane-name', label, element('span', 'soft', alone ? `${tid ?? ''}` : ''));
       button.append(element('span', 'number', share));
       if (alone) button.title = `${name}: thread ${tid ?? 'unknown'} of process ${pid ?? 'unknown'}`;
       button.onclick = () => this.toggle(threads);
@@ -44,6 +48,7 @@ class Timeline {
     this.paint();
   }
 
+  /** @param {number[]} threads */
   toggle(threads) {
     const chosen = new Set(this.view.threads), had = chosen.has(threads[0]);
     threads.forEach((thread) => (had ? chosen.delete(thread) : chosen.add(thread)));
@@ -64,7 +69,8 @@ class Timeline {
     const colour = getComputedStyle(this.tracks).getPropertyValue('--accent');
     this.lanes.forEach(({ canvas }, lane) => {
       const across = (canvas.width = pixels * devicePixelRatio), high = (canvas.height = 21 * devicePixelRatio);
-      const pen = canvas.getContext('2d'), left = (column) => Math.round((column * step * across) / buckets);
+      const pen = canvas.getContext('2d'), left = (/** @type {number} */ column) => Math.round((column * step * across) / buckets);
+      if (!pen) return;
       Object.assign(pen, { fillStyle: colour, globalAlpha: 0.65 });
       columns[lane].forEach((weight, column) => {
         const height = weight && Math.max(1, (0.85 * high * weight) / peak);
@@ -73,7 +79,7 @@ class Timeline {
     });
 
     const span = buckets * width, least = Math.max(1, (span * 90) / pixels), power = 10 ** Math.floor(Math.log10(least));
-    const gap = [1, 2, 5, 10].map((digit) => digit * power).find((gap) => gap >= least);
+    const gap = [1, 2, 5].map((digit) => digit * power).find((gap) => gap >= least) ?? 10 * power;
     byId('axis').replaceChildren(...Array.from({ length: Math.ceil(span / gap - 0.4) }, (_, tick) => {
       const label = element('span', '', duration(tick * gap));
       label.style.left = `${(100 * tick * gap) / span}%`;
@@ -96,20 +102,22 @@ class Timeline {
     byId('selection').textContent = parts.join(', ') || 'Drag to select a time range, or pick threads';
     byId('clear').disabled = !parts.length;
     for (const lane of this.lanes) {
-      lane.button.setAttribute('aria-pressed', threads.has(lane.threads[0]));
+      lane.button.setAttribute('aria-pressed', String(threads.has(lane.threads[0])));
       lane.canvas.classList.toggle('off', threads.size > 0 && !threads.has(lane.threads[0]));
     }
   }
 
+  /** @param {PointerEvent} down */
   drag(down) {
     if (down.button !== 0) return;
-    const { tracks, view } = this, { buckets } = view.profile.timeline, box = tracks.getBoundingClientRect();
-    const edge = (event) => clamp(Math.round(((event.clientX - box.left) / box.width) * buckets), 0, buckets);
+    const { tracks, view } = this, { buckets } = view.profile, box = tracks.getBoundingClientRect();
+    const edge = (/** @type {PointerEvent} */ event) => clamp(Math.round(((event.clientX - box.left) / box.width) * buckets), 0, buckets);
+    /** @type {(event: PointerEvent) => Buckets?} */
     const rangeTo = (event) => {
-      const ends = [edge(down), edge(event)].sort((a, b) => a - b);
-      return Math.abs(event.clientX - down.clientX) > 2 && ends[0] < ends[1] ? ends : null;
+      const [from, to] = [edge(down), edge(event)].sort((a, b) => a - b);
+      return Math.abs(event.clientX - down.clientX) > 2 && from < to ? [from, to] : null;
     };
-    const end = (range) => {
+    const end = (/** @type {Buckets?} */ range) => {
       tracks.onpointermove = tracks.onpointerup = tracks.onpointercancel = null;
       view.select({ range });
     };
@@ -119,11 +127,12 @@ class Timeline {
     tracks.onpointercancel = () => end(view.range);
   }
 
+  /** @param {KeyboardEvent} event */
   key(event) {
     const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!direction || event.altKey) return;
     event.preventDefault();
-    const { buckets } = this.view.profile.timeline, step = Math.ceil(buckets / 20);
+    const { buckets } = this.view.profile, step = Math.ceil(buckets / 20);
     let [from, to] = this.view.range ?? (direction > 0 ? [0, step] : [buckets - step, buckets]);
     if (this.view.range && event.shiftKey) {
       to = clamp(to + direction * step, Math.min(from + step, to), buckets);

@@ -14,20 +14,34 @@ const FLAGS = [
 ];
 const SHIFT = 8;
 
-class Page {
+/** @typedef {any} Json What the protocol or the page gives; each caller knows its shape. */
+
+export class Page {
+  /** @param {import('node:child_process').ChildProcess} browser */
   constructor(browser) {
-    Object.assign(this, { browser, waiting: new Map(), calls: 0, faults: [], requests: [] });
+    this.input = /** @type {import('node:stream').Writable} */ (browser.stdio[3]);
+    const output = /** @type {import('node:stream').Readable} */ (browser.stdio[4]);
+    /** @type {Map<number, Record<'resolve' | 'reject', (answer: Json) => void>>} */
+    this.waiting = new Map();
+    this.calls = 0;
+    /** @type {string | undefined} */
+    this.session = undefined;
+    /** @type {string[]} */
+    this.faults = [];
+    /** @type {string[]} */
+    this.requests = [];
     let text = '';
-    browser.stdio[4].setEncoding('utf8').on('data', (more) => {
+    output.setEncoding('utf8').on('data', (more) => {
       const messages = (text + more).split('\0');
-      text = messages.pop();
+      text = messages.pop() ?? '';
       messages.forEach((message) => this.receive(JSON.parse(message)));
     });
   }
 
+  /** @param {{id?: number, result: Json, error: Json, method: string, params: Json}} message */
   receive({ id, result, error, method, params }) {
-    if (id) this.waiting.get(id)[error ? 'reject' : 'resolve'](error ?? result);
-    else if (method === 'Page.loadEventFired') this.loaded?.();
+    if (id) this.waiting.get(id)?.[error ? 'reject' : 'resolve'](error ?? result);
+    else if (method === 'Page.loadEventFired') this.loaded?.(params);
     else if (method === 'Network.requestWillBeSent') this.requests.push(params.request.url);
     else if (['Runtime.exceptionThrown', 'Log.entryAdded', 'Page.javascriptDialogOpening'].includes(method)) {
       this.faults.push(JSON.stringify(params));
@@ -35,12 +49,19 @@ class Page {
     }
   }
 
+  /**
+   * @param {string} method
+   * @returns {Promise<Json>}
+   */
   send(method, params = {}) {
-    this.browser.stdio[3].write(`${JSON.stringify({ id: ++this.calls, sessionId: this.session, method, params })}\0`);
+    this.input.write(`${JSON.stringify({ id: ++this.calls, sessionId: this.session, method, params })}\0`);
     return new Promise((resolve, reject) => this.waiting.set(this.calls, { resolve, reject }));
   }
 
-  /** Loads a file, and gives the milliseconds until it has been drawn. */
+  /**
+   * Loads a file, and gives the milliseconds until it has been drawn.
+   * @param {string} file
+   */
   async load(file) {
     const loaded = new Promise((resolve) => (this.loaded = resolve));
     await this.send('Page.navigate', { url: pathToFileURL(resolve(file)).href });
@@ -53,26 +74,37 @@ class Page {
     return this.value('new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))');
   }
 
+  /** @param {string} expression */
   async value(expression) {
     const answer = await this.send('Runtime.evaluate', { expression, returnByValue: true, awaitPromise: true });
     assert.equal(answer.exceptionDetails?.exception?.description, undefined, expression);
     return answer.result.value;
   }
 
-  /** The result of a function, given as text, for each element that a selector finds. */
+  /**
+   * The result of a function, given as text, for each element that a selector finds.
+   * @param {string} selector
+   * @param {string} action
+   * @returns {Promise<Json[]>}
+   */
   each(selector, action) {
     return this.value(`[...document.querySelectorAll(${JSON.stringify(selector)})].map(${action})`);
   }
 
+  /** @param {string} selector */
   texts(selector) {
     return this.each(selector, '(it) => it.textContent');
   }
 
+  /** @param {string} selector */
   async text(selector) {
     return (await this.texts(selector))[0];
   }
 
-  /** The first cells of each row of a table, joined by spaces. */
+  /**
+   * The first cells of each row of a table, joined by spaces.
+   * @param {string} table
+   */
   rows(table, cells = 3) {
     return this.each(`${table} tbody tr`, `(row) => [...row.cells].slice(0, ${cells}).map((it) => it.textContent).join(' ')`);
   }
@@ -82,7 +114,10 @@ class Page {
     return this.each('.frame', '(it) => `${it.ariaLevel - 1} ${it.textContent} ${Math.round(parseFloat(it.style.width))}`');
   }
 
-  /** The rectangle of the first element that a selector finds and whose text starts so. */
+  /**
+   * The rectangle of the first element that a selector finds and whose text starts so.
+   * @param {string} selector
+   */
   async box(selector, start = '') {
     const box = await this.value(`{
       const all = [...document.querySelectorAll(${JSON.stringify(selector)})];
@@ -94,19 +129,32 @@ class Page {
     return box;
   }
 
-  /** Presses the mouse button at one fraction of an element's width, and lets go at another. */
+  /**
+   * Presses the mouse button at one fraction of an element's width, and lets go at another.
+   * @param {string} selector
+   * @param {number} from
+   * @param {number} to
+   * @param {string} [start]
+   */
   async drag(selector, from, to, start) {
     const { left, top, width } = await this.box(selector, start);
-    for (const [type, part] of [['mousePressed', from], ['mouseMoved', to], ['mouseReleased', to]]) {
+    for (const [type, part] of Object.entries({ mousePressed: from, mouseMoved: to, mouseReleased: to })) {
       await this.send('Input.dispatchMouseEvent', { type, x: left + part * width, y: top + 8, button: 'left', clickCount: 1 });
     }
   }
 
+  /**
+   * @param {string} selector
+   * @param {string} [start]
+   */
   click(selector, start) {
     return this.drag(selector, 0.5, 0.5, start);
   }
 
-  /** Presses keys, such as `a`, `Enter` or `Shift+ArrowLeft`. */
+  /**
+   * Presses keys, such as `a`, `Enter` or `Shift+ArrowLeft`.
+   * @param {string[]} keys
+   */
   async press(...keys) {
     for (const name of keys) {
       const key = name.replace('Shift+', ''), text = key === 'Enter' ? '\r' : key.length === 1 ? key : undefined;
@@ -117,26 +165,35 @@ class Page {
     }
   }
 
+  /** @param {'light' | 'dark'} scheme */
   prefer(scheme) {
     return this.send('Emulation.setEmulatedMedia', { features: [{ name: 'prefers-color-scheme', value: scheme }] });
   }
 
+  /**
+   * @param {number} width
+   * @param {number} height
+   */
   resize(width, height) {
     return this.send('Emulation.setDeviceMetricsOverride', { width, height, deviceScaleFactor: 1, mobile: false });
   }
 
+  /** @param {string} file */
   async screenshot(file) {
     await this.drawn();
     writeFileSync(file, (await this.send('Page.captureScreenshot')).data, 'base64');
   }
 }
 
-/** Gives an empty page to `use`. Fails if the page throws, opens an alert, or asks for anything but its own file. */
+/**
+ * Gives an empty page to `use`. Fails if the page throws, opens an alert, or asks for anything but its own file.
+ * @param {(page: Page) => Promise<void>} use
+ */
 export async function withPage(use) {
   const env = { ...process.env, XDG_CONFIG_HOME: resolve('browser'), XDG_CACHE_HOME: resolve('browser') };
   const browser = spawn('chromium', FLAGS, { env, stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe'] });
   const page = new Page(browser), ended = once(browser, 'exit');
-  browser.stdio[3].on('error', () => {});
+  page.input.on('error', () => {});
   const work = async () => {
     const { targetId } = await page.send('Target.createTarget', { url: 'about:blank' });
     page.session = (await page.send('Target.attachToTarget', { targetId, flatten: true })).sessionId;

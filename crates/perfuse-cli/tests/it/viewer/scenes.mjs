@@ -4,7 +4,11 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { withPage } from './browser.mjs';
 
+/** @typedef {import('./browser.mjs').Page} Page */
+
+/** @type {(actual: Promise<unknown>, expected: unknown) => Promise<void>} */
 const same = async (actual, expected) => assert.deepEqual(await actual, expected);
+/** @type {(actual: Promise<string>, pattern: RegExp) => Promise<void>} */
 const matches = async (actual, pattern) => assert.match(await actual, pattern);
 
 /** The example has 100 samples, one a millisecond; `parse` calls itself through `nest`. */
@@ -13,6 +17,7 @@ const WHOLE = [
   '3 read 40', '3 nest 20', '3 write 5', '4 parse 20', '5 read 20',
 ];
 
+/** @param {Page} page */
 async function flameGraph(page) {
   await same(page.frames(), WHOLE);
   await page.click('.frame', 'nest');
@@ -26,6 +31,7 @@ async function flameGraph(page) {
   await page.click('#invert');
 }
 
+/** @param {Page} page */
 async function functionTable(page) {
   const rows = await page.rows('#functions');
   assert.deepEqual([rows[0], rows.length], ['80.0% 80.0% read', 6]);
@@ -45,6 +51,7 @@ async function functionTable(page) {
   await page.press('i', 'Escape');
 }
 
+/** @param {Page} page */
 async function search(page) {
   await page.press('/', ...'PARSE');
   await same(page.text('#matched'), '70.0% match');
@@ -57,6 +64,7 @@ async function search(page) {
   await page.press('Escape');
 }
 
+/** @param {Page} page */
 async function timeline(page) {
   await same(page.texts('.lane-name'), ['app1075.0%', 'worker2125.0%']);
   // Samples 30 to 49: ten of `read` and ten of `parse`.
@@ -71,6 +79,7 @@ async function timeline(page) {
   await same(page.frames(), WHOLE);
 }
 
+/** @param {Page} page */
 async function keyboard(page) {
   const chosen = () => page.text('#detail b');
   await page.press('2', 'ArrowDown', 'ArrowRight');
@@ -90,6 +99,7 @@ async function keyboard(page) {
   await same(page.frames(), WHOLE);
 }
 
+/** @param {Page} page */
 async function themes(page) {
   const isDark = () => page.value(`+getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128`);
   await same(isDark(), false);
@@ -100,6 +110,7 @@ async function themes(page) {
   await same(isDark(), true);
 }
 
+/** @type {Record<string, (page: Page) => Promise<void>>} */
 const scenes = {
   async example(page) {
     await page.prefer('light');
@@ -111,7 +122,7 @@ const scenes = {
   },
 
   async markup(page) {
-    const { thread, functions, title } = JSON.parse(readFileSync('names.json'));
+    const { thread, functions, title } = JSON.parse(readFileSync('names.json', 'utf8'));
     await page.load('page.html');
     await same(page.texts('.frame'), ['all', ...functions]);
     await same(page.text('.lane-name span'), thread);
