@@ -12,6 +12,8 @@ const MACHINE: &[(&str, &str)] = &[
     ("pmus/cpu_core/format/event", "config:0-7,32-35"),
     ("pmus/cpu_core/format/ldlat", "config1:0-63"),
     ("pmus/cpu_core/events/loads", "event=0xcd,ldlat=?"),
+    ("pmus/cpu_core/events/slots", "config=0x400"),
+    ("pmus/cpu_core/events/topdown-retiring", "config=0x8000"),
     ("pmus/cpu_atom/type", "8"),
     ("pmus/cpu_atom/cpus", "4-7"),
     ("pmus/cpu_atom/format/event", "config:0-7"),

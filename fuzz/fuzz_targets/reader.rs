@@ -3,7 +3,7 @@
 #![no_main]
 
 use perfuse_data::{Error, Periods, Recording};
-use perfuse_records::Record;
+use perfuse_records::{Record, doubt::Kind};
 use std::hint::black_box;
 
 fn read(bytes: &[u8]) -> Result<(), Error> {
@@ -24,7 +24,7 @@ fn read(bytes: &[u8]) -> Result<(), Error> {
             }
         }
     }
-    assert!(ordered || records.notes().iter().any(|note| note.contains("out of time order")));
+    assert!(ordered || records.doubts().iter().any(|doubt| doubt.kind == Kind::OUT_OF_ORDER));
     Ok(())
 }
 

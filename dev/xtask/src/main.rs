@@ -1,9 +1,11 @@
 //! The project's chores: `cargo xtask COMMAND`.
 
 mod abi;
+mod api;
 mod bench;
 mod cross;
 mod debian;
+mod fuzz;
 mod lab;
 mod process;
 mod release;
@@ -20,6 +22,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   abi                              check the ABI tables against C compilers, and compile for every architecture
   lab GUEST [-p CRATE] [WORD…]     the tests under a real kernel in QEMU
   skips                            fail if some test was skipped in every run so far
+  api [--check]                    list the public surface of each crate in api/, or fail if a listing is stale
+  fuzz                             run each fuzz target briefly, from fixed seeds
   msrv                             compile with the oldest supported Rust
   install                          install the command from git and from the packaged crates
   bench [NAME…]                    the benchmarks, beside the peers";
@@ -36,6 +40,9 @@ fn run(args: &[&str]) -> Result<()> {
         }
         ["lab", guest, rest @ ..] => lab::run(guest, &test::Selection::parse(rest)),
         ["skips"] => results::check_skips(),
+        ["api"] => api::write(),
+        ["api", "--check"] => api::check(),
+        ["fuzz"] => fuzz::run(),
         ["msrv"] => release::check_oldest_rust(),
         ["install"] => release::check_install(),
         ["bench", names @ ..] => bench::run(names),

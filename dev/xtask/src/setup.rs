@@ -9,9 +9,11 @@ const DEBIAN: &[&str] = &[
     "binutils",
     "chromium",
     "clang-19",
+    "clang-tidy-19",
     "default-jdk-headless",
     "dwz",
     "g++",
+    "hotspot",
     "hyperfine",
     "libc6-dbg",
     "libpfm4",
@@ -34,6 +36,11 @@ const CONDA: &[(&str, &str, &str)] = &[
 
 pub(crate) fn run() -> Result<()> {
     apt(DEBIAN)?;
+    // Some builds of node bring their own, with which Debian's conflicts.
+    if testkit::which("npm").is_none() {
+        apt(&["npm"])?;
+    }
+    process::run(&mut command("npm ci --prefix dev/lint --silent --ignore-scripts --no-audit"))?;
     let cache = testkit::cache_dir();
     fs::create_dir_all(cache.join("bin"))?;
     for (package, program, name) in CONDA {
