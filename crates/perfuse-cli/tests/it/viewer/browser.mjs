@@ -210,5 +210,5 @@ export async function withPage(use) {
     await ended;
     assert.deepEqual(page.faults, []);
   }
-  assert.deepEqual(page.requests.filter((url) => !/^(file:.*\.html|data:,)$/.test(url)), []);
+  assert.deepEqual(page.requests.filter((url) => !/^(file:.*\.html(\.source\.js)?|data:,)$/.test(url)), []);
 }
