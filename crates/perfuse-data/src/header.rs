@@ -50,8 +50,10 @@ pub struct Header {
     /// The recorder's doubts. Only perfuse writes and reads these.
     pub doubts: Vec<Doubt>,
     /// Further data, such as the names of functions. Only perfuse writes and reads these.
+    #[doc(hidden)]
     pub attachments: Vec<Attachment>,
     /// The feature sections that have no field here, as stored.
+    #[doc(hidden)]
     pub features: Vec<Feature>,
 }
 
@@ -89,6 +91,7 @@ impl Header {
     }
 
     /// The data of the attachment with this name.
+    #[doc(hidden)]
     pub fn attachment(&self, name: &str) -> Option<&[u8]> {
         self.attachments.iter().find(|attachment| attachment.name == name).map(|attachment| &attachment.data[..])
     }
@@ -192,6 +195,7 @@ impl ClockReference {
 /// Named bytes that other tools ignore.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Attachment {
     /// Says what the data is, and so who defines its format.
     pub name: String,
@@ -209,6 +213,7 @@ impl Attachment {
 /// A feature section as it is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Feature {
     /// perf's `HEADER_*` number. simpleperf's own start at 128.
     pub number: u8,

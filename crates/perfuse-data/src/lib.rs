@@ -17,7 +17,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A [`Writer`] makes files that `perf` reads, and that stay readable if the writer is killed.
+//! The example `count_samples` is a whole reader. A [`Writer`] makes files that `perf` reads, and that stay readable
+//! if the writer is killed.
 
 #![forbid(unsafe_code)]
 

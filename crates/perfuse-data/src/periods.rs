@@ -14,25 +14,33 @@ use crate::events::Events;
 /// running totals of a whole group, and counts for each member by what that has gained since the sample before.
 pub struct Periods {
     events: Events,
-    /// For each event, the weight of a sample that states none, and whether each thread has totals of its own.
-    defaults: Vec<(u64, bool)>,
+    rules: Vec<Rule>,
+    /// The last total of each id, and of each thread where threads have their own.
     totals: HashMap<(u64, Option<u32>), u64>,
     shares: Vec<(usize, u64)>,
+}
+
+/// How the samples of one event are weighed.
+#[derive(Clone, Copy)]
+struct Rule {
+    /// The weight of a sample that states none.
+    period: u64,
+    per_thread: bool,
 }
 
 impl Periods {
     /// Starts from before the first sample of a recording.
     pub fn new(header: &Header) -> Self {
         let attrs = header.events.iter().map(|event| &event.attr);
-        let defaults = attrs.map(|attr| (if attr.freq() { 1 } else { attr.sample_period.max(1) }, attr.inherit()));
-        Self { events: Events::new(header), defaults: defaults.collect(), totals: HashMap::new(), shares: Vec::new() }
+        let rules = attrs.map(|attr| Rule { period: if attr.freq() { 1 } else { attr.sample_period.max(1) }, per_thread: attr.inherit() });
+        Self { events: Events::new(header), rules: rules.collect(), totals: HashMap::new(), shares: Vec::new() }
     }
 
     /// The events that a sample of `event` counts for, each with its period. Give it every sample, in time order.
     #[inline]
     pub fn shares(&mut self, event: usize, sample: &Sample<'_>) -> &[(usize, u64)] {
         self.shares.clear();
-        let (period, per_thread) = self.defaults.get(event).copied().unwrap_or((1, false));
+        let Rule { period, per_thread } = self.rules.get(event).copied().unwrap_or(Rule { period: 1, per_thread: false });
         match sample.counts().filter(|counts| counts.iter().any(|count| count.id.is_some())) {
             None => self.shares.push((event, sample.period().unwrap_or(period))),
             Some(counts) => {

@@ -112,6 +112,7 @@ impl Recording {
     }
 
     /// What the system said of the file when it was opened. `None` if it came from a reader.
+    #[doc(hidden)]
     pub fn metadata(&self) -> Option<&fs::Metadata> {
         self.metadata.as_ref()
     }

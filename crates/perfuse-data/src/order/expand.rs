@@ -29,7 +29,7 @@ pub(super) struct Expander<'a> {
     piece: Vec<u8>,
     consumed: usize,
     /// Whether the decoder may have output without more input.
-    brimming: bool,
+    has_more_output: bool,
     unpacked: Box<[u8]>,
     /// The part of `unpacked` that has not been handed on.
     pending: Range<usize>,
@@ -49,7 +49,7 @@ impl<'a> Expander<'a> {
             decoder: Decoder::new()?,
             piece: Vec::new(),
             consumed: 0,
-            brimming: false,
+            has_more_output: false,
             unpacked: vec![0; 3 * MAX_RECORD].into(),
             pending: 0..0,
             bytes_in: GRACE,
@@ -75,7 +75,7 @@ impl<'a> Expander<'a> {
                     self.records_out += 1;
                     true
                 }
-                Err(perfuse_records::Error::Incomplete) if self.brimming || self.consumed < self.piece.len() => {
+                Err(perfuse_records::Error::Incomplete) if self.has_more_output || self.consumed < self.piece.len() => {
                     self.unpack()?
                 }
                 Err(perfuse_records::Error::Incomplete) => self.next_outer(out)?,
@@ -99,10 +99,11 @@ impl<'a> Expander<'a> {
         };
         self.consumed += step.bytes_read;
         self.pending.end += step.bytes_written;
-        self.brimming = step.bytes_written == room;
+        self.has_more_output = step.bytes_written == room;
         self.bytes_out += step.bytes_written as u64;
         if self.bytes_out / MAX_RATIO > self.bytes_in || self.records_out / MAX_RECORDS_PER_BYTE > self.bytes_in {
-            let (from, to) = (self.bytes_in - GRACE, self.bytes_out);
+            let from = self.bytes_in - GRACE;
+let to = self.bytes_out;
             let message = format!(
                 "refusing a decompression bomb: {from} bytes of the recording unpack to over {to}, which no real records do"
             );
@@ -133,7 +134,7 @@ impl<'a> Expander<'a> {
 
     /// Handles unpacked bytes that are no record. The rest of the piece shows whether they are damage or a bomb.
     fn refuse_or_stop(&mut self) -> Result<bool, Error> {
-        while self.damage.is_none() && (self.brimming || self.consumed < self.piece.len()) {
+        while self.damage.is_none() && (self.has_more_output || self.consumed < self.piece.len()) {
             self.pending = 0..0;
             self.unpack()?;
         }

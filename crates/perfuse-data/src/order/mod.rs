@@ -267,6 +267,7 @@ impl<'a> Records<'a> {
     }
 
     /// Which part of the recording has been read, from 0 to 1.
+    #[doc(hidden)]
     pub fn progress(&self) -> f64 {
         let parts = self.streams.iter().map(Stream::progress);
         let (read, all) = parts.fold((0, 0), |sum, part| (sum.0 + part.0, sum.1 + part.1));

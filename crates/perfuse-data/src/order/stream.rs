@@ -143,7 +143,9 @@ impl<'a> Stream<'a> {
         if self.earliest.is_some() || self.ended {
             return Ok(());
         }
-        let (mut scout, mut chunk, mut earliest) = (Self::new(self.recording, self.part), Chunk::default(), Vec::new());
+        let mut scout = Self::new(self.recording, self.part);
+let mut chunk = Chunk::default();
+let mut earliest = Vec::new();
         while !scout.ended {
             scout.fill(&mut chunk)?;
             earliest.push(chunk.earliest());
@@ -158,7 +160,7 @@ impl<'a> Stream<'a> {
     /// Reads the next chunk. Gives its earliest time, and a bookmark unless it was compressed. `passed` is the time that
     /// the walk has reached.
     pub(super) fn read(&mut self, chunk: &mut Chunk, passed: u64) -> Result<(u64, Option<Bookmark<'a>>), Error> {
-        let (position, last_time) = (self.position, self.last_time);
+        let Self { position, last_time, .. } = *self;
         self.fill(chunk)?;
         let earliest = chunk.earliest();
         if earliest < passed {
@@ -238,7 +240,8 @@ impl<'a> Stream<'a> {
                 Err(perfuse_records::Error::Incomplete) => return Stop::Incomplete(at),
                 Err(_) => return Stop::Damaged(at),
             };
-            let (kind, end) = (record.kind(), at + record.bytes().len());
+            let kind = record.kind();
+let end = at + record.bytes().len();
             match kind.0 {
                 _ if kind == RecordType::SAMPLE || kind.name().is_some() => match events.of(&record) {
                     Some(event) => {

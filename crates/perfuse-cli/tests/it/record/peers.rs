@@ -48,15 +48,18 @@ fn every_command_works(perf: &str) {
             let done = tool(perf, args);
             assert!(done.stdout.contains(expected), "{args}: {done:?}");
         }
+        // It packs what `inject --build-ids` has put in perf's cache.
+        tool(perf, "archive perf.data");
+        assert!(tool("tar", "tf perf.data.tar.bz2").stdout.contains("counter"));
     }
 }
 
-#[testkit::test(Native, Tool("cc"), Tool("objdump"), Tool("perf"))]
+#[testkit::test(Native, Tool("cc"), Tool("objdump"), Tool("tar"), Tool("bzip2"), Tool("perf"))]
 fn perf_reads_and_rewrites_them() {
     every_command_works("perf");
 }
 
-#[testkit::test(Native, Tool("cc"), Tool("objdump"), Tool("perf-6.3"))]
+#[testkit::test(Native, Tool("cc"), Tool("objdump"), Tool("tar"), Tool("bzip2"), Tool("perf-6.3"))]
 fn a_later_perf_reads_and_rewrites_them() {
     every_command_works("perf-6.3");
 }
