@@ -32,7 +32,10 @@ impl Periods {
     /// Starts from before the first sample of a recording.
     pub fn new(header: &Header) -> Self {
         let attrs = header.events.iter().map(|event| &event.attr);
-        let rules = attrs.map(|attr| Rule { period: if attr.freq() { 1 } else { attr.sample_period.max(1) }, per_thread: attr.inherit() });
+        let rules = attrs.map(|attr| Rule {
+            period: if attr.freq() { 1 } else { attr.sample_period.max(1) },
+            per_thread: attr.inherit(),
+        });
         Self { events: Events::new(header), rules: rules.collect(), totals: HashMap::new(), shares: Vec::new() }
     }
 
@@ -40,7 +43,8 @@ impl Periods {
     #[inline]
     pub fn shares(&mut self, event: usize, sample: &Sample<'_>) -> &[(usize, u64)] {
         self.shares.clear();
-        let Rule { period, per_thread } = self.rules.get(event).copied().unwrap_or(Rule { period: 1, per_thread: false });
+        let Rule { period, per_thread } =
+            self.rules.get(event).copied().unwrap_or(Rule { period: 1, per_thread: false });
         match sample.counts().filter(|counts| counts.iter().any(|count| count.id.is_some())) {
             None => self.shares.push((event, sample.period().unwrap_or(period))),
             Some(counts) => {

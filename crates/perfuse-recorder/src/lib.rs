@@ -34,7 +34,7 @@ mod replay;
 mod runtimes;
 mod stages;
 
-pub use file::{FileOptions, FileSink, FlightSink};
+pub use file::{FileOptions, FileSink, FlightSink, rotation};
 pub use live::{Config, Control, Rate, Recorder, Stacks, Summary};
 pub use model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip};
 pub use replay::{Replay, ReplayOptions, Replayed, Window};

@@ -1,17 +1,15 @@
 //! `perfuse record`.
 
 mod args;
-#[allow(unreachable_pub)]
-mod rotation;
 mod run;
 
 pub(crate) use args::SampleArgs;
-pub(crate) use rotation::Rotation;
+pub(crate) use perfuse_recorder::rotation::Rotation;
 pub(crate) use run::{Recorded, record};
 
 use crate::failure::Outcome;
 use crate::{doubts, units};
-use rotation::Switch;
+use perfuse_recorder::rotation::Switch;
 use run::TICK;
 use std::time::Duration;
 

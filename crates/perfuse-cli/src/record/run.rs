@@ -1,13 +1,14 @@
 //! One recording, from the program's start to the completed file.
 
 use super::args::SampleArgs;
-use super::rotation::{Files, Rotation, Written};
 use crate::failure::Failure;
 use crate::launch::{self, Ending, Session};
 use crate::output::{self, cannot_write};
 use perfuse::measure::RegionListener;
 use perfuse_data::destination::Destination;
+use perfuse_recorder::rotation::{Files, Rotation, Written};
 use perfuse_recorder::{Control, Recorder, Summary};
+use perfuse_records::doubt::{Doubt, Kind};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -121,19 +122,13 @@ impl Worker {
         if let Some(used) = ending.cpu_time().filter(|_| measures_program) {
             self.recorder.set_cpu_time(used);
         }
-        if let Some(note) = ending.note() {
-            self.recorder.add_note(note);
+        if let Some(doubt) = ending.doubt() {
+            self.recorder.add_doubt(doubt);
         }
-        let marked_nothing = regions.is_some_and(|regions| regions.regions() == 0);
-        if marked_nothing {
-            self.recorder
-                .add_note("the program marked no region; see perfuse::measure::region, or leave out --regions");
+        if regions.is_some_and(|regions| regions.regions() == 0) {
+            self.recorder.add_doubt(Doubt::new(Kind::NO_REGION));
         }
         let summary = self.recorder.finish(self.files.sink()).map_err(|error| self.ended_early(error))?;
-        if summary.samples() == 0 && !marked_nothing {
-            self.recorder.add_note("there were no samples");
-        }
-        let summary = self.recorder.summary();
         let advice = if self.is_on_disk() { "; its samples can still be read" } else { "" };
         let path = self.files.path().display().to_string();
         let written = self.files.finish(&self.recorder, &summary);

@@ -103,7 +103,7 @@ impl<'a> Expander<'a> {
         self.bytes_out += step.bytes_written as u64;
         if self.bytes_out / MAX_RATIO > self.bytes_in || self.records_out / MAX_RECORDS_PER_BYTE > self.bytes_in {
             let from = self.bytes_in - GRACE;
-let to = self.bytes_out;
+            let to = self.bytes_out;
             let message = format!(
                 "refusing a decompression bomb: {from} bytes of the recording unpack to over {to}, which no real records do"
             );

@@ -144,8 +144,8 @@ impl<'a> Stream<'a> {
             return Ok(());
         }
         let mut scout = Self::new(self.recording, self.part);
-let mut chunk = Chunk::default();
-let mut earliest = Vec::new();
+        let mut chunk = Chunk::default();
+        let mut earliest = Vec::new();
         while !scout.ended {
             scout.fill(&mut chunk)?;
             earliest.push(chunk.earliest());
@@ -241,7 +241,7 @@ let mut earliest = Vec::new();
                 Err(_) => return Stop::Damaged(at),
             };
             let kind = record.kind();
-let end = at + record.bytes().len();
+            let end = at + record.bytes().len();
             match kind.0 {
                 _ if kind == RecordType::SAMPLE || kind.name().is_some() => match events.of(&record) {
                     Some(event) => {

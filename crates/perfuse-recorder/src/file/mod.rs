@@ -3,6 +3,7 @@
 mod contents;
 mod encode;
 mod flight;
+pub mod rotation;
 mod stream;
 
 pub use flight::FlightSink;

@@ -64,6 +64,14 @@ fn a_later_perf_reads_and_rewrites_them() {
     every_command_works("perf-6.3");
 }
 
+#[testkit::test(Root, Tool("perf"))]
+fn perf_does_not_take_the_kernel_for_restricted_when_no_sample_is_in_it() {
+    run(&mut perfuse("record -e page-faults -c 1000000000 true"));
+    assert!(tool("perf", "script --show-mmap-events").stdout.contains("[kernel.kallsyms]"));
+    let done = tool("perf", "report --stdio");
+    assert!(!done.stderr.contains("restricted"), "{done:?}");
+}
+
 #[testkit::test(Native, Tool("cc"), Tool("samply"))]
 fn samply_imports_every_sample() {
     let samples = recorded("");

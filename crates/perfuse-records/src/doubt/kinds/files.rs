@@ -7,6 +7,9 @@ kinds! {
     RECORDED_NOTE = "recorded_note", Missing, [], |doubt| doubt.detail.clone();
     /// The program did not end by itself. The detail says how it did.
     PROGRAM_ENDED = "program_ended", Minor, [], |doubt| format!("the program was {}", doubt.detail);
+    /// Only regions were to be sampled, and there was none.
+    NO_REGION = "no_region", Skewed, [advice("mark one with perfuse::measure::region, or sample the whole run")],
+        |_| "the program marked no region".into();
     /// This many records could not be decoded.
     DAMAGED_RECORDS = "damaged_records", Skewed, [], |doubt| format!("skipped {}", doubt.counted("damaged record"));
     /// The recorder never completed the file.

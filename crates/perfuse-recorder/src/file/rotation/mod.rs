@@ -4,8 +4,9 @@ mod named;
 
 pub use named::Written;
 
+use super::{FileOptions, FileSink, FlightSink};
+use crate::{Recorder, Sink, Summary};
 use named::{NamedFile, Naming};
-use perfuse_recorder::{FileOptions, FileSink, FlightSink, Recorder, Sink, Summary};
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
