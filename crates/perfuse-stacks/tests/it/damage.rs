@@ -1,6 +1,6 @@
 //! A damaged binary gives fewer names, and never a panic or a hang.
 
-use crate::{BASE, Process, STACK};
+use crate::{BASE, Process, STACK, codes};
 use perfuse_sys::Arch;
 use std::{env, fs};
 use testkit::Random;
@@ -51,5 +51,5 @@ fn a_fifo_in_place_of_a_binary_is_not_waited_for() {
     testkit::run(std::process::Command::new("mkfifo").arg(&path));
     let mut process = Process::new(Arch::X86_64, &path);
     assert_eq!(process.name(BASE), None);
-    assert!(process.symbolizer.notes(&process.tracker)[0].contains("pipe: not found"));
+    assert_eq!(codes(&process.symbolizer, &process.tracker), ["missing_binary"]);
 }

@@ -6,21 +6,20 @@ use std::fs;
 
 const TEXT: u64 = 0xffff_ffff_9a00_0000;
 
-/// The names at two offsets from `_stext`, with the current folder as the symfs, and the notes.
-fn names(build_id: &[u8]) -> ([Option<String>; 2], Vec<String>) {
+/// The names at two offsets from `_stext`, with the current folder as the symfs, and the doubts.
+fn names(build_id: &[u8]) -> ([Option<String>; 2], Vec<&'static str>) {
     let (mut tracker, mut symbolizer) = (Tracker::new(Search::recorded().symfs(".")), Symbolizer::new());
     tracker.expect_build_id(b"[kernel.kallsyms]", build_id);
     let mut mmap = Mmap::new(u32::MAX, TEXT, 1 << 20, b"[kernel.kallsyms]_stext");
     (mmap.offset, mmap.cpu_mode) = (TEXT, CpuMode::Kernel);
     tracker.observe(&Record::Mmap(mmap));
     let name = |offset| Some(symbolizer.resolve(&tracker, tracker.kernel().locate(TEXT + offset))?.name().to_string());
-    ([0x41, 0x81].map(name), symbolizer.notes(&tracker))
+    ([0x41, 0x81].map(name), crate::codes(&symbolizer, &tracker))
 }
 
 fn assert_only_this_build_is_named() {
     assert_eq!(names(&[0xab, 0xcd, 0xef, 0x01]), ([Some("schedule".into()), None], Vec::new()));
-    let (names, notes) = names(&[0xab, 0xcd, 0xef, 0x02]);
-    assert!(names == [None, None] && notes[0].contains("another kernel"), "{names:?} {notes:?}");
+    assert_eq!(names(&[0xab, 0xcd, 0xef, 0x02]), ([None, None], vec!["other_kernel"]));
 }
 
 #[testkit::test(Tool("cc"))]

@@ -3,13 +3,20 @@
 
 mod aarch64;
 mod damage;
+mod files;
+mod frozen;
+mod functions;
 mod joining;
 mod kernel;
+mod trust;
 
-use perfuse_records::{Layout, Mmap, RawRecord, Record, RegisterAbi, SampleBuilder};
+use perfuse_records::{FileId, Layout, Mmap, RawRecord, Record, RegisterAbi, SampleBuilder};
 use perfuse_stacks::{Search, Symbolizer, Tracker, Unwinder, Unwound};
 use perfuse_sys::{Arch, PERF_SAMPLE_REGS_USER, PERF_SAMPLE_STACK_USER, PERF_SAMPLE_TID, perf_event_attr};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 const PID: u32 = 7;
 /// Where [`Process`] maps its file, and a stack pointer for it.
@@ -67,6 +74,27 @@ impl Process {
             .map(|(depth, address)| self.name(address - u64::from(depth > 0)).unwrap_or_default());
         (names.collect(), unwound)
     }
+}
+
+/// The record of a process that maps a whole file at [`BASE`], with the file's inode.
+fn mapping(pid: u32, path: &Path) -> Mmap<'_> {
+    let file = path.metadata().unwrap();
+    let mut mmap = Mmap::new(pid, BASE, file.len(), path.as_os_str().as_encoded_bytes());
+    mmap.file = FileId::Inode { major: 0, minor: 1, inode: file.ino(), generation: 0 };
+    mmap
+}
+
+/// Overwrites a file in place, once the coarse clock of files has passed the present.
+fn write_later(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+    let start = SystemTime::now();
+    testkit::wait_until("the clock of files ticks", || {
+        fs::write(&path, &bytes).unwrap();
+        fs::metadata(&path).unwrap().modified().unwrap() > start
+    });
+}
+
+fn codes(symbolizer: &Symbolizer, tracker: &Tracker) -> Vec<&'static str> {
+    symbolizer.doubts(tracker).iter().map(|doubt| doubt.kind.code()).collect()
 }
 
 fn main() -> std::process::ExitCode {
