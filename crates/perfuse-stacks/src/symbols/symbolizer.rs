@@ -148,14 +148,6 @@ impl Symbolizer {
     pub fn notes(&self, tracker: &Tracker) -> Vec<String> {
         doubt::notes(&self.doubts(tracker))
     }
-
-    /// [`Names`](crate::Names) in one step.
-    #[doc(hidden)]
-    pub fn export(&self, tracker: &Tracker, locations: impl IntoIterator<Item = Location>) -> Vec<u8> {
-        let mut names = crate::Names::new();
-        names.add(tracker, locations);
-        names.encode()
-    }
 }
 
 /// Each module's distinct locations, in order.

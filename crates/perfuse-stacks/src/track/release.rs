@@ -60,14 +60,6 @@ impl Tracker {
             }
         }
     }
-
-    /// Releases at once all modules that no living process maps.
-    #[doc(hidden)]
-    pub fn close_unused_files(&mut self) {
-        let used = self.used_modules();
-        let unused: Vec<_> = self.modules.iter().map(Module::id).filter(|id| !used.contains(id)).collect();
-        self.release(&unused);
-    }
 }
 
 fn grace(module: &Module) -> u32 {

@@ -208,19 +208,16 @@ fn source_is_quoted_only_as_it_was_built() {
     assert_eq!(carried.read().unwrap(), OLD);
 }
 
-#[testkit::test(Tool("cc"))]
+#[testkit::test(Tool("rustc"))]
 fn the_digest_in_dwarf_5_decides_whatever_the_times_say() {
-    let folder = here("").display().to_string();
-    let file = format!("\"{folder}\" \"app.c\" md5 0x{:x}", md5::compute(OLD));
-    let code = format!(
-        ".file 0 {file}\n.file 1 {file}\n.text\n.globl main\n.type main, %function\n\
-         main:\n.loc 1 1\nnop\nnop\n.size main, . - main\n"
-    );
-    fs::write("app.s", code).unwrap();
-    fs::write("app.c", NEW).unwrap();
-    sh("cc -Wa,-gdwarf-5 app.s -o app");
+    let built = "#![no_std] #[no_mangle] extern \"C\" fn one() -> u32 { 1 }
+        #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
+    fs::write("app.rs", built).unwrap();
+    sh("rustc --edition=2021 -O -g -Cdwarf-version=5 -Cpanic=abort --crate-type=cdylib app.rs -o first");
+    fs::write("app.rs", built.replace('1', "2")).unwrap();
+    write_later("app", fs::read("first").unwrap());
     let (source, _) = source(Search::recorded(), &here("app"));
     assert_eq!(source.read(), None);
-    write_later("app.c", OLD);
-    assert_eq!(source.read().unwrap(), OLD);
+    write_later("app.rs", built);
+    assert_eq!(source.read().unwrap(), built);
 }

@@ -3,6 +3,7 @@
 
 mod aarch64;
 mod damage;
+mod debuginfod;
 mod files;
 mod frozen;
 mod functions;

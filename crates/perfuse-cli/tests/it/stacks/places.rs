@@ -1,6 +1,6 @@
 //! Binaries that are not where their path says.
 
-use super::{CHAIN, INLINED, Stacks, UNWOUND, cc, next_line, notes, recorder, wait_until_idle};
+use super::{CHAIN, INLINED, Stacks, UNWOUND, cc, next_line, notes, perf_record, recorder, sh, wait_until_idle};
 use crate::common::perfuse;
 use std::fs;
 use std::io::Write;
@@ -77,4 +77,53 @@ fn a_library_that_is_overwritten_in_place_gives_a_note_and_no_wrong_name() {
     let stacks = finish(recording);
     assert!(stacks.with("libchain.so") >= 20 && stacks.with("hot") == 0, "{stacks:#?}");
     assert!(notes("").contains("libchain.so: overwritten while in use"), "{}", notes(""));
+}
+
+/// Builds `chain`, and `other` with the same code at the same places under other names. Neither has a build id.
+fn twins() {
+    cc("other", &CHAIN.replace("hot", "new"), &["-Wl,--build-id=none"]);
+    cc("chain", CHAIN, &["-Wl,--build-id=none"]);
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_program_that_is_overwritten_between_two_runs_names_only_the_second() {
+    twins();
+    sh("ln -s chain first; ln -s chain second");
+    testkit::run(&mut recorder(["sh", "-c", "./first; cat other >chain; ./second"]));
+    let stacks = crate::common::folded("");
+    let count = |command: &str, function: &str| -> u64 {
+        let matching = stacks.iter().filter(|(frames, _)| frames[0] == command && super::has(&frames[1..], function));
+        matching.map(|(_, samples)| samples).sum()
+    };
+    assert!(count("first", "") >= 20 && count("second", "new") >= 20, "{stacks:#?}");
+    assert_eq!((count("first", "new"), count("second", "hot")), (0, 0), "{stacks:#?}");
+}
+
+#[testkit::test(Tool("cc"), Tool("perf"), Arch(UNWOUND))]
+fn a_program_that_is_overwritten_after_perf_has_recorded_it_is_not_used() {
+    twins();
+    perf_record("./chain");
+    Stacks::read("").assert_path(INLINED);
+    sh("cat other >chain");
+    let stacks = Stacks::read("");
+    assert_eq!(stacks.with("new") + stacks.with("middle"), 0, "{stacks:#?}");
+    assert!(notes("").contains("chain: changed or copied since the recording"), "{}", notes(""));
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND))]
+fn a_deleted_program_is_let_go_while_the_recording_goes_on_and_keeps_its_names() {
+    cc("chain", CHAIN, &[]);
+    let script = "./chain wait; rm chain; echo deleted; read line";
+    let mut recording = Running::piped(&mut recorder(["sh", "-c", script]));
+    let descriptors = format!("/proc/{}/fd", recording.pid());
+    let is_held = || {
+        let mut paths = fs::read_dir(&descriptors).unwrap().filter_map(|file| fs::read_link(file.ok()?.path()).ok());
+        paths.any(|path| path.ends_with("chain") || path.ends_with("chain (deleted)"))
+    };
+    assert_eq!(next_line(&mut recording), "ready");
+    testkit::wait_until("the recorder holds the binary", is_held);
+    recording.0.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+    assert_eq!(next_line(&mut recording), "deleted");
+    testkit::wait_until("the recorder lets go of the binary", || !is_held());
+    finish(recording).assert_path(INLINED);
 }

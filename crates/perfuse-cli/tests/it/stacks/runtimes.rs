@@ -27,6 +27,27 @@ fn a_perf_map_names_generated_code() {
     assert_both_generations(&Stacks::read(""));
 }
 
+#[testkit::test(Root, Tool("cc"), Tool("setpriv"), Arch(&["x86_64"]))]
+fn root_reads_a_users_own_map_and_follows_no_link_of_theirs() {
+    cc("jit", JIT, &[]);
+    sh("echo 0 7fffffffffffffff secret >private; chmod 600 private; chmod 755 .");
+    let as_nobody = |script: &str| {
+        let setpriv = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "sh", "-c", script];
+        let mut recording = Running::piped(&mut recorder(setpriv));
+        assert_eq!(next_line(&mut recording), "done");
+        wait_until_idle(&recording);
+        drop(recording.0.stdin.take());
+        assert!(recording.wait().success());
+        let read = (Stacks::read(""), notes(""));
+        remove_maps();
+        read
+    };
+    assert_both_generations(&as_nobody("exec ./jit map wait").0);
+    let (stacks, notes) = as_nobody("ln -s $PWD/private /tmp/perf-$$.map; exec ./jit none wait");
+    assert!(stacks.with("from_first") >= 20 && stacks.with("secret") == 0, "{stacks:#?}");
+    assert!(notes.contains(".map: not read, as it is a link"), "{notes}");
+}
+
 #[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
 fn a_jitdump_tells_apart_functions_that_have_had_one_address() {
     cc("jit", JIT, &[]);

@@ -5,7 +5,7 @@ KEEP static void middle(void) { inlined(); }
 KEEP void outer(void) { middle(); NO_TAIL_CALL(); }
 
 int main(int argc, char **argv) {
-    if (argc > 1) {
+    if (argc > 1 && argv[1]) {
         puts("ready");
         fflush(stdout);
         getchar();

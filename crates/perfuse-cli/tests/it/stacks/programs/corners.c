@@ -2,6 +2,7 @@
 #include <alloca.h>
 
 static volatile sig_atomic_t handled;
+/* NOLINTNEXTLINE(bugprone-signal-handler): the signal interrupts only an empty loop. */
 KEEP void in_handler(void) { SPIN(0.15); }
 KEEP void handler(int signal) { in_handler(); handled = signal; }
 KEEP void interrupted(void) { while (!handled) {} }

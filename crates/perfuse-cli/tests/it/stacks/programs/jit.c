@@ -39,7 +39,7 @@ int main(int argc, char **argv) {
         uint32_t header[10] = {0x4a695444, 1, sizeof header, 62, 0, getpid()};
         sprintf(path, "jit-%d.dump", getpid());
         dump = fopen(path, "w+");
-        fwrite(header, sizeof header, 1, dump);
+        if (!dump || !fwrite(header, sizeof header, 1, dump)) return 1;
         mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
     }
     char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -13,6 +13,7 @@ KEEP void sink(int depth, void (*leaf)(void)) {
 }
 
 KEEP void giant(int depth, void (*leaf)(void)) {
+    (void)depth;
     char room[100000];
     for (size_t at = 0; at < sizeof room; at += 1024) room[at] = 1;
     leaf();
@@ -25,9 +26,10 @@ KEEP void right(int depth) { (is_giant ? giant : sink)(depth, right_leaf); NO_TA
 
 int main(int argc, char **argv) {
     static const int depths[] = {20, 45, 90, 3, 160};
+    if (argc < 4) return 2;
     is_giant = !strcmp(argv[1], "giant");
     turns = atol(argv[2]);
-    for (int round = 0; clock() < atof(argv[3]) * CLOCKS_PER_SEC; round++) {
+    for (int round = 0; clock() < (clock_t)(atof(argv[3]) * CLOCKS_PER_SEC); round++) {
         left(depths[round % 5]);
         right(depths[round % 5]);
     }

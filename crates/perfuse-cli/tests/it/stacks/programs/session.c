@@ -27,6 +27,6 @@ KEEP void start_session(int is_recursive) {
 }
 
 int main(int argc, char **argv) {
-    start_session(argc > 1);
+    start_session(argc > 1 && argv[1]);
     return 0;
 }
