@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 
 /// A regular file, open for reading.
@@ -72,8 +72,8 @@ impl Stamp {
 }
 
 /// The times of files are kept as nanoseconds since 1970.
-pub(crate) fn nanoseconds(seconds: i64, nanoseconds: i64) -> i64 {
-    seconds.saturating_mul(1_000_000_000).saturating_add(nanoseconds)
+pub(crate) fn nanoseconds(seconds: i64, nanoseconds: impl Into<i64>) -> i64 {
+    seconds.saturating_mul(1_000_000_000).saturating_add(nanoseconds.into())
 }
 
 /// The time, to compare with those of files.
@@ -85,13 +85,14 @@ pub(crate) fn now() -> i64 {
 #[derive(Debug)]
 pub(crate) struct Held(File);
 
-static HELD: AtomicU64 = AtomicU64::new(0);
+static HELD: AtomicUsize = AtomicUsize::new(0);
 
 impl Held {
     pub(crate) fn new(file: File) -> Option<Self> {
         let earlier = HELD.fetch_add(1, Ordering::Relaxed);
         let held = Self(file);
-        let has_room = earlier < 32 || getrlimit(Resource::Nofile).current.is_none_or(|limit| earlier < limit / 4);
+        let has_room =
+            earlier < 32 || getrlimit(Resource::Nofile).current.is_none_or(|limit| (earlier as u64) < limit / 4);
         has_room.then_some(held)
     }
 

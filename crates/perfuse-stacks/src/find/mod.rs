@@ -5,9 +5,11 @@ mod debug;
 #[cfg(feature = "debuginfod")]
 mod debuginfod;
 mod identity;
+mod jit;
 mod search;
 
 pub(crate) use binary::{Sighting, Wanted};
 pub(crate) use debug::is_packaged;
 pub(crate) use identity::{Identity, Lack, same_build_id};
+pub(crate) use jit::JitSource;
 pub use search::Search;

@@ -16,7 +16,7 @@ fn function(start: u64, size: u64, time: u64, order: usize, name: &[u8]) -> JitF
 }
 
 /// A perf map: lines of `START SIZE NAME`, the numbers in hex.
-pub(super) fn read_map(source: &Source) -> Vec<JitFunction> {
+pub(crate) fn read_map(source: &Source) -> Vec<JitFunction> {
     let (mut functions, mut offset) = (Vec::new(), 0);
     while let Some(block) =
         source.read_up_to(offset, BLOCK).filter(|b| !b.is_empty() && functions.len() < MAX_FUNCTIONS)
@@ -40,7 +40,7 @@ fn hex_field(text: &[u8]) -> Option<(u64, &[u8])> {
 }
 
 /// A jitdump: a header, then records of a kind, a size and a time. Most of it is machine code, which is skipped.
-pub(super) fn read_dump(source: &Source) -> Option<Vec<JitFunction>> {
+pub(crate) fn read_dump(source: &Source) -> Option<Vec<JitFunction>> {
     let header = source.read(0, 40)?;
     let endian = match &header[..4] {
         b"DTiJ" => RunTimeEndian::Little,

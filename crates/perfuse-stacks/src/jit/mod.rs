@@ -2,8 +2,8 @@
 
 mod formats;
 mod runtime;
-pub(crate) mod source;
 mod table;
 
+pub(crate) use formats::{read_dump, read_map};
 pub(crate) use runtime::Runtime;
 pub(crate) use table::{JitFunction, JitTable};

@@ -123,7 +123,8 @@ fn https_needs_a_certificate_that_the_system_or_the_user_trusts() {
     let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let config = Arc::new(config.with_single_cert(chain, key).unwrap());
-    let encrypt = move |stream| rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), stream);
+    let encrypt =
+        move |stream| rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), stream);
     let (address, requests) = serve(&[200], encrypt);
 
     let url = format!("https://{address}");

@@ -33,7 +33,7 @@ fn name(tracker: &Tracker, location: Location) -> Option<String> {
 
 fn monotonic() -> u64 {
     let now = clock_gettime(ClockId::Monotonic);
-    (now.tv_sec * 1_000_000_000 + now.tv_nsec).unsigned_abs()
+    std::time::Duration::try_from(now).unwrap().as_nanos() as u64
 }
 
 #[testkit::test]
@@ -208,16 +208,14 @@ fn source_is_quoted_only_as_it_was_built() {
     assert_eq!(carried.read().unwrap(), OLD);
 }
 
-#[testkit::test(Tool("rustc"))]
+#[testkit::test(Tool("clang-19"))]
 fn the_digest_in_dwarf_5_decides_whatever_the_times_say() {
-    let built = "#![no_std] #[no_mangle] extern \"C\" fn one() -> u32 { 1 }
-        #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
-    fs::write("app.rs", built).unwrap();
-    sh("rustc --edition=2021 -O -g -Cdwarf-version=5 -Cpanic=abort --crate-type=cdylib app.rs -o first");
-    fs::write("app.rs", built.replace('1', "2")).unwrap();
+    fs::write("app.c", OLD).unwrap();
+    sh("clang-19 -g -gdwarf-5 app.c -o first");
+    fs::write("app.c", NEW).unwrap();
     write_later("app", fs::read("first").unwrap());
     let (source, _) = source(Search::recorded(), &here("app"));
     assert_eq!(source.read(), None);
-    write_later("app.rs", built);
-    assert_eq!(source.read().unwrap(), built);
+    write_later("app.c", OLD);
+    assert_eq!(source.read().unwrap(), OLD);
 }

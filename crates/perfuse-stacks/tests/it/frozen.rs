@@ -59,7 +59,8 @@ fn assert_names(tracker: &Tracker, locations: &[Location]) {
     assert_eq!(symbols.iter().map(|symbol| &**symbol.name()).collect::<Vec<_>>(), STACK.map(|function| function.0));
 
     let frames = symbols[1].frames().iter();
-    let frames: Vec<_> = frames.map(|frame| (&**frame.name(), &**frame.file().unwrap(), frame.line().unwrap())).collect();
+    let frames: Vec<_> =
+        frames.map(|frame| (&**frame.name(), &**frame.file().unwrap(), frame.line().unwrap())).collect();
     assert_eq!(frames, [("inlined", "/frozen/second.c", 1), ("step", "/frozen/second.c", 2)]);
 
     let [second, first] = [1, 6].map(|depth| symbols[depth].function());

@@ -1,11 +1,9 @@
 //! Finding the files in which a process lists its code, and deciding whether they are its own.
 
-use super::formats;
-use super::runtime::Runtime;
-use super::table::JitTable;
+use super::search::Search;
 use crate::elf::Source;
-use crate::files::{Access, Held, Opened, Stamp, as_path, is_ours, now, under};
-use crate::find::Search;
+use crate::files::{Access, Held, Opened, Stamp, as_path, is_ours, nanoseconds, now, under};
+use crate::jit::{JitTable, Runtime, read_dump, read_map};
 use rustix::fs::{Mode, OFlags};
 use rustix::time::{ClockId, clock_gettime};
 use std::fs::{self, File};
@@ -87,7 +85,7 @@ impl Running {
 /// A time in clock ticks since boot, as files have it.
 fn wall_time(ticks: u64) -> i64 {
     let uptime = clock_gettime(ClockId::Boottime);
-    let boot = now() - crate::files::nanoseconds(uptime.tv_sec, uptime.tv_nsec);
+    let boot = now() - nanoseconds(uptime.tv_sec, uptime.tv_nsec);
     boot + (ticks * (1_000_000_000 / rustix::param::clock_ticks_per_second())).cast_signed()
 }
 
@@ -221,8 +219,8 @@ impl JitSource {
             let table = unchanged.map(|loaded| loaded.table).unwrap_or_else(|| {
                 let [dump, map] = sources;
                 let from_dump =
-                    dump.and_then(|dump| formats::read_dump(&dump)).filter(|functions| !functions.is_empty());
-                from_dump.or_else(|| map.map(|map| formats::read_map(&map))).map(|all| Arc::new(JitTable::new(all)))
+                    dump.and_then(|dump| read_dump(&dump)).filter(|functions| !functions.is_empty());
+                from_dump.or_else(|| map.map(|map| read_map(&map))).map(|all| Arc::new(JitTable::new(all)))
             });
             // Reading a file that keeps growing may take a fiftieth of our time.
             state.loaded = Some(Loaded { table, lens, check_after: now + 50 * now.elapsed() });
