@@ -1,9 +1,11 @@
 //! Running the rounds.
 
+use crate::compare::{Against, Change};
 use crate::counters::Counters;
 use crate::launcher::{self, Launcher, Run};
-use crate::{CommandLine, Error, ErrorKind, MAX_RSS, Measurement, Metric, Report, WALL_TIME, compare, stats};
-use perfuse::event::EventGroup;
+use crate::{CommandLine, Error, ErrorKind, MAX_RSS, Measurement, Metric, Report, WALL_TIME, stats};
+use perfuse::doubt::{Doubt, Kind};
+use perfuse::{event::EventGroup, stat::add_doubt};
 use perfuse_records::Printable;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::process::ExitStatusExt;
@@ -83,7 +85,7 @@ impl Benchmark {
         if self.commands.is_empty() || self.runs.is_some_and(|runs| !(1..=MAX_RUNS).contains(&runs)) {
             return Err(Error::new(ErrorKind::Usage, format!("a benchmark takes a command, and 1 to {MAX_RUNS} runs")));
         }
-        let mut notes = self.notes_on_commands();
+        let mut doubts = self.doubts_on_commands();
         let programs: Vec<_> =
             self.commands.iter().chain(&self.prepare).map(CommandLine::resolve).collect::<Result<_, _>>()?;
         let mut launcher = Launcher::start(&programs, self.keep_stdout).map_err(cannot_launch)?;
@@ -103,7 +105,8 @@ impl Benchmark {
 
         let mut wall = vec![Metric::new(WALL_TIME, "ns"); count];
         let mut memory = vec![Metric::new(MAX_RSS, "bytes"); count];
-        let (start, mut next_look) = (Instant::now(), FIRST_LOOK);
+        let start = Instant::now();
+        let mut next_look = FIRST_LOOK;
         for round in 0.. {
             for (turn, index) in shuffled(count).into_iter().enumerate() {
                 progress(self.share_done(round as f64 + turn as f64 / count as f64, start));
@@ -124,20 +127,18 @@ impl Benchmark {
             }
         }
 
-        match wall[0].values.len() {
-            1 => notes.push("one run gives no interval, and so no verdict".into()),
-            ..stats::ENOUGH_FOR_RANKS => {
-                notes.push("with fewer than 6 runs the intervals assume normal noise, which times rarely have".into())
-            }
+        let runs = wall[0].values.len();
+        match runs {
+            1 => doubts.push(Doubt::new(Kind::ONE_RUN)),
+            ..stats::ENOUGH_FOR_RANKS => doubts.push(Doubt::new(Kind::FEW_RUNS)),
             _ => {}
         }
-        let floor = launcher.memory_floor().unwrap_or(0) as f64;
+        // The kernel counts the launcher's own peak into that of each program.
+        let floor = perfuse::system::peak_memory(launcher.pid()).unwrap_or(0) as f64;
         for metric in memory.iter_mut().filter(|metric| metric.median() <= floor) {
-            metric
-                .notes
-                .push("this is an upper limit, as the kernel counts in the small process that starts a command".into());
+            metric.doubts.push(Doubt::new(Kind::UPPER_LIMIT));
         }
-        let events = counters.finish(&mut notes);
+        let events = counters.finish(runs, &mut doubts);
         let results =
             self.commands.iter().zip(wall).zip(memory).zip(events).map(|(((command, wall), memory), events)| {
                 Measurement {
@@ -145,7 +146,7 @@ impl Benchmark {
                     metrics: [wall, memory].into_iter().chain(events).collect(),
                 }
             });
-        Ok(Report::new(results.collect(), notes))
+        Ok(Report::new(results.collect(), doubts))
     }
 
     fn share_done(&self, rounds: f64, start: Instant) -> f64 {
@@ -154,18 +155,15 @@ impl Benchmark {
         self.runs.map_or(by_time.min(rounds / FEWEST_ROUNDS as f64), |runs| rounds / runs as f64).min(1.0)
     }
 
-    fn notes_on_commands(&self) -> Vec<String> {
-        let in_shell = self.commands.iter().filter(|command| command.uses_shell());
-        let mut notes: Vec<_> = in_shell
-            .map(|command| format!("the figures of {:?} include the start of a shell", command.to_string()))
-            .collect();
-        notes.dedup();
-        if launcher::input_is_used_up() {
-            notes.push(
-                "standard input is a pipe, which only the first run to read it gets; a file is rewound for each".into(),
-            );
+    fn doubts_on_commands(&self) -> Vec<Doubt> {
+        let mut doubts = Vec::new();
+        for command in self.commands.iter().filter(|command| command.uses_shell()) {
+            add_doubt(&mut doubts, Doubt::new(Kind::SHELL_INCLUDED).detail(format!("{:?}", command.to_string())));
         }
-        notes
+        if launcher::input_is_used_up() {
+            doubts.push(Doubt::new(Kind::INPUT_USED_UP));
+        }
+        doubts
     }
 
     fn run_one(&self, launcher: &mut Launcher, counters: &mut Counters, index: usize) -> Result<Run, Error> {
@@ -200,7 +198,8 @@ fn succeeded(command: &CommandLine, run: Run) -> Result<Run, Error> {
 
 /// With every order equally likely, whatever depends on the order is as likely to favour one command as another.
 fn shuffled(count: usize) -> Vec<usize> {
-    let (mut order, random): (Vec<_>, _) = ((0..count).collect(), RandomState::new());
+    let random = RandomState::new();
+    let mut order: Vec<_> = (0..count).collect();
     order.sort_by_key(|index| random.hash_one(index));
     order
 }
@@ -209,8 +208,8 @@ fn is_precise(wall: &[Metric]) -> bool {
     let narrow = |estimate: stats::Estimate| estimate.interval.is_some_and(|(low, high)| high <= low * NARROW);
     match wall {
         [only] => narrow(stats::centre(&only.values)),
-        _ => {
-            wall[1..].iter().all(|other| compare::estimate(&wall[0].values, &other.values, true).1.is_some_and(narrow))
-        }
+        _ => wall[1..]
+            .iter()
+            .all(|other| Change::between(&wall[0].values, &other.values, Against::First).ratio.is_some_and(narrow)),
     }
 }

@@ -24,12 +24,18 @@ impl CommandLine {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let by_shell = Self::shell(text)?;
         let unclosed = || Error::new(ErrorKind::Usage, format!("the command {text:?} has a quote that is not closed"));
-        let (mut arguments, mut word, mut quote) = (Vec::new(), None::<String>, None);
+        let mut arguments = Vec::new();
+        let mut word = None::<String>;
+        let mut quote = None;
         let mut characters = text.trim_start().trim_end_matches('\n').chars();
         while let Some(c) = characters.next() {
             match (quote, c) {
                 (Some(open), _) if c == open => quote = None,
-                (None, '\'' | '"') => (quote, _) = (Some(c), word.get_or_insert_default()),
+                (None, '\'' | '"') => {
+                    quote = Some(c);
+                    // Empty quotes make a word too.
+                    word.get_or_insert_default();
+                }
                 (None, ' ' | '\t') => arguments.extend(word.take()),
                 (None, '|' | '&' | ';' | '<' | '>' | '(' | ')' | '*' | '?' | '[' | '\n') => return Ok(by_shell),
                 (None, '~' | '#') if word.is_none() => return Ok(by_shell),

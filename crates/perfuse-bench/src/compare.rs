@@ -1,9 +1,30 @@
 //! One command against another.
 
+use crate::Metric;
+use crate::stats::{self, Estimate};
+use perfuse::doubt::Kind;
 use std::ops::RangeInclusive;
 
-use crate::stats::{self, Estimate};
-use crate::{Measurement, Metric};
+/// What a command is compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Against {
+    /// The first command, whose runs are from the same rounds.
+    First,
+    Saved,
+}
+
+impl Against {
+    pub(crate) fn name(self, command: &str) -> String {
+        format!("{}{command:?}", if self == Self::Saved { "the saved " } else { "" })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pair {
+    /// The command's place among the results.
+    pub(crate) index: usize,
+    pub(crate) against: Against,
+}
 
 /// What a comparison shows at 95% confidence. For every metric, less is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,59 +54,72 @@ impl Verdict {
 pub struct Comparison {
     pub(crate) baseline: String,
     pub(crate) command: String,
-    /// The command's place among the results.
-    pub(crate) index: usize,
     pub(crate) metric: String,
-    pub(crate) saved: bool,
+    pub(crate) pair: Pair,
     /// Whether there were enough runs for a verdict to be possible.
     pub(crate) decided: bool,
     ratio: Option<Estimate>,
     verdict: Verdict,
 }
 
-/// The comparisons of every metric that both have. Unless `saved`, their runs are pairs from the same rounds.
-pub(crate) fn all(old: &Measurement, new: &Measurement, index: usize, saved: bool) -> Vec<Comparison> {
-    let compare = |metric: &Metric| {
-        let (difference, ratio) = estimate(&old.metric(&metric.name)?.values, &metric.values, !saved);
+/// Why two metrics cannot be compared, if they cannot.
+pub(crate) fn obstacle(old: &Metric, new: &Metric) -> Option<&'static str> {
+    if old.lacks_an_unknown_part() || new.lacks_an_unknown_part() {
+        Some("a count is partial")
+    } else if old.has(Kind::KERNEL_MODE_LEFT_OUT) != new.has(Kind::KERNEL_MODE_LEFT_OUT) {
+        Some("only one side counted kernel mode")
+    } else {
+        None
+    }
+}
+
+/// How new values differ from old ones.
+pub(crate) struct Change {
+    /// On whichever scale suits the values.
+    difference: Estimate,
+    /// The ratio that the difference stands for.
+    pub(crate) ratio: Option<Estimate>,
+}
+
+impl Change {
+    pub(crate) fn between(old: &[f64], new: &[f64], against: Against) -> Self {
+        let difference = |old: &[f64], new: &[f64]| match against {
+            Against::First => stats::centre(&old.iter().zip(new).map(|(old, new)| new - old).collect::<Vec<_>>()),
+            Against::Saved => stats::shift(old, new),
+        };
+        if old.iter().chain(new).all(|&value| value > 0.0) {
+            let logarithms = |values: &[f64]| values.iter().map(|value| value.ln()).collect::<Vec<_>>();
+            let difference = difference(&logarithms(old), &logarithms(new));
+            return Self { difference, ratio: Some(difference.map(|logarithm| logarithm.exp().min(f64::MAX))) };
+        }
+        // A rare event is zero in some runs, and zero has no logarithm.
+        let difference = difference(old, new);
+        let base = stats::mean(old);
+        let both_zero = base == 0.0 && stats::mean(new) == 0.0;
+        let ratio = difference.map(|difference| if both_zero { 1.0 } else { (1.0 + difference / base).max(0.0) });
+        Self { difference, ratio: (base > 0.0 || both_zero).then_some(ratio) }
+    }
+}
+
+impl Comparison {
+    pub(crate) fn new(pair: Pair, baseline: &str, old: &Metric, command: &str, new: &Metric) -> Self {
+        let Change { difference, ratio } = Change::between(&old.values, &new.values, pair.against);
         let verdict = match difference.interval {
             Some((low, _)) if low > 0.0 => Verdict::Worse,
             Some((_, high)) if high < 0.0 => Verdict::Better,
             _ => Verdict::Same,
         };
-        let (baseline, command, metric) = (old.command.clone(), new.command.clone(), metric.name.clone());
-        Some(Comparison {
-            baseline,
-            command,
-            index,
-            metric,
-            saved,
+        Self {
+            baseline: baseline.into(),
+            command: command.into(),
+            metric: new.name.clone(),
+            pair,
             decided: difference.interval.is_some(),
             ratio,
             verdict,
-        })
-    };
-    new.metrics.iter().filter_map(compare).collect()
-}
-
-/// The difference on whichever scale suits the values, and the ratio that it stands for.
-pub(crate) fn estimate(old: &[f64], new: &[f64], paired: bool) -> (Estimate, Option<Estimate>) {
-    let difference = |old: &[f64], new: &[f64]| match paired {
-        true => stats::centre(&old.iter().zip(new).map(|(old, new)| new - old).collect::<Vec<_>>()),
-        false => stats::shift(old, new),
-    };
-    if old.iter().chain(new).all(|&value| value > 0.0) {
-        let logarithms = |values: &[f64]| values.iter().map(|value| value.ln()).collect::<Vec<_>>();
-        let difference = difference(&logarithms(old), &logarithms(new));
-        return (difference, Some(difference.map(|logarithm| logarithm.exp().min(f64::MAX))));
+        }
     }
-    // A rare event is zero in some runs, and zero has no logarithm.
-    let (difference, base) = (difference(old, new), stats::mean(old));
-    let both_zero = base == 0.0 && stats::mean(new) == 0.0;
-    let ratio = difference.map(|difference| if both_zero { 1.0 } else { (1.0 + difference / base).max(0.0) });
-    (difference, (base > 0.0 || both_zero).then_some(ratio))
-}
 
-impl Comparison {
     /// The text of the command that is compared with.
     pub fn baseline(&self) -> &str {
         &self.baseline
@@ -103,7 +137,7 @@ impl Comparison {
 
     /// Whether the baseline is from an earlier report rather than from the same rounds.
     pub fn is_with_saved(&self) -> bool {
-        self.saved
+        self.pair.against == Against::Saved
     }
 
     /// The command's typical value over the baseline's. There is none if only the baseline is always zero.
@@ -131,11 +165,9 @@ mod tests {
     use super::*;
 
     fn compared(old: &[f64], new: &[f64], saved: bool) -> (Option<f64>, Verdict) {
-        let of = |values: &[f64]| Measurement {
-            command: String::new(),
-            metrics: vec![Metric { values: values.into(), ..Metric::new("m", "") }],
-        };
-        let comparison = all(&of(old), &of(new), 1, saved).remove(0);
+        let of = |values: &[f64]| Metric { values: values.into(), ..Metric::new("m", "") };
+        let pair = Pair { index: 1, against: if saved { Against::Saved } else { Against::First } };
+        let comparison = Comparison::new(pair, "", &of(old), "", &of(new));
         (comparison.ratio().map(|ratio| (ratio * 1e6).round() / 1e6), comparison.verdict())
     }
 

@@ -2,13 +2,15 @@
 
 use crate::machine::Machine;
 use crate::{Error, ErrorKind, Measurement, Metric, Report, WALL_TIME};
+use perfuse::doubt::{self, Cure, Doubt, Kind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 
-/// Rises only when a field changes its meaning or goes away.
-const VERSION: u64 = 1;
+/// Rises only when an older reader would misread a baseline. Version 2 has `doubts`, by which a count may be unfit for a
+/// verdict; version 1 has only `notes`.
+const VERSION: u64 = 2;
 const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -18,8 +20,8 @@ struct Document {
     results: Vec<StoredResult>,
     #[serde(skip_deserializing)]
     comparisons: Vec<StoredComparison>,
-    #[serde(default)]
-    notes: Vec<String>,
+    #[serde(flatten)]
+    doubts: StoredDoubts,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,9 +40,75 @@ struct StoredMetric {
     summary: BTreeMap<&'static str, f64>,
     #[serde(default)]
     unit: String,
+    #[serde(skip_deserializing)]
+    status: &'static str,
+    #[serde(flatten)]
+    doubts: StoredDoubts,
+    values: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredDoubts {
     #[serde(default)]
     notes: Vec<String>,
-    values: Vec<f64>,
+    doubts: Option<Vec<StoredDoubt>>,
+}
+
+/// A doubt as every JSON document has it, and the detail from which its message is made.
+#[derive(Serialize, Deserialize)]
+struct StoredDoubt {
+    code: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<String>,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cure: Option<String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    detail: String,
+}
+
+impl StoredDoubts {
+    fn new(doubts: &[Doubt]) -> Self {
+        let store = |doubt: &Doubt| StoredDoubt {
+            code: doubt.kind.code().into(),
+            event: doubt.event.clone(),
+            message: doubt.message(),
+            cure: doubt.advice(),
+            detail: doubt.detail.clone(),
+        };
+        Self { notes: doubt::notes(doubts), doubts: Some(doubts.iter().map(store).collect()) }
+    }
+
+    fn load(self) -> Vec<Doubt> {
+        let load = |stored: StoredDoubt| {
+            let mut doubt = match Kind::from_code(&stored.code) {
+                Some(kind) => Doubt::new(kind).detail(stored.detail),
+                None => Doubt::new(Kind::RECORDED_NOTE).detail(stored.message),
+            };
+            doubt.event = stored.event;
+            doubt.cures = Vec::from_iter(stored.cure.map(Cure::other));
+            doubt
+        };
+        match self.doubts {
+            Some(doubts) => doubts.into_iter().map(load).collect(),
+            None => self.notes.iter().map(|note| doubt_of_version_1(note)).collect(),
+        }
+    }
+}
+
+/// The sentences of version 1 are part of that format. These are all that leave a metric fit for a verdict.
+fn doubt_of_version_1(note: &str) -> Doubt {
+    if let Some(why) = note.strip_prefix("kernel mode is left out") {
+        return Doubt::new(Kind::KERNEL_MODE_LEFT_OUT).detail(why.trim_start_matches(": "));
+    }
+    match note {
+        "it took turns with other events, so this is an estimate" => Doubt::new(Kind::MULTIPLEXED),
+        "the clocks count user and kernel mode together, whichever is asked for" => Doubt::new(Kind::BOTH_MODES),
+        "this is an upper limit, as the kernel counts in the small process that starts a command" => {
+            Doubt::new(Kind::UPPER_LIMIT)
+        }
+        _ => Doubt::new(Kind::RECORDED_NOTE).detail(note),
+    }
 }
 
 #[derive(Serialize)]
@@ -66,8 +134,14 @@ impl Report {
                 ("min", it.min()),
                 ("max", it.max()),
             ];
-            let Metric { name, unit, values, notes } = it.clone();
-            (name, StoredMetric { summary: summary.into(), unit, notes, values })
+            let stored = StoredMetric {
+                summary: summary.into(),
+                unit: it.unit.clone(),
+                status: it.status().as_str(),
+                doubts: StoredDoubts::new(&it.doubts),
+                values: it.values.clone(),
+            };
+            (it.name.clone(), stored)
         };
         let results = self.results.iter().map(|result| StoredResult {
             command: result.command.clone(),
@@ -83,15 +157,14 @@ impl Report {
             ci_low: it.interval().map(|interval| *interval.start()),
             ci_high: it.interval().map(|interval| *interval.end()),
             verdict: it.verdict().name(),
-            saved: it.saved,
+            saved: it.is_with_saved(),
         });
-        let (machine, notes) = (self.machine.clone(), self.notes.clone());
         let document = Document {
             version: VERSION,
-            machine,
+            machine: self.machine.clone(),
             results: results.collect(),
             comparisons: comparisons.collect(),
-            notes,
+            doubts: StoredDoubts::new(&self.doubts),
         };
         serde_json::to_string(&document).expect("every key is a string")
     }
@@ -110,26 +183,28 @@ impl Report {
             _ => refuse(&error),
         })?;
         match value["version"].as_u64() {
-            Some(VERSION) => {}
+            Some(1..=VERSION) => {}
             Some(other) => {
                 return Err(refuse(&format!(
-                    "its format is version {other}, and this perfuse reads version {VERSION}"
+                    "its format is version {other}, and this perfuse reads up to version {VERSION}"
                 )));
             }
             None => return Err(refuse(&"it has no format version")),
         }
-        let Document { machine, results, notes, .. } = serde_json::from_value(value).map_err(|error| refuse(&error))?;
+        let Document { machine, results, doubts, .. } =
+            serde_json::from_value(value).map_err(|error| refuse(&error))?;
         let results: Option<Vec<_>> = results.into_iter().map(measurement).collect();
         let results = results
             .filter(|results| !results.is_empty())
             .ok_or_else(|| refuse(&"its runs are missing or out of range"))?;
-        Ok(Self { machine, results, comparisons: Vec::new(), notes })
+        Ok(Self { machine, results, comparisons: Vec::new(), pairs: Vec::new(), doubts: doubts.load() })
     }
 }
 
 fn measurement(stored: StoredResult) -> Option<Measurement> {
     let runs = stored.metrics.get(WALL_TIME)?.values.len();
-    let metric = |(name, StoredMetric { unit, notes, values, .. })| Metric { name, unit, values, notes };
+    let metric =
+        |(name, StoredMetric { unit, doubts, values, .. })| Metric { name, unit, values, doubts: doubts.load() };
     let mut metrics: Vec<_> = stored.metrics.into_iter().map(metric).collect();
     metrics.sort_by_key(|metric| metric.name != WALL_TIME);
     let sound =

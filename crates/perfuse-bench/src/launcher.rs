@@ -5,12 +5,16 @@
 //! anything. It also gives the counters a parent whose only children are the measured programs.
 #![allow(unsafe_code, reason = "runs after `fork`, where only system calls are allowed")]
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{ioctl_fionread, retry_on_intr};
+use rustix::process::{Pid, WaitOptions, waitpid};
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::fs::{self, File};
-use std::io::{self, PipeReader, Read, Write};
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeReader, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::{ffi::OsStringExt, net::UnixStream, process::ExitStatusExt};
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::time::Instant;
 use std::{env, mem, ptr};
 
@@ -76,37 +80,21 @@ impl Launcher {
         self.pid as u32
     }
 
-    /// The launcher's own peak memory, below which that of a program cannot be seen.
-    pub(crate) fn memory_floor(&self) -> Option<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid)).ok()?;
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
-        Some(kibibytes.parse::<u64>().ok()? * 1024)
-    }
-
     /// Runs one of the programs to its end.
     pub(crate) fn run(&mut self, program: usize) -> io::Result<Run> {
         self.channel.write_all(&program.to_ne_bytes())?;
         let mut stderr = Vec::new();
         loop {
-            let mut waits = [self.channel.as_raw_fd(), self.stderr.as_raw_fd()].map(|fd| libc::pollfd {
-                fd,
-                events: libc::POLLIN,
-                revents: 0,
-            });
-            // SAFETY: the array has the length that is given.
-            if unsafe { libc::poll(waits.as_mut_ptr(), 2, -1) } < 0 {
-                match io::Error::last_os_error() {
-                    error if error.kind() == io::ErrorKind::Interrupted => continue,
-                    error => return Err(error),
-                }
-            }
-            if waits[1].revents != 0 {
+            let mut waits = [PollFd::new(&self.channel, PollFlags::IN), PollFd::new(&self.stderr, PollFlags::IN)];
+            retry_on_intr(|| poll(&mut waits, None))?;
+            let [has_ended, has_written] = waits.map(|wait| !wait.revents().is_empty());
+            if has_written {
                 let mut buffer = [0; 1 << 16];
                 let length = self.stderr.read(&mut buffer)?;
                 stderr.extend(&buffer[length.saturating_sub(ERROR_TAIL)..length]);
                 stderr.drain(..stderr.len().saturating_sub(ERROR_TAIL));
             }
-            if waits[0].revents != 0 {
+            if has_ended {
                 break;
             }
         }
@@ -126,10 +114,8 @@ impl Launcher {
 impl Drop for Launcher {
     fn drop(&mut self) {
         _ = self.channel.shutdown(std::net::Shutdown::Both);
-        // SAFETY: takes numbers and a null. The launcher is our child, and ends as its channel does.
-        while unsafe { libc::waitpid(self.pid, ptr::null_mut(), 0) } < 0
-            && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-        {}
+        // The launcher ends as its channel does.
+        _ = retry_on_intr(|| waitpid(Pid::from_raw(self.pid), WaitOptions::empty()));
     }
 }
 
@@ -141,7 +127,6 @@ impl Drop for Launcher {
 unsafe fn settle(stdout: RawFd, stderr: RawFd) {
     // SAFETY: the calls take numbers, or a local for which all zeroes is valid.
     unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
         libc::dup2(stdout, libc::STDOUT_FILENO);
         libc::dup2(stderr, libc::STDERR_FILENO);
         for signal in 1..=libc::SIGRTMAX() {
@@ -152,6 +137,22 @@ unsafe fn settle(stdout: RawFd, stderr: RawFd) {
                 libc::signal(signal, libc::SIG_DFL);
             }
         }
+        libc::signal(libc::SIGRTMAX(), abandoned as extern "C" fn(c_int) as libc::sighandler_t);
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGRTMAX() as libc::c_ulong);
+    }
+}
+
+/// In the launcher, the program that runs, or 0.
+static PROGRAM: AtomicI32 = AtomicI32::new(0);
+
+/// Asks the program to end when the benchmark has been ended. Ctrl-C needs none of this, as it reaches all three.
+extern "C" fn abandoned(_signal: c_int) {
+    // SAFETY: both calls take numbers, and are allowed in a handler.
+    unsafe {
+        if let program @ 1.. = PROGRAM.load(Relaxed) {
+            libc::kill(program, libc::SIGTERM);
+        }
+        libc::_exit(0)
     }
 }
 
@@ -181,12 +182,14 @@ unsafe fn serve(
             let pid = libc::clone(
                 execute,
                 stack,
-                libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD,
+                libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PARENT_SETTID | libc::SIGCHLD,
                 (&raw mut start).cast(),
+                PROGRAM.as_ptr(),
             );
             if pid < 0 || libc::wait4(pid, &mut status, 0, &mut usage) < 0 {
                 start.errno = errno();
             }
+            PROGRAM.store(0, Relaxed);
             (status, usage)
         };
         let reply =
@@ -199,7 +202,6 @@ extern "C" fn execute(start: *mut c_void) -> c_int {
     // SAFETY: `serve` passes its `Start`, and vouches for the lists in it.
     unsafe {
         let start = &mut *start.cast::<Start>();
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
         start.time = Instant::now();
         libc::execve(*start.program.as_ptr(), start.program.as_ptr().add(1), start.environment.as_ptr());
         start.errno = errno();
@@ -213,12 +215,6 @@ fn errno() -> c_int {
 
 /// Whether standard input is a pipe that holds data, which only the first run to read it will get.
 pub(crate) fn input_is_used_up() -> bool {
-    let mut waiting: c_int = 0;
-    // SAFETY: the request writes one `int`; the other calls take numbers.
-    unsafe {
-        libc::lseek(libc::STDIN_FILENO, 0, libc::SEEK_CUR) < 0
-            && libc::isatty(libc::STDIN_FILENO) == 0
-            && libc::ioctl(libc::STDIN_FILENO, libc::FIONREAD as _, &mut waiting) == 0
-            && waiting > 0
-    }
+    let input = io::stdin();
+    rustix::fs::tell(&input).is_err() && !input.is_terminal() && ioctl_fionread(&input).is_ok_and(|waiting| waiting > 0)
 }

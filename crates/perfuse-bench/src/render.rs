@@ -1,24 +1,12 @@
 //! Reports for people: a table for the terminal, and Markdown.
 
-use crate::report::add_note;
+use crate::compare::{Against, Pair};
 use crate::{Comparison, MAX_RSS, Measurement, Metric, Report, WALL_TIME};
+use perfuse::doubt::Doubt;
+use perfuse::stat::shared_notes;
 use perfuse_records::Printable;
+use perfuse_records::text::{counted, quantity};
 use std::fmt::{self, Write};
-
-/// A value in a unit that leaves it about four digits.
-fn quantity(value: f64, unit: &str) -> String {
-    let (step, units): (f64, &[&str]) = match unit {
-        "ns" => (1000.0, &["ns", "µs", "ms", "s"]),
-        "bytes" => (1024.0, &["B", "KiB", "MiB", "GiB"]),
-        "" if value < 1e5 && value.fract() == 0.0 => return value.to_string(),
-        "" => (1000.0, &["", "k", "M", "G", "T"]),
-        _ => (1.0, &[unit]),
-    };
-    let power = (1..units.len()).take_while(|&power| value >= step.powi(power as i32)).count();
-    let value = value / step.powi(power as i32);
-    let decimals = 1 + usize::from(value < 100.0) + usize::from(value < 10.0);
-    format!("{value:.decimals$} {}", units[power]).trim_end().into()
-}
 
 fn label(metric: &str) -> &str {
     match metric {
@@ -41,50 +29,52 @@ fn change(comparison: &Comparison) -> String {
 /// A line such as `wall time of "b" against "a": 1.210× (1.180 to 1.240) worse`.
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (metric, saved) = (Printable(label(&self.metric)), if self.saved { "the saved " } else { "" });
-        write!(f, "{metric} of {:?} against {saved}{:?}: {}", self.command, self.baseline, change(self))
+        let metric = Printable(label(&self.metric));
+        write!(f, "{metric} of {:?} against {}: {}", self.command, self.pair.against.name(&self.baseline), change(self))
     }
 }
 
 impl Report {
     /// The header, and a row for each metric of one command.
     fn table(&self, index: usize) -> Vec<Vec<String>> {
-        let own: Vec<_> = self.comparisons.iter().filter(|comparison| comparison.index == index).collect();
-        let kinds = [(false, "against the first (95%)"), (true, "against the baseline (95%)")];
-        let kinds = kinds.into_iter().filter(|kind| own.iter().any(|comparison| comparison.saved == kind.0));
-        let header =
-            ["metric", "median", "mean", "stddev", "min", "max"].into_iter().chain(kinds.clone().map(|kind| kind.1));
+        let pairs = self.pairs.iter().copied().filter(|pair| pair.index == index);
+        let heading = |pair: Pair| match pair.against {
+            Against::First => "against the first (95%)",
+            Against::Saved => "against the baseline (95%)",
+        };
+        let header = ["metric", "median", "mean", "stddev", "min", "max"].into_iter().chain(pairs.clone().map(heading));
         let row = |metric: &Metric| {
+            let mark = if metric.lacks_an_unknown_part() { " (partial)" } else { "" };
             let figures = [metric.median(), metric.mean(), metric.stddev(), metric.min(), metric.max()];
-            let against = |(saved, _)| own.iter().find(|it| it.saved == saved && it.metric == metric.name);
-            [label(&metric.name).into()]
+            let verdict = |pair| self.comparison(pair, &metric.name).map_or("no verdict".into(), change);
+            [format!("{}{mark}", label(&metric.name))]
                 .into_iter()
                 .chain(figures.map(|figure| quantity(figure, &metric.unit)))
-                .chain(kinds.clone().map(|kind| against(kind).map(|it| change(it)).unwrap_or_default()))
+                .chain(pairs.clone().map(verdict))
                 .collect()
         };
         [header.map(String::from).collect()].into_iter().chain(self.results[index].metrics.iter().map(row)).collect()
     }
 
-    /// Every doubt, once.
+    /// Every doubt once, those that matter most first.
     fn all_notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+        let mut doubts = self.doubts.clone();
         for (index, result) in self.results.iter().enumerate() {
             for metric in &result.metrics {
-                for note in &metric.notes {
-                    let shared =
-                        |other: &Measurement| other.metric(&metric.name).is_some_and(|it| it.notes.contains(note));
-                    let whose = if self.results.iter().all(shared) {
+                for doubt in &metric.doubts {
+                    let has_it =
+                        |other: &Measurement| other.metric(&metric.name).is_some_and(|it| it.doubts.contains(doubt));
+                    let whose = if self.results.iter().all(has_it) {
                         String::new()
                     } else {
                         format!(" of command {}", index + 1)
                     };
-                    add_note(&mut notes, format!("{}{whose}: {note}", label(&metric.name)));
+                    doubts.push(doubt.clone().event(format!("{}{whose}", label(&metric.name))));
                 }
             }
         }
-        notes.extend(self.notes.iter().cloned());
-        notes
+        Doubt::rank(&mut doubts);
+        shared_notes(&doubts)
     }
 
     /// A section with a table for each command.
@@ -119,13 +109,14 @@ fn markdown(text: &str) -> String {
 }
 
 fn runs(result: &Measurement) -> String {
-    format!("{} run{}", result.runs(), if result.runs() == 1 { "" } else { "s" })
+    counted(result.runs() as u64, "run")
 }
 
 /// Names the slowest few.
 fn outliers(result: &Measurement) -> Option<String> {
     const NAMED: usize = 5;
-    let (mut outliers, times) = (result.outliers(), &result.metrics[0].values);
+    let times = &result.metrics[0].values;
+    let mut outliers = result.outliers();
     outliers.sort_by(|&a, &b| times[b].total_cmp(&times[a]));
     let named: Vec<_> =
         outliers.iter().take(NAMED).map(|&at| format!("run {} ({})", at + 1, quantity(times[at], "ns"))).collect();
@@ -172,21 +163,6 @@ impl fmt::Display for Report {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn quantities_get_a_fitting_unit() {
-        let cases = [
-            (1_234_567.0, "ns"),
-            (4.5e12, "ns"),
-            (3_145_728.0, "bytes"),
-            (101.0, ""),
-            (0.25, ""),
-            (2.5e7, ""),
-            (12.5, "Joules"),
-        ];
-        let shown = cases.map(|(value, unit)| quantity(value, unit));
-        assert_eq!(shown, ["1.235 ms", "4500.0 s", "3.000 MiB", "101", "0.250", "25.00 M", "12.50 Joules"]);
-    }
 
     #[test]
     fn markup_is_escaped() {

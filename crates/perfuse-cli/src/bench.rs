@@ -2,8 +2,8 @@
 
 use crate::events::EventArgs;
 use crate::failure::{Failure, Outcome};
-use crate::output::{self, Output};
-use crate::units;
+use crate::output::{self, Output, Place};
+use crate::{doubts, units};
 use perfuse::event::{Event, EventGroup};
 use perfuse_bench::{Benchmark, CommandLine, ErrorKind, MAX_RSS, Report, WALL_TIME};
 use std::fs::File;
@@ -98,6 +98,8 @@ pub(crate) fn run(args: Args) -> Outcome {
         report.compare_with(baseline).map_err(failure)?;
     }
 
+    report.word_doubts(doubts::word);
+
     let gated: Vec<_> = gated.iter().map(String::as_str).collect();
     let regressions = args.fail_above.map_or(Ok(Vec::new()), |limit| report.regressions(&gated, limit));
     let passed = regressions.as_ref().is_ok_and(Vec::is_empty);
@@ -113,8 +115,12 @@ pub(crate) fn run(args: Args) -> Outcome {
         Format::Markdown => report.to_markdown(),
     };
     // A reader that has gone must not turn a failed gate into a success.
-    write(args.output.as_deref(), &text)
-        .or_else(|error| if passed { Err(error.around_program()) } else { Ok(_ = error.report()) })?;
+    if let Err(failure) = write(args.output.as_deref(), &text) {
+        if passed {
+            return Err(failure.around_program());
+        }
+        failure.report();
+    }
 
     let regressions = regressions.map_err(failure)?;
     // Standard error may hold a JSON document, and must then hold nothing else.
@@ -194,9 +200,10 @@ impl Args {
 
     /// Finds a bad path before the work. Nothing stays open, so Ctrl-C leaves no temporary file.
     fn check_destinations(&self) -> Result<(), Failure> {
-        // Opening a pipe twice would end it for its reader.
-        let mut files =
-            self.output.iter().chain(&self.save).filter(|path| path.is_file() || path.is_dir() || !path.exists());
-        files.try_for_each(|path| Output::or_stderr(Some(path)).map(drop))
+        let output = Vec::from_iter(self.output.as_deref());
+        let written: Vec<&Path> = output.iter().copied().chain(self.save.as_deref()).collect();
+        output::keep_apart(&written, &[])?;
+        output::keep_apart(&output, self.baseline.as_deref().as_slice())?;
+        written.into_iter().try_for_each(|path| Place::named(path).check())
     }
 }

@@ -1,7 +1,7 @@
 //! `perfuse list`.
 
-use crate::failure::Outcome;
-use crate::output::{self, Output};
+use crate::{doubts, failure::Outcome, output::Output};
+use perfuse::doubt::{self, Cure, Doubt, Kind};
 use perfuse::event::{Catalog, Category, Listing};
 use perfuse::{Counter, ErrorKind, system};
 use perfuse_records::Printable;
@@ -38,7 +38,8 @@ enum Format {
 
 pub(crate) fn run(args: Args) -> Outcome {
     let mut out = Output::or_stdout(args.output.as_deref())?;
-    let (events, notes) = select(args.pattern.as_deref());
+    let mut doubts = Vec::new();
+    let events = select(args.pattern.as_deref(), &mut doubts);
     match args.format {
         Format::Text => write_text(&mut out, &events, args.pattern.is_none())?,
         Format::Json => {
@@ -46,25 +47,27 @@ pub(crate) fn run(args: Args) -> Outcome {
                 let Listing { name, category, aliases, description, .. } = event;
                 json!({"name": name, "category": category.name(), "aliases": aliases, "description": description})
             };
-            writeln!(out, "{}", json!({"events": events.iter().map(entry).collect::<Vec<_>>(), "notes": notes}))?;
+            let events: Vec<_> = events.iter().map(entry).collect();
+            writeln!(out, "{}", json!({"events": events, "notes": doubt::notes(&doubts), "doubts": doubts}))?;
         }
     }
     out.finish()?;
     if matches!(args.format, Format::Text) {
-        notes.iter().for_each(output::note);
+        doubts::print(doubts);
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// The events to show, and what could not be listed.
-fn select(pattern: Option<&str>) -> (Vec<Listing>, Vec<String>) {
+/// The events to show. What could not be listed is a doubt.
+fn select(pattern: Option<&str>, doubts: &mut Vec<Doubt>) -> Vec<Listing> {
     let catalog = perfuse_events::catalog();
     let only = match pattern {
         Some("hw") => Some(Category::Hardware),
         Some("sw") => Some(Category::Software),
         _ => Category::ALL.iter().copied().find(|category| pattern == Some(category.name())),
     };
-    let (mut events, mut notes, mut needs_pmu) = (Vec::new(), Vec::new(), false);
+    let mut events = Vec::new();
+    let mut needs_pmu = false;
     let has_pmu = system::has_pmu();
     for &category in Category::ALL.iter().filter(|&&category| only.is_none_or(|only| only == category)) {
         // Without a PMU the vendor's names are of use only to someone who asks for them.
@@ -78,18 +81,16 @@ fn select(pattern: Option<&str>) -> (Vec<Listing>, Vec<String>) {
                     !listed.is_empty() && matches!(category, Category::Hardware | Category::Cache | Category::Vendor);
                 events.extend(listed.into_iter().filter(|event| exists(&catalog, event, has_pmu)));
             }
-            Err(error) => notes.push(error.to_string()),
+            Err(error) => doubts.push(Doubt::new(Kind::RESTRICTED).detail(error)),
         }
     }
     if needs_pmu && !has_pmu {
-        notes.push(
-            "this machine has no PMU, so it cannot count hardware, cache or vendor events; see `perfuse doctor`".into(),
-        );
+        doubts.push(Doubt::new(Kind::NO_PMU).cure(Cure::other("see `perfuse doctor`")));
     }
     if let Some(pattern) = pattern.filter(|_| events.is_empty()) {
-        notes.push(format!("no event of this machine matches {pattern:?}"));
+        doubts.push(Doubt::new(Kind::NO_SUCH_EVENT).detail(format!("{pattern:?}")));
     }
-    (events, notes)
+    events
 }
 
 /// Only opening a generic event tells whether this CPU and kernel have it. A refused permission tells nothing.

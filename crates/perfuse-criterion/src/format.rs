@@ -1,7 +1,8 @@
 //! The units in criterion's output.
 
 use criterion::{Throughput, measurement::ValueFormatter};
-use perfuse::{Event, Software};
+use perfuse::records::text::Step;
+use perfuse::{Event, count::is_clock};
 use std::sync::{Mutex, PoisonError};
 
 #[derive(Debug)]
@@ -14,7 +15,7 @@ pub(crate) struct Units {
 
 impl Units {
     pub(crate) fn of(event: &Event) -> Self {
-        let is_clock = event.is_software(Software::TaskClock) || event.is_software(Software::CpuClock);
+        let is_clock = is_clock(event);
         let name = if is_clock { "ns" } else { event.unit().unwrap_or(event.name()) };
         Self { name: name.escape_debug().to_string(), scale: event.scale().unwrap_or(1.0), is_clock }
     }
@@ -28,20 +29,19 @@ impl Units {
 fn forever(text: &str) -> &'static str {
     static KEPT: Mutex<Vec<&str>> = Mutex::new(Vec::new());
     let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
-    kept.iter().copied().find(|other| *other == text).unwrap_or_else(|| {
-        kept.push(String::from(text).leak());
-        kept[kept.len() - 1]
-    })
+    if let Some(known) = kept.iter().find(|other| **other == text) {
+        return known;
+    }
+    let leaked = String::from(text).leak();
+    kept.push(leaked);
+    leaked
 }
 
 impl ValueFormatter for Units {
     fn scale_values(&self, typical: f64, values: &mut [f64]) -> &'static str {
-        let steps = [(1e9, "G", "s"), (1e6, "M", "ms"), (1e3, "k", "µs")];
-        let Some((divisor, prefix, time)) = steps.into_iter().find(|step| typical * self.scale >= step.0) else {
-            return self.scale_for_machines(values);
-        };
-        self.divide(values, divisor);
-        if self.is_clock { time } else { forever(&format!("{prefix} {}", self.name)) }
+        let step = Step::fitting(typical * self.scale, if self.is_clock { "ns" } else { "" });
+        self.divide(values, step.divisor);
+        if self.is_clock { step.name } else { forever(format!("{} {}", step.name, self.name).trim_start()) }
     }
 
     fn scale_throughputs(&self, _: f64, throughput: &Throughput, values: &mut [f64]) -> &'static str {
@@ -63,6 +63,7 @@ impl ValueFormatter for Units {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use perfuse::Software;
 
     #[test]
     fn values_get_a_fitting_unit() {

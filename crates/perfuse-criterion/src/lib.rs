@@ -59,14 +59,16 @@ enum Source {
 impl EventCount {
     /// Counts on the calling thread, which must be the one that runs the benchmarks.
     pub fn new(event: impl Into<Event>) -> perfuse::Result<Self> {
-        let (event, mut builder) = (event.into(), Group::builder());
+        let event = event.into();
+        let mut builder = Group::builder();
         builder.add(&event);
         Self::calibrated(&event, Source::Thread(builder.enabled(true).open_local()?))
     }
 
     /// Counts on every thread of the process, for code that hands its work to a pool.
     pub fn whole_process(event: impl Into<Event>) -> perfuse::Result<Self> {
-        let (event, mut builder) = (event.into(), Group::builder());
+        let event = event.into();
+        let mut builder = Group::builder();
         builder.add(&event);
         Self::calibrated(&event, Source::Process(builder.target(Target::ThisProcess).enabled(true).open()?))
     }
@@ -78,8 +80,8 @@ impl EventCount {
             state.start()?;
             overhead = overhead.min(state.end()?.raw());
         }
-        let (name, units) = (event.name().escape_debug().to_string(), Units::of(event));
-        Ok(Self { state: RefCell::new(state), name, units, overhead, values: Cell::new(0) })
+        let name = event.name().escape_debug().to_string();
+        Ok(Self { state: RefCell::new(state), name, units: Units::of(event), overhead, values: Cell::new(0) })
     }
 }
 

@@ -110,7 +110,7 @@ impl Error {
     pub(crate) fn os(what: &str, error: io::Error) -> Self {
         let new = match error.raw_os_error() {
             Some(libc::EMFILE) => {
-                let (soft, hard) = system::file_limits();
+                let system::FileLimits { soft, hard } = system::file_limits();
                 let cure = if soft < hard {
                     format!("raise it with `ulimit -n {hard}`")
                 } else {
@@ -135,6 +135,13 @@ impl Error {
     /// The cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The message without the event that could not be opened, so that events which failed alike read alike.
+    #[doc(hidden)]
+    pub fn reason(&self) -> &str {
+        let message = &self.0.message;
+        message.strip_prefix("cannot open ").and_then(|rest| rest.split_once(": ")).map_or(message, |(_, why)| why)
     }
 
     /// What the kernel answered, if it was asked.

@@ -51,22 +51,35 @@
 //! | ask what the machine allows | [`system`] |
 //! | reach the kernel's own structs and constants | [`sys`] |
 //!
-//! The feature `tokio` makes a sampler a `Stream`, and `tracing` adds a layer that charges spans. Linux 5.10 and later
-//! are supported; what a kernel can do is found out at run time.
+//! # Features
+//!
+//! | feature | adds | by default |
+//! |---|---|---|
+//! | `measure` | sections, scopes, futures, labels and regions | yes |
+//! | `uprobes` | finding a function of a program by its name | yes |
+//! | `stat` | the module `stat`: lists of events on a program, means over runs, derived figures | no |
+//! | `tokio` | a sampler as a `Stream` | no |
+//! | `tracing` | a layer that charges spans | no |
+//!
+//! Linux 5.10 and later are supported; what a kernel can do is found out at run time.
 
 pub mod child;
 pub mod count;
 mod error;
 pub mod event;
+#[cfg(feature = "measure")]
 pub mod measure;
 mod open;
 pub mod sample;
+#[cfg(feature = "stat")]
+pub mod stat;
 pub mod system;
 mod target;
 
 pub use count::{Count, Counter, Group};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Hardware, Software};
+#[cfg(feature = "measure")]
 pub use measure::measure;
 pub use perfuse_records as records;
 pub use perfuse_records::doubt;

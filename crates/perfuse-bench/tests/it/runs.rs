@@ -1,7 +1,7 @@
 //! Measuring commands whose cost is known.
 
 use crate::benchmark;
-use perfuse::event::parse_list;
+use perfuse::{doubt::Kind, event::parse_list};
 use perfuse_bench::{CommandLine, ErrorKind, MAX_RSS, Report, Verdict, WALL_TIME};
 use std::{fs, time::Duration};
 use testkit::{FreshPages, assert_near, page_size};
@@ -35,7 +35,7 @@ fn memory_below_the_launchers_is_called_an_upper_limit() {
     let mut ballast = FreshPages::new((32 << 20) / page_size());
     ballast.touch();
     let report = benchmark(&["true"]).runs(2).run().unwrap();
-    assert!(report.results()[0].metric(MAX_RSS).unwrap().notes()[0].contains("upper limit"), "{report}");
+    assert!(report.results()[0].metric(MAX_RSS).unwrap().doubts()[0].kind == Kind::UPPER_LIMIT, "{report}");
 }
 
 #[testkit::test]
@@ -93,7 +93,10 @@ fn an_event_that_cannot_be_counted_is_left_out_aloud() {
     let with = |events| benchmark(&["true"]).events(parse_list(events).unwrap()).runs(2).run();
     let report = with("{cycles,faults}").unwrap();
     assert!(report.results()[0].metric("cycles").is_none() && medians(&report, "faults")[0] > 10.0, "{report}");
-    assert!(report.notes().iter().any(|note| note.starts_with("cycles is left out")), "{report}");
+    assert!(
+        report.doubts().iter().any(|doubt| doubt.kind == Kind::UNAVAILABLE && doubt.event.as_deref() == Some("cycles")),
+        "{report}"
+    );
     assert_eq!(with("cycles").unwrap_err().kind(), ErrorKind::System);
     assert_eq!(with("cs,cs").unwrap_err().kind(), ErrorKind::Usage);
 }
@@ -104,5 +107,5 @@ fn an_ordinary_user_gets_true_switches_and_is_told_of_kernel_mode() {
     let report = benchmark(&["sleep 0.01"]).events(parse_list("cs,faults").unwrap()).runs(4).run().unwrap();
     let metric = |name| report.results()[0].metric(name).unwrap();
     assert!(metric("cs").min() >= 1.0, "{report}");
-    assert_eq!(metric("faults").notes().is_empty(), perfuse::system::paranoid() < Some(2), "{report}");
+    assert_eq!(metric("faults").doubts().is_empty(), perfuse::system::paranoid() < Some(2), "{report}");
 }

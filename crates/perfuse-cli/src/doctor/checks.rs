@@ -1,12 +1,12 @@
 //! What works, found by trying it. Events on anything but this process are opened and never enabled.
 
-use crate::stat::cause;
 use perfuse::count::LocalGroup;
+use perfuse::doubt::{Doubt, Kind};
 use perfuse::event::{Breakpoint, Probe, Tracepoint};
+use perfuse::records::text;
 use perfuse::system::{self, Capability};
 use perfuse::{Counter, Error, Event, Hardware, Sampler, Software, Target};
-use std::io::{BufRead, BufReader};
-use std::{fs::File, path::Path};
+use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +22,13 @@ pub(super) struct Check {
     pub(super) status: Verdict,
     /// What it gives, or else the cause and the cure.
     pub(super) detail: String,
+}
+
+impl Check {
+    pub(super) fn doubt(&self) -> Option<Doubt> {
+        let detail = format!("{}: {}", self.name, self.detail);
+        (self.status != Verdict::Works).then(|| Doubt::new(Kind::RESTRICTED).detail(detail))
+    }
 }
 
 type Finding = Result<(Verdict, String), Error>;
@@ -52,7 +59,7 @@ pub(super) fn all() -> Vec<Check> {
         ("vendor events", vendor_events()),
     ];
     let check = |(name, finding): (_, Finding)| {
-        let (status, detail) = finding.unwrap_or_else(|error| (Verdict::Fails, cause(&error)));
+        let (status, detail) = finding.unwrap_or_else(|error| (Verdict::Fails, error.reason().into()));
         Check { name, status, detail }
     };
     checks.map(check).into()
@@ -63,11 +70,14 @@ static WATCHED: u32 = 0;
 fn hardware() -> Finding {
     let counter = Counter::open(Hardware::Cycles)?;
     let (_, count) = counter.measure(|| (0..10_000).map(std::hint::black_box).max())?;
-    if count.value() > Some(0) {
-        return works("cycles, instructions and more");
+    if count.value().is_none() {
+        let why = "cycles opens but never gets onto the PMU; stop other tools that use it";
+        return Ok((Verdict::Fails, why.into()));
     }
-    let why = "cycles opens but counts nothing; stop other tools that use the PMU, or check the hypervisor's settings";
-    Ok((Verdict::Fails, why.into()))
+    match Sampler::builder(Hardware::Cycles).period(1_000_000).enabled(false).open() {
+        Ok(_) => works("cycles, instructions and more"),
+        Err(error) => Ok((Verdict::Limited, format!("counted, but not sampled: {}", error.reason()))),
+    }
 }
 
 fn user_space_reads() -> Finding {
@@ -95,7 +105,7 @@ fn sampling() -> Finding {
     let unlimited = system::has_capability(Capability::IpcLock) || system::paranoid() < Some(0);
     let room = system::locked_memory_limit().filter(|_| !unlimited);
     let room = room.map(|limit| system::ring_allowance().unwrap_or(0) + limit / cpus.max(1));
-    let rings = room.map_or("rings of any size".into(), |bytes| format!("rings of {} KiB for each CPU", bytes / 1024));
+    let rings = room.map_or("rings of any size".into(), |bytes| format!("rings of {} for each CPU", text::size(bytes)));
     let detail = format!("up to {rate} Hz, with {rings}");
     Ok(if rate < USUAL_RATE {
         (Verdict::Limited, format!("{detail}; raise the sysctl kernel.perf_event_max_sample_rate"))
@@ -131,18 +141,12 @@ fn kprobes() -> Finding {
 }
 
 fn kernel_symbols() -> Finding {
-    let why = match File::open("/proc/kallsyms") {
+    let why = match system::kernel_symbols() {
         Err(error) => format!("cannot read /proc/kallsyms ({error}); use a kernel built with CONFIG_KALLSYMS"),
-        Ok(file) => {
-            // The first lines can be per-CPU variables at address 0.
-            let mut lines = BufReader::new(file).lines().map_while(Result::ok).take(5000);
-            if lines.any(|line| !line.trim_start_matches('0').starts_with(' ')) {
-                return works("kernel frames get their names");
-            }
-            "their addresses are hidden; run as root, or set the sysctls kernel.kptr_restrict=0 and \
-             kernel.perf_event_paranoid=1"
-                .into()
-        }
+        Ok(_) if system::kernel_text().is_some() => return works("kernel frames get their names"),
+        Ok(_) => "their addresses are hidden; run as root, or set the sysctls kernel.kptr_restrict=0 and \
+                  kernel.perf_event_paranoid=1"
+            .into(),
     };
     Ok((Verdict::Fails, why))
 }

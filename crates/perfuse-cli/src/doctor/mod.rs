@@ -4,6 +4,7 @@ mod checks;
 
 use crate::{failure::Outcome, output::Output};
 use checks::{Check, Verdict};
+use perfuse::doubt::{self, Doubt};
 use perfuse::{records::Printable, system};
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
@@ -32,12 +33,17 @@ struct Findings {
     perf_event_paranoid: Option<i32>,
     capabilities: Vec<String>,
     checks: Vec<Check>,
+    /// One for each check that does not work in full.
+    notes: Vec<String>,
+    doubts: Vec<Doubt>,
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
     use system::Capability::*;
     let mut out = Output::or_stdout(args.output.as_deref())?;
     let held = [Perfmon, SysAdmin, SysPtrace, IpcLock, Syslog].into_iter().filter(|&one| system::has_capability(one));
+    let checks = checks::all();
+    let doubts: Vec<Doubt> = checks.iter().filter_map(Check::doubt).collect();
     let findings = Findings {
         kernel: system::kernel_release(),
         arch: std::env::consts::ARCH,
@@ -45,7 +51,9 @@ pub(crate) fn run(args: Args) -> Outcome {
         virtual_machine: system::is_virtual_machine(),
         perf_event_paranoid: system::paranoid(),
         capabilities: held.map(|capability| capability.to_string()).collect(),
-        checks: checks::all(),
+        checks,
+        notes: doubt::notes(&doubts),
+        doubts,
     };
     match args.format {
         Format::Text => write_text(&mut out, &findings)?,

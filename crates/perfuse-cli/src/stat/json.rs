@@ -1,7 +1,8 @@
 //! The results for programs.
 
-use super::metrics::{self, Metric};
-use super::results::{Row, Subject, Summary, Table};
+use super::results::{Results, worded};
+use perfuse::doubt::{self, Doubt};
+use perfuse::stat::{Metric, Row, Subject, Table};
 use serde::Serialize;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -17,7 +18,8 @@ struct Document<'a> {
     counters: Vec<Counter>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     intervals: Vec<Interval>,
-    notes: &'a [String],
+    notes: Vec<String>,
+    doubts: Vec<Doubt>,
 }
 
 #[derive(Serialize)]
@@ -42,8 +44,16 @@ struct Counter {
     enabled_ns: u64,
     running_ns: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    metric: Option<Metric>,
+    metric: Option<Derived>,
     notes: Vec<String>,
+    doubts: Vec<Doubt>,
+}
+
+#[derive(Serialize)]
+struct Derived {
+    name: &'static str,
+    value: f64,
+    unit: &'static str,
 }
 
 #[derive(Serialize)]
@@ -61,39 +71,50 @@ impl Interval {
 }
 
 fn counters(table: &Table) -> Vec<Counter> {
-    let counter = |row: &Row| Counter {
-        event: row.event.name().into(),
-        subject: match &row.subject {
-            Subject::All => None,
-            Subject::Thread(tid, name) => Some(Whose::Thread { tid: *tid, comm: name.clone() }),
-            Subject::Cpu(cpu) => Some(Whose::Cpu { cpu: *cpu }),
-            Subject::Cgroup(path) => Some(Whose::Cgroup { cgroup: path.to_string_lossy().into() }),
-        },
-        status: row.count.status().as_str(),
-        value: row.value(),
-        stddev: row.spread.standard_deviation(),
-        scale: row.event.scale(),
-        unit: if row.is_clock() { Some("ns") } else { row.event.unit() }.map(String::from),
-        enabled_ns: row.times().0,
-        running_ns: row.times().1,
-        metric: metrics::of(row, table),
-        notes: row.notes(),
-    };
-    table.rows.iter().map(counter).collect()
+    table.rows().iter().map(|row| counter(row, table)).collect()
 }
 
-pub(super) fn document(out: &mut dyn Write, summary: &Summary, intervals: Vec<Interval>) -> io::Result<()> {
-    let cpu_time = |index: usize| summary.cpu_times.map(|times| times[index].mean as u64);
+fn counter(row: &Row, table: &Table) -> Counter {
+    let mut doubts = worded(row.doubts().to_vec());
+    // The counter names its event already.
+    doubts.iter_mut().for_each(|doubt| doubt.event = None);
+    Counter {
+        event: row.event().name().into(),
+        subject: match row.subject() {
+            Subject::Thread { tid, name } => Some(Whose::Thread { tid: *tid, comm: name.clone() }),
+            Subject::Cpu(cpu) => Some(Whose::Cpu { cpu: *cpu }),
+            Subject::Cgroup(path) => Some(Whose::Cgroup { cgroup: path.to_string_lossy().into() }),
+            _ => None,
+        },
+        status: row.count().status().as_str(),
+        value: row.value(),
+        stddev: row.spread().standard_deviation(),
+        scale: row.event().scale(),
+        unit: row.unit().map(String::from),
+        enabled_ns: row.time_enabled().as_nanos() as u64,
+        running_ns: row.time_running().as_nanos() as u64,
+        metric: Metric::of(row, table).map(|Metric { name, value, unit, .. }| Derived { name, value, unit }),
+        notes: doubt::notes(&doubts),
+        doubts,
+    }
+}
+
+pub(super) fn document(out: &mut dyn Write, results: &Results, intervals: Vec<Interval>) -> io::Result<()> {
+    let summary = &results.summary;
+    let mut doubts = results.doubts();
+    // Those of single events are with their counters.
+    doubts.retain(|doubt| doubt.event.is_none());
     let document = Document {
-        command: &summary.command,
-        exit_code: summary.exit_code,
-        elapsed_ns: summary.elapsed.mean as u64,
-        user_ns: cpu_time(0),
-        system_ns: cpu_time(1),
+        command: &results.command,
+        exit_code: results.exit_code,
+        elapsed_ns: summary.elapsed().mean() as u64,
+        user_ns: summary.user_time().map(|time| time.mean() as u64),
+        system_ns: summary.system_time().map(|time| time.mean() as u64),
         runs: summary.runs(),
-        counters: counters(&summary.table),
+        counters: counters(summary.table()),
         intervals,
-        notes: &summary.notes,
+        notes: doubt::notes(&doubts),
+        doubts,
     };
     serde_json::to_writer(&mut *out, &document)?;
     writeln!(out)

@@ -1,23 +1,22 @@
 //! `perfuse stat`.
 
-mod counters;
 mod csv;
 mod json;
-mod metrics;
 mod results;
 mod text;
 
 use crate::events::EventArgs;
 use crate::failure::{Failure, Outcome};
 use crate::launch::{self, Ending, Session};
-use crate::output::Output;
-use crate::target::TargetArgs;
+use crate::output::{self, Output};
+use crate::target::{Selection, TargetArgs};
 use crate::units;
-use counters::Counters;
-pub(crate) use counters::cause;
-use perfuse::Target;
+use perfuse::event::{self, EventGroup};
 use perfuse::measure::RegionListener;
-use results::{Summary, Table};
+use perfuse::stat::{Counters, Options, Start, Table};
+use perfuse::sys::{PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE};
+use perfuse::{ErrorKind, Event, Hardware, Software, Target, system};
+use results::Results;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
@@ -101,50 +100,127 @@ fn count(args: &Args) -> Outcome {
     if args.no_aggr && selection.targets != [Target::AllCpus] {
         return Err(Failure::usage("-A is for whole CPUs; choose them with -a or -C"));
     }
-    let events = counters::events(args, &selection)?;
+    let options = args.options(&selection)?;
+    output::keep_apart(args.output.as_deref().as_slice(), launch::program_file(&args.command).as_slice())?;
     let mut printer = Printer::new(args, Output::or_stderr(args.output.as_deref())?);
-
-    let mut listener = args.regions.then(RegionListener::new).transpose()?;
-    let variable = listener.as_ref().map(RegionListener::variable);
-    let command = || {
-        let mut command = launch::command(&args.command)?;
-        command.envs(variable.clone());
-        Some(command)
-    };
+    let mut results = Results::new(args.words(), args.title(&selection));
     let mut session = Session::start(None, &selection)?;
-    let inheritable = !selection.targets.is_empty() || counters::can_be_handed_down(args, &events);
-    let mut summary = Summary::new(args, &selection);
     // Closing tracepoints is slow, so the last run's stay open until the results are out.
-    let _counters = loop {
-        match command() {
-            Some(command) if inheritable => session.prepare_unborn(command),
-            command => session.prepare(command)?,
-        }
-        let mut counters = Counters::open(args, &events, &session.targets(), selection.cpus.as_deref())?;
-        let (table, ending) = run_once(args, &mut counters, &mut session, listener.as_mut(), &mut printer)?;
-        summary.add(table, &ending);
-        if ending.interrupted || summary.runs() == args.repeat.unwrap_or(1) as usize {
-            break counters;
-        }
-    };
+    let _counters = session.guard(|session| run_all(args, &options, session, &mut printer, &mut results))?;
     // If the reader has gone away, the program's status is still worth passing on.
-    match printer.finish(&summary) {
+    match printer.finish(&results) {
         Ok(out) => out.finish()?,
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
         Err(error) => return Err(Failure::from(error).context("cannot write the results")),
     }
-    Ok(summary.exit_code.into())
+    Ok(results.exit_code.into())
+}
+
+impl Args {
+    fn options(&self, selection: &Selection) -> Result<Options, Failure> {
+        let mut groups = self.events.groups_or_stand_ins()?;
+        if groups.is_empty() {
+            use {Hardware::*, Software::*};
+            let clock = if selection.targets == [Target::AllCpus] { CpuClock } else { TaskClock };
+            groups.extend([clock, ContextSwitches, CpuMigrations, PageFaults].map(Event::from).map(EventGroup::from));
+            groups.extend([Cycles, Instructions, Branches, BranchMisses].map(Event::from).map(EventGroup::from));
+        }
+        if self.detailed {
+            groups.extend(event::parse_list("L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses")?);
+        }
+        let start = if self.regions {
+            Start::InRegions
+        } else if selection.targets.is_empty() {
+            Start::AtExec
+        } else {
+            Start::Now
+        };
+        let mut options = Options::new(groups, start);
+        options.cpus = selection.cpus.clone();
+        options.inherit = !self.no_inherit;
+        options.split = self.per_thread || self.no_aggr;
+        Ok(options)
+    }
+
+    fn words(&self) -> Vec<String> {
+        self.command.iter().map(|word| word.to_string_lossy().into()).collect()
+    }
+
+    /// What is measured, in words.
+    fn title(&self, selection: &Selection) -> String {
+        let targets: Vec<String> = selection.targets.iter().map(Target::to_string).collect();
+        let title = match selection.cpus.as_deref().map(system::format_cpu_list) {
+            _ if targets.is_empty() => format!("'{}'", self.words().join(" ")),
+            Some(cpus) if selection.targets == [Target::AllCpus] => format!("CPU {cpus}"),
+            Some(cpus) => format!("{} on CPU {cpus}", targets.join(", ")),
+            None => targets.join(", "),
+        };
+        if self.regions { title + ", inside regions" } else { title }
+    }
+}
+
+/// Whether the events must be opened on the program's own process. Otherwise it inherits them from us, with ours staying
+/// disabled. Regions would enable ours too, and a probe or breakpoint is tied to the address space that it was opened on.
+fn needs_held_program(options: &Options) -> bool {
+    let is_plain = |event: &Event| {
+        let type_ = event.encodings()[0].attr().type_;
+        matches!(type_, PERF_TYPE_HARDWARE | PERF_TYPE_SOFTWARE | PERF_TYPE_HW_CACHE | PERF_TYPE_RAW)
+    };
+    match options.start {
+        Start::Now => false,
+        Start::AtExec => !options.inherit || !options.groups.iter().flat_map(EventGroup::events).all(is_plain),
+        _ => true,
+    }
+}
+
+fn run_all(
+    args: &Args,
+    options: &Options,
+    session: &mut Session,
+    printer: &mut Printer,
+    results: &mut Results,
+) -> Result<Counters, Failure> {
+    let mut listener = args.regions.then(RegionListener::new).transpose()?;
+    let variable = listener.as_ref().map(RegionListener::variable);
+    let prepare = |session: &mut Session| {
+        let Some(mut command) = launch::command(&args.command) else { return Ok(()) };
+        command.envs(variable.clone());
+        if needs_held_program(options) {
+            return session.prepare(Some(command));
+        }
+        session.prepare_unborn(command);
+        Ok(())
+    };
+    prepare(session)?;
+    let mut counters = Counters::open(options.clone(), &session.targets())?;
+    loop {
+        counters.check().map_err(|error| match error.kind() {
+            ErrorKind::InvalidFilter => Failure::usage(error),
+            _ => Failure::new(error),
+        })?;
+        let (mut table, ending) = run_once(args, &mut counters, session, listener.as_mut(), printer)?;
+        if let Some(usage) = results::usage(&ending).filter(|_| options.start == Start::AtExec && options.inherit) {
+            table.check_against(usage);
+        }
+        results.add(table, &ending);
+        if ending.interrupted || results.attempts == args.repeat.unwrap_or(1) {
+            return Ok(counters);
+        }
+        prepare(session)?;
+        counters.reopen(&session.targets())?;
+    }
 }
 
 fn run_once(
     args: &Args,
-    counters: &mut Counters<'_>,
+    counters: &mut Counters,
     session: &mut Session,
     mut listener: Option<&mut RegionListener>,
     printer: &mut Printer,
 ) -> Result<(Table, Ending), Failure> {
     session.release()?;
-    let (mut total, mut taken_at) = (Table::default(), Duration::ZERO);
+    let mut total = Table::default();
+    let mut taken_at = Duration::ZERO;
     loop {
         // Intervals keep to their grid, however long the reading and printing take.
         let due = args.interval.map(|step| step.mul_f64(taken_at.div_duration_f64(step).floor() + 1.0));
@@ -167,7 +243,6 @@ fn run_once(
             total.extend(table);
         }
         if let Some(ending) = ending {
-            counters.add_notes(&mut total, &ending);
             return Ok((total, ending));
         }
     }
@@ -208,16 +283,16 @@ impl Printer {
         self.out.flush()
     }
 
-    fn finish(mut self, summary: &Summary) -> io::Result<Output> {
+    fn finish(mut self, results: &Results) -> io::Result<Output> {
         match self.style {
-            Style::Text => text::summary(&mut self.out, summary)?,
+            Style::Text => text::summary(&mut self.out, results)?,
             Style::Csv(separator) => {
                 if !self.has_intervals {
-                    csv::rows(&mut self.out, &separator, None, &summary.table)?;
+                    csv::rows(&mut self.out, &separator, None, results.summary.table())?;
                 }
-                csv::notes(&mut self.out, summary)?;
+                csv::notes(&mut self.out, results)?;
             }
-            Style::Json(intervals) => json::document(&mut self.out, summary, intervals)?,
+            Style::Json(intervals) => json::document(&mut self.out, results, intervals)?,
         }
         self.out.flush().map(|()| self.out)
     }

@@ -7,7 +7,7 @@
 //! has inherited nothing, and one in between is cured by closing its ancestor's events and starting over with that.
 
 use super::plan::Flags;
-use super::tap::{Rings, Tap};
+use super::tap::{Rings, Step, Tap, Topic};
 use crate::{Error, ErrorKind, Result, system};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -59,24 +59,31 @@ fn unless_ended(tid: u32, error: Error) -> Result<()> {
     if error.kind() != ErrorKind::NoSuchProcess && system::is_alive(tid) { Err(error) } else { Ok(()) }
 }
 
+/// A thread that may be inside a `clone`. The kernel's figure for its CPU time lags, so it counts only from its next change.
+struct Busy {
+    tid: u32,
+    stale_time: u64,
+    fresh_time: Option<u64>,
+}
+
 /// Waits until these threads are out of any `clone` that they were in, whose child is not listed yet and has inherited
 /// nothing. A thread is out if it has slept since, or has computed for longer than the call takes.
 fn outwait_forks(threads: &[u32]) -> bool {
     const LONGER_THAN_A_CLONE_NS: u64 = 500_000;
     let (caller, start) = (system::thread_id(), Instant::now());
     let busy = |tid: u32| tid != caller && matches!(system::thread_state(tid), Some(b'R' | b'D'));
-    // The kernel's figure lags, so it counts only from its next change.
-    let mut watched: Vec<_> =
-        threads.iter().filter(|&&tid| busy(tid)).map(|&tid| (tid, system::run_time(tid), None)).collect();
+    let watch = |&tid: &u32| Busy { tid, stale_time: system::run_time(tid), fresh_time: None };
+    let mut watched: Vec<Busy> = threads.iter().filter(|&&tid| busy(tid)).map(watch).collect();
     while !watched.is_empty() {
         if start.elapsed() > PATIENCE / 5 {
             // Those that have not run at all in this time are waiting for a disk, not making a thread.
-            return watched.iter().all(|&(tid, ..)| system::thread_state(tid) != Some(b'R'));
+            return watched.iter().all(|thread| system::thread_state(thread.tid) != Some(b'R'));
         }
         sleep(PAUSE);
-        watched.retain_mut(|(tid, stale, fresh)| {
-            let now = system::run_time(*tid);
-            busy(*tid) && (now == *stale || now < *fresh.get_or_insert(now) + LONGER_THAN_A_CLONE_NS)
+        watched.retain_mut(|thread| {
+            let now = system::run_time(thread.tid);
+            busy(thread.tid)
+                && (now == thread.stale_time || now < *thread.fresh_time.get_or_insert(now) + LONGER_THAN_A_CLONE_NS)
         });
     }
     true
@@ -99,7 +106,7 @@ struct Careful<S> {
 impl<S> Careful<S> {
     /// Gives `None` if certainty was not to be had.
     fn attach(pid: u32, open: &mut Open<'_, S>) -> Result<Option<Vec<S>>> {
-        let mut this = Self { rings: Rings::open(None, None)?, roots: Vec::new(), heard: Vec::new() };
+        let mut this = Self { rings: Rings::open(Topic::Switches, None, None)?, roots: Vec::new(), heard: Vec::new() };
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline && this.rings.overflows == 0 {
             let (mut opened, mut settled) = (Vec::new(), true);
@@ -148,9 +155,12 @@ impl<S> Careful<S> {
     }
 
     fn listen(&mut self) -> Result<()> {
-        self.rings.drain(&mut |switch| {
-            if let Err(place) = self.heard.binary_search(&(switch.tid, switch.id)) {
-                self.heard.insert(place, (switch.tid, switch.id));
+        self.rings.drain(&mut |notice| {
+            // The record of a birth comes through the parent's taps.
+            if !matches!(notice.step, Step::Born { .. })
+                && let Err(place) = self.heard.binary_search(&(notice.tid, notice.id))
+            {
+                self.heard.insert(place, (notice.tid, notice.id));
             }
         })
     }

@@ -11,7 +11,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 /// filters belong to each [`Event`]; if one event of a group is pinned or exclusive, the group is.
 #[derive(Debug)]
 #[must_use = "a builder does nothing until it is opened"]
-pub struct Builder<T>(pub(super) Options, PhantomData<fn() -> T>);
+pub struct Builder<T> {
+    options: Options,
+    opens: PhantomData<fn() -> T>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Options {
@@ -25,6 +28,7 @@ pub(super) struct Options {
     pub(super) enable_on_exec: Option<bool>,
     pub(super) strict: bool,
     pub(super) skip_unavailable: bool,
+    pub(super) watch_execs: Option<bool>,
     /// It is for a [`LocalGroup`].
     pub(super) local: bool,
 }
@@ -33,50 +37,67 @@ impl<T> Builder<T> {
     pub(super) fn new(events: Vec<Event>) -> Self {
         static NEXT_ID: AtomicU32 = AtomicU32::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self(Options { id, events, targets: vec![Target::ThisThread], ..Options::default() }, PhantomData)
+        Self {
+            options: Options { id, events, targets: vec![Target::ThisThread], ..Options::default() },
+            opens: PhantomData,
+        }
     }
 
     /// Whose events to count.
     pub fn target(mut self, target: impl Into<Target>) -> Self {
-        self.0.targets.clear();
+        self.options.targets.clear();
         self.also(target)
+    }
+
+    #[cfg(feature = "stat")]
+    pub(crate) fn targets(mut self, targets: &[Target]) -> Self {
+        self.options.targets = targets.into();
+        self
     }
 
     /// Adds another target to the sum. What two targets share is counted twice.
     pub fn also(mut self, target: impl Into<Target>) -> Self {
-        self.0.targets.push(target.into());
+        self.options.targets.push(target.into());
         self
     }
 
     /// Counts only what the targets do on these CPUs.
     pub fn cpus(mut self, cpus: &[u32]) -> Self {
-        self.0.cpus = Some(cpus.into());
+        self.options.cpus = Some(cpus.into());
         self
     }
 
     /// Counts from the moment at which `open` returns.
     pub fn enabled(mut self, enabled: bool) -> Self {
-        self.0.enabled = enabled;
+        self.options.enabled = enabled;
         self
     }
 
     /// Whether to count the threads and processes that the targets start from now on. That is the default for
     /// processes, and not for threads.
     pub fn inherit(mut self, inherit: bool) -> Self {
-        self.0.inherit = Some(inherit);
+        self.options.inherit = Some(inherit);
         self
     }
 
     /// Whether the target's next `exec` enables the events. That is the default only for [`Target::Child`].
     pub fn enable_on_exec(mut self, enable: bool) -> Self {
-        self.0.enable_on_exec = Some(enable);
+        self.options.enable_on_exec = Some(enable);
+        self
+    }
+
+    /// Whether to watch for [`Doubt::PrivilegedExec`](super::Doubt::PrivilegedExec) and
+    /// [`Doubt::ChildrenRunning`](super::Doubt::ChildrenRunning). That is the default for the threads of other processes.
+    /// It takes a thread, a small ring for each CPU, and a descriptor for each CPU and each thread of the targets.
+    pub fn watch_execs(mut self, watch: bool) -> Self {
+        self.options.watch_execs = Some(watch);
         self
     }
 
     /// Fails if kernel mode is forbidden. By default user mode is then counted, with
     /// [`Doubt::KernelModeLeftOut`](super::Doubt::KernelModeLeftOut).
     pub fn strict(mut self, strict: bool) -> Self {
-        self.0.strict = strict;
+        self.options.strict = strict;
         self
     }
 }
@@ -84,37 +105,37 @@ impl<T> Builder<T> {
 impl Builder<Counter> {
     /// Opens the counter.
     pub fn open(&self) -> Result<Counter> {
-        Group::from_options(&self.0).map(Counter::new)
+        Group::from_options(&self.options).map(Counter::new)
     }
 }
 
 impl Builder<Group> {
     /// Adds an event, and returns the handle by which its count is found.
     pub fn add(&mut self, event: impl Into<Event>) -> Member {
-        self.0.events.push(event.into());
-        Member { builder: self.0.id, index: self.0.events.len() - 1 }
+        self.options.events.push(event.into());
+        Member { builder: self.options.id, index: self.options.events.len() - 1 }
     }
 
     /// Goes on without the events that cannot be opened, as long as one can. Their counts are
     /// [`Unavailable`](super::Status::Unavailable), and [`Group::error`] says why.
     pub fn skip_unavailable(mut self, skip: bool) -> Self {
-        self.0.skip_unavailable = skip;
+        self.options.skip_unavailable = skip;
         self
     }
 
     /// Opens the group.
     pub fn open(&self) -> Result<Group> {
-        Group::from_options(&self.0)
+        Group::from_options(&self.options)
     }
 
     /// Opens the group for user-space reads. The target must be the calling thread alone.
     pub fn open_local(&self) -> Result<LocalGroup> {
-        LocalGroup::from_options(self.0.clone())
+        LocalGroup::from_options(self.options.clone())
     }
 }
 
 impl<T> Clone for Builder<T> {
     fn clone(&self) -> Self {
-        Self(self.0.clone(), PhantomData)
+        Self { options: self.options.clone(), opens: PhantomData }
     }
 }

@@ -1,11 +1,11 @@
 //! One event.
 
-use super::{Builder, Count, Group, Member};
+use super::{Builder, Count, Doubt, Group, Member};
 use crate::event::{Breakpoint, Event};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, doubt, lock};
 use perfuse_sys::{PERF_TYPE_BREAKPOINT, PERF_TYPE_TRACEPOINT};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Mutex, PoisonError, atomic::Ordering::Relaxed};
+use std::sync::{Mutex, atomic::Ordering::Relaxed};
 
 /// Counts one event.
 ///
@@ -65,7 +65,7 @@ impl Counter {
     }
 
     fn read_many(&self) -> Result<Count> {
-        self.read_with(&mut self.words.lock().unwrap_or_else(PoisonError::into_inner))
+        self.read_with(&mut lock(&self.words))
     }
 
     #[inline(always)]
@@ -83,9 +83,9 @@ impl Counter {
         self.group.measure(work).map(|(result, counts)| (result, counts[0]))
     }
 
-    /// Why kernel mode is left out and how to have it, if it is.
-    pub fn note(&self) -> Option<&str> {
-        self.group.note(self.member())
+    /// See [`Group::explain`].
+    pub fn explain(&self, doubt: Doubt) -> doubt::Doubt {
+        self.group.explain(self.member(), doubt)
     }
 
     /// Its descriptors, one for each thread, CPU and PMU, for calls that this crate does not make.
@@ -113,7 +113,9 @@ impl Counter {
                 let message = "cannot change the event: only a breakpoint can change while it is open; open a new one";
                 return Err(Error::new(ErrorKind::UnsupportedOption, message));
             }
-            (attr.bp_type, attr.config1, attr.config2) = (new.bp_type, new.bp_addr(), new.bp_len());
+            attr.bp_type = new.bp_type;
+            attr.config1 = new.bp_addr();
+            attr.config2 = new.bp_len();
             attr.set_disabled(!self.group.enabled.load(Relaxed));
             // All else must be as the kernel has it now, and an `exec` clears this flag.
             let descriptor = &bundle.descriptors[position];

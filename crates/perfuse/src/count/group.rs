@@ -4,11 +4,11 @@ use super::builder::{Builder, Options};
 use super::counts::{Counts, Member, Roster};
 use super::plan::{Plan, Refusal, Source};
 use super::site::{Opener, Site, inherits};
-use super::{Doubt, switches::Tracker};
-use crate::{Error, ErrorKind, Result, Target, event::Event};
+use super::{Doubt, reader::Reader, switches::Switches, watch::Watch};
+use crate::{Error, ErrorKind, Result, Target, doubt, event::Event, lock, open, system};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 /// Events that are on the PMU at the same times, so that their ratios mean something, and are read in one call.
@@ -31,7 +31,10 @@ use std::time::{Duration, Instant};
 pub struct Group {
     // The descriptors close before the plan's events go, which may own the tracepoints that they are on.
     pub(super) sites: Vec<Site>,
-    pub(super) tracker: Option<Tracker>,
+    pub(super) switches: Option<Reader<Switches>>,
+    pub(super) watch: Option<Watch>,
+    /// What the watch said at the last reading.
+    pub(super) watch_doubts: AtomicU32,
     pub(super) plan: Plan,
     pub(super) roster: Arc<Roster>,
     /// The reading at the last reset. The kernel's own reset leaves the times, and the counts of ended children.
@@ -95,38 +98,44 @@ impl Group {
             }
             plan.arrange()?;
             let mut opener =
-                Opener { options: &options, plan: &mut plan, sites: Vec::new(), tracker: None, threads_missed: false };
+                Opener { options: &options, plan: &mut plan, sites: Vec::new(), switches: None, threads_missed: false };
             let opened = options.targets.iter().try_for_each(|target| opener.open(target));
             match opened.and_then(|()| opener.check_coverage()) {
                 Ok(()) => {
-                    let Opener { sites, tracker, threads_missed, .. } = opener;
+                    let Opener { sites, switches, threads_missed, .. } = opener;
                     for member in plan.members.iter_mut().filter(|_| threads_missed) {
                         member.doubts |= Doubt::ThreadsMissed.bit();
                     }
-                    return Self::assemble(options, plan, sites, tracker);
+                    return Self::assemble(options, plan, sites, switches);
                 }
-                Err(Refusal(Some(member), error)) if !concerns_all(error.kind()) => {
+                Err(Refusal { member: Some(member), error }) if !concerns_all(error.kind()) => {
                     drop(opener);
                     plan.members[member].source = Source::Unavailable(error);
                 }
-                Err(Refusal(_, error)) => return Err(error),
+                Err(Refusal { error, .. }) => return Err(error),
             }
         }
     }
 
-    fn assemble(options: Options, plan: Plan, mut sites: Vec<Site>, tracker: Option<Tracker>) -> Result<Self> {
+    fn assemble(
+        options: Options,
+        plan: Plan,
+        mut sites: Vec<Site>,
+        switches: Option<Reader<Switches>>,
+    ) -> Result<Self> {
         let (mut words, mut bundles) = (0, 0);
         for bundle in sites.iter_mut().flat_map(|site| &mut site.bundles) {
             bundle.offset = words;
             words += bundle.len();
             bundles += 1;
         }
-        // The tracker adds a word, for its losses.
-        words += usize::from(tracker.is_some());
+        // Switch records add a word, for their losses.
+        words += usize::from(switches.is_some());
+        let watch = watch(&options);
         let on_cpus = sites.iter().any(|site| !site.is_thread());
         let ordinary = plan.members.iter().all(|member| member.source == Source::Kernel && !member.confined);
         let mut group = Self {
-            plain: bundles == 1 && ordinary && sites[0].is_thread(),
+            plain: bundles == 1 && ordinary && sites[0].is_thread() && watch.is_none(),
             baseline: vec![0; words],
             spare: vec![0; words],
             roster: Arc::new(Roster { builder: options.id, events: options.events }),
@@ -134,7 +143,9 @@ impl Group {
             enabled: AtomicBool::new(false),
             stopwatch: on_cpus.then(Mutex::default),
             sites,
-            tracker,
+            switches,
+            watch,
+            watch_doubts: AtomicU32::new(0),
             plan,
         };
         if options.enabled {
@@ -145,14 +156,16 @@ impl Group {
     }
 
     pub(super) fn stopwatch(&self) -> Option<MutexGuard<'_, Stopwatch>> {
-        Some(self.stopwatch.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        self.stopwatch.as_ref().map(lock)
     }
 
     /// Starts or resumes counting. A pinned group that lost its place tries for it again.
     pub fn enable(&self) -> Result<()> {
         self.ever_enabled.store(true, Relaxed);
-        if !self.enabled.swap(true, Relaxed) {
-            self.tracker.iter().try_for_each(Tracker::forget_cpus)?;
+        if !self.enabled.swap(true, Relaxed)
+            && let Some(switches) = &self.switches
+        {
+            switches.current()?.tally.forget_cpus();
         }
         self.sites.iter().try_for_each(Site::enable)?;
         if let Some(mut stopwatch) = self.stopwatch() {
@@ -236,9 +249,32 @@ impl Group {
         self.plan.members[self.roster.index(member)].error()
     }
 
-    /// Why kernel mode is left out of an event and how to have it, if it is.
+    /// A doubt of an event's count, with all that the group knows of its cause and cure.
+    pub fn explain(&self, member: Member, doubt: Doubt) -> doubt::Doubt {
+        let plain = doubt::Doubt::from(doubt).event(self.roster.events[self.roster.index(member)].name());
+        match (doubt, self.error(member), &self.watch) {
+            (Doubt::Unavailable, Some(error), _) => plain.detail(error.reason()),
+            (Doubt::KernelModeLeftOut, ..) => plain.detail(open::kernel_mode_cure()),
+            (Doubt::PrivilegedExec | Doubt::ChildrenRunning | Doubt::ExecsUnwatched, _, Some(watch)) => {
+                plain.detail(watch.detail(doubt))
+            }
+            _ => plain,
+        }
+    }
+
+    #[doc(hidden)]
     pub fn note(&self, member: Member) -> Option<&str> {
-        self.plan.members[self.roster.index(member)].note.as_deref()
+        self.doubts(member)
+            .any(|doubt| doubt.kind == doubt::Kind::KERNEL_MODE_LEFT_OUT)
+            .then_some("kernel mode is left out")
+    }
+
+    /// What opening an event has shown, with the cause and cure: that it is unavailable, or lacks kernel mode.
+    pub fn doubts(&self, member: Member) -> impl Iterator<Item = doubt::Doubt> {
+        let planned = &self.plan.members[self.roster.index(member)];
+        let unavailable = planned.error().map(|_| Doubt::Unavailable);
+        let user_only = Some(Doubt::KernelModeLeftOut).filter(|doubt| planned.doubts & doubt.bit() != 0);
+        unavailable.or(user_only).into_iter().map(move |doubt| self.explain(member, doubt))
     }
 
     /// The descriptors of an event, one for each thread, CPU and PMU, for calls that this crate does not make.
@@ -252,6 +288,20 @@ impl Group {
     pub fn ids(&self, member: Member) -> Result<Vec<u64>> {
         self.parts(self.roster.index(member)).map(|(_, bundle, position)| bundle.descriptors[position].id()).collect()
     }
+}
+
+/// A watch on those targets that call for one. It comes after the events, which have the first claim on descriptors.
+fn watch(options: &Options) -> Option<Watch> {
+    let is_wanted = |target: &&Target| match **target {
+        Target::ThisThread | Target::ThisProcess => options.watch_execs == Some(true),
+        Target::Child(_) => options.watch_execs != Some(false),
+        Target::Thread(id) | Target::Process(id) => {
+            options.watch_execs.unwrap_or_else(|| system::process_of(id) != Some(std::process::id()))
+        }
+        Target::Cpu(_) | Target::AllCpus | Target::Cgroup(_) => false,
+    };
+    let targets: Vec<Target> = options.targets.iter().filter(is_wanted).cloned().collect();
+    (!targets.is_empty()).then(|| Watch::open(&targets, targets.iter().any(|target| inherits(options, target))))
 }
 
 /// Whether a failure is the target's or the process's, so that no other event would fare better.

@@ -4,10 +4,10 @@ use super::builder::{Builder, Options};
 use super::page::{self, Page};
 use super::reading::{ENABLED, RUNNING};
 use super::site::inherits;
-use super::{Count, Counts, Group, Member, switches};
+use super::{Count, Counts, Doubt, Group, Member, reader};
 use crate::open::{Descriptor, Request, Task, ring_error};
 use crate::sample::memory::Mapping;
-use crate::{Error, ErrorKind, Result, Target, event::Event, system};
+use crate::{Error, ErrorKind, Result, Target, doubt, event::Event, system};
 use perfuse_sys::{perf_event_header, perf_event_mmap_page};
 use std::{cell::Cell, marker::PhantomData, mem::offset_of, os::fd::AsFd};
 
@@ -67,9 +67,7 @@ impl LocalGroup {
         let pages = match &group.sites[0].bundles[..] {
             [bundle] if group.plan.members.iter().all(|member| !member.confined) => {
                 let parts = &group.plan.lanes[bundle.lane].parts;
-                let in_hardware = |&(member, encoding): &(usize, usize)| {
-                    page::may_be_read_directly(&group.plan.members[member].event.encodings()[encoding])
-                };
+                let in_hardware = |&part| page::may_be_read_directly(group.plan.encoding(part));
                 let map_all = || bundle.descriptors.iter().map(Page::map).collect::<Option<_>>();
                 parts.iter().all(in_hardware).then(map_all).flatten().unwrap_or_default()
             }
@@ -139,14 +137,19 @@ impl LocalGroup {
         self.group.error(member)
     }
 
-    /// See [`Group::note`].
-    pub fn note(&self, member: Member) -> Option<&str> {
-        self.group.note(member)
+    /// See [`Group::explain`].
+    pub fn explain(&self, member: Member, doubt: Doubt) -> doubt::Doubt {
+        self.group.explain(member, doubt)
+    }
+
+    #[cfg(feature = "measure")]
+    pub(crate) fn group(&self) -> &Group {
+        &self.group
     }
 
     #[inline]
     fn check_process(&self) -> Result<()> {
-        if self.generation == system::fork_generation() { Ok(()) } else { Err(switches::forked()) }
+        if self.generation == system::fork_generation() { Ok(()) } else { Err(reader::forked()) }
     }
 
     /// The number of words in a raw reading.
@@ -169,6 +172,7 @@ impl LocalGroup {
     }
 
     /// One event's count in a difference of raw readings.
+    #[cfg(feature = "measure")]
     #[inline]
     pub(crate) fn count_of(&self, index: usize, difference: &[u64]) -> Count {
         self.group.count_of(index, difference)
@@ -201,8 +205,10 @@ impl LocalGroup {
 struct OwnSwitches {
     ring: Mapping,
     descriptor: Descriptor,
-    /// The head as it was last seen, and the bytes up to there: a 32-bit head wraps.
-    seen: Cell<(usize, u64)>,
+    /// The head as it was last seen.
+    head: Cell<usize>,
+    /// The bytes up to there, which differ once a 32-bit head has wrapped.
+    bytes: Cell<u64>,
 }
 
 impl OwnSwitches {
@@ -214,14 +220,15 @@ impl OwnSwitches {
         Ok(Self {
             ring: ring.map_err(|error| ring_error(&request.attr, None, page, error))?,
             descriptor,
-            seen: Cell::default(),
+            head: Cell::default(),
+            bytes: Cell::default(),
         })
     }
 
     fn count(&self) -> u64 {
-        let (head, (last, bytes)) = (self.ring.load_low(offset_of!(perf_event_mmap_page, data_head)), self.seen.get());
-        let bytes = bytes + head.wrapping_sub(last) as u64;
-        self.seen.set((head, bytes));
+        let head = self.ring.load_low(offset_of!(perf_event_mmap_page, data_head));
+        let bytes = self.bytes.get() + head.wrapping_sub(self.head.replace(head)) as u64;
+        self.bytes.set(bytes);
         bytes / (2 * size_of::<perf_event_header>() as u64)
     }
 }

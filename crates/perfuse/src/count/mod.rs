@@ -9,21 +9,27 @@ pub(crate) mod attach;
 mod builder;
 mod counter;
 mod counts;
+mod family;
 mod group;
 mod local;
 mod page;
 mod plan;
 mod prctl;
+mod reader;
 mod reading;
+mod silence;
 mod site;
 mod switches;
 mod tap;
 mod value;
+pub(crate) mod watch;
 
 pub use builder::Builder;
 pub use counter::Counter;
 pub use counts::{Counts, Member};
 pub use group::Group;
 pub use local::LocalGroup;
+#[doc(hidden)]
+pub use plan::is_clock;
 pub use prctl::{disable_opened_here, enable_opened_here};
 pub use value::{Count, Doubt, Status};

@@ -22,7 +22,6 @@ pub(super) struct Planned {
     pub(super) event: Event,
     pub(super) source: Source,
     pub(super) doubts: u32,
-    pub(super) note: Option<String>,
     /// It does not cover all the CPUs on which a thread may run.
     pub(super) confined: bool,
     user_only: bool,
@@ -34,16 +33,27 @@ pub(super) struct Planned {
 #[derive(Debug)]
 pub(super) struct Lane {
     pub(super) cpus: Option<Vec<u32>>,
-    /// Each member that takes part, with the index of its encoding.
-    pub(super) parts: Vec<(usize, usize)>,
+    /// In order of the members.
+    pub(super) parts: Vec<Part>,
+}
+
+/// A member's place in a lane.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Part {
+    pub(super) member: usize,
+    /// Which of the member's encodings.
+    encoding: usize,
 }
 
 /// A failure, and the member at fault if it is one member's.
-pub(super) struct Refusal(pub(super) Option<usize>, pub(super) Error);
+pub(super) struct Refusal {
+    pub(super) member: Option<usize>,
+    pub(super) error: Error,
+}
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self(None, error)
+        Self { member: None, error }
     }
 }
 
@@ -82,7 +92,9 @@ impl Plan {
         let online = if by_core_type { system::online_cpus()? } else { Vec::new() };
         for (index, member) in self.members.iter_mut().enumerate() {
             let covered = |cpu: &u32| {
-                self.lanes.iter().any(|lane| lane.covers(Some(*cpu)) && lane.parts.iter().any(|part| part.0 == index))
+                self.lanes
+                    .iter()
+                    .any(|lane| lane.covers(Some(*cpu)) && lane.parts.iter().any(|part| part.member == index))
             };
             member.confined = self.cpus.is_some() || !online.iter().all(covered);
         }
@@ -93,11 +105,15 @@ impl Plan {
         self.members.iter().any(Planned::is_derived)
     }
 
+    pub(super) fn encoding(&self, part: Part) -> &Encoding {
+        &self.members[part.member].event.encodings()[part.encoding]
+    }
+
     /// The attributes of one part of a lane, which is the leader's if `position` is 0.
     pub(super) fn attr(&self, lane: usize, position: usize, flags: Flags) -> perf_event_attr {
         let parts = &self.lanes[lane].parts;
-        let asked = |&(member, encoding): &(usize, usize)| self.members[member].event.encodings()[encoding].attr();
-        let member = &self.members[parts[position].0];
+        let asked = |&part: &Part| self.encoding(part).attr();
+        let member = &self.members[parts[position].member];
         let mut attr = asked(&parts[position]);
         if member.is_derived() {
             attr = Request::dummy(Task::Any, None).attr;
@@ -120,8 +136,7 @@ impl Plan {
         attr.set_exclusive(leads && parts.iter().any(|part| asked(part).exclusive()));
         attr.set_inherit(flags.inherit);
         if self.local {
-            let (member, encoding) = parts[position];
-            super::page::ask_for_user_access(&mut attr, &self.members[member].event.encodings()[encoding]);
+            super::page::ask_for_user_access(&mut attr, self.encoding(parts[position]));
         }
         attr
     }
@@ -136,7 +151,7 @@ impl Plan {
     ) -> Result<Vec<Descriptor>, Refusal> {
         let mut descriptors = Vec::new();
         for position in 0..self.lanes[lane].parts.len() {
-            let index = self.lanes[lane].parts[position].0;
+            let index = self.lanes[lane].parts[position].member;
             let request =
                 Request { name: "", attr: self.attr(lane, position, flags), task, cpu, group: descriptors.first() };
             let derivable = |source: &Source| {
@@ -144,7 +159,7 @@ impl Plan {
                 matches!(task, Task::Thread(_)) && (*source == Source::Switches || sees_all_cpus)
             };
             let opened = self.members[index].open(request, self.strict, &derivable);
-            descriptors.push(opened.map_err(|error| Refusal(Some(index), error))?);
+            descriptors.push(opened.map_err(|error| Refusal { member: Some(index), error })?);
         }
         Ok(descriptors)
     }
@@ -160,7 +175,7 @@ impl Planned {
         let one_mode = |encoding: &Encoding| encoding.attr().exclude_kernel() || encoding.attr().exclude_user();
         let doubts =
             if is_clock(&event) && event.encodings().iter().any(one_mode) { Doubt::BothModes.bit() } else { 0 };
-        Self { event, source, doubts, note: None, confined: false, user_only: false, settled: false }
+        Self { event, source, doubts, confined: false, user_only: false, settled: false }
     }
 
     fn encodings(&self) -> &[Encoding] {
@@ -177,6 +192,7 @@ impl Planned {
 
     /// Opens one descriptor. The first one decides how the event is counted where kernel mode is forbidden.
     fn open(&mut self, request: Request<'_>, strict: bool, derivable: &dyn Fn(&Source) -> bool) -> Result<Descriptor> {
+        super::silence::check(&self.event)?;
         let mut request = Request { name: self.event.name(), ..request };
         let stand_in = [(Software::ContextSwitches, Source::Switches), (Software::CpuMigrations, Source::Migrations)]
             .into_iter()
@@ -203,11 +219,10 @@ impl Planned {
         } else if self.settled || (strict && !is_clock(&self.event)) {
             request.open()?
         } else {
-            let (descriptor, note) = request.open_for(&self.event)?;
-            self.user_only = note.is_some();
+            let (descriptor, fallback) = request.open_for(&self.event)?;
+            self.user_only = fallback.is_some();
             if self.user_only && !is_clock(&self.event) && !is_whole_in_user_mode(&self.event) {
                 self.doubts |= Doubt::KernelModeLeftOut.bit();
-                self.note = note;
             }
             descriptor
         };
@@ -219,8 +234,8 @@ impl Planned {
     }
 }
 
-/// The counts of these ignore the exclusion of a mode.
-fn is_clock(event: &Event) -> bool {
+/// Whether an event counts nanoseconds. Such counts ignore the exclusion of a mode.
+pub fn is_clock(event: &Event) -> bool {
     event.is_software(Software::TaskClock) || event.is_software(Software::CpuClock)
 }
 
@@ -255,7 +270,7 @@ fn lanes(members: &[&[Encoding]]) -> Vec<Lane> {
             };
             if let Some(part) = part {
                 lane.cpus = lane.cpus.or_else(|| encodings[part].cpus().map(Vec::from));
-                lane.parts.push((member, part));
+                lane.parts.push(Part { member, encoding: part });
             }
         }
         lanes.push(lane);
@@ -287,7 +302,7 @@ mod tests {
         let lanes = lanes(&events.iter().map(Event::encodings).collect::<Vec<_>>());
         let mut lanes: Vec<_> = lanes
             .into_iter()
-            .map(|lane| (lane.cpus.unwrap(), lane.parts.iter().map(|part| part.0).collect()))
+            .map(|lane| (lane.cpus.unwrap(), lane.parts.iter().map(|part| part.member).collect()))
             .collect();
         lanes.sort();
         lanes

@@ -41,6 +41,9 @@ impl Group {
     }
 
     fn read_all(&self, words: &mut [u64]) -> Result<()> {
+        if let Some(watch) = &self.watch {
+            self.watch_doubts.store(watch.doubts(), Relaxed);
+        }
         // The margin is for the difference between the two clocks.
         let due = self.stopwatch().map_or(0, |stopwatch| stopwatch.total().as_nanos() as u64);
         let due = due.saturating_sub(due / 200 + 2_000_000);
@@ -57,8 +60,8 @@ impl Group {
                 }
             }
         }
-        if let Some(tracker) = &self.tracker {
-            let state = tracker.current()?;
+        if let Some(switches) = &self.switches {
+            let state = switches.current()?;
             for site in &self.sites {
                 let totals = site.tap.as_ref().map(|tap| state.tally.of(tap)).unwrap_or_default();
                 self.fill_in(site, words, totals.switches, totals.migrations);
@@ -81,13 +84,15 @@ impl Group {
     /// The bundles of a site that have a member, with its position in each.
     fn parts_in<'a>(&'a self, site: &'a Site, member: usize) -> impl Iterator<Item = (&'a Bundle, usize)> {
         site.bundles.iter().filter_map(move |bundle| {
-            Some((bundle, self.plan.lanes[bundle.lane].parts.binary_search_by_key(&member, |part| part.0).ok()?))
+            Some((bundle, self.plan.lanes[bundle.lane].parts.binary_search_by_key(&member, |part| part.member).ok()?))
         })
     }
 
     /// The same for all sites.
     pub(super) fn parts(&self, member: usize) -> impl Iterator<Item = (&Site, &Bundle, usize)> {
-        self.sites.iter().flat_map(move |site| self.parts_in(site, member).map(move |part| (site, part.0, part.1)))
+        self.sites
+            .iter()
+            .flat_map(move |site| self.parts_in(site, member).map(move |(bundle, position)| (site, bundle, position)))
     }
 
     /// Turns the raw reading in `counts` into the counts since `earlier`, and leaves the difference there.
@@ -136,7 +141,8 @@ impl Group {
         if member.error().is_some() {
             return Count::default().with_doubt(Doubt::Unavailable);
         }
-        let mut total = Count::default().with_doubts(member.doubts | self.never_enabled());
+        let mut total =
+            Count::default().with_doubts(member.doubts | self.never_enabled() | self.watch_doubts.load(Relaxed));
         for site in sites {
             let mut turns = Turns::default();
             for (bundle, position) in self.parts_in(site, index) {
@@ -152,7 +158,7 @@ impl Group {
                 total += turns.count(confined);
             }
         }
-        let lost = member.is_derived() && self.tracker.is_some() && words[self.raw_len() - 1] > 0;
+        let lost = member.is_derived() && self.switches.is_some() && words[self.raw_len() - 1] > 0;
         if lost { total.with_doubt(Doubt::RecordsLost) } else { total }
     }
 

@@ -2,7 +2,8 @@
 
 use super::builder::Options;
 use super::plan::{Flags, Plan, Refusal};
-use super::{attach, prctl, switches::Tracker, tap::Tap};
+use super::tap::{Rings, Tap, Topic};
+use super::{attach, prctl, reader::Reader, switches::Switches};
 use crate::open::{Descriptor, Request, Scope, Task};
 use crate::{Error, ErrorKind, Result, Target, system};
 use perfuse_sys::PERF_FORMAT_TOTAL_TIME_ENABLED;
@@ -74,7 +75,7 @@ pub(super) struct Opener<'a> {
     pub(super) options: &'a Options,
     pub(super) plan: &'a mut Plan,
     pub(super) sites: Vec<Site>,
-    pub(super) tracker: Option<Tracker>,
+    pub(super) switches: Option<Reader<Switches>>,
     pub(super) threads_missed: bool,
 }
 
@@ -98,9 +99,10 @@ impl Opener<'_> {
             Scope::Process(pid) => {
                 let mut last = None;
                 let attached = attach::process(pid, flags.inherit, &mut |tid| {
-                    self.thread(tid, flags).map_err(|refusal| last.insert(refusal).1.clone())
+                    self.thread(tid, flags).map_err(|refusal| last.insert(refusal).error.clone())
                 });
-                let attached = attached.map_err(|error| last.filter(|last| last.1 == error).unwrap_or(error.into()))?;
+                let attached =
+                    attached.map_err(|error| last.filter(|last| last.error == error).unwrap_or(error.into()))?;
                 self.threads_missed |= !attached.complete;
                 self.sites.extend(attached.sites);
             }
@@ -118,7 +120,7 @@ impl Opener<'_> {
         let descriptors = loop {
             match self.plan.open_lane(lane, task, cpu, flags) {
                 Ok(group) if tries_left > 0 && torn(&group) => {}
-                Err(Refusal(_, error)) if tries_left > 0 && error.kind() == ErrorKind::InvalidGroup => {}
+                Err(Refusal { error, .. }) if tries_left > 0 && error.kind() == ErrorKind::InvalidGroup => {}
                 other => break other?,
             }
             tries_left -= 1;
@@ -139,16 +141,18 @@ impl Opener<'_> {
             }
         }
         if self.plan.needs_switch_records() && !self.options.local {
-            let blame = |error| Refusal(self.plan.members.iter().position(|member| member.is_derived()), error);
-            let tracker = match &mut self.tracker {
-                Some(tracker) => tracker,
+            let blame =
+                |error| Refusal { member: self.plan.members.iter().position(|member| member.is_derived()), error };
+            let switches = match &mut self.switches {
+                Some(switches) => switches,
                 none => {
                     let alone = matches!(self.options.targets[..], [Target::ThisThread | Target::Thread(_)]);
                     let only_thread = (alone && !flags.inherit && self.plan.cpus.is_none()).then_some(tid);
-                    none.insert(Tracker::start(only_thread, self.plan.cpus.as_deref()).map_err(blame)?)
+                    let rings = Rings::open(Topic::Switches, only_thread, self.plan.cpus.as_deref()).map_err(blame)?;
+                    none.insert(Reader::start(rings, Switches::default()).map_err(blame)?)
                 }
             };
-            site.tap = Some(tracker.tap(tid, flags).map_err(blame)?);
+            site.tap = Some(switches.tap(tid, flags, false).map_err(blame)?);
         }
         // At once, since a thread that is being born while its parent's events are enabled can miss that.
         if self.options.enabled {
@@ -177,14 +181,14 @@ impl Opener<'_> {
     /// Refuses an event whose PMU has none of the chosen CPUs, as it would pass for a count of zero.
     pub(super) fn check_coverage(&self) -> Result<(), Refusal> {
         for (index, member) in self.plan.members.iter().enumerate().filter(|(_, member)| member.error().is_none()) {
-            let has_it = |lane: usize| self.plan.lanes[lane].parts.iter().any(|part| part.0 == index);
+            let has_it = |lane: usize| self.plan.lanes[lane].parts.iter().any(|part| part.member == index);
             if !self.sites.iter().flat_map(|site| &site.bundles).any(|bundle| has_it(bundle.lane)) {
                 let cpus = (0..self.plan.lanes.len()).filter(|&lane| has_it(lane));
                 let cpus: Vec<u32> = cpus.flat_map(|lane| self.plan.lanes[lane].cpus.clone()).flatten().collect();
                 let (name, cpus) = (member.event.name().escape_debug(), system::format_cpu_list(&cpus));
                 let message =
                     format!("cannot open {name}: its PMU counts only on the CPUs {cpus}; include one of them");
-                return Err(Refusal(Some(index), Error::new(ErrorKind::NeedsCpu, message)));
+                return Err(Refusal { member: Some(index), error: Error::new(ErrorKind::NeedsCpu, message) });
             }
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! A number and how far it can be trusted.
 
+use crate::doubt::{self, Kind};
 use std::{fmt, iter::Sum, ops, time::Duration};
 
 /// How a [`Count`] relates to the truth.
@@ -37,7 +38,8 @@ impl fmt::Display for Status {
     }
 }
 
-/// A reason why a [`Count`] may not be what it seems. It displays as a sentence.
+/// A reason why a [`Count`] may not be what it seems. It displays as a sentence, and converts into the
+/// [`Doubt`](doubt::Doubt) that all of perfuse shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Doubt {
@@ -49,6 +51,12 @@ pub enum Doubt {
     NeverScheduled,
     /// A pinned event found no place on the PMU, and the kernel switched it off.
     PinnedFailed,
+    /// A set-user-ID, set-group-ID or unreadable program started, and the kernel does not count it or its children.
+    PrivilegedExec,
+    /// The target has ended, and processes that it started still run.
+    ChildrenRunning,
+    /// Programs were started, and there was no room to watch for the last two cases.
+    ExecsUnwatched,
     /// The event counted for a part of the time, and the value is scaled up from that.
     Multiplexed,
     /// Kernel mode was asked for, and is forbidden.
@@ -57,6 +65,8 @@ pub enum Doubt {
     OtherCpus,
     /// A CPU went offline, which ends its events for good.
     CpuWentOffline,
+    /// A CPU came online, and has no events.
+    CpuCameOnline,
     /// Threads were started so fast during the attachment that some may not be covered.
     ThreadsMissed,
     /// Threads that the measured code started are not covered.
@@ -69,31 +79,47 @@ pub enum Doubt {
     BothModes,
 }
 
-const DOUBTS: [(Doubt, &str); 13] = [
-    (Doubt::Unavailable, "it could not be opened"),
-    (Doubt::NeverEnabled, "it was never enabled"),
-    (Doubt::NeverScheduled, "it was never scheduled: the PMU had too few free counters, or it ran on other CPUs"),
-    (Doubt::PinnedFailed, "it is pinned, and the PMU had no room for it"),
-    (Doubt::Multiplexed, "it took turns with other events, so this is an estimate"),
-    (Doubt::KernelModeLeftOut, "kernel mode is left out"),
-    (Doubt::OtherCpus, "the time on other CPUs is left out"),
-    (Doubt::CpuWentOffline, "a CPU went offline, and is not counted from then on"),
-    (Doubt::ThreadsMissed, "threads that started during the attachment may be left out"),
-    (Doubt::NewThreadsLeftOut, "threads that it started are left out"),
-    (Doubt::NewThreadsUnwatched, "threads that it started would go unnoticed: raise `ulimit -l` and `ulimit -n`"),
-    (Doubt::RecordsLost, "records were lost, so the true count is higher"),
-    (Doubt::BothModes, "the clocks count user and kernel mode together, whichever is asked for"),
+const DOUBTS: [(Doubt, Kind); 17] = [
+    (Doubt::Unavailable, Kind::UNAVAILABLE),
+    (Doubt::NeverEnabled, Kind::NEVER_ENABLED),
+    (Doubt::NeverScheduled, Kind::NEVER_SCHEDULED),
+    (Doubt::PinnedFailed, Kind::PINNED_FAILED),
+    (Doubt::PrivilegedExec, Kind::PRIVILEGED_EXEC),
+    (Doubt::ChildrenRunning, Kind::CHILDREN_RUNNING),
+    (Doubt::ExecsUnwatched, Kind::EXECS_UNWATCHED),
+    (Doubt::Multiplexed, Kind::MULTIPLEXED),
+    (Doubt::KernelModeLeftOut, Kind::KERNEL_MODE_LEFT_OUT),
+    (Doubt::OtherCpus, Kind::OTHER_CPUS),
+    (Doubt::CpuWentOffline, Kind::CPU_WENT_OFFLINE),
+    (Doubt::CpuCameOnline, Kind::CPU_CAME_ONLINE),
+    (Doubt::ThreadsMissed, Kind::THREADS_MISSED),
+    (Doubt::NewThreadsLeftOut, Kind::NEW_THREADS_LEFT_OUT),
+    (Doubt::NewThreadsUnwatched, Kind::NEW_THREADS_UNWATCHED),
+    (Doubt::RecordsLost, Kind::RECORDS_LOST),
+    (Doubt::BothModes, Kind::BOTH_MODES),
 ];
 
 impl Doubt {
     pub(super) const fn bit(self) -> u32 {
         1 << self as u32
     }
+
+    /// The kind that it has as a shared doubt.
+    pub fn kind(self) -> Kind {
+        let (_, kind) = DOUBTS[self as usize];
+        kind
+    }
+}
+
+impl From<Doubt> for doubt::Doubt {
+    fn from(doubt: Doubt) -> Self {
+        Self::new(doubt.kind())
+    }
 }
 
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(DOUBTS[*self as usize].1)
+        f.write_str(&doubt::Doubt::from(*self).message())
     }
 }
 
@@ -148,7 +174,7 @@ impl Count {
     }
 
     #[inline]
-    pub(super) fn with_doubts(self, bits: u32) -> Self {
+    pub(crate) fn with_doubts(self, bits: u32) -> Self {
         Self { doubts: self.doubts | bits, ..self }
     }
 
@@ -218,11 +244,13 @@ impl Count {
     }
 
     /// The count in a form that atomics can hold.
+    #[cfg(feature = "measure")]
     #[inline]
     pub(crate) fn to_words(self) -> [u64; 5] {
         [self.raw, self.value, self.enabled, self.running, self.doubts.into()]
     }
 
+    #[cfg(feature = "measure")]
     #[inline]
     pub(crate) fn from_words([raw, value, enabled, running, doubts]: [u64; 5]) -> Self {
         Self { raw, value, enabled, running, doubts: doubts as u32 }

@@ -1,23 +1,20 @@
 //! The result of a measurement.
 
-use super::{calibrate::Overhead, gauge::Tally};
+use super::{calibrate::Overhead, gauge::Tally, json};
 use crate::{
     count::{Count, Status},
+    doubt::{Doubt, Kind},
     event::Event,
 };
 use perfuse_records::Printable;
-use std::{
-    fmt::{self, Write},
-    ops::Index,
-    sync::Arc,
-};
+use std::{fmt, ops::Index, sync::Arc};
 
 /// What all results of one set of events share.
 #[derive(Debug)]
 pub(super) struct Setup {
     pub(super) events: Vec<Event>,
     pub(super) overheads: Vec<Overhead>,
-    pub(super) notes: Vec<String>,
+    pub(super) doubts: Vec<Doubt>,
 }
 
 /// What some code cost in one event, with the cost of measuring taken off.
@@ -66,9 +63,9 @@ impl Amount {
     }
 
     /// Each reason not to take the number at its word.
-    pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
-        let small = self.is_too_small().then(|| "it is too small to stand above the noise of measuring".to_owned());
-        self.count.doubts().map(|doubt| doubt.to_string()).chain(small)
+    pub fn doubts(&self) -> impl Iterator<Item = Doubt> {
+        let too_small = self.is_too_small().then(|| Doubt::new(Kind::TOO_SMALL));
+        self.count.doubts().map(Doubt::from).chain(too_small)
     }
 
     /// The number in the event's unit, or the status.
@@ -99,7 +96,7 @@ pub struct Cost {
     sections: u64,
     pub(super) runs: usize,
     /// Why some sections were not measured.
-    pub(super) failure: Option<String>,
+    pub(super) failure: Option<Doubt>,
 }
 
 impl Cost {
@@ -144,21 +141,26 @@ impl Cost {
     }
 
     /// The cause and cure of what is unavailable or left out.
-    pub fn notes(&self) -> impl Iterator<Item = &str> {
-        self.setup.notes.iter().chain(&self.failure).map(String::as_str)
+    pub fn doubts(&self) -> impl Iterator<Item = &Doubt> {
+        self.setup.doubts.iter().chain(&self.failure)
+    }
+
+    /// The [doubts](Self::doubts) as sentences.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.doubts().map(Doubt::to_string)
     }
 
     /// The cost as a JSON object, with `counters` in the form of `perfuse stat --format json`.
     pub fn to_json(&self) -> String {
-        let (counters, notes) = (self.counters_json(), json_list(self.notes().map(json_string)));
-        format!(r#"{{"sections":{},"runs":{},"counters":{counters},"notes":{notes}}}"#, self.sections, self.runs)
+        let doubts = json::doubt_fields(&Vec::from_iter(self.doubts().cloned()));
+        format!(r#"{{"sections":{},"runs":{},"counters":{},{doubts}}}"#, self.sections, self.runs, self.counters_json())
     }
 
     pub(super) fn counters_json(&self) -> String {
-        json_list(self.iter().map(|(event, amount)| {
+        json::list(self.iter().map(|(event, amount)| {
             format!(
-                r#"{{"event":{},"status":"{}","value":{},"enabled_ns":{},"running_ns":{},"overhead":{},"noise":{},"too_small":{},"notes":{}}}"#,
-                json_string(event.name()),
+                r#"{{"event":{},"status":"{}","value":{},"enabled_ns":{},"running_ns":{},"overhead":{},"noise":{},"too_small":{},{}}}"#,
+                json::string(event.name()),
                 amount.status().as_str(),
                 amount.value().map_or("null".into(), |value| value.to_string()),
                 amount.count.time_enabled().as_nanos(),
@@ -166,26 +168,10 @@ impl Cost {
                 amount.overhead,
                 amount.noise,
                 amount.is_too_small(),
-                json_list(amount.doubts().map(|doubt| json_string(&doubt))),
+                json::doubt_fields(&Vec::from_iter(amount.doubts())),
             )
         }))
     }
-}
-
-pub(super) fn json_list(items: impl Iterator<Item = String>) -> String {
-    format!("[{}]", items.collect::<Vec<_>>().join(","))
-}
-
-pub(super) fn json_string(text: &str) -> String {
-    let mut out = String::from('"');
-    for letter in text.chars() {
-        match letter {
-            '"' | '\\' => out.extend(['\\', letter]),
-            _ if letter.is_control() => _ = write!(out, "\\u{:04x}", u32::from(letter)),
-            _ => out.push(letter),
-        }
-    }
-    out + "\""
 }
 
 impl Index<usize> for Cost {
@@ -213,7 +199,7 @@ impl fmt::Display for Cost {
         let mut lines = Vec::new();
         for (event, amount) in self.iter() {
             let taken_off = (amount.overhead > 0).then(|| format!("{} taken off for measuring", amount.overhead));
-            let remarks = amount.doubts().chain(taken_off).collect::<Vec<_>>().join("; ");
+            let remarks = amount.doubts().map(|doubt| doubt.message()).chain(taken_off).collect::<Vec<_>>().join("; ");
             let remarks = if remarks.is_empty() { remarks } else { format!(" ({remarks})") };
             lines.push(format!("{:>16}  {}{remarks}", amount.text(event), Printable(event.name())));
         }

@@ -7,7 +7,7 @@ use super::{
     gauge::{Gauge, Start, Tally},
     per_thread::PerThread,
 };
-use crate::{Error, Result, count::Doubt, event::Event};
+use crate::{Error, Result, count::Doubt, doubt, event::Event};
 use std::{
     future::ready,
     pin::pin,
@@ -51,10 +51,10 @@ impl Events {
 
     fn open(events: Vec<Event>) -> Result<Self> {
         let threads = Arc::new(Threads { events: events.clone(), gauges: PerThread::new() });
-        let notes = threads.gauge().as_ref().as_ref().map_err(Error::clone)?.notes.clone();
+        let doubts = threads.gauge().as_ref().as_ref().map_err(Error::clone)?.doubts.clone();
         let blank = Self {
             threads,
-            setup: Arc::new(Setup { events: events.clone(), overheads: Vec::new(), notes: Vec::new() }),
+            setup: Arc::new(Setup { events: events.clone(), overheads: Vec::new(), doubts: Vec::new() }),
         };
         let overheads = calibrate(events.len(), false, true, &mut |nested, tally| {
             let context = &mut Context::from_waker(Waker::noop());
@@ -66,7 +66,7 @@ impl Events {
             tally.add(outer.tally());
             Ok(())
         })?;
-        Ok(Self { threads: blank.threads, setup: Arc::new(Setup { events, overheads, notes }) })
+        Ok(Self { threads: blank.threads, setup: Arc::new(Setup { events, overheads, doubts }) })
     }
 
     #[inline]
@@ -93,7 +93,7 @@ impl Open {
     }
 }
 
-/// The note for an error of [`Open::end`].
-pub(super) fn failure_note(error: &Error) -> String {
-    format!("a thread could not measure, and its share is left out: {error}")
+/// The doubt for an error of [`Open::end`].
+pub(super) fn unmeasured(error: &Error) -> doubt::Doubt {
+    doubt::Doubt::new(doubt::Kind::THREAD_UNMEASURED).detail(error)
 }

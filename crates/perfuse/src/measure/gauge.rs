@@ -1,8 +1,9 @@
 //! A group that always runs. A section is the difference of two of its readings, so sections nest and overlap freely.
 
 use crate::{
-    Error, Result, Target,
+    Result, Target,
     count::{Count, Doubt, Group, LocalGroup, Member},
+    doubt,
     event::Event,
     open::{Descriptor, Request, Task, ring_error},
     sample::memory::Mapping,
@@ -27,7 +28,8 @@ impl Tally {
 
     pub(super) fn clear(&mut self) {
         self.counts.fill(Count::default());
-        (self.sections, self.nested) = (0, 0);
+        self.sections = 0;
+        self.nested = 0;
     }
 
     pub(super) fn add(&mut self, other: &Self) {
@@ -54,7 +56,8 @@ pub(super) struct Gauge {
     /// The number of words in a reading of the group.
     length: usize,
     slots: RefCell<Slots>,
-    pub(super) notes: Vec<String>,
+    /// The cause and cure of what is unavailable or left out.
+    pub(super) doubts: Vec<doubt::Doubt>,
 }
 
 #[derive(Debug, Default)]
@@ -84,24 +87,23 @@ impl Gauge {
             true => Source::Process(builder.target(Target::ThisProcess).open()?),
             false => Source::Thread(builder.open_local()?),
         };
-        let mut notes = Vec::new();
-        for member in members {
-            let (error, note) = match &source {
-                Source::Thread(group) => (group.error(member), group.note(member)),
-                Source::Process(group) => (group.error(member), group.note(member)),
-            };
-            let note = error.map(Error::to_string).or(note.map(str::to_owned));
-            notes.extend(note.filter(|note| !notes.contains(note)));
-        }
+        let group = match &source {
+            Source::Thread(local) => local.group(),
+            Source::Process(group) => group,
+        };
+        let mut doubts: Vec<_> = members.iter().flat_map(|&member| group.doubts(member)).collect();
+        // One cause leaves kernel mode out of all events, and each count says whether it is among them.
+        let kernel_mode = doubts.extract_if(.., |doubt| doubt.kind == doubt::Kind::KERNEL_MODE_LEFT_OUT).last();
+        doubts.extend(kernel_mode.map(|doubt| doubt::Doubt::new(doubt.kind).detail(doubt.detail)));
         let (length, births) = match &source {
             Source::Thread(group) => {
-                let blind = |error| notes.push(format!("threads that the code starts would go unnoticed: {error}"));
+                let blind = |error| doubts.push(doubt::Doubt::from(Doubt::NewThreadsUnwatched).detail(error));
                 (group.raw_len(), Births::open().map_err(blind).ok())
             }
             Source::Process(group) => (group.raw_len(), None),
         };
         let slots = RefCell::new(Slots { now: vec![0; length], ..Slots::default() });
-        Ok(Self { source, births, length, slots, notes })
+        Ok(Self { source, births, length, slots, doubts })
     }
 
     pub(super) fn reads_in_user_space(&self) -> bool {

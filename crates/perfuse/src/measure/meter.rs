@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Result,
     count::{Count, Doubt, Status},
+    doubt::{self, Cure},
     event::Event,
 };
 use std::{hint::black_box, sync::Arc};
@@ -43,8 +44,8 @@ pub fn measure<T>(events: impl EventList, work: impl FnOnce() -> T) -> Result<(T
 /// # Errors
 /// As [`measure`].
 pub fn measure_repeatedly<T>(events: impl EventList, mut work: impl FnMut() -> T) -> Result<(T, Cost)> {
-    let (events, mut result) = (events.into_events()?, None);
-    let cost = repeat(events, &mut |meter| {
+    let mut result = None;
+    let cost = repeat(events.into_events()?, &mut |meter| {
         drop(result.take());
         result = Some(meter.measure(&mut work)?.0);
         Ok(())
@@ -62,10 +63,12 @@ fn fit(events: &[Event]) -> Result<bool> {
 
 fn repeat(events: Vec<Event>, run: &mut dyn FnMut(&mut Meter) -> Result<()>) -> Result<Cost> {
     let pick = |indices: &[usize]| indices.iter().map(|&index| events[index].clone()).collect::<Vec<_>>();
-    let (mut sets, mut notes, mut first_error) = (Vec::<Vec<usize>>::new(), Vec::new(), None);
+    let mut sets = Vec::<Vec<usize>>::new();
+    let mut doubts = Vec::new();
+    let mut first_error = None;
     for index in 0..events.len() {
         if let Err(error) = fit(&events[index..=index]) {
-            notes.push(error.to_string());
+            doubts.push(doubt::Doubt::from(Doubt::Unavailable).event(events[index].name()).detail(error.reason()));
             first_error.get_or_insert(error);
             continue;
         }
@@ -86,13 +89,13 @@ fn repeat(events: Vec<Event>, run: &mut dyn FnMut(&mut Meter) -> Result<()>) -> 
         let mut meter = Meter::new(pick(set))?;
         run(&mut meter)?;
         for (position, &index) in set.iter().enumerate() {
-            (tally.counts[index], overheads[index]) =
-                (meter.tally.counts[position], meter.cost.setup.overheads[position]);
+            tally.counts[index] = meter.tally.counts[position];
+            overheads[index] = meter.cost.setup.overheads[position];
         }
-        let new: Vec<_> = meter.cost.setup.notes.iter().filter(|note| !notes.contains(note)).cloned().collect();
-        notes.extend(new);
+        let new: Vec<_> = meter.cost.setup.doubts.iter().filter(|doubt| !doubts.contains(doubt)).cloned().collect();
+        doubts.extend(new);
     }
-    let mut cost = Cost::new(&Arc::new(Setup { events, overheads, notes }), &tally);
+    let mut cost = Cost::new(&Arc::new(Setup { events, overheads, doubts }), &tally);
     cost.runs = sets.len();
     Ok(cost)
 }
@@ -144,8 +147,8 @@ impl Meter {
 
     fn open(events: Vec<Event>, whole_process: bool) -> Result<Self> {
         let (gauge, tally) = (Gauge::open(&events, whole_process)?, Tally::new(events.len()));
-        let mut setup = Setup { events: events.clone(), overheads: Vec::new(), notes: gauge.notes.clone() };
-        let blank = Arc::new(Setup { events, overheads: Vec::new(), notes: Vec::new() });
+        let mut setup = Setup { events: events.clone(), overheads: Vec::new(), doubts: gauge.doubts.clone() };
+        let blank = Arc::new(Setup { events, overheads: Vec::new(), doubts: Vec::new() });
         let mut meter = Self { cost: Cost::new(&blank, &tally), gauge, tally, start: None };
         setup.overheads = calibrate(setup.events.len(), whole_process, false, &mut |_, tally| {
             meter.measure(|| ())?;
@@ -153,8 +156,8 @@ impl Meter {
             Ok(())
         })?;
         if meter.tally.counts.iter().any(|count| count.status() == Status::NotCounted) {
-            let cure = "if the PMU has too few counters for these events, `measure_repeatedly` counts them in turns";
-            setup.notes.push(cure.into());
+            let cure = Cure::other("count them in turns with `measure_repeatedly`");
+            setup.doubts.push(doubt::Doubt::from(Doubt::NeverScheduled).cure(cure));
         }
         meter.cost.setup = Arc::new(setup);
         Ok(meter)

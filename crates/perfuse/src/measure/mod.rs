@@ -14,6 +14,7 @@ mod calibrate;
 mod cost;
 mod events;
 mod gauge;
+mod json;
 mod label;
 mod list;
 mod meter;

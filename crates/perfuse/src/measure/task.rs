@@ -1,15 +1,13 @@
 //! The cost of one future.
 
-// Each wrapper hands its pin on to the future inside it.
-#![allow(unsafe_code)]
-
 use super::{
     Cost, Events, Label, Scopes,
-    events::{Open, failure_note},
+    events::{Open, unmeasured},
     gauge::Tally,
     scopes::tree::Place,
 };
 use crate::Error;
+use pin_project_lite::pin_project;
 use std::{
     fmt,
     pin::Pin,
@@ -53,12 +51,15 @@ pub trait MeasureExt: Future + Sized {
 
 impl<F: Future> MeasureExt for F {}
 
-/// The future of [`MeasureExt::measured`].
-#[derive(Debug)]
-#[must_use = "a future does nothing until it is polled"]
-pub struct Measured<F> {
-    future: F,
-    account: Account,
+pin_project! {
+    /// The future of [`MeasureExt::measured`].
+    #[derive(Debug)]
+    #[must_use = "a future does nothing until it is polled"]
+    pub struct Measured<F> {
+        #[pin]
+        future: F,
+        account: Account,
+    }
 }
 
 type Report = Box<dyn FnOnce(Cost) + Send>;
@@ -74,7 +75,7 @@ struct Account {
 impl Account {
     fn cost(&self) -> Cost {
         let mut cost = Cost::new(&self.events.setup, &self.tally);
-        cost.failure = self.failure.as_ref().map(failure_note);
+        cost.failure = self.failure.as_ref().map(unmeasured);
         cost
     }
 }
@@ -94,13 +95,16 @@ impl fmt::Debug for Account {
 }
 
 /// Charges a poll when it is dropped, so also one that panics.
-struct Charge<'a>(Option<Open>, &'a mut Account);
+struct Charge<'a> {
+    section: Option<Open>,
+    account: &'a mut Account,
+}
 
 impl Drop for Charge<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.0.take().map(|open| open.end(&mut self.1.tally)) {
-            self.1.failure = Some(error);
+        if let Some(Err(error)) = self.section.take().map(|section| section.end(&mut self.account.tally)) {
+            self.account.failure = Some(error);
         }
     }
 }
@@ -123,19 +127,10 @@ impl<F: Future> Measured<F> {
     }
 
     #[inline]
-    fn parts(self: Pin<&mut Self>) -> (Pin<&mut F>, &mut Account) {
-        // SAFETY: `future` is never moved out: the type has no `Drop`, and is `Unpin` only if `F` is.
-        unsafe {
-            let this = self.get_unchecked_mut();
-            (Pin::new_unchecked(&mut this.future), &mut this.account)
-        }
-    }
-
-    #[inline]
     pub(super) fn poll_inner(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let (future, account) = self.parts();
-        let _charge = Charge(Some(account.events.begin()), account);
-        future.poll(context)
+        let this = self.project();
+        let _charge = Charge { section: Some(this.account.events.begin()), account: this.account };
+        this.future.poll(context)
     }
 }
 
@@ -145,20 +140,23 @@ impl<F: Future> Future for Measured<F> {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         self.as_mut().poll_inner(context).map(|output| {
-            let account = self.parts().1;
+            let account = self.project().account;
             account.unfinished = None;
             (output, account.cost())
         })
     }
 }
 
-/// The future of [`MeasureExt::in_scope`].
-#[derive(Debug)]
-#[must_use = "a future does nothing until it is polled"]
-pub struct InScope<F> {
-    future: F,
-    scopes: Scopes,
-    place: Option<Place>,
+pin_project! {
+    /// The future of [`MeasureExt::in_scope`].
+    #[derive(Debug)]
+    #[must_use = "a future does nothing until it is polled"]
+    pub struct InScope<F> {
+        #[pin]
+        future: F,
+        scopes: Scopes,
+        place: Option<Place>,
+    }
 }
 
 impl<F: Future> Future for InScope<F> {
@@ -167,17 +165,19 @@ impl<F: Future> Future for InScope<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let _scope = self.scopes.resume(self.place);
-        // SAFETY: `future` is never moved out: the type has no `Drop`, and is `Unpin` only if `F` is.
-        unsafe { self.map_unchecked_mut(|this| &mut this.future) }.poll(context)
+        self.project().future.poll(context)
     }
 }
 
-/// The future of [`MeasureExt::labelled`].
-#[derive(Debug)]
-#[must_use = "a future does nothing until it is polled"]
-pub struct Labelled<F> {
-    future: F,
-    label: Label,
+pin_project! {
+    /// The future of [`MeasureExt::labelled`].
+    #[derive(Debug)]
+    #[must_use = "a future does nothing until it is polled"]
+    pub struct Labelled<F> {
+        #[pin]
+        future: F,
+        label: Label,
+    }
 }
 
 impl<F: Future> Future for Labelled<F> {
@@ -186,7 +186,6 @@ impl<F: Future> Future for Labelled<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let _label = self.label.enter();
-        // SAFETY: `future` is never moved out: the type has no `Drop`, and is `Unpin` only if `F` is.
-        unsafe { self.map_unchecked_mut(|this| &mut this.future) }.poll(context)
+        self.project().future.poll(context)
     }
 }

@@ -24,10 +24,15 @@ fn limits(resource: libc::c_int) -> libc::rlimit {
     limits
 }
 
-/// The soft and the hard limit of open descriptors.
-pub(crate) fn file_limits() -> (u64, u64) {
+/// The limits of open descriptors.
+pub(crate) struct FileLimits {
+    pub(crate) soft: u64,
+    pub(crate) hard: u64,
+}
+
+pub(crate) fn file_limits() -> FileLimits {
     let limits = limits(libc::RLIMIT_NOFILE as _);
-    (limits.rlim_cur as _, limits.rlim_max as _)
+    FileLimits { soft: limits.rlim_cur as _, hard: limits.rlim_max as _ }
 }
 
 /// Raises this process's soft limit of open descriptors to the hard one, and tells whether it rose.
@@ -54,6 +59,26 @@ pub(super) fn hypervisor_bit() -> bool {
     unsafe { std::arch::x86_64::__cpuid(1) }.ecx >> 31 == 1
 }
 
+/// Does a little work in user mode, the kernel and the memory system: it writes to a new page, and gives that back.
+pub(crate) fn touch_fresh_page() {
+    let page = new_page();
+    // SAFETY: the page is writable, and nothing else knows of it.
+    unsafe {
+        page.cast::<u8>().write_volatile(1);
+        libc::munmap(page, page_size());
+    }
+}
+
+fn new_page() -> *mut libc::c_void {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: a new anonymous mapping, at a place of the kernel's choice.
+    let page = unsafe { libc::mmap(std::ptr::null_mut(), page_size(), access, kind, -1, 0) };
+    if page == libc::MAP_FAILED {
+        std::alloc::handle_alloc_error(std::alloc::Layout::new::<u32>());
+    }
+    page
+}
+
 /// A word on a page that the kernel zeroes in the child of a fork, however the fork was made.
 static MARK: AtomicPtr<AtomicU32> = AtomicPtr::new(std::ptr::null_mut());
 /// The highest generation given out, which a fork does copy.
@@ -73,13 +98,9 @@ pub(crate) fn fork_generation() -> u32 {
 #[cold]
 fn new_generation() -> u32 {
     if MARK.load(Ordering::Acquire).is_null() {
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new anonymous page, which is either published for good or unmapped before anyone has seen it.
+        let page = new_page();
+        // SAFETY: the page is either published for good, or unmapped before anyone has seen it.
         unsafe {
-            let page = libc::mmap(std::ptr::null_mut(), page_size(), access, kind, -1, 0);
-            if page == libc::MAP_FAILED {
-                std::alloc::handle_alloc_error(std::alloc::Layout::new::<u32>());
-            }
             if libc::madvise(page, page_size(), libc::MADV_WIPEONFORK) != 0 {
                 // A sandbox forbids the advice, which leaves the forks that libc makes.
                 libc::pthread_atfork(None, None, Some(wipe));

@@ -8,7 +8,7 @@ mod mounts;
 mod privileges;
 mod tasks;
 
-pub(crate) use calls::{file_limits, fork_generation};
+pub(crate) use calls::{FileLimits, file_limits, fork_generation, touch_fresh_page};
 pub use calls::{locked_memory_limit, page_size, raise_file_limit, thread_id};
 pub(crate) use cpus::present_cpus;
 #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! `perfuse bench`. The statistics and the measuring have their tests in `perfuse-bench`.
 
-use crate::common::{json, perfuse};
-use std::{fs, fs::File, path::Path};
+use crate::common::{PERFUSE, json, perfuse};
+use std::{fs, fs::File, path::Path, process::Command};
 use testkit::{Finished, Running, finish, run, wait_until};
 
 #[testkit::workload]
@@ -13,7 +13,7 @@ fn bench(flags: &str, commands: &[&str]) -> Finished {
     finish(perfuse(&format!("bench {flags}")).args(commands))
 }
 
-#[testkit::test]
+#[testkit::test(TimeShares)]
 fn json_has_the_fields_of_the_contract() {
     let done = bench("--runs 12 --warmup 1 --format json", &["true", "sleep 0.08"]);
     let report = json(&done.stderr);
@@ -77,7 +77,7 @@ fn every_run_gets_the_same_input_and_keeps_its_output() {
     fs::write("input", "x").unwrap();
     assert_eq!(run(perfuse("bench -r 3 -w 1 cat").stdin(File::open("input").unwrap())).stdout, "xxxx");
     assert_eq!(bench("-r 1 --quiet", &["echo x"]).stdout, "");
-    assert_eq!(json(&bench("-r 1 --format json -o -", &["echo x"]).stdout)["version"], 1);
+    assert_eq!(json(&bench("-r 1 --format json -o -", &["echo x"]).stdout)["version"], 2);
 }
 
 #[testkit::test]
@@ -108,4 +108,49 @@ fn instructions_are_counted_where_there_is_a_pmu() {
     let report = json(&bench("-r 3 -w 0 --format json -e instructions:u", &["true"]).stderr);
     let figure = |name| report["results"][0]["metrics"]["instructions:u"][name].as_f64().unwrap();
     assert!(figure("min") > 100.0 && figure("max") < 1.2 * figure("min"), "{report}");
+}
+
+#[testkit::test(Root, Tool("cc"))]
+fn a_program_that_the_kernel_does_not_count_gets_no_verdict_on_events() {
+    crate::stat::make_programs();
+    for (mut user, other) in [(Command::new(PERFUSE), "./setuid"), (testkit::nobody(PERFUSE), "./unreadable")] {
+        let report = json(&run(user.args(["bench", "-r", "6", "--format", "json", "./plain", other])).stderr);
+        let judged: Vec<_> = report["comparisons"].as_array().unwrap().iter().map(|it| &it["metric"]).collect();
+        assert_eq!(judged, ["wall_ns", "max_rss_bytes"]);
+        let [whole, partial] = [0, 1].map(|index| &report["results"][index]["metrics"]["task-clock"]);
+        assert!(whole["status"] == "exact" && partial["status"] == "partial", "{report}");
+        assert_eq!(partial["doubts"][0]["code"], "privileged_exec");
+    }
+    for format in ["text", "markdown"] {
+        let text = bench(&format!("-r 6 --format {format}"), &["./plain", "./setuid"]).stderr;
+        assert!(
+            text.lines().any(|line| line.contains("task-clock (partial)") && line.contains("no verdict")),
+            "{text}"
+        );
+    }
+}
+
+#[testkit::test(Root, Tool("cc"))]
+fn a_gate_does_not_pass_on_a_partial_count() {
+    crate::stat::make_programs();
+    let gate = "-r 6 -e faults --gate faults --fail-above 50%";
+    assert!(bench("-r 6 -e faults --save partial.json", &["./setuid"]).status.success());
+    for done in [
+        bench(gate, &["./plain", "./plain", "./setuid"]),
+        bench(&format!("{gate} --baseline partial.json"), &["./plain"]),
+    ] {
+        assert!(done.status.code() == Some(125) && done.stderr.contains("cannot judge faults"), "{done:?}");
+    }
+    // What --prepare starts is no part of a run.
+    assert!(bench(&format!("{gate} --prepare ./setuid"), &["./plain", "./plain"]).status.success());
+}
+
+#[testkit::test]
+fn an_ended_benchmark_lets_its_command_clean_up() {
+    let script = "trap ': >cleaned; exit' TERM; : >started; for n in $(seq 1000); do sleep 0.02; done";
+    let mut bench = Running::start(perfuse("bench").arg(script));
+    wait_until("the command runs", || Path::new("started").exists());
+    bench.signal(libc::SIGKILL);
+    bench.wait();
+    wait_until("the command has cleaned up", || Path::new("cleaned").exists());
 }

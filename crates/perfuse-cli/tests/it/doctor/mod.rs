@@ -16,6 +16,8 @@ fn an_ordinary_user_learns_what_works_and_the_cure_for_the_rest() {
     assert_eq!(findings["capabilities"], serde_json::json!([]));
     assert_check(&findings, "software events", "works", "task-clock");
     assert_check(&findings, "hardware events", "fails", "has no PMU");
+    let restricted = findings["checks"].as_array().unwrap().iter().filter(|check| check["status"] != "works").count();
+    assert_eq!(["notes", "doubts"].map(|list| findings[list].as_array().unwrap().len()), [restricted; 2]);
     for (name, needed) in [("kernel mode", 1), ("whole system", 0)] {
         if findings["perf_event_paranoid"].as_i64().unwrap() > needed {
             assert_check(&findings, name, "fails", &format!("sysctl kernel.perf_event_paranoid={needed}"));

@@ -17,6 +17,8 @@ fn a_pattern_is_part_of_a_name_a_wildcard_or_a_category() {
 
     let nothing = run(&mut perfuse("list nothing-like-it"));
     assert!(nothing.stdout.is_empty() && nothing.stderr.contains("no event"), "{nothing:?}");
+    let nothing = json(&run(&mut perfuse("list --format json nothing-like-it")).stdout);
+    assert!(nothing["doubts"].as_array().unwrap().iter().any(|doubt| doubt["code"] == "no_such_event"), "{nothing}");
     let all = run(&mut perfuse("list")).stdout;
     assert!(
         all.contains("page-faults") && all.contains("(also faults)") && all.contains("uprobe:PATH:SYMBOL"),

@@ -1,8 +1,9 @@
 //! Hardware events, whole CPUs and cgroups.
 
 use super::{count, counter, result, stat, value};
+use crate::common::{json, perfuse};
 use std::{fs, path::Path, process::Command};
-use testkit::{assert_near, run};
+use testkit::{Machine, assert_near, run};
 
 #[testkit::workload]
 fn stat_computes(_: &[String]) {
@@ -42,7 +43,7 @@ fn a_weak_group_that_does_not_fit_takes_turns() {
     assert_eq!(statuses(format!("-e {group}"))[8], "unavailable");
 }
 
-#[testkit::test(Guest, TwoCpus, Arch(&["x86_64"]))]
+#[testkit::test(Guest, TwoCpus, Arch(&["x86_64"]), TimeShares)]
 fn whole_cpus_are_counted_together_or_apart() {
     testkit::pin_to_cpu(1);
     let all = count("-a", "stat_touches 2000");
@@ -65,4 +66,54 @@ fn each_cgroup_has_its_rows() {
     let rows = &result()["counters"];
     assert!(rows[0]["cgroup"] == "stat-busy" && rows[0]["value"].as_u64() > Some(2000), "{rows}");
     assert!(rows[1]["cgroup"] == "stat-idle" && rows[1]["value"].as_u64() <= Some(0), "{rows}");
+}
+
+/// The result of `bench` with its default events.
+fn benchmark(workload: &str) -> serde_json::Value {
+    json(&run(perfuse("bench -r 2 -w 0 --format json").arg(testkit::program(workload).join(" "))).stderr)
+}
+
+#[testkit::workload]
+fn stat_touches_on_both_cores(_: &[String]) {
+    for cpu in [0, 1] {
+        testkit::pin_to_cpu(cpu);
+        testkit::FreshPages::new(1000).touch();
+    }
+}
+
+#[testkit::test(MockPmu)]
+fn on_a_hybrid_cpu_an_event_is_the_sum_of_both_types_of_core() {
+    Machine::HybridIntel.imitate();
+    let result = count("", "stat_touches_on_both_cores");
+    assert_eq!(result["counters"].as_array().unwrap().len(), 8, "{result}");
+    assert_eq!(counter(&result, "cycles")["status"], "exact", "{result}");
+    assert_eq!(value(&result, "cycles"), value(&result, "page-faults"));
+    assert_eq!(counter(&result, "instructions")["metric"]["value"], 1.0);
+
+    let metrics = &benchmark("stat_touches_on_both_cores")["results"][0]["metrics"];
+    assert_eq!(metrics.as_object().unwrap().len(), 6, "{metrics}");
+    assert_eq!(metrics["cycles"]["values"], metrics["page-faults"]["values"]);
+}
+
+#[testkit::test(MockPmu)]
+fn with_half_a_pmu_the_defaults_count_the_rest_and_say_what_is_missing() {
+    Machine::CountingVm.imitate();
+    let result = count("-d", "stat_touches 100");
+    assert_eq!(value(&result, "cycles"), value(&result, "page-faults"));
+    for missing in ["branches", "branch-misses", "LLC-loads"].map(|event| counter(&result, event)) {
+        assert!(missing["status"] == "unavailable" && missing["doubts"][0]["code"] == "unavailable", "{missing}");
+    }
+}
+
+#[testkit::test(MockPmu)]
+fn a_pmu_that_counts_nothing_gives_no_zeroes() {
+    Machine::SilentVm.imitate();
+    let result = count("", "stat_touches 100");
+    let cycles = counter(&result, "cycles");
+    assert!(cycles["value"].is_null() && cycles["notes"].to_string().contains("counts nothing"), "{result}");
+    assert!(value(&result, "page-faults") > 100.0);
+
+    let report = benchmark("stat_touches_on_both_cores");
+    assert!(report["results"][0]["metrics"]["cycles"].is_null(), "{report}");
+    assert!(report["doubts"].as_array().unwrap().iter().any(|doubt| doubt["event"] == "cycles"), "{report}");
 }

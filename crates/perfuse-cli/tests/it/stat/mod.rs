@@ -3,7 +3,10 @@
 mod attach;
 mod formats;
 mod machine;
+mod partial;
 mod program;
+
+pub(crate) use partial::make_programs;
 
 use crate::common::{json, perfuse};
 use serde_json::Value;

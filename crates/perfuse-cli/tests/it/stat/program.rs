@@ -15,7 +15,7 @@ fn n_pages_add_n_faults_in_all_threads_and_children() {
     assert_near("faults without heirs", more("-e faults --no-inherit"), 1000.0, 60.0);
 }
 
-#[testkit::test]
+#[testkit::test(TimeShares)]
 fn the_clock_agrees_with_the_programs_own() {
     let result = count("", "split 0.1");
     let (clock, elapsed) = (value(&result, "task-clock"), result["elapsed_ns"].as_f64().unwrap());

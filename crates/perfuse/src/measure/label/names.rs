@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 /// No label.
@@ -21,7 +21,7 @@ pub(super) struct Names {
 
 pub(super) fn names() -> MutexGuard<'static, Names> {
     static NAMES: Mutex<Names> = Mutex::new(Names { texts: Vec::new(), numbers: BTreeMap::new() });
-    NAMES.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::lock(&NAMES)
 }
 
 pub(super) fn shortened(name: &str) -> &str {

@@ -6,7 +6,7 @@ mod listener;
 pub use listener::RegionListener;
 
 use crate::lock;
-use crate::system::fork_generation;
+use crate::system::{descriptor_path, fork_generation};
 use std::{
     env,
     ffi::OsStr,
@@ -172,7 +172,7 @@ fn parse(value: &OsStr) -> Option<(PathBuf, PathBuf)> {
     }
     // Descriptors that came by number are someone else's, so they are opened anew.
     let (commands, answers) = value.to_str()?.strip_prefix("fd:")?.split_once(',')?;
-    let path = |number: &str| Some(PathBuf::from(format!("/proc/self/fd/{}", number.parse::<u32>().ok()?)));
+    let path = |number: &str| number.parse().ok().filter(|&number| number >= 0).map(descriptor_path);
     Some((path(commands)?, path(answers)?))
 }
 

@@ -13,7 +13,7 @@ use super::{
     Events, LabelGuard,
     calibrate::calibrate,
     cost::Setup,
-    events::{Open, failure_note},
+    events::{Open, unmeasured},
     per_thread::PerThread,
 };
 use crate::lock;
@@ -106,9 +106,9 @@ impl Scopes {
             }
             Ok(())
         });
-        let Setup { events: list, notes, overheads: of_polls } = &*events.setup;
+        let Setup { events: list, doubts, overheads: of_polls } = &*events.setup;
         let overheads = overheads.unwrap_or_else(|_| of_polls.clone());
-        Self::with_setup(events, Arc::new(Setup { events: list.clone(), overheads, notes: notes.clone() }))
+        Self::with_setup(events, Arc::new(Setup { events: list.clone(), overheads, doubts: doubts.clone() }))
     }
 
     fn with_setup(events: &Events, setup: Arc<Setup>) -> Self {
@@ -205,7 +205,7 @@ impl Drop for Scope {
             if let Err(error) = section.end(&mut share.tally)
                 && !std::mem::replace(&mut state.failed, true)
             {
-                lock(&local.tree).note(failure_note(&error));
+                lock(&local.tree).doubt(unmeasured(&error));
             }
             cell.write(share);
         }

@@ -1,10 +1,8 @@
 //! The tree of scopes at one moment, as text and JSON.
 
 use super::{ROOT, tree::Tree};
-use crate::measure::{
-    Cost,
-    cost::{Setup, json_list, json_string},
-};
+use crate::doubt::{self, Doubt};
+use crate::measure::{Cost, cost::Setup, json};
 use perfuse_records::Printable;
 use std::{fmt, sync::Arc};
 
@@ -14,7 +12,7 @@ use std::{fmt, sync::Arc};
 pub struct Report {
     setup: Arc<Setup>,
     scopes: Vec<ScopeCost>,
-    notes: Vec<String>,
+    doubts: Vec<Doubt>,
 }
 
 /// One scope of a [`Report`].
@@ -50,15 +48,15 @@ impl ScopeCost {
     fn to_json(&self) -> String {
         format!(
             r#"{{"name":{},"calls":{},"sections":{},"counters":{},"children":{}}}"#,
-            json_string(&self.name),
+            json::string(&self.name),
             self.calls,
             self.cost.sections(),
             self.cost.counters_json(),
-            json_list(self.children.iter().map(Self::to_json))
+            json::list(self.children.iter().map(Self::to_json))
         )
     }
 
-    fn rows(&self, depth: usize, rows: &mut Vec<Vec<String>>, doubts: &mut Vec<String>) {
+    fn rows(&self, depth: usize, rows: &mut Vec<Vec<String>>, doubts: &mut Vec<Doubt>) {
         let mut row = vec![format!("{}{}", "  ".repeat(depth), Printable(&self.name)), self.calls.to_string()];
         for (event, amount) in self.cost.iter() {
             let mut cell = String::new();
@@ -88,8 +86,8 @@ fn children(tree: &Tree, parent: usize, setup: &Arc<Setup>) -> Vec<ScopeCost> {
 
 impl Report {
     pub(super) fn new(tree: &Tree, setup: &Arc<Setup>) -> Self {
-        let notes = [&setup.notes[..], &tree.notes].concat();
-        Self { setup: setup.clone(), scopes: children(tree, ROOT, setup), notes }
+        let doubts = [&setup.doubts[..], &tree.doubts].concat();
+        Self { setup: setup.clone(), scopes: children(tree, ROOT, setup), doubts }
     }
 
     /// The outermost scopes, in the order in which they first appeared.
@@ -105,22 +103,23 @@ impl Report {
     }
 
     /// The cause and cure of what is unavailable or left out.
-    pub fn notes(&self) -> &[String] {
-        &self.notes
+    pub fn doubts(&self) -> &[Doubt] {
+        &self.doubts
     }
 
-    /// A JSON object with `scopes` and `notes`. Each scope has `name`, `calls`, `sections`, `counters` and `children`.
+    /// A JSON object with `scopes`, `notes` and `doubts`. Each scope has `name`, `calls`, `sections`, `counters` and
+    /// `children`.
     pub fn to_json(&self) -> String {
-        let scopes = json_list(self.scopes.iter().map(ScopeCost::to_json));
-        format!(r#"{{"scopes":{scopes},"notes":{}}}"#, json_list(self.notes.iter().map(|note| json_string(note))))
+        let scopes = json::list(self.scopes.iter().map(ScopeCost::to_json));
+        format!(r#"{{"scopes":{scopes},{}}}"#, json::doubt_fields(&self.doubts))
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = self.setup.events.iter().map(|event| Printable(event.name()).to_string());
-        let (mut rows, mut doubts) =
-            (vec![["scope".into(), "calls".into()].into_iter().chain(names).collect()], Vec::new());
+        let mut rows = vec![["scope".into(), "calls".into()].into_iter().chain(names).collect()];
+        let mut doubts = Vec::new();
         self.scopes.iter().for_each(|scope| scope.rows(0, &mut rows, &mut doubts));
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80);
         let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
@@ -129,6 +128,6 @@ impl fmt::Display for Report {
             row.iter().zip(&widths).skip(1).try_for_each(|(cell, &width)| write!(f, "  {cell:>width$}"))?;
         }
         doubts.iter().enumerate().try_for_each(|(index, doubt)| write!(f, "\n[{}] {doubt}", index + 1))?;
-        self.notes.iter().try_for_each(|note| write!(f, "\nnote: {}", Printable(note)))
+        doubt::notes(&self.doubts).iter().try_for_each(|note| write!(f, "\nnote: {}", Printable(note)))
     }
 }

@@ -1,5 +1,6 @@
 //! The tree of scopes that all threads share, and the cells through which each adds to it without a lock.
 
+use crate::doubt::{Doubt, Kind};
 use crate::{
     count::Count,
     measure::{Label, gauge::Tally},
@@ -39,17 +40,17 @@ pub(super) struct Tree {
     /// The first is the root, which is no scope.
     pub(super) nodes: Vec<Node>,
     events: usize,
-    pub(super) notes: Vec<String>,
+    pub(super) doubts: Vec<Doubt>,
 }
 
 impl Tree {
     pub(super) fn new(events: usize) -> Self {
-        Self { nodes: vec![Node { settled: Share::new(events), ..Node::default() }], events, notes: Vec::new() }
+        Self { nodes: vec![Node { settled: Share::new(events), ..Node::default() }], events, doubts: Vec::new() }
     }
 
-    pub(super) fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
+    pub(super) fn doubt(&mut self, doubt: Doubt) {
+        if !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
         }
     }
 
@@ -60,9 +61,7 @@ impl Tree {
         }
         let depth = self.nodes[parent].depth + 1;
         if depth > DEEPEST || self.nodes.len() > MOST {
-            self.note(format!(
-                "there can be {MOST} scopes, {DEEPEST} deep; those beyond are counted only in the scopes around them"
-            ));
+            self.doubt(Doubt::new(Kind::TOO_MANY_SCOPES).detail(format_args!("{MOST} scopes, {DEEPEST} deep")));
             return None;
         }
         let place = Place { index: self.nodes.len(), label: Label::new(name) };

@@ -1,8 +1,11 @@
 //! A program that is held until its events are open.
 
 use super::touch;
-use perfuse::{Counter, Software::PageFaults, child::HeldChild, count::Doubt, system};
-use std::process::{Command, Stdio};
+use perfuse::Software::{PageFaults, TaskClock};
+use perfuse::count::{Doubt, Status};
+use perfuse::{Counter, child::HeldChild, system};
+use std::process::{Child, Command, Stdio};
+use std::{io::Read, os::fd::AsRawFd, os::unix::fs::PermissionsExt};
 
 #[testkit::workload]
 fn count_touches(args: &[String]) {
@@ -66,4 +69,58 @@ fn a_failure_before_the_hold_is_an_error() {
     let mut command = Command::new("sh");
     command.current_dir("no such folder");
     assert_eq!(HeldChild::spawn(command).unwrap_err().raw_os_error(), Some(libc::ENOENT));
+}
+
+/// A shell that has said that it runs, and goes on with `script` at the end of its input.
+fn waiting_shell(script: &str) -> Child {
+    let mut command = Command::new("sh");
+    command.args(["-c", &format!("echo; read line; {script}")]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut shell = command.spawn().unwrap();
+    shell.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    shell
+}
+
+#[testkit::test(Root, Tool("cc"))]
+fn the_count_of_an_unreadable_program_is_partial() {
+    let program = testkit::cc("secret", "int main(void) { return 0; }", &[]);
+    std::fs::set_permissions(program, PermissionsExt::from_mode(0o711)).unwrap();
+    testkit::become_nobody();
+
+    let held = shell("./secret; true");
+    let counter = Counter::builder(TaskClock).target(&held).open().unwrap();
+    assert!(held.release().unwrap().wait().unwrap().success());
+    assert_eq!(Vec::from_iter(counter.read().unwrap().doubts()), [Doubt::PrivilegedExec]);
+    assert_eq!(counter.explain(Doubt::PrivilegedExec).detail, "\"secret\"");
+
+    let mut running = waiting_shell("exec ./secret");
+    let counter = Counter::builder(TaskClock).target(&running).enabled(true).open().unwrap();
+    assert!(running.wait().unwrap().success());
+    assert_eq!(counter.read().unwrap().status(), Status::Partial);
+}
+
+#[testkit::test]
+fn a_count_is_partial_for_as_long_as_a_child_outlives_the_program() {
+    let mut command = Command::new("sh");
+    command.args(["-c", "exec 3<&0; read line <&3 &"]).stdin(Stdio::piped());
+    let held = HeldChild::spawn(command).unwrap();
+    let counter = Counter::builder(TaskClock).target(&held).open().unwrap();
+    let mut program = held.release().unwrap();
+    let input = program.stdin.take();
+    program.wait().unwrap();
+    assert_eq!(Vec::from_iter(counter.read().unwrap().doubts()), [Doubt::ChildrenRunning]);
+    drop(input);
+    testkit::wait_until("the count is whole", || counter.read().unwrap().exact().is_some());
+}
+
+#[testkit::test]
+fn with_no_room_to_watch_a_count_is_exact_until_a_program_starts() {
+    let mut running = waiting_shell("/bin/true; true");
+    // Room for the counter and one more descriptor, beside the one that lists the threads.
+    let free: Vec<_> = (0..3).map(|_| std::fs::File::open("/").unwrap()).collect();
+    testkit::limit(libc::RLIMIT_NOFILE as _, free[2].as_raw_fd() as u32 + 1);
+    drop(free);
+    let counter = Counter::builder(TaskClock).target(&running).enabled(true).open().unwrap();
+    assert_eq!(counter.read().unwrap().status(), Status::Exact);
+    running.wait().unwrap();
+    assert_eq!(Vec::from_iter(counter.read().unwrap().doubts()), [Doubt::ExecsUnwatched]);
 }

@@ -29,7 +29,7 @@ fn a_loop_has_its_exact_instructions_and_cycles() {
     assert!(more(0) >= 200_000 && more(0).is_multiple_of(200_000), "{}", more(0));
 }
 
-#[testkit::test(EmulatedPmu)]
+#[testkit::test(EmulatedPmu, TimeShares)]
 fn more_events_than_counters_take_turns_and_are_scaled() {
     let counters = [(); 12].map(|()| running(instructions()));
     run(100_000_000);

@@ -14,7 +14,7 @@ fn kernel_mode_is_left_out_aloud_or_not_at_all() {
     let count = counter.read().unwrap();
     assert_faults(count, 100);
     assert_eq!((count.status() == Status::Partial, count.has(Doubt::KernelModeLeftOut)), (forbidden, forbidden));
-    assert_eq!(counter.note().is_some_and(|note| note.contains("perf_event_paranoid=1")), forbidden);
+    assert_eq!(counter.explain(Doubt::KernelModeLeftOut).message().contains("perf_event_paranoid=1"), forbidden);
     assert_eq!(Counter::builder(PageFaults).strict(true).open().is_err(), forbidden);
     for whole in [TaskClock.into(), Event::from(PageFaults).user_only()] {
         assert_eq!(

@@ -96,7 +96,7 @@ fn the_limits_of_depth_and_number_are_told() {
     let report = scopes.report();
     assert!(faults(report.get(&["deep"; 64]).unwrap().cost()) >= 10 && report.get(&["deep"; 65]).is_none());
     assert_eq!(report.scopes().len(), 10_000 - 63);
-    assert!(report.notes().iter().any(|note| note.contains("64 deep")));
+    assert!(report.doubts().iter().any(|doubt| doubt.message().contains("64 deep")));
 }
 
 #[testkit::test]
@@ -138,7 +138,7 @@ fn a_thread_that_cannot_measure_is_told() {
     assert_eq!(status(), Status::Unavailable);
     drop((scopes.enter("work"), touch(5)));
     assert_eq!(status(), Status::Partial);
-    assert!(scopes.report().notes().iter().any(|note| note.contains("open files")), "{}", scopes.report());
+    assert!(scopes.report().doubts().iter().any(|doubt| doubt.detail.contains("open files")), "{}", scopes.report());
 }
 
 #[testkit::test]

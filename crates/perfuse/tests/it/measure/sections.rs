@@ -30,7 +30,7 @@ fn n_fresh_pages_are_n_faults() {
     );
 }
 
-#[testkit::test(Native)]
+#[testkit::test(Native, TimeShares)]
 fn the_cost_of_measuring_is_taken_off_and_nothing_is_too_small() {
     let mut meter = Meter::new(Software::TaskClock).unwrap();
     let mut empty: Vec<Cost> = (0..101).map(|_| meter.measure(|| ()).unwrap().1.clone()).collect();
@@ -135,4 +135,15 @@ fn a_section_a_poll_and_a_scope_allocate_nothing() {
     let before = crate::count::allocations();
     (0..10).for_each(|_| all());
     assert_eq!(crate::count::allocations(), before);
+}
+
+#[testkit::test]
+fn doubts_are_written_as_in_every_other_json() {
+    let unknown = perfuse::Event::from_attr("\"é\\\n\u{1b}", perfuse::sys::perf_event_attr::new(0xffff, 0));
+    let ((), cost) = perfuse::measure((unknown, "task-clock".parse::<perfuse::Event>().unwrap()), || ()).unwrap();
+    let written: serde_json::Value = cost.to_json().parse().unwrap();
+    assert_eq!(written["doubts"][0]["code"], "unavailable");
+    assert_eq!(written["doubts"], serde_json::json!(Vec::from_iter(cost.doubts())));
+    assert_eq!(written["notes"], serde_json::json!(Vec::from_iter(cost.notes())));
+    assert_eq!(written["counters"][1]["doubts"], serde_json::json!(Vec::from_iter(cost[1].doubts())));
 }

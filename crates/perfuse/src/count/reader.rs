@@ -1,0 +1,121 @@
+//! Reading side-band records in order of time, before their rings fill.
+
+// `poll`.
+#![allow(unsafe_code)]
+
+use super::plan::Flags;
+use super::tap::{Notice, Rings, Tap};
+use crate::{Error, ErrorKind, Result, lock, system};
+use std::net::Shutdown;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, JoinHandle};
+
+/// What records come to.
+pub(super) trait Tally: Send + 'static {
+    /// Takes in the next record in order of time.
+    fn add(&mut self, notice: Notice);
+}
+
+#[derive(Debug)]
+pub(super) struct State<T> {
+    pub(super) rings: Rings,
+    pub(super) tally: T,
+    /// Records before which another ring may yet have something to say.
+    pending: Vec<Notice>,
+}
+
+impl<T: Tally> State<T> {
+    fn catch_up(&mut self) -> Result<()> {
+        // Whatever is older than a record of the first pass has been written by the second.
+        self.rings.drain(&mut |notice| self.pending.push(notice))?;
+        let Some(until) = self.pending.iter().map(|notice| notice.time).max() else { return Ok(()) };
+        self.rings.drain(&mut |notice| self.pending.push(notice))?;
+        settle(&mut self.pending, until, &mut self.tally);
+        Ok(())
+    }
+}
+
+/// Tallies the pending records up to a time.
+pub(super) fn settle(pending: &mut Vec<Notice>, until: u64, tally: &mut impl Tally) {
+    pending.sort_by_key(|notice| notice.time);
+    let ripe = pending.partition_point(|notice| notice.time <= until);
+    pending.drain(..ripe).for_each(|notice| tally.add(notice));
+}
+
+/// Rings, and a thread that empties them into a tally.
+#[derive(Debug)]
+pub(super) struct Reader<T> {
+    state: Arc<Mutex<State<T>>>,
+    stop: UnixStream,
+    thread: Option<JoinHandle<()>>,
+    generation: u32,
+}
+
+impl<T: Tally> Reader<T> {
+    pub(super) fn start(rings: Rings, tally: T) -> Result<Self> {
+        let failed = |error| Error::os("cannot start the thread that reads side-band records", error);
+        let (stop, stopped) = UnixStream::pair().map_err(failed)?;
+        let watched: Vec<RawFd> = rings.descriptors().map(|fd| fd.as_raw_fd()).collect();
+        let state = Arc::new(Mutex::new(State { rings, tally, pending: Vec::new() }));
+        let shared = state.clone();
+        let thread = thread::Builder::new().name("perfuse-records".into());
+        let thread = thread.spawn(move || keep_up(&shared, &stopped, &watched)).map_err(failed)?;
+        Ok(Self { state, stop, thread: Some(thread), generation: system::fork_generation() })
+    }
+
+    pub(super) fn tap(&self, tid: u32, flags: Flags, enabled: bool) -> Result<Tap> {
+        lock(&self.state).rings.tap(tid, flags, enabled)
+    }
+
+    /// The state, with all that has happened so far tallied.
+    pub(super) fn current(&self) -> Result<MutexGuard<'_, State<T>>> {
+        if self.generation != system::fork_generation() {
+            return Err(forked());
+        }
+        let mut state = lock(&self.state);
+        state.catch_up()?;
+        Ok(state)
+    }
+}
+
+pub(super) fn forked() -> Error {
+    Error::new(ErrorKind::Forked, "these events were opened before a fork, and their pages are not here; open new ones")
+}
+
+impl<T> Drop for Reader<T> {
+    fn drop(&mut self) {
+        let Some(thread) = self.thread.take() else { return };
+        if self.generation == system::fork_generation() {
+            _ = self.stop.shutdown(Shutdown::Both);
+            _ = thread.join();
+        } else {
+            // The thread is the parent's, and must go on there.
+            std::mem::forget(thread);
+        }
+    }
+}
+
+/// `rings` are descriptors that `state` keeps open.
+fn keep_up<T: Tally>(state: &Mutex<State<T>>, stop: &UnixStream, rings: &[RawFd]) {
+    let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+    let mut watched: Vec<_> = [stop.as_raw_fd()].iter().chain(rings).copied().map(watch).collect();
+    let mut timeout_ms = -1;
+    loop {
+        // SAFETY: the length is that of the vector.
+        unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, timeout_ms) };
+        if watched[0].revents != 0 {
+            return;
+        }
+        // Once the thread that opened the rings has ended, they report only that.
+        if watched.iter().any(|ring| ring.revents & libc::POLLHUP != 0) {
+            watched.truncate(1);
+            timeout_ms = 5;
+        }
+        let mut state = lock(state);
+        if state.catch_up().is_err() {
+            state.rings.overflows += 1;
+        }
+    }
+}
