@@ -23,7 +23,9 @@ fn a_service_that_stalls_costs_counted_samples_and_nothing_else() {
     assert_eq!(trace.count(|samples| !samples.frames.is_empty()), totals["written"]);
     assert!(trace.problems.contains_key("traced_buf_trace_writer_packet_loss"), "{:?}", trace.problems);
     assert!(trace.problems.keys().all(|name| name.contains("packet_loss")), "{:?}", trace.problems);
-    trace.assert_note(&format!("{} samples were dropped", totals["dropped"]));
+    let sql = "select string_value from args where key = 'debug.code' and string_value like 'buffer%'";
+    assert_eq!(query(&trace.file, [sql])[0], [serde_json::json!(["buffer_full"])]);
+    trace.assert_note(&perfuse_records::text::counted(totals["dropped"], "sample"));
     rig.assert_serves();
 }
 
