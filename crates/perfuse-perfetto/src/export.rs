@@ -91,7 +91,7 @@ pub fn export_with(walk: &mut Walk<'_>, include: Include, mut out: impl Write) -
 
 fn write_trace(walk: &mut Walk<'_>, include: Include, out: &mut dyn Write) -> Result<Vec<Doubt>, Error> {
     let header = walk.header();
-    let events = &header.events;
+    let events = perfuse_profile::whole_events(header);
     let unwritten = RefCell::default();
     // The kernel wants one clock for all events that share a ring.
     let chosen = header.events.first().filter(|event| event.attr.use_clockid());
@@ -104,7 +104,7 @@ fn write_trace(walk: &mut Walk<'_>, include: Include, out: &mut dyn Write) -> Re
     }
     // A stream is in the trace only once something is written to it.
     let new_stream = |index: usize| {
-        let description = events.get(index).map(|event| describe(&event.name, &event.attr, clock));
+        let description = events.get(index).map(|event| describe(&event.name, &header.events[index].attr, clock));
         let framed = Framed { sequence: SERVICE_SEQUENCE + 1 + index as u32, unwritten: &unwritten };
         let mut stream = Stream::new(framed, FIRST_TRACK + index as u64, description.unwrap_or_default());
         stream.time = Some(0);
@@ -112,7 +112,7 @@ fn write_trace(walk: &mut Walk<'_>, include: Include, out: &mut dyn Write) -> Re
     };
     let mut streams: Vec<_> = (0..events.len().max(1)).map(new_stream).collect();
 
-    let contents = Contents::Recording { stream_of_event: walk.first_counterparts() };
+    let contents = Contents::Recording { stream_of_event: events.iter().map(|event| event.first).collect() };
     let addresses = if include.addresses { Addresses::All } else { Addresses::None };
     let mut converter = Converter::new(contents, Resolver::new(walk.symbolizer(), addresses));
     let cannot_read = |error| Error::caused(ErrorKind::Recording, "cannot read the recording", error);

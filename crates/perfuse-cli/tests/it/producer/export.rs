@@ -88,6 +88,12 @@ fn the_core_types_of_a_hybrid_cpu_share_a_stream() {
     assert_eq!(trace.counters["cycles"], number(&table["events"][0]["period"]));
 }
 
+#[testkit::test(Tool("perfetto-query"), Shared("data/perf-data"))]
+fn a_hybrid_event_in_a_recording_of_perf_is_named_without_a_core_type() {
+    std::fs::copy(testkit::shared("data/perf-data/quipper-hybrid_topology.data"), "perf.data").unwrap();
+    assert_eq!(Vec::from_iter(export().counters.keys()), ["cycles:ppp"]);
+}
+
 #[testkit::test(Tool("perfetto-query"), Tool("cc"))]
 fn a_filter_keeps_the_samples_that_a_table_would() {
     cc("split", SPLIT_C, &[]);
