@@ -12,9 +12,6 @@ use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// How many functions the table shows
-    #[arg(long, value_name = "N", default_value_t = 20)]
-    top: usize,
     /// Where to write the flame graph [default: flamegraph.svg]
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
@@ -22,7 +19,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     #[command(flatten)]
-    include: report::Include,
+    show: report::Show,
     #[command(flatten)]
     sample: SampleArgs,
 }
@@ -52,7 +49,7 @@ fn profile(args: &Args) -> Outcome {
         if args.sample.program.is_empty() { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
     let mut table = BufWriter::new(MayClose(stream));
     let recording = Recording::from_file(written.file.try_clone()?)?;
-    report::show(&recording, &written.path, &mut table, args.top, &svg, &html, &args.include)?;
+    args.show.write(&recording, &written.path, &mut table, &svg, &html)?;
     if stamp.is_some() {
         output::say("perfuse", format_args!("wrote {} and {}", svg.path().display(), html.path().display()));
     }

@@ -78,8 +78,17 @@ impl Function {
         self.symbol.as_ref().map_or(&[], |symbol| symbol.folded())
     }
 
-    /// Whether a user who typed `wanted` means it, by its name or by one that it was folded with.
+    /// Whether a user who typed `wanted` means it: by its name, which may be followed by where it is from.
     pub(crate) fn answers_to(&self, wanted: &str) -> bool {
+        let is_from = |origin: &str| {
+            *self.binary.name == *origin || ORIGINS.iter().any(|origin_of| origin_of(self).is_some_and(|own| own == origin))
+        };
+        let qualified = wanted.strip_suffix(')').and_then(|wanted| wanted.rsplit_once(" ("));
+        self.has_name(wanted) || qualified.is_some_and(|(name, origin)| self.answers_to(name) && is_from(origin))
+    }
+
+    /// Whether that is its name, or one that it was folded with.
+    fn has_name(&self, wanted: &str) -> bool {
         let has_parameters = wanted.contains(['(', '<']);
         means_function(wanted, &self.name)
             || self.alternatives().iter().any(|name| means_function(wanted, name))

@@ -12,6 +12,7 @@ use std::time::Duration;
 #[must_use]
 pub struct Options {
     pub(crate) inlines: bool,
+    pub(crate) runtime_frames: bool,
     callers: bool,
     lines: bool,
     cpus: bool,
@@ -35,6 +36,7 @@ impl Options {
     pub fn new() -> Self {
         Self {
             inlines: true,
+            runtime_frames: false,
             callers: true,
             lines: false,
             cpus: false,
@@ -51,6 +53,11 @@ impl Options {
     /// Whether inlined functions become frames, where there is debug info.
     pub fn inlines(self, inlines: bool) -> Self {
         Self { inlines, ..self }
+    }
+
+    /// Whether a stack with interpreted frames keeps the runtime's own, such as the interpreter's loop.
+    pub fn runtime_frames(self, runtime_frames: bool) -> Self {
+        Self { runtime_frames, ..self }
     }
 
     /// Whether to read call stacks. Without them a sample is only its own address, as if no stack had been recorded,

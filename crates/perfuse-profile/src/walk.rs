@@ -49,6 +49,7 @@ struct Latest {
     /// For each event.
     tallies: Vec<Tally>,
     lost: u64,
+    keeps_runtime_frames: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -94,6 +95,14 @@ impl Sink for Latest {
         Ok(())
     }
 
+    fn keeps_runtime_frames(&self) -> bool {
+        self.keeps_runtime_frames
+    }
+
+    fn release(&mut self, modules: &[ModuleId], context: &Context) {
+        self.resolver.places.release(context.processes(), modules);
+    }
+
     fn record(&mut self, record: &Record<'_>, _: SampleId, _: &Context) -> io::Result<()> {
         self.resolver.observe(record);
         Ok(())
@@ -132,6 +141,10 @@ impl<S: Sink> Sink for Filtered<'_, S> {
         self.sink.sample(&kept, context)
     }
 
+    fn keeps_runtime_frames(&self) -> bool {
+        self.latest.keeps_runtime_frames
+    }
+
     fn record(&mut self, record: &Record<'_>, origin: SampleId, context: &Context) -> io::Result<()> {
         self.latest.record(record, origin, context)?;
         self.sink.record(record, origin, context)
@@ -162,6 +175,7 @@ impl<'a> Walk<'a> {
             locations: Vec::new(),
             tallies: vec![Tally::default(); events.len()],
             lost: 0,
+            keeps_runtime_frames: options.runtime_frames,
         };
         let filter = Some(options.filter.clone()).filter(|filter| *filter != Filter::new());
         Ok(Self { header: recording.header(), replay, latest, events, filter, options: options.clone(), dealt: 0 })
@@ -185,7 +199,8 @@ impl<'a> Walk<'a> {
             }
         };
         let record = self.latest.record.as_ref().and_then(|record| record.raw().as_sample()?.ok());
-        let (latest, source) = (&self.latest, self.replay.context());
+        let latest = &self.latest;
+        let source = self.replay.context();
         Ok(record.map(|record| ResolvedSample { latest, source, context, record, value }))
     }
 

@@ -32,6 +32,21 @@ pub(crate) struct Symbols {
     /// perf's flag for what is the default here.
     #[arg(long, hide = true)]
     inline: bool,
+    #[command(flatten)]
+    runtime_frames: RuntimeFrames,
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub(crate) struct RuntimeFrames {
+    /// Beside the functions of an interpreted language, show those of its interpreter
+    #[arg(long)]
+    runtime_frames: bool,
+}
+
+impl From<RuntimeFrames> for Symbols {
+    fn from(runtime_frames: RuntimeFrames) -> Self {
+        Self { runtime_frames, ..Self::default() }
+    }
 }
 
 fn folder(text: &str) -> Result<PathBuf, &'static str> {
@@ -44,7 +59,8 @@ impl Symbols {
         // SAFETY: Linkers and package managers replace files and do not write into them. If something else does in the
         // moments that a report takes, that report ends; the recording and any earlier output stay as they are.
         let stable = unsafe { StableFiles::promise() };
-        let options = Options::new().inlines(!self.no_inline).debuginfod(true).map_files(stable);
+        let options = Options::new()
+.inlines(!self.no_inline).runtime_frames(self.runtime_frames.runtime_frames).debuginfod(true).map_files(stable);
         self.symfs.iter().fold(options, Options::symfs)
     }
 }

@@ -3,11 +3,13 @@
 mod input;
 mod select;
 mod share;
+mod show;
 mod view;
 
 pub(crate) use input::{Input, Symbols, open, read};
 pub(crate) use select::Selection;
-pub(crate) use share::{Include, private_file};
+pub(crate) use share::private_file;
+pub(crate) use show::Show;
 pub(crate) use view::{View, check_weight, print_notes, write_notes};
 
 use crate::failure::{Failure, Outcome};
@@ -16,8 +18,8 @@ use clap::ValueEnum;
 use perfuse_data::Recording;
 use perfuse_profile::{CallGraph, Key, Options, Profile, Table, Walk, Weight};
 use perfuse_records::doubt::{self, Doubt};
-use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use share::Include;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::thread;
 
@@ -260,37 +262,4 @@ fn write_text(args: &Args, profile: &Profile, out: &mut Output) -> io::Result<()
             out.write_all(&drawn)
         }),
     }
-}
-
-/// What `perfuse profile` shows of its recording: the first rows with the notes, a flame graph and the viewer.
-pub(crate) fn show(
-    recording: &Recording,
-    name: &Path,
-    table: &mut dyn Write,
-    rows: usize,
-    svg: &Place,
-    html: &Place,
-    include: &Include,
-) -> Result<(), Failure> {
-    let mut profile = read(recording, &Symbols::default().options().lines(true).timeline(true))?;
-    include.apply(&mut profile);
-    let title = include.title(recording, &profile, name);
-    let mut write_table = || {
-        profile.table(Key::DEFAULT).write_text(&mut *table, Some(rows))?;
-        write_notes(profile.notes(), io::stderr().is_terminal(), table)?;
-        table.flush()
-    };
-    let write_graph = || {
-        let has_waits = profile.events().any(|event| event.is_off_cpu()) && profile.weight_doubt(Weight::Wall).is_ok();
-        let mut out = svg.open()?;
-        profile.write_flame_graph(if has_waits { Weight::Wall } else { Weight::Period }, &title, &mut out)?;
-        out.finish()
-    };
-    let write_page = || {
-        let mut out = html.open()?;
-        share::write_page(&profile, &title, html, &mut out)?;
-        out.finish()
-    };
-    // One that fails does not cost the others.
-    [write_table().map_err(Failure::from), write_graph(), write_page()].into_iter().collect()
 }

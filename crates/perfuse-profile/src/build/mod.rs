@@ -48,6 +48,7 @@ pub struct Builder {
     lost: u64,
     keeps_timeline: bool,
     keeps_cpus: bool,
+    keeps_runtime_frames: bool,
     counts_branches: bool,
     self_only: bool,
     filter: Filter,
@@ -66,6 +67,7 @@ impl Builder {
             lost: 0,
             keeps_timeline: options.timeline,
             keeps_cpus: options.needs_cpus(),
+            keeps_runtime_frames: options.runtime_frames,
             counts_branches: options.branches,
             self_only: !options.needs_callers(),
             filter: options.filter.clone(),
@@ -188,6 +190,10 @@ impl Sink for Builder {
             );
         }
         Ok(())
+    }
+
+    fn keeps_runtime_frames(&self) -> bool {
+        self.keeps_runtime_frames
     }
 
     fn record(&mut self, record: &Record<'_>, _: SampleId, _: &Context) -> io::Result<()> {

@@ -96,10 +96,7 @@ impl Locator {
 fn outside_spaces(places: &mut Places, context: &Context, frame: Frame) -> u32 {
     let place = match frame {
         Frame::Instruction { address, .. } | Frame::Return { address, .. } => Place::Foreign(address),
-        Frame::Interpreted(id) => {
-            let frame = context.interpreted(id);
-            places.interpreted(&frame.runtime, &frame.function, frame.file.as_deref(), frame.line.unwrap_or(0))
-        }
+        Frame::Interpreted(id) => places.interpreted(context.interpreted(id)),
         Frame::Marker(Marker::ShortLived) => Place::ShortLived,
         _ => Place::Nowhere,
     };

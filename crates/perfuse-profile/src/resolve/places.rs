@@ -3,7 +3,7 @@
 use crate::code::{Code, FrameEntry, LocationEntry, ModuleEntry, UNKNOWN};
 use crate::function::{Binary, Function, Naming};
 use crate::intern::{Interner, NONE};
-use perfuse_recorder::model::Marker;
+use perfuse_recorder::model::{InterpretedFrame, Marker};
 use perfuse_records::doubt::Doubt;
 use perfuse_stacks::{self as stacks, FunctionId, ModuleId, ModuleKind, Symbolizer, Tracker};
 use rustc_hash::FxHashMap;
@@ -28,13 +28,14 @@ pub(crate) enum Place {
     Interpreted(Interpreted),
 }
 
-/// A line, and names as numbers in the code's strings.
+/// Lines, and names as numbers in the code's strings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Interpreted {
     runtime: u32,
     function: u32,
     file: u32,
-    line: u32,
+    first_line: Option<u32>,
+    line: Option<u32>,
 }
 
 /// What a module was made from.
@@ -84,15 +85,15 @@ impl Places {
         self.merger.as_ref().map_or(location, |merger| merger.stand_ins[location as usize])
     }
 
-    /// The place of a line in a function of an interpreter such as `python`. Line 0 is unknown.
-    pub(crate) fn interpreted(&mut self, runtime: &str, function: &str, file: Option<&str>, line: u32) -> Place {
+    /// The place of a line in an interpreted function.
+    pub(crate) fn interpreted(&mut self, frame: &InterpretedFrame) -> Place {
         let strings = &mut self.code.strings;
-        let file = file.map_or(NONE, |file| strings.intern(file));
         Place::Interpreted(Interpreted {
-            runtime: strings.intern(runtime),
-            function: strings.intern(function),
-            file,
-            line,
+            runtime: strings.intern(&frame.runtime),
+            function: strings.intern(&frame.function),
+            file: frame.file.as_ref().map_or(NONE, |file| strings.intern(file)),
+            first_line: frame.first_line,
+            line: frame.line,
         })
     }
 
@@ -178,11 +179,11 @@ impl Places {
         let module = self.module(tracker, Origin::Runtime(line.runtime));
         let Code { strings, modules, .. } = &self.code;
         let function = Function::new(&strings[line.function], Naming::Named, modules[module as usize].binary.clone());
-        let function = Function { file: strings.get(line.file).map(Arc::from), ..function };
+        let function = Function { file: strings.get(line.file).map(Arc::from), line: line.first_line, ..function };
         let location = self.location_of_one(module, 0, function);
         let frame = &mut self.code.frames[location.frames.start as usize];
         frame.file = line.file;
-        frame.line = line.line;
+        frame.line = line.line.unwrap_or(0);
         LocationEntry { symbol_offset: 0, ..location }
     }
 

@@ -60,6 +60,8 @@ fn static_functions_of_one_name_are_apart_in_every_view() {
     assert_eq!(heavy("-S work").len(), 2);
     let one = json(&run(perfuse("report --format json -s symbol -S").arg("work (b.c)")).stdout);
     assert_eq!(hundreds(&one["samples"]), 1, "{one}");
+    let lines = run(perfuse("script -G -S").arg("work (b.c)")).stdout.lines().count();
+    assert_eq!(one["samples"], lines);
     stdout("report -o out.pprof");
     let others = ["--format folded", "--format svg", "--format html", "--callers work"];
     let others = others.map(|flags| stdout(&format!("report {flags}")));

@@ -1,0 +1,56 @@
+//! What `perfuse profile` shows of its recording.
+
+use super::input::{RuntimeFrames, Symbols, read};
+use super::share::{self, Include};
+use super::view::write_notes;
+use crate::failure::Failure;
+use crate::output::Place;
+use perfuse_data::Recording;
+use perfuse_profile::{Key, Weight};
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Show {
+    /// How many functions the table shows
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    top: usize,
+    #[command(flatten)]
+    include: Include,
+    #[command(flatten)]
+    runtime_frames: RuntimeFrames,
+}
+
+impl Show {
+    /// Writes the first rows with the notes, a flame graph and the viewer. One that fails does not cost the others.
+    pub(crate) fn write(
+        &self,
+        recording: &Recording,
+        name: &Path,
+        table: &mut dyn Write,
+        svg: &Place,
+        html: &Place,
+    ) -> Result<(), Failure> {
+        let mut profile = read(recording, &Symbols::from(self.runtime_frames).options().lines(true).timeline(true))?;
+        self.include.apply(&mut profile);
+        let title = self.include.title(recording, &profile, name);
+        let mut write_table = || {
+            profile.table(Key::DEFAULT).write_text(&mut *table, Some(self.top))?;
+            write_notes(profile.notes(), io::stderr().is_terminal(), table)?;
+            table.flush()
+        };
+        let write_graph = || {
+            let has_waits = profile.events().any(|event| event.is_off_cpu());
+            let weight = if has_waits && profile.weight_doubt(Weight::Wall).is_ok() { Weight::Wall } else { Weight::Period };
+            let mut out = svg.open()?;
+            profile.write_flame_graph(weight, &title, &mut out)?;
+            out.finish()
+        };
+        let write_page = || {
+            let mut out = html.open()?;
+            share::write_page(&profile, &title, html, &mut out)?;
+            out.finish()
+        };
+        [write_table().map_err(Failure::from), write_graph(), write_page()].into_iter().collect()
+    }
+}
