@@ -81,7 +81,8 @@ impl Function {
     /// Whether a user who typed `wanted` means it: by its name, which may be followed by where it is from.
     pub(crate) fn answers_to(&self, wanted: &str) -> bool {
         let is_from = |origin: &str| {
-            *self.binary.name == *origin || ORIGINS.iter().any(|origin_of| origin_of(self).is_some_and(|own| own == origin))
+            *self.binary.name == *origin
+                || ORIGINS.iter().any(|origin_of| origin_of(self).is_some_and(|own| own == origin))
         };
         let qualified = wanted.strip_suffix(')').and_then(|wanted| wanted.rsplit_once(" ("));
         self.has_name(wanted) || qualified.is_some_and(|(name, origin)| self.answers_to(name) && is_from(origin))

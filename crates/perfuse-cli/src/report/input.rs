@@ -7,6 +7,7 @@ use perfuse_data::Recording;
 use perfuse_profile::{Options, Profile};
 use perfuse_stacks::StableFiles;
 use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -60,7 +61,10 @@ impl Symbols {
         // moments that a report takes, that report ends; the recording and any earlier output stay as they are.
         let stable = unsafe { StableFiles::promise() };
         let options = Options::new()
-.inlines(!self.no_inline).runtime_frames(self.runtime_frames.runtime_frames).debuginfod(true).map_files(stable);
+            .inlines(!self.no_inline)
+            .runtime_frames(self.runtime_frames.runtime_frames)
+            .debuginfod(true)
+            .map_files(stable);
         self.symfs.iter().fold(options, Options::symfs)
     }
 }
@@ -73,7 +77,8 @@ pub(crate) fn open(path: &Path) -> Result<Recording, Failure> {
     if io::stdin().is_terminal() {
         return Err(Failure::usage("standard input is a terminal; pipe a recording into it, or name a file"));
     }
-    Ok(Recording::from_reader(io::stdin().lock())?)
+    // As a file it has an owner, with whose rights what it names is read.
+    Ok(Recording::from_file(io::stdin().as_fd().try_clone_to_owned()?.into())?)
 }
 
 /// Sums a recording, and names our flags in its doubts.

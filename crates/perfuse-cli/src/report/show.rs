@@ -41,7 +41,8 @@ impl Show {
         };
         let write_graph = || {
             let has_waits = profile.events().any(|event| event.is_off_cpu());
-            let weight = if has_waits && profile.weight_doubt(Weight::Wall).is_ok() { Weight::Wall } else { Weight::Period };
+            let weight =
+                if has_waits && profile.weight_doubt(Weight::Wall).is_ok() { Weight::Wall } else { Weight::Period };
             let mut out = svg.open()?;
             profile.write_flame_graph(weight, &title, &mut out)?;
             out.finish()
