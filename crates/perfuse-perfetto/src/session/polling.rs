@@ -80,6 +80,10 @@ impl Poller {
     fn open_cpu(&mut self, number: u32) -> perfuse::Result<()> {
         let first = Group::builder().target(self.targets[0].clone()).cpus(&[number]).enabled(true);
         let mut builder = self.targets[1..].iter().cloned().fold(first, perfuse::count::Builder::also);
+        // One group's watch covers all CPUs.
+        if self.cpus.values().any(|cpu| matches!(cpu.counters, Counters::Open(_))) {
+            builder = builder.watch_execs(false);
+        }
         for event in &self.asked.events {
             builder.add(event);
         }
@@ -119,12 +123,11 @@ impl Poller {
                     match doubt {
                         count::Doubt::CpuWentOffline => went_offline = true,
                         // The other CPUs have groups of their own.
-                        count::Doubt::OtherCpus | count::Doubt::NeverEnabled => {}
+                        count::Doubt::OtherCpus | count::Doubt::CpuCameOnline | count::Doubt::NeverEnabled => {}
+                        // They are counted for as long as the trace lasts.
+                        count::Doubt::ChildrenRunning => {}
                         count::Doubt::Multiplexed | count::Doubt::NeverScheduled if !whole_cpus => {}
-                        _ => trace.doubt(
-                            Doubt::new(Kind::RECORDED_NOTE)
-                                .detail(group.note(member).map_or(doubt.to_string(), String::from)),
-                        ),
+                        _ => trace.doubt(group.explain(member, doubt)),
                     }
                 }
             }
