@@ -6,7 +6,7 @@ use super::resolver::{Context, Detail, Resolver};
 use super::source::SourceFile;
 use crate::symbol::Symbol;
 use crate::track::{Location, ModuleId, Tracker};
-use perfuse_records::doubt::{self, Doubt};
+use perfuse_records::doubt::Doubt;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -141,12 +141,6 @@ impl Symbolizer {
         all.extend(self.kernel.doubt().filter(|_| !has_kernel_names));
         all.extend(tracker.search().server_doubts());
         all
-    }
-
-    /// The [doubts](Self::doubts) as lines.
-    #[doc(hidden)]
-    pub fn notes(&self, tracker: &Tracker) -> Vec<String> {
-        doubt::notes(&self.doubts(tracker))
     }
 }
 

@@ -110,8 +110,13 @@ impl Dwarf {
             let Some(context) = units.context(address) else {
                 return vec![frame(outer.into_function(), None, address, files)];
             };
-            if !inlines && let Outer::Known(function) = outer {
-                return vec![frame(function, context.find_location(address).ok().flatten(), address, files)];
+            if !inlines {
+                return vec![frame(
+                    outer.into_function(),
+                    context.find_location(address).ok().flatten(),
+                    address,
+                    files,
+                )];
             }
             let load = |load: &SplitDwarfLoad<_>| split_unit(arena, package.as_ref(), module, load);
             let mut all = Vec::new();

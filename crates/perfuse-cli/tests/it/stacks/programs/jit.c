@@ -40,7 +40,7 @@ int main(int argc, char **argv) {
         sprintf(path, "jit-%d.dump", getpid());
         dump = fopen(path, "w+");
         if (!dump || !fwrite(header, sizeof header, 1, dump)) return 1;
-        mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+        if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED) return 1;
     }
     char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     run(code, "first", from_first);
