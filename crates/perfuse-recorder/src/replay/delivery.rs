@@ -155,7 +155,7 @@ impl Delivery {
 fn search(recording: &Recording, options: &ReplayOptions, doubts: &mut Vec<Doubt>) -> Search {
     let header = recording.header();
     let without_names = || {
-        let mut search = Search::recorded().map_debug_info(options.map_debug_info);
+        let mut search = Search::recorded();
         if let Some(promise) = options.map_files {
             search = search.map_files(promise);
         }

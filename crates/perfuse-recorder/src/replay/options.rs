@@ -16,8 +16,6 @@ pub struct ReplayOptions {
     pub symfs: Option<PathBuf>,
     /// Asks the servers in `DEBUGINFOD_URLS` for missing files. It takes the feature `debuginfod` of `perfuse-stacks`.
     pub debuginfod: bool,
-    /// As [`perfuse_stacks::Search::map_debug_info`].
-    pub map_debug_info: bool,
     /// As [`perfuse_stacks::Search::map_files`].
     pub map_files: Option<StableFiles>,
 }

@@ -218,8 +218,7 @@ impl JitSource {
             let unchanged = state.loaded.take().filter(|loaded| loaded.lens == lens || lens == [None; 2]);
             let table = unchanged.map(|loaded| loaded.table).unwrap_or_else(|| {
                 let [dump, map] = sources;
-                let from_dump =
-                    dump.and_then(|dump| read_dump(&dump)).filter(|functions| !functions.is_empty());
+                let from_dump = dump.and_then(|dump| read_dump(&dump)).filter(|functions| !functions.is_empty());
                 from_dump.or_else(|| map.map(|map| read_map(&map))).map(|all| Arc::new(JitTable::new(all)))
             });
             // Reading a file that keeps growing may take a fiftieth of our time.
