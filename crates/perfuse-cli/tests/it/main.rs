@@ -7,6 +7,7 @@ mod install;
 mod lab;
 mod languages;
 mod list;
+mod pmu;
 mod producer;
 mod record;
 mod report;

@@ -1,5 +1,7 @@
 //! Recordings made in each guest of the lab, which the lab then brings to the host.
 
+mod cycles;
+
 use crate::common::{folded, perfuse, report, share};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -31,7 +33,7 @@ fn numbers(file: &Path, is_ours: bool) -> Value {
     numbers
 }
 
-#[testkit::test(Guest)]
+#[testkit::test(Guest, TimeShares)]
 fn a_program_is_recorded_with_its_shares() {
     let file = folder("PERFUSE_GUEST_OUTBOX").join("ours.data");
     let said = run(perfuse("record -F 499 -o").arg(&file).arg("--").args(program("split")).arg("1.5")).stderr;
