@@ -18,7 +18,7 @@ pub(super) fn peer(name: &str, args: &[PathBuf]) -> Result<()> {
 pub(super) fn cold_build(_: &Bench) -> Result<()> {
     let outside = tempfile::tempdir()?;
     let user = |name: &str, dependency: String| -> Result<_> {
-        let folder = outside.path().join(name);
+        let folder = tempfile::tempdir_in(&outside)?.keep();
         fs::create_dir_all(folder.join("src"))?;
         fs::write(folder.join("src/lib.rs"), "")?;
         let manifest =
@@ -30,7 +30,9 @@ pub(super) fn cold_build(_: &Bench) -> Result<()> {
         build.arg("rm -rf target && cargo build --quiet --release").current_dir(folder);
         Ok((crates, build))
     };
-    let (our_crates, ours) = user("perfuse", format!("{{ path = {:?} }}", root().join("crates/perfuse")))?;
+    let path = root().join("crates/perfuse");
+    let (our_crates, ours) = user("perfuse", format!("{{ path = {path:?} }}"))?;
+    let (_, lean) = user("perfuse", format!("{{ path = {path:?}, default-features = false }}"))?;
     let (their_crates, theirs) = user("perf-event-open", "\"0.7\"".into())?;
     figure(
         "crates, itself included",
@@ -38,8 +40,10 @@ pub(super) fn cold_build(_: &Bench) -> Result<()> {
         Goal::AtMost(10.0),
         &format!("perf-event-open: {their_crates}"),
     );
-    let [ours, theirs] = medians(3, [ours, theirs])?;
-    let detail = format!("{:.1} s ({:.1} s of CPU); {:.1} s ({:.1})", ours.wall, ours.cpu, theirs.wall, theirs.cpu);
-    figure("cold release build ÷ perf-event-open's", ours.wall / theirs.wall, Goal::AtMost(1.0), &detail);
+    let [ours, lean, theirs] = medians(3, [ours, lean, theirs])?;
+    for (what, ours) in [("cold release build ÷ perf-event-open's", ours), ("the same without default features", lean)] {
+        let detail = format!("{:.1} s ({:.1} s of CPU); {:.1} s ({:.1})", ours.wall, ours.cpu, theirs.wall, theirs.cpu);
+        figure(what, ours.wall / theirs.wall, Goal::AtMost(1.0), &detail);
+    }
     Ok(())
 }

@@ -39,7 +39,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let mut commands = [
         bench.tool("env ./pauses")?,
         bench.perfuse("record ./pauses"),
-        bench.tool("perf record -g -F 999 --no-bpf-event -o theirs.data ./pauses")?,
+        bench.tool("perf record -g -F 979 --no-bpf-event -o theirs.data ./pauses")?,
     ];
     let mut runs = [const { Vec::new() }; 3];
     for _ in 0..9 {
@@ -50,7 +50,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     }
     let [bare, ours, perf] = runs.map(median);
     let detail = format!("{:.2}%, perf {:.2}%, after taking off a bare {bare:.2}%", ours - bare, perf - bare);
-    figure("slowdown at 999 Hz, in points above `perf record -g`'s", ours - perf, Goal::AtMost(1.0), &detail);
+    figure("slowdown at 979 Hz, in points above `perf record -g`'s", ours - perf, Goal::AtMost(1.0), &detail);
 
     let (split, cores) = (bench.split("")?, std::thread::available_parallelism()?.to_string());
     measure(bench.perfuse("record -F 10000 -o ours.data --").arg(&split).args(["3", &cores]))?;

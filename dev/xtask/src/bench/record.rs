@@ -8,7 +8,7 @@ use std::fs;
 use std::time::SystemTime;
 use testkit::{Goal, figure};
 
-const PERF_RECORD: &str = "perf record -F 999 --no-bpf-event --call-graph dwarf,65528 -o theirs.data --";
+const PERF_RECORD: &str = "perf record -F 979 --no-bpf-event --call-graph dwarf,65528 -o theirs.data --";
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let [ours, perf] = medians(7, [bench.perfuse("record true"), bench.tool("perf record -g --no-bpf-event true")?])?;
@@ -24,7 +24,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 
     let program = [bench.rust_program()?, vec!["5".into(), "1".into()]].concat();
     let ours = exit_to_table(bench, &program)?;
-    measure(bench.tool("perf-6.3 record -F 999 --no-bpf-event --call-graph dwarf -o theirs.data --")?.args(&program))?;
+    measure(bench.tool("perf-6.3 record -F 979 --no-bpf-event --call-graph dwarf -o theirs.data --")?.args(&program))?;
     let perf = measure(&mut bench.tool("perf-6.3 report --stdio -i theirs.data")?)?.wall;
     let detail = format!("{ours:.3} s, perf {perf:.2} s");
     figure("Rust with debug info: perf 6.3's report / exit to table", perf / ours, Goal::AtLeast(10.0), &detail);
