@@ -3,13 +3,13 @@
 
 use super::probe::Site;
 use super::{Tracepoint, names, tracefs};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, system};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
@@ -52,7 +52,7 @@ pub(super) fn define(site: &Site) -> Result<Tracepoint> {
     };
     let (root, mount) = match tracefs() {
         Ok(root) => (root, None),
-        Err(_) => detached_tracefs().map(|mount| (path_of(&mount), Some(mount))).map_err(failed)?,
+        Err(_) => detached_tracefs().map(|mount| (system::descriptor_path(mount.as_raw_fd()), Some(mount))).map_err(failed)?,
     };
     let path = root.join(format!("{}_events", site.kind));
     // Truncating this file would delete everybody's probes.
@@ -71,9 +71,10 @@ pub(super) fn define(site: &Site) -> Result<Tracepoint> {
     // The file goes by descriptor, since its path may have spaces.
     let text = site.text.as_ref().map(|text| OsStr::from_bytes(text.to_bytes()));
     let file = text.filter(|_| !site.in_kernel()).map(File::open).transpose().map_err(failed)?;
-    let place = match (&file, text) {
-        (Some(file), _) if site.semaphore == 0 => format!("{}:{:#x}", path_of(file).display(), site.offset),
-        (Some(file), _) => format!("{}:{:#x}({:#x})", path_of(file).display(), site.offset, site.semaphore),
+    let path = file.as_ref().map(|file| system::descriptor_path(file.as_raw_fd()));
+    let place = match (path, text) {
+        (Some(path), _) if site.semaphore == 0 => format!("{}:{:#x}", path.display(), site.offset),
+        (Some(path), _) => format!("{}:{:#x}({:#x})", path.display(), site.offset, site.semaphore),
         (None, Some(function)) => format!("{}+{}", function.display(), site.offset),
         (None, None) => format!("{:#x}", site.offset),
     };
@@ -95,15 +96,11 @@ fn sweep(list: &File, path: &Path, now: u64) {
         let mut numbers = entry.strip_prefix(PREFIX).unwrap_or_default().split('_').map(names::number);
         if let (Some(Some(pid)), Some(Some(made))) = (numbers.next(), numbers.next())
             && now.saturating_sub(made) > GRACE_SECONDS
-            && !Path::new(&format!("/proc/{pid}")).exists()
+            && system::process_of(pid as u32).is_none()
         {
             remove(list, entry);
         }
     }
-}
-
-fn path_of(descriptor: &dyn AsRawFd) -> PathBuf {
-    format!("/proc/self/fd/{}", descriptor.as_raw_fd()).into()
 }
 
 /// A mount of tracefs that is attached nowhere, and ends with its descriptor.

@@ -6,10 +6,9 @@ use super::{Event, Origin};
 use crate::{Error, ErrorKind, Result, system};
 use perfuse_sys::perf_event_attr;
 use std::ffi::{CStr, CString};
-use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs::File, sync::Arc};
+use std::{env, sync::Arc};
 
 /// The calls of a function or the returns from it, counted exactly. Opening one takes root. Those in programs
 /// need the default feature `uprobes`.
@@ -173,27 +172,14 @@ pub(super) fn locate(file: &Path) -> Result<PathBuf> {
 
 /// The kernel would answer a wrong name with a bare error number. Where its symbols are hidden, it has the last word.
 fn check_kernel_function(wanted: &str) -> Result<()> {
-    let mut nearest = Nearest::new(wanted);
-    let mut seen_any = false;
-    for suggest in [false, true] {
-        let Ok(file) = File::open("/proc/kallsyms") else { break };
-        let (mut symbols, mut line) = (BufReader::new(file), String::new());
-        while symbols.read_line(&mut line).is_ok_and(|length| length > 0) {
-            let mut fields = line.split_ascii_whitespace().skip(1);
-            if let (Some("t" | "T" | "w" | "W"), Some(name)) = (fields.next(), fields.next()) {
-                seen_any = true;
-                if name == wanted {
-                    return Ok(());
-                }
-                if suggest && name.as_bytes().first() == wanted.as_bytes().first() {
-                    nearest.offer(name);
-                }
-            }
-            line.clear();
-        }
-    }
-    if !seen_any && wanted.bytes().all(|byte| byte.is_ascii_graphic()) {
+    let functions = || system::kernel_symbols().into_iter().flatten().filter(|symbol| symbol.is_function);
+    let hidden = || functions().next().is_none() && wanted.bytes().all(|byte| byte.is_ascii_graphic());
+    if functions().any(|function| function.name == wanted) || hidden() {
         return Ok(());
+    }
+    let mut nearest = Nearest::new(wanted);
+    for function in functions().filter(|function| function.name.as_bytes().first() == wanted.as_bytes().first()) {
+        nearest.offer(&function.name);
     }
     let hint = nearest.hint("it may be inlined, or in a module that is not loaded: see /proc/kallsyms");
     Err(Error::new(ErrorKind::NoSuchSymbol, format!("the kernel has no function {}; {hint}", quote(wanted))))

@@ -26,12 +26,10 @@ pub fn tracefs() -> Result<PathBuf> {
         return Ok(usual.into());
     }
     let mut denied = None;
-    for mount in fs::read_to_string("/proc/self/mounts").unwrap_or_default().lines() {
-        let mut fields = mount.split(' ').skip(1);
-        let folder = PathBuf::from(fields.next().unwrap_or_default().replace("\\040", " "));
-        let (folder, certain) = match fields.next() {
-            Some("tracefs") => (folder, true),
-            Some("debugfs") => (folder.join("tracing"), false),
+    for mount in system::mounts() {
+        let (folder, certain) = match mount.kind.as_str() {
+            "tracefs" => (mount.folder, true),
+            "debugfs" => (mount.folder.join("tracing"), false),
             _ => continue,
         };
         match fs::metadata(folder.join("events/header_page")) {
