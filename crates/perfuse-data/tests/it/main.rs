@@ -4,6 +4,7 @@ mod bad_input;
 mod common;
 mod corpus;
 mod order;
+mod properties;
 mod with_perf;
 mod writer;
 
