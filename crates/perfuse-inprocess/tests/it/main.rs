@@ -1,5 +1,7 @@
 //! Integration tests of `perfuse-inprocess`: the test process profiles itself.
 
+mod pmu;
+
 use perfuse::{
     ErrorKind, Software,
     measure::{Events, Scopes},
