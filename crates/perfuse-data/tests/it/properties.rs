@@ -131,7 +131,7 @@ fn a_header_comes_back_with_its_features_and_our_additions() {
     check(200, any_header(), |header| {
         started(&header).finish(&header).unwrap();
         let recording = Recording::open("perf.data").unwrap();
-        
+
         prop_assert_eq!(recording.header(), &header);
         prop_assert_eq!(walk(&recording), (vec![(0, 0), (1, 1), (2, 2)], vec![]));
         Ok(())

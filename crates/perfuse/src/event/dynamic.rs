@@ -52,7 +52,9 @@ pub(super) fn define(site: &Site) -> Result<Tracepoint> {
     };
     let (root, mount) = match tracefs() {
         Ok(root) => (root, None),
-        Err(_) => detached_tracefs().map(|mount| (system::descriptor_path(mount.as_raw_fd()), Some(mount))).map_err(failed)?,
+        Err(_) => {
+            detached_tracefs().map(|mount| (system::descriptor_path(mount.as_raw_fd()), Some(mount))).map_err(failed)?
+        }
     };
     let path = root.join(format!("{}_events", site.kind));
     // Truncating this file would delete everybody's probes.

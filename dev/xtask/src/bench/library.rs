@@ -41,7 +41,8 @@ pub(super) fn cold_build(_: &Bench) -> Result<()> {
         &format!("perf-event-open: {their_crates}"),
     );
     let [ours, lean, theirs] = medians(3, [ours, lean, theirs])?;
-    for (what, ours) in [("cold release build ÷ perf-event-open's", ours), ("the same without default features", lean)] {
+    for (what, ours) in [("cold release build ÷ perf-event-open's", ours), ("the same without default features", lean)]
+    {
         let detail = format!("{:.1} s ({:.1} s of CPU); {:.1} s ({:.1})", ours.wall, ours.cpu, theirs.wall, theirs.cpu);
         figure(what, ours.wall / theirs.wall, Goal::AtMost(1.0), &detail);
     }

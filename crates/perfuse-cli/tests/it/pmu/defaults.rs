@@ -31,7 +31,12 @@ fn a_recording_has_the_programs_time_and_shares() {
         let whole = number(&report["events"][0]["period"]);
         assert_near("seconds", whole / 1e9, 0.3, 0.05);
         for (name, share) in [("sixty", 60.0), ("thirty", 30.0), ("ten", 10.0)] {
-            assert_near(name, 100.0 * number(&only(&report["rows"], "symbol", name)["total_period"]) / whole, share, 5.0);
+            assert_near(
+                name,
+                100.0 * number(&only(&report["rows"], "symbol", name)["total_period"]) / whole,
+                share,
+                5.0,
+            );
         }
     });
 }
@@ -54,6 +59,9 @@ fn list_has_the_events_that_open() {
         let has = |name: &str| list(&events).iter().any(|event| event["name"] == name);
         assert!(has("cycles") && has("instructions"), "{events}");
         assert_eq!(has("cache-misses"), [HybridIntel, Amd].contains(&machine), "{events}");
-        assert_eq!(user.run("list topdown-retiring").stdout.contains("cpu_core/topdown-retiring/"), machine == HybridIntel);
+        assert_eq!(
+            user.run("list topdown-retiring").stdout.contains("cpu_core/topdown-retiring/"),
+            machine == HybridIntel
+        );
     });
 }
