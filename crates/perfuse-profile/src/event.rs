@@ -18,6 +18,9 @@ pub struct Event {
     pub(crate) squares: f64,
     /// Whether some samples stand for more than others.
     pub(crate) period_varies: bool,
+    /// The period that was asked for, as long as every sample stands for a whole number of them. A clock's sample stands
+    /// for several if its timer fired late.
+    pub(crate) tick: Option<u64>,
     pmu: u32,
 }
 
@@ -32,7 +35,13 @@ impl Event {
         };
         // To keep to a frequency, the kernel adjusts the period of any event but a clock.
         let period_varies = attr.freq() && unit == Unit::Count;
-        Self { name: info.name().into(), samples: 0, period: 0, squares: 0.0, unit, period_varies, pmu }
+        let tick = match (attr.freq(), unit) {
+            (false, _) => Some(attr.sample_period),
+            (true, Unit::CpuTime) => 1_000_000_000u64.checked_div(attr.sample_period),
+            (true, _) => None,
+        };
+        let tick = tick.filter(|&tick| tick > 1);
+        Self { name: info.name().into(), samples: 0, period: 0, squares: 0.0, unit, period_varies, tick, pmu }
     }
 
     /// The name in the recording. `cpu_core/cycles/` and `cpu_atom/cycles/` together are `cycles`.
@@ -97,11 +106,6 @@ pub fn whole_events(header: &perfuse_data::Header) -> Vec<WholeEvent> {
     wholes(&events.collect::<Vec<_>>(), |_| true)
 }
 
-/// For each event, the position of its whole's first part.
-pub(crate) fn first_counterparts(events: &[Event]) -> Vec<usize> {
-    wholes(events, |_| true).iter().map(|whole| whole.first).collect()
-}
-
 /// One for each event. Those that `may_join` refuses stay as they are.
 pub(crate) fn wholes(events: &[Event], may_join: impl Fn(usize) -> bool) -> Vec<WholeEvent> {
     let mut groups_by_name = rustc_hash::FxHashMap::<String, Vec<Vec<usize>>>::default();
@@ -137,12 +141,16 @@ mod tests {
         Event::new(&EventInfo::new(name, attr))
     }
 
+    fn firsts(events: &[Event]) -> Vec<usize> {
+        wholes(events, |_| true).iter().map(|whole| whole.first).collect()
+    }
+
     #[test]
     fn core_types_join_and_copies_do_not() {
         let events = [cycles("cycles", 10), cycles("cycles", 4), cycles("cycles", 10), cycles("cycles", 4)];
-        assert_eq!(first_counterparts(&events), [0, 0, 2, 2]);
+        assert_eq!(firsts(&events), [0, 0, 2, 2]);
         let events = [cycles("cpu_atom/cycles/P", 10), cycles("cpu_core/cycles/u", 4), cycles("cpu_core/cycles/P", 4)];
-        assert_eq!(first_counterparts(&events), [0, 1, 0]);
+        assert_eq!(firsts(&events), [0, 1, 0]);
         assert_eq!(wholes(&events, |_| true)[0].name, "cycles:P");
     }
 }

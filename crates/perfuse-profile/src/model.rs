@@ -241,6 +241,8 @@ impl Profile {
         for entry in &self.entries {
             let context = &self.contexts[entry.context as usize];
             let is_estimate = Some(self.leaf(entry)) == self.code.short_lived;
+            let tick = &mut self.events[context.event as usize].tick;
+            *tick = tick.filter(|&tick| entry.period.is_multiple_of(tick));
             tallies[context.event as usize].add(entry, context.status, is_estimate);
             if !context.repeat {
                 self.samples += entry.samples;

@@ -223,12 +223,6 @@ impl<'a> Walk<'a> {
         Symbolizer::new().inlines(self.options.inlines).lines(self.options.needs_lines())
     }
 
-    /// For each event, the first that counts the same on any core type.
-    #[doc(hidden)]
-    pub fn first_counterparts(&self) -> Vec<usize> {
-        crate::event::first_counterparts(&self.events)
-    }
-
     /// The header of the recording.
     pub fn header(&self) -> &'a Header {
         self.header

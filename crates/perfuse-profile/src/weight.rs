@@ -14,7 +14,8 @@ use std::{fmt, io};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Weight {
-    /// [`Samples`](Self::Samples) if all have the same period, or else [`Period`](Self::Period).
+    /// [`Samples`](Self::Samples) if all have the same period, or else [`Period`](Self::Period). If all periods are
+    /// multiples of the one that was asked for, a sample counts for as many samples as it stands for.
     #[default]
     Auto,
     /// The number of samples. It says nothing about cost if their periods differ.
@@ -60,6 +61,8 @@ pub(crate) enum Measure {
     Nothing,
     Samples,
     Period,
+    /// The period, in units of this one.
+    Ticks(u64),
 }
 
 /// A [`Weight`] applied to the events of one profile.
@@ -96,7 +99,7 @@ impl<'a> Scale<'a> {
             }
             (Weight::Wall, clock) => Self::of_time(profile, clock, "wall time"),
             (Weight::Period, _) => Self::of_period(profile, running.or(profile.events.iter().position(has_samples))),
-            (Weight::Auto, Some(event)) if profile.events[event].period_varies => Self::of_period(profile, running),
+            (Weight::Auto, Some(event)) if profile.events[event].period_varies => Self::of_ticks(profile, event),
             (Weight::Auto | Weight::Samples, _) => Self::of_samples(profile, running),
         };
         scale.doubt = scale.events_left_out();
@@ -119,6 +122,13 @@ impl<'a> Scale<'a> {
             scale.is_time = profile.events[event].is_time();
             scale.name = profile.events[event].name();
         }
+        scale
+    }
+
+    fn of_ticks(profile: &'a Profile, event: usize) -> Self {
+        let Some(tick) = profile.events[event].tick else { return Self::of_period(profile, Some(event)) };
+        let mut scale = Self::of_samples(profile, None);
+        scale.measures[event] = Measure::Ticks(tick);
         scale
     }
 
@@ -146,6 +156,7 @@ impl<'a> Scale<'a> {
             Measure::Nothing => 0,
             Measure::Samples => entry.samples,
             Measure::Period => entry.period,
+            Measure::Ticks(tick) => entry.period / tick,
         }
     }
 

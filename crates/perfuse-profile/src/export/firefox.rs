@@ -32,7 +32,8 @@ struct Track {
 
 fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let clock = profile.events().find(|event| event.unit == Unit::CpuTime);
-    let interval = SamplingInterval::from_nanos(clock.map_or(MILLISECOND, |clock| clock.period / clock.samples).max(1));
+    let interval = clock.map_or(MILLISECOND, |clock| clock.tick.unwrap_or(clock.period / clock.samples));
+    let interval = SamplingInterval::from_nanos(interval.max(1));
     let mut document = fx::Profile::new("perfuse", ReferenceTimestamp::from_millis_since_unix_epoch(0.0), interval);
     document.set_symbolicated(true);
     let (track_of, mut tracks) = add_tracks(profile, &mut document);
@@ -76,7 +77,7 @@ fn units_of_weight(profile: &Profile, moments: impl Iterator<Item = Moment>) -> 
     }
     let unit = |(event, largest): (&Event, u64)| match event.unit {
         Unit::OffCpuTime => Some(MILLISECOND),
-        _ => (event.period_varies && largest > 0).then(|| largest / i32::MAX as u64 + 1),
+        _ => (event.period_varies && largest > 0).then(|| event.tick.unwrap_or(1).max(largest / i32::MAX as u64 + 1)),
     };
     profile.events.iter().zip(largest).map(unit).collect()
 }

@@ -28,7 +28,7 @@ fn write(profile: &Profile, weight: Weight, title: &str, out: &mut dyn Write) ->
     let mut tree = Tree::new(profile, Shape::shared(profile), |entry| scale.of(entry));
     tree.sort();
     let whole = tree.call(ROOT).total;
-    let summary = if scale.measures.contains(&Measure::Samples) {
+    let summary = if !scale.measures.contains(&Measure::Period) && !scale.is_time {
         scale.describe(whole)
     } else if scale.is_time {
         format!("{} of {}", scale.describe(whole), scale.name)

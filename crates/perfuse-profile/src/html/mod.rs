@@ -187,7 +187,7 @@ fn measures(profile: &Profile) -> Vec<Value> {
         let factors = scale.measures.iter().map(|measure| match measure {
             Measure::Nothing => [0, 0],
             Measure::Samples => [1, 0],
-            Measure::Period => [0, 1],
+            Measure::Period | Measure::Ticks(_) => [0, 1],
         });
         json!({"name": printable(name), "time": scale.is_time, "factors": factors.collect::<Vec<_>>()})
     };

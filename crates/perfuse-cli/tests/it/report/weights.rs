@@ -47,6 +47,15 @@ fn every_view_weighs_by_a_period_that_varies() {
     }
 }
 
+#[testkit::test]
+fn a_late_sample_of_a_clock_counts_for_those_that_it_replaces() {
+    let mut made = Made::new();
+    made.stack(&["punctual"], 5).period = 3 * MILLISECOND;
+    made.stack(&["late"], 1).write("perf.data");
+    assert_eq!(stdout("report --format folded"), "app;late 3\napp;punctual 5\n");
+    assert_eq!(firefox_stacks(&json(&stdout("report --format firefox"))), "app;late 3\napp;punctual 5\n");
+}
+
 #[testkit::test(Tool("go"))]
 fn pprof_weighs_cycles_by_their_period() {
     equal_work(&mut Made::of(&[("cycles", cycles(0))]));
