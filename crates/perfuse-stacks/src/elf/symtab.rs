@@ -22,7 +22,7 @@ pub(crate) struct FunctionSymbol {
 /// One of the names of an address.
 pub(crate) struct Alias {
     pub(crate) name: Vec<u8>,
-    /// Whether it is there for the linker's sake: weak, exported from a stripped file, or kept for old programs.
+    /// Whether it is there for the linker's sake: weak, indirect, exported from a stripped file, or kept for old programs.
     pub(crate) is_secondary: bool,
 }
 
@@ -48,6 +48,8 @@ struct Entry {
     /// The name of its source file, or 0.
     file: u32,
     binding: Binding,
+    /// Whether it is an indirect function, whose address is that of its resolver.
+    is_indirect: bool,
 }
 
 /// The names stay in the file: a profile needs few of them, and they are most of its size.
@@ -118,7 +120,8 @@ impl SymbolTable {
                 let is_static = binding == Binding::Local && symbol.st_visibility() == elf::STV_DEFAULT;
                 let file = if is_static { last_file } else { 0 };
                 let size = u32::try_from(symbol.st_size(e).into()).unwrap_or(0);
-                let entry = Entry { start: symbol.st_value(e).into() & mask, size, name, file, binding };
+                let is_indirect = symbol.st_type() == elf::STT_GNU_IFUNC;
+                let entry = Entry { start: symbol.st_value(e).into() & mask, size, name, file, binding, is_indirect };
                 if size > 0 { &mut self.sized } else { &mut self.labels }.push(entry);
             }
         }
@@ -163,7 +166,7 @@ impl SymbolTable {
             let mut name = string(entry.name)?;
             let version = name.split_off(name.iter().position(|&byte| byte == b'@').unwrap_or(name.len()));
             let is_old_version = !version.is_empty() && !version.starts_with(b"@@");
-            let is_secondary = entry.binding == Binding::Weak || self.is_dynamic || is_old_version;
+            let is_secondary = entry.binding == Binding::Weak || entry.is_indirect || self.is_dynamic || is_old_version;
             let is_marker = name.is_empty() || name.starts_with(b"$") || name.starts_with(b".L");
             (!is_marker).then_some((entry, Alias { name, is_secondary }))
         });

@@ -7,6 +7,9 @@ use std::sync::Arc;
 
 /// The other functions that a symbol's code may be.
 pub(super) fn folded(symbol: &FunctionSymbol, own_name: &str) -> Box<[Arc<str>]> {
+    // A C library gives a function many names by hand, and some of them always show it.
+    let has_c_aliases = symbol.aliases.iter().any(is_c_alias);
+    let function_of = |alias: &Alias| function_of(&alias.name, has_c_aliases);
     let mut functions: BTreeMap<_, _> =
         symbol.aliases.iter().filter_map(|alias| Some((function_of(alias)?, &alias.name))).collect();
     if functions.len() < 2 {
@@ -21,17 +24,21 @@ pub(super) fn folded(symbol: &FunctionSymbol, own_name: &str) -> Box<[Arc<str>]>
     functions.into_values().map(shortest).collect()
 }
 
-/// What is the same for all names of one function of the source. `None` for a name that is only an alias.
+fn is_c_alias(alias: &Alias) -> bool {
+    Mangling::of(&alias.name) == Mangling::None && (alias.is_secondary || alias.name.starts_with(b"_"))
+}
+
+/// What is the same for all names of one function of the source. `None` for a name that may be only an alias.
 ///
 /// A compiler gives one function several mangled names only as variants of a constructor or destructor, which demangle
-/// alike. C libraries make aliases by hand: weak, versioned, or beginning with an underscore.
-fn function_of(alias: &Alias) -> Option<Arc<str>> {
+/// alike.
+fn function_of(symbol: &[u8], has_c_aliases: bool) -> Option<Arc<str>> {
     // What follows a dot is the optimizer's: `.localalias`, `.isra.0`.
-    let stem = alias.name.split(|&byte| byte == b'.').next()?;
-    match Mangling::of(&alias.name) {
+    let stem = symbol.split(|&byte| byte == b'.').next()?;
+    match Mangling::of(symbol) {
         Mangling::Cpp => Some(full_name(stem)),
-        Mangling::Rust | Mangling::LegacyRust => Some(demangle(&alias.name)),
-        Mangling::None if alias.is_secondary || stem.starts_with(b"_") => None,
+        Mangling::Rust | Mangling::LegacyRust => Some(demangle(symbol)),
+        Mangling::None if has_c_aliases => None,
         Mangling::None => Some(String::from_utf8_lossy(stem).into()),
     }
 }

@@ -78,6 +78,7 @@ fn folded_code_lists_its_functions_and_an_alias_does_not() {
         [[gnu::noipa]] void allocate() { sink = 22; }
         [[gnu::alias("allocate")]] void __library_allocate();
         [[gnu::weak, gnu::alias("allocate")]] void old_allocate();
+        [[gnu::alias("allocate")]] void allocate64();
         }
         [[gnu::noipa]] void put(int *) { sink = 33; }
         [[gnu::noipa]] void put(long *) { sink = 33; }
@@ -91,7 +92,7 @@ fn folded_code_lists_its_functions_and_an_alias_does_not() {
     };
     assert_eq!(folded("oranges"), ["apples"]);
     assert_eq!(folded("put"), ["put(long*)"]);
-    assert_eq!([folded("allocate"), folded("Shape::Shape")], [[""; 0]; 2]);
+    assert_eq!([folded("allocate64"), folded("Shape::Shape")], [[""; 0]; 2]);
 }
 
 #[testkit::test]
