@@ -146,7 +146,10 @@ fn cannot_run(error: io::Error) -> String {
 fn main() -> ExitCode {
     let Cargo::Perfuse(args) = Cargo::parse();
     let cargo = env::var_os("CARGO").map_or_else(|| "cargo".into(), PathBuf::from);
-    let message = cargo_command(args, &cargo).map_or_else(|message| message, |mut command| cannot_run(command.exec()));
+    let message = match cargo_command(args, &cargo) {
+        Ok(mut command) => cannot_run(command.exec()),
+        Err(message) => message,
+    };
     eprintln!("cargo perfuse: {message}");
     ExitCode::from(125)
 }

@@ -52,7 +52,6 @@ impl Place {
     }
 
     /// Another file in the same folder, unless this is a stream.
-    #[allow(dead_code)]
     pub(crate) fn beside(&self, name: impl AsRef<OsStr>) -> Option<Self> {
         match self.target() {
             Ok(Target::Path(place)) if !place.is_stream() => Some(Self::by_default(&place.path().with_file_name(name))),
@@ -74,7 +73,6 @@ impl Place {
     }
 
     /// Opens it as a file that only its owner can read.
-    #[allow(dead_code)]
     pub(crate) fn open_private(&self) -> Result<Output, Failure> {
         self.open_for(Access::Private)
     }

@@ -6,7 +6,7 @@ use self::layout::Printer;
 use crate::doubts;
 use crate::failure::Outcome;
 use crate::output::{self, Output};
-use crate::report::{Selection, Symbols, open};
+use crate::report::{Input, Selection, Symbols, open};
 use perfuse_profile::Walk;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -19,9 +19,8 @@ const BATCHES_A_TICK: u64 = 512;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The recording, or - for standard input
-    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
-    input: PathBuf,
+    #[command(flatten)]
+    input: Input,
     /// Write to this file in place of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -44,8 +43,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
-    output::keep_apart(&[args.output.as_deref().unwrap_or(Path::new("-"))], &[&args.input])?;
-    let recording = open(&args.input)?;
+    output::keep_apart(&[args.output.as_deref().unwrap_or(Path::new("-"))], &[&args.input.path])?;
+    let recording = open(&args.input.path)?;
     let mut out = Output::or_stdout(args.output.as_deref())?;
     if args.header {
         writeln!(out, "{}#", recording.header())?;

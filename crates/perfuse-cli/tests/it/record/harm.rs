@@ -63,6 +63,8 @@ fn a_limit_on_file_size_ends_the_recording_and_not_the_program() {
             Watched::start(limited(&mut perfuse(verb), libc::RLIMIT_FSIZE as _, 20_000)).fails_twice("File too large");
             assert!(number(&report("-i inner/perf.data")["samples"]) > 10.0);
         }
+        let mut stat = perfuse("stat -I 1 -o counts");
+        Watched::start(limited(&mut stat, libc::RLIMIT_FSIZE as _, 2000)).fails_twice("File too large");
     });
 }
 
@@ -115,6 +117,11 @@ fn a_closed_pipe_costs_neither_the_status_nor_the_pictures() {
             fs::remove_file("stop").and_then(|()| fs::remove_file("pid")).unwrap();
         }
         assert!(fs::exists("inner/flamegraph.svg").unwrap() && fs::exists("inner/flamegraph.html").unwrap());
+
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let done = finish(perfuse("profile --svg /dev/stdout sh -c").arg("exit 7").stdout(writer));
+        assert_eq!(done.status.code(), Some(7), "{done:?}");
     });
 }
 

@@ -51,6 +51,44 @@ fn runs_in_one_folder_keep_their_own_files_and_tables() {
     });
 }
 
+#[testkit::test]
+fn one_file_cannot_play_two_parts() {
+    for_each_user(|perfuse| {
+        run(&mut perfuse("record -o a.data true"));
+        let recording = fs::read("a.data").unwrap();
+        symlink("a.data", "soft").and_then(|()| fs::hard_link("a.data", "hard")).unwrap();
+        symlink(".", "here").and_then(|()| symlink("absent", "dangling")).unwrap();
+        fs::copy("/bin/true", "program").unwrap();
+        for args in [
+            "profile -o a.data --svg ./a.data touch ran",
+            "profile -o a.data --html soft touch ran",
+            "profile -o a.data --svg hard touch ran",
+            "profile -o a.data --svg a.data.old touch ran",
+            "profile -o new --html here/new touch ran",
+            "profile --svg dangling --html absent touch ran",
+            "profile -o ./flamegraph.svg touch ran",
+            "profile --svg program ./program",
+            "stat -o program ./program",
+            "bench -o new --save here/new true",
+            "report -i a.data -o hard",
+            "script -i soft -o here/a.data",
+            "diff soft hard -o a.data",
+        ] {
+            assert_refused(&mut perfuse(args), 2, "name");
+        }
+        for verb in ["report", "script"] {
+            let input = File::open("a.data").unwrap();
+            assert_refused(perfuse(&format!("{verb} -i - -o a.data")).stdin(input), 2, "standard input");
+        }
+        for args in ["report -i a.data", "script -i a.data", "record -o a.data touch ran"] {
+            let output = File::options().append(true).open("a.data").unwrap();
+            assert_refused(perfuse(args).stdout(output), 2, "name");
+        }
+        assert!(fs::read("a.data").unwrap() == recording);
+        run(&mut perfuse("profile --svg /dev/null --html /dev/null true"));
+    });
+}
+
 #[testkit::test(Tool("mkfifo"))]
 fn a_pipe_is_written_to_only_when_it_is_named() {
     for name in ["flamegraph.svg", "flamegraph.html", "perf.data"] {
