@@ -1,10 +1,10 @@
 //! Completions and man pages, made from the same definitions as `--help`.
 
 use crate::failure::{Failure, Outcome};
-use crate::output::Output;
+use crate::output::{Output, Place};
 use clap::CommandFactory;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 #[derive(Debug, clap::Args)]
@@ -31,7 +31,18 @@ pub(crate) fn completions(args: CompletionsArgs) -> Outcome {
 
 pub(crate) fn man(args: ManArgs) -> Outcome {
     std::fs::create_dir_all(&args.folder)
-        .and_then(|()| clap_mangen::generate_to(crate::Command::command(), &args.folder))
         .map_err(|error| Failure::from(error).context(format_args!("cannot write to {}", args.folder.display())))?;
+    let mut command = crate::Command::command().disable_help_subcommand(true);
+    command.build();
+    for command in command.get_subcommands().filter(|command| !command.is_hide_set()).chain([&command]) {
+        write_page(command, &args.folder)?;
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn write_page(command: &clap::Command, folder: &Path) -> Result<(), Failure> {
+    let page = clap_mangen::Man::new(command.clone());
+    let mut output = Place::by_default(&folder.join(page.get_filename())).open()?;
+    page.render(&mut output)?;
+    output.finish()
 }

@@ -118,6 +118,10 @@ fn nobody_writes_where_another_user_has_aimed() {
             ("out", "stat -o out touch ran", 125),
             ("out", "bench --save out true", 125),
             ("out", "list -o out", 1),
+            ("out", "report -i victim -o out", 1),
+            ("out", "script -i victim -o out", 1),
+            ("out", "diff victim victim -o out", 1),
+            ("perfuse.1", "man .", 1),
         ] {
             for target in ["victim", "absent"] {
                 plant_link(name, target);
