@@ -49,6 +49,11 @@ impl Failure {
         }
     }
 
+    /// Whether it is only that whoever read the output has left.
+    pub(crate) fn is_closed_pipe(&self) -> bool {
+        self.message.is_none()
+    }
+
     /// Puts what was being done, or the file concerned, before the message.
     pub(crate) fn context(self, what: impl Display) -> Self {
         Self { message: self.message.map(|message| format!("{what}: {message}")), ..self }

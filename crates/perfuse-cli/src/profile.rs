@@ -49,7 +49,10 @@ fn profile(args: &Args) -> Outcome {
         if args.sample.program.is_empty() { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
     let mut table = BufWriter::new(MayClose(stream));
     let recording = Recording::from_file(written.file.try_clone()?)?;
-    args.show.write(&recording, &written.path, &mut table, &svg, &html)?;
+    match args.show.write(&recording, &written.path, &mut table, &svg, &html) {
+        Err(failure) if !failure.is_closed_pipe() => return Err(failure),
+        _ => {}
+    }
     if stamp.is_some() {
         output::say("perfuse", format_args!("wrote {} and {}", svg.path().display(), html.path().display()));
     }

@@ -45,10 +45,6 @@ impl Ending {
         };
         Some(Doubt::new(Kind::PROGRAM_ENDED).detail(how))
     }
-
-    pub(crate) fn note(&self) -> Option<String> {
-        self.doubt().map(|doubt| doubt.to_string())
-    }
 }
 
 fn name(signal: i32) -> String {

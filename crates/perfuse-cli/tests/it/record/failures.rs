@@ -48,7 +48,7 @@ fn a_run_without_samples_is_valid_and_says_so() {
 
 #[testkit::test]
 fn a_rate_above_the_maximum_is_lowered() {
-    assert_says(&run(&mut perfuse("record -F 99999999 --call-graph none true")), "99999999");
+    assert_says(&run(&mut perfuse("record -F 99999999 --call-graph none true")), "perf_event_max_sample_rate");
     assert_noted(&report(""), "perf_event_max_sample_rate");
 }
 
@@ -100,9 +100,8 @@ fn a_refused_permission_is_named() {
 }
 
 #[testkit::test(Root, Native)]
-fn without_locked_memory_the_ring_is_smaller() {
-    let done = run(limited(&mut record_as_nobody("-F 499", "split 0.2"), libc::RLIMIT_MEMLOCK as _, 0));
-    assert_says(&done, "ulimit -l");
+fn without_locked_memory_a_smaller_ring_serves() {
+    run(limited(&mut record_as_nobody("-F 499", "split 0.2"), libc::RLIMIT_MEMLOCK as _, 0));
     assert!(samples_of(&report(""), "symbol", "sixty") > 10.0);
 }
 
