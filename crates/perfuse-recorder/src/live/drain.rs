@@ -65,6 +65,7 @@ impl Drain {
                 end = batch.records.spans.iter().map(|span| span.time).chain([end.unwrap_or(now)]).max();
             }
             batch.progress.horizon = end.unwrap_or(now);
+            batch.progress.young_factor = self.copier.young.as_ref().and_then(YoungTasks::running_factor);
             batch.progress.targets_ended = !samples_go_on;
             batch.progress.ring_was_full = levels.may_have_filled(samples.ring_bytes());
             if batch.progress.is_last {

@@ -39,6 +39,8 @@ pub(super) struct Progress {
     pub(super) answered: u64,
     /// A ring of samples may have been full when it was last written to.
     pub(super) ring_was_full: bool,
+    /// The factor of the faster clock for young tasks, if that was on.
+    pub(super) young_factor: Option<u64>,
     pub(super) targets_ended: bool,
     pub(super) is_last: bool,
 }

@@ -16,7 +16,7 @@ use crate::model::{Context, EventInfo, LossCause, Sink};
 use crate::stages::{Origin, Stages};
 use perfuse::sample::{self, TimeOrder};
 use perfuse::{Error, ErrorKind, Target, system};
-use perfuse_records::doubt::{self, Doubt, Kind};
+use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_stacks::{Search, Tracker};
 use perfuse_sys::Arch;
 use rustix::event::EventfdFlags;
@@ -188,19 +188,9 @@ impl Recorder {
         self.pipeline.delivery.summary.raised.clone()
     }
 
-    /// The [doubts](Self::doubts) as sentences.
-    pub fn notes(&self) -> Vec<String> {
-        doubt::notes(&self.doubts())
-    }
-
     /// Adds a doubt of the caller's own.
     pub fn add_doubt(&mut self, doubt: Doubt) {
         self.pipeline.delivery.summary.raised.push(doubt);
-    }
-
-    #[doc(hidden)]
-    pub fn add_note(&mut self, note: impl Into<String>) {
-        self.add_doubt(Doubt::new(Kind::RECORDED_NOTE).detail(note.into()));
     }
 
     /// A handle for other threads.
@@ -305,7 +295,7 @@ impl Recorder {
     /// Returns the number of the request.
     fn request_pass(&self) -> u64 {
         let request = self.queue.request();
-        // An eventfd takes this for as long as there is time to count.
+        // It fails only if 2^64 requests are waiting.
         _ = rustix::io::write(&self.requests, &1u64.to_ne_bytes());
         request
     }
@@ -343,6 +333,9 @@ impl Recorder {
     fn take(&mut self, mut batch: Batch, sink: &mut dyn Sink) -> io::Result<()> {
         self.progress = batch.progress;
         let Progress { horizon, targets_ended, is_last, .. } = batch.progress;
+        if let Some(short_lived) = &mut self.pipeline.short_lived {
+            short_lived.set_young_factor(batch.progress.young_factor);
+        }
         self.pipeline.toggles.extend(self.control.take_toggles());
         for doubt in batch.doubts {
             self.pipeline.delivery.raise(doubt, sink);

@@ -1,8 +1,9 @@
 //! The CPU time that tasks use after their last sample.
 //!
 //! The clock measures how much CPU time no sample covers, but not whose it is: counts for each task would cost the
-//! program dearly at each context switch. A task that ends can have left at most a period uncovered, and no more than its
-//! life. The measured time is shared out by those limits, added up by command name, and delivered as whole samples.
+//! program dearly at each context switch. A task that ends before a period is over can have left its whole life
+//! uncovered, and any other about one step of the clock that sampled it. The measured time is shared out within those
+//! limits, added up by command name, and delivered as whole samples.
 
 use crate::model::Task;
 use rustc_hash::FxHashMap;
@@ -47,6 +48,8 @@ pub(super) struct Remainder {
 #[derive(Debug)]
 pub(super) struct ShortLived {
     period: u64,
+    /// The limit for a task that outlives a period.
+    tail: u64,
     /// The CPU time without samples that has been shared out, or found to be no ended task's.
     settled: u64,
     births: FxHashMap<u32, u64>,
@@ -55,7 +58,12 @@ pub(super) struct ShortLived {
 
 impl ShortLived {
     pub(super) fn new(period: u64) -> Self {
-        Self { period, settled: 0, births: FxHashMap::default(), commands: FxHashMap::default() }
+        Self { period, tail: period, settled: 0, births: FxHashMap::default(), commands: FxHashMap::default() }
+    }
+
+    /// The faster clock leaves less uncovered: a step on each CPU, of which a short task seldom uses more than two.
+    pub(super) fn set_young_factor(&mut self, factor: Option<u64>) {
+        self.tail = factor.map_or(self.period, |factor| self.period / factor * 2);
     }
 
     pub(super) fn born(&mut self, tid: u32, time: u64) {
@@ -75,7 +83,7 @@ impl ShortLived {
         let new = Command { last_task: task, limit: 0, due: 0, has_estimates: false, processes: 0 };
         let command = self.commands.entry(name.clone()).or_insert(new);
         command.last_task = task;
-        command.limit = command.limit.saturating_add(life.min(self.period));
+        command.limit = command.limit.saturating_add(if life < self.period { life } else { self.tail });
         command.processes += u64::from(task.pid == task.tid);
         command.take_samples(self.period)
     }
@@ -143,8 +151,10 @@ mod tests {
         let mut stage = ShortLived::new(MS);
         run(&mut stage, "brief", 100, MS / 10);
         run(&mut stage, "long", 100, 50 * MS);
+        stage.set_young_factor(Some(8));
+        run(&mut stage, "young", 100, 2 * MS);
         stage.settle(10_000 * MS, 0);
-        assert_eq!(remainders(stage, 0), [10, 100]);
+        assert_eq!(remainders(stage, 0), [10, 100, 25]);
     }
 
     #[test]

@@ -13,11 +13,11 @@ const MAX_FACTOR: u64 = 8;
 /// The highest rate that the faster clock is given.
 const MAX_HERTZ: u64 = 10_000;
 /// How many periods of CPU time the end of one task keeps the faster clock on for. Where tasks live longer, the half
-/// period that each hides is under 2.5% of the whole.
-const PERIODS_PER_EXIT: u64 = 20;
-/// The faster clock starts once this many periods are due, and no more than the second are ever due.
+/// period that each hides is under 5% of the whole, and not worth what the faster clock costs.
+const PERIODS_PER_EXIT: u64 = 10;
+/// The faster clock starts once this many periods are due.
 const START_AT: u64 = 6 * PERIODS_PER_EXIT;
-const MAX_DUE: u64 = 16 * PERIODS_PER_EXIT;
+const MAX_DUE: u64 = 32 * PERIODS_PER_EXIT;
 const MAX_TASKS: usize = 1 << 16;
 
 /// By how much a rate can be multiplied for young tasks, if by enough to matter.
@@ -85,6 +85,11 @@ impl YoungTasks {
         keep
     }
 
+    /// The factor of the faster clock, if that is on.
+    pub(super) fn running_factor(&self) -> Option<u64> {
+        (self.fast.end == u64::MAX).then_some(self.factor)
+    }
+
     pub(super) fn exited(&mut self, tid: u32) {
         self.ages.remove(&tid);
         self.exits += 1;
@@ -95,7 +100,7 @@ impl YoungTasks {
         let earned = std::mem::take(&mut self.exits) * PERIODS_PER_EXIT;
         let spent = std::mem::take(&mut self.kept);
         self.due = (self.due + earned).saturating_sub(spent).min(MAX_DUE);
-        let runs = self.fast.end == u64::MAX;
+        let runs = self.running_factor().is_some();
         if runs && self.due == 0 {
             self.fast.end = now;
             Some(false)

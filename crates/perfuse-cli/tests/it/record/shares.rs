@@ -157,7 +157,7 @@ fn assert_young_threads_are_seen(mut perfuse: Command) {
     run(perfuse.args(["record", "./young"]));
     let stacks = folded("");
     let (first, second) = (share(&stacks, "first"), share(&stacks, "second"));
-    assert!(first + second > 75.0, "{stacks:?}");
+    assert!(first + second > 80.0, "{stacks:?}");
     assert_near("the first stage", 100.0 * first / (first + second), 50.0, 8.0);
     // The faster clock adds no samples: 1.12 s of work, and what the threads cost.
     assert!((1050.0..1600.0).contains(&number(&report("")["samples"])), "{stacks:?}");
