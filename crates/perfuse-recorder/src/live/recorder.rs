@@ -30,6 +30,8 @@ use std::time::{Duration, Instant};
 const LOOKING_PERIOD: Duration = Duration::from_millis(4);
 /// How often the time of short-lived tasks is settled.
 const SETTLING_PERIOD: Duration = Duration::from_secs(1);
+/// The doubts that name the cause if there are no samples.
+const EXPLAIN_NO_SAMPLES: [Kind; 4] = [Kind::CHILDREN_LEFT_OUT, Kind::PRIVILEGED_EXEC, Kind::EVENT_SILENT, Kind::NO_REGION];
 
 /// A recording in progress, made by [`Config::start`]. Dropping it closes all its events and ends its thread.
 ///
@@ -270,15 +272,13 @@ impl Recorder {
             pipeline.finish_short_lived(used.saturating_sub(counted), time, sink)?;
             doubts.extend(audit::check_cpu_time(timer, &pipeline.delivery.summary.accounts[0], used));
         }
-        let left_out = self.earlier_children.take().and_then(|children| children.finish(counted));
-        let is_silent = doubts.iter().any(|doubt| doubt.kind == Kind::EVENT_SILENT);
-        let is_explained =
-            is_silent || left_out.is_some() || pipeline.revoked.as_ref().and_then(RevokedExecs::doubt).is_some();
-        doubts.extend(left_out);
-        if pipeline.delivery.summary.samples() == 0 && !is_explained {
-            doubts.push(Doubt::new(Kind::NO_SAMPLES));
-        }
+        doubts.extend(self.earlier_children.take().and_then(|children| children.finish(counted)));
         doubts.into_iter().for_each(|doubt| pipeline.delivery.raise(doubt, sink));
+
+        let summary = self.summary();
+        if summary.samples() == 0 && !summary.raised.iter().any(|doubt| EXPLAIN_NO_SAMPLES.contains(&doubt.kind)) {
+            self.pipeline.delivery.raise(Doubt::new(Kind::NO_SAMPLES), sink);
+        }
         Ok(())
     }
 
