@@ -31,7 +31,8 @@ const LOOKING_PERIOD: Duration = Duration::from_millis(4);
 /// How often the time of short-lived tasks is settled.
 const SETTLING_PERIOD: Duration = Duration::from_secs(1);
 /// The doubts that name the cause if there are no samples.
-const EXPLAIN_NO_SAMPLES: [Kind; 4] = [Kind::CHILDREN_LEFT_OUT, Kind::PRIVILEGED_EXEC, Kind::EVENT_SILENT, Kind::NO_REGION];
+const EXPLAIN_NO_SAMPLES: [Kind; 4] =
+    [Kind::CHILDREN_LEFT_OUT, Kind::PRIVILEGED_EXEC, Kind::EVENT_SILENT, Kind::NO_REGION];
 
 /// A recording in progress, made by [`Config::start`]. Dropping it closes all its events and ends its thread.
 ///

@@ -9,6 +9,9 @@ use super::{
 use perfuse_records::{Layout, OwnedRecord, RawRecord, Record, Sample};
 use std::{fmt, iter::FusedIterator, slice};
 
+/// A record that was copied out of its ring, with that ring's CPU.
+type CopiedRecord = Span<Option<u32>>;
+
 /// The records that were waiting, still in their rings. `&Batch` iterates over them.
 ///
 /// Dropping the batch gives their room back to the kernel, whether they were looked at or not. Until then they stay
@@ -54,7 +57,7 @@ pub struct Batch<'a> {
 
 impl Batch<'_> {
     /// The rings whose records are lent in place, and the copies.
-    fn parts(&self) -> (&[Ring], &[u8], &[Span<Option<u32>>]) {
+    fn parts(&self) -> (&[Ring], &[u8], &[CopiedRecord]) {
         self.sorted.map_or((self.rings, &[], &[]), |round| (&[], &round.bytes, &round.spans))
     }
 
@@ -125,7 +128,7 @@ struct Later<'a> {
     second: &'a [u8],
     rings: slice::Iter<'a, Ring>,
     copies: &'a [u8],
-    spans: slice::Iter<'a, Span<Option<u32>>>,
+    spans: slice::Iter<'a, CopiedRecord>,
 }
 
 impl<'a> Later<'a> {

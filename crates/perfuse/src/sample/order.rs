@@ -15,6 +15,7 @@ const MOST_HELD: usize = 64 << 20;
 
 /// Records that were copied out of their rings. `O` says where each came from.
 #[derive(Debug)]
+#[allow(clippy::exhaustive_structs, reason = "hidden, and shared with the recorder alone")]
 pub struct Round<O> {
     /// The records' bytes.
     pub bytes: Vec<u8>,
@@ -24,6 +25,7 @@ pub struct Round<O> {
 
 /// One record of a [`Round`].
 #[derive(Clone, Debug)]
+#[allow(clippy::exhaustive_structs, reason = "hidden, and shared with the recorder alone")]
 pub struct Span<O> {
     /// Its timestamp.
     pub time: u64,
