@@ -61,9 +61,9 @@ impl ShortLived {
         Self { period, tail: period, settled: 0, births: FxHashMap::default(), commands: FxHashMap::default() }
     }
 
-    /// The faster clock leaves less uncovered: a step on each CPU, of which a short task seldom uses more than two.
+    /// The faster clock leaves less uncovered: half a step on each CPU, of which a short task seldom uses more than two.
     pub(super) fn set_young_factor(&mut self, factor: Option<u64>) {
-        self.tail = factor.map_or(self.period, |factor| self.period / factor * 2);
+        self.tail = factor.map_or(self.period, |factor| self.period / factor);
     }
 
     pub(super) fn born(&mut self, tid: u32, time: u64) {
@@ -154,7 +154,7 @@ mod tests {
         stage.set_young_factor(Some(8));
         run(&mut stage, "young", 100, 2 * MS);
         stage.settle(10_000 * MS, 0);
-        assert_eq!(remainders(stage, 0), [10, 100, 25]);
+        assert_eq!(remainders(stage, 0), [10, 100, 12]);
     }
 
     #[test]

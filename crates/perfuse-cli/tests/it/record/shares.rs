@@ -101,21 +101,26 @@ fn the_cpu_clock_is_the_default_and_needs_no_note() {
 }
 
 /// For half a second, spends the first half of each period of so many nanoseconds in `first`, and the rest in `second`.
+/// It prints the percentage of its CPU time that `first` really had: on a busy machine the scheduler's tick is in step too.
 const PERIODIC_C: &str = r#"
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-static long long nanoseconds(void) {
+static long long nanoseconds(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
-#define HALF(name, which) __attribute__((noinline)) void name(long long period) { \
-    while (nanoseconds() % period * 2 / period == which) for (volatile int turn = 0; turn < 200; turn++); }
+#define HALF(name, which) __attribute__((noinline)) long long name(long long period) { \
+    long long start = nanoseconds(CLOCK_THREAD_CPUTIME_ID); \
+    while (nanoseconds(CLOCK_MONOTONIC) % period * 2 / period == which) for (volatile int turn = 0; turn < 200; turn++); \
+    return nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start; }
 HALF(first, 0)
 HALF(second, 1)
 int main(int argc, char **argv) {
-    long long period = atoll(argv[1]);
-    for (long long end = nanoseconds() + 500000000; nanoseconds() < end;) { first(period); second(period); }
+    long long period = atoll(argv[1]), in_first = 0, in_second = 0;
+    while (in_first + in_second < 500000000) { in_first += first(period); in_second += second(period); }
+    printf("%f", 100.0 * in_first / (in_first + in_second));
 }
 "#;
 
@@ -123,9 +128,10 @@ int main(int argc, char **argv) {
 fn work_with_a_round_period_is_not_in_step_with_the_samples() {
     testkit::cc("periodic", PERIODIC_C, &[]);
     for period in [500_000, 1_000_000, 2_000_000] {
-        run(&mut perfuse(&format!("record ./periodic {period}")));
+        let truth = run(&mut perfuse(&format!("record ./periodic {period}"))).stdout.parse().unwrap();
         let stacks = folded("");
-        assert_near(&format!("every {period} ns"), share(&stacks, "first"), share(&stacks, "second"), 14.0);
+        // A thread that shares its CPU is sampled in short runs of nearly one phase, which is noise but no bias.
+        assert_near(&format!("every {period} ns"), share(&stacks, "first"), truth, 12.0);
     }
 }
 
