@@ -165,8 +165,8 @@ fn assert_young_threads_are_seen(mut perfuse: Command) {
     let (first, second) = (share(&stacks, "first"), share(&stacks, "second"));
     assert!(first + second > 80.0, "{stacks:?}");
     assert_near("the first stage", 100.0 * first / (first + second), 50.0, 8.0);
-    // The faster clock adds no samples: 1.12 s of work, and what the threads cost.
-    assert!((1050.0..1600.0).contains(&number(&report("")["samples"])), "{stacks:?}");
+    // The faster clock adds no samples to those of 1.12 s, of which an ordinary user misses the part in the kernel.
+    assert!((800.0..1600.0).contains(&number(&report("")["samples"])), "{stacks:?}");
 }
 
 #[testkit::test(TimeShares, Tool("cc"), Native, Arch(&["x86_64", "aarch64"]))]
