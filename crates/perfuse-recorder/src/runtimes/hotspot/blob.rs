@@ -28,7 +28,9 @@ pub(super) enum Kind {
     Adapter,
     Stub,
     /// Leads to a native method, or is one of the JVM's intrinsic methods.
-    Wrapper { method: u64 },
+    Wrapper {
+        method: u64,
+    },
     Compiled(Compiled),
 }
 
@@ -155,7 +157,14 @@ impl Compiled {
                 metadata = header.part(metadata_field)?;
                 handlers = deopt_handlers.map(|field| fields.u64(field));
             }
-            Parts::Apart { code, immutable_data, scopes: scopes_field, mutable_data, relocation_size, deopt_handlers } => {
+            Parts::Apart {
+                code,
+                immutable_data,
+                scopes: scopes_field,
+                mutable_data,
+                relocation_size,
+                deopt_handlers,
+            } => {
                 let immutable_data = fields.u64(immutable_data)?;
                 start = header.part(code)?;
                 scopes = header.from(immutable_data, scopes_field)?;
@@ -200,7 +209,8 @@ impl Compiled {
             let index = stream.unsigned()?.checked_sub(1)?;
             // Zero stands for the method's entry, before its first bytecode.
             let bytecode_index = stream.unsigned()?.saturating_sub(1);
-            scopes.push(Scope { method: memory.u64(self.metadata.wrapping_add(8 * u64::from(index)))?, bytecode_index });
+            scopes
+                .push(Scope { method: memory.u64(self.metadata.wrapping_add(8 * u64::from(index)))?, bytecode_index });
         }
         (offset == 0 && scopes.last()?.method == self.method).then_some(scopes)
     }

@@ -53,7 +53,8 @@ impl CodeCache {
         let list = memory.u64(layout.heap.list_address)?;
         let length = memory.u32(at(list, layout.heap.list_length)).filter(|&length| length <= MAX_HEAPS)?;
         let data = memory.u64(at(list, layout.heap.list_data))?;
-        let heaps = (0..length as usize).map(|index| Heap::read(memory, &layout.heap, memory.u64(at(data, 8 * index))?));
+        let heaps =
+            (0..length as usize).map(|index| Heap::read(memory, &layout.heap, memory.u64(at(data, 8 * index))?));
         Some(Self {
             memory: memory.clone(),
             layout: *layout,

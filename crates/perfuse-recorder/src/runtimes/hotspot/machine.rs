@@ -41,11 +41,15 @@ struct Store {
 /// An instruction that leaves the code, for good or for a while.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Exit {
-    Call { return_address: u64 },
+    Call {
+        return_address: u64,
+    },
     Return,
     /// To a fixed address.
     Jump,
-    RegisterJump { target: Option<u64> },
+    RegisterJump {
+        target: Option<u64>,
+    },
     MemoryJump,
 }
 

@@ -101,7 +101,9 @@ impl Method {
         let class_pool = memory.u64(at(class, layout.class_pool))?;
         let file = match memory.u16(at(class_pool, layout.source_file_index))? {
             0 => None,
-            index => Some(names::file(&class_name, &text(memory, layout, constant(memory, layout, class_pool, index)?)?)),
+            index => {
+                Some(names::file(&class_name, &text(memory, layout, constant(memory, layout, class_pool, index)?)?))
+            }
         };
         let lines = if header.has_line_table { header.lines(memory, packing)? } else { Vec::new() };
         let first_line = lines.iter().map(|line| line.number).min();

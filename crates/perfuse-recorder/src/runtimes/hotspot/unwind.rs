@@ -76,7 +76,8 @@ impl Unwind<'_> {
     /// For code that has no frame left, so that the return address is on top.
     fn by_top_of_stack(&mut self, blob: &Blob, machine: &Machine<'_>) -> Result<Return, Stop> {
         let sp = machine.sp().ok_or(Stop::BadFrame)?;
-        let mut caller = self.checked(blob, Return { pc: machine.word(sp)?, sp: sp.wrapping_add(8), fp: machine.fp() })?;
+        let mut caller =
+            self.checked(blob, Return { pc: machine.word(sp)?, sp: sp.wrapping_add(8), fp: machine.fp() })?;
         // An adapter makes room for the interpreter's arguments, and tells it where the compiled caller's frame begins.
         if matches!(blob.kind, Kind::Adapter) && self.has_fixed_frame(caller.pc) {
             caller.sp = machine.r13().ok_or(Stop::BadFrame)?;

@@ -139,7 +139,9 @@ impl Vm {
         let is_exact = self.describes_all_code || !is_interrupted && compiled.record_at(pc).is_some();
         match record {
             Some(record) => {
-                self.scope(blob, compiled, record, place.taken, out)?.iter().for_each(|&frame| out.push(place.index, frame));
+                self.scope(blob, compiled, record, place.taken, out)?
+                    .iter()
+                    .for_each(|&frame| out.push(place.index, frame));
             }
             None => self.without_line(compiled.method, place, out)?,
         }

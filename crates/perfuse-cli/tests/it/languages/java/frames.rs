@@ -80,14 +80,16 @@ const CALLS: [&[&str]; 10] = [
 #[testkit::test(Tool("java"), Tool("java-21"), Tool("java-25"), Tool("cc"), Arch(X86_64), Native)]
 fn no_caller_is_wrong_or_missing_in_prologues_adapters_stubs_and_jni() {
     compile("java", &[("Calls", include_str!("programs/Calls.java"))]);
-    let [include, linux] = ["include", "include/linux"].map(|folder| format!("-I{}", home("java").join(folder).display()));
+    let [include, linux] =
+        ["include", "include/linux"].map(|folder| format!("-I{}", home("java").join(folder).display()));
     testkit::cc("libcalls.so", include_str!("programs/calls.c"), &["-shared", "-fPIC", &include, &linux]);
     let chains = CALLS.map(|chain| [&["Calls.main", "Calls.round"], chain].concat());
     for java in RELEASES {
         let flags = "-XX:CompileCommand=dontinline,Calls*::* -XX:CompileCommand=exclude,Calls::interpreted";
         let stacks = record(java, &format!("{flags} Calls"));
         let wrong = stacks.count(|frames| {
-            let ours = frames.iter().map(String::as_str).filter(|frame| chains.iter().any(|chain| chain.contains(frame)));
+            let ours =
+                frames.iter().map(String::as_str).filter(|frame| chains.iter().any(|chain| chain.contains(frame)));
             let ours: Vec<_> = ours.collect();
             is_whole(frames) && !chains.iter().any(|chain| chain.starts_with(&ours))
         });
@@ -118,12 +120,17 @@ fn a_deoptimized_frame_keeps_its_inlined_methods() {
 
 #[testkit::test(Tool("java"), Tool("java-21"), Tool("java-25"), Arch(X86_64), Native)]
 fn unloaded_code_never_gets_the_name_of_what_takes_its_place() {
-    compile("java", &[("Replaced", include_str!("programs/Replaced.java")), ("Left", include_str!("programs/Left.java"))]);
+    compile(
+        "java",
+        &[("Replaced", include_str!("programs/Replaced.java")), ("Left", include_str!("programs/Left.java"))],
+    );
     for (java, flags) in RELEASES.into_iter().zip(["", "-XX:-UsePerfData", ""]) {
         let stacks = record(java, &format!("{flags} Replaced"));
         for (caller, right, wrong) in [("runLeft", "Left", "Rite"), ("runRite", "Rite", "Left")] {
             let calls = |class| {
-                stacks.count(|frames| has(frames, &format!("Replaced.{caller}")) && has(frames, &format!("{class}.applyAsLong")))
+                stacks.count(|frames| {
+                    has(frames, &format!("Replaced.{caller}")) && has(frames, &format!("{class}.applyAsLong"))
+                })
             };
             assert!(calls(right) > 0 && calls(wrong) == 0, "{java}: {stacks:#?}");
         }
