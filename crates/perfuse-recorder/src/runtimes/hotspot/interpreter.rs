@@ -30,32 +30,42 @@ pub(super) enum Activation<'a> {
     Returning(Return),
 }
 
-/// A machine whose frame pointer is that of a whole frame.
+/// A machine whose frame pointer is that of a frame.
 pub(super) struct InterpreterFrame<'a> {
     machine: Machine<'a>,
-    /// The bytecode pointer's register, which is newer than the frame's copy but has other uses too.
-    register: Option<u64>,
+    progress: Progress,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Progress {
+    /// The frame is being built, and the machine has been run ahead to finish it.
+    Entering,
+    /// The bytecode pointer's register is newer than the frame's copy, but has other uses too.
+    Interrupted,
+    Calling,
 }
 
 impl<'a> Activation<'a> {
     pub(super) fn of(memory: &Memory, interpreter: &Blob, machine: Machine<'a>, is_interrupted: bool) -> Option<Self> {
+        let running = |machine, progress| Self::Running(InterpreterFrame { machine, progress });
         if !is_interrupted {
-            return Some(Self::Running(InterpreterFrame { machine, register: None }));
+            return Some(running(machine, Progress::Calling));
         }
         // The jumps to other code are to throw a StackOverflowError.
         let (exit, ahead) = machine.exits(memory, interpreter.range.clone()).find(|(exit, _)| *exit != Exit::Jump)?;
-        let register = machine.r13();
+        let is_built = machine.fp().is_some_and(|fp| machine.sp() <= Some(slot(fp, BYTECODE_POINTER)));
         Some(match exit {
-            _ if ahead.has_entered => Self::Running(InterpreterFrame { machine: ahead, register: None }),
-            _ if ahead.fp() != machine.fp() => Self::Running(InterpreterFrame { machine, register }),
+            _ if ahead.has_entered => running(ahead, Progress::Entering),
+            _ if ahead.fp() != machine.fp() => running(machine, Progress::Interrupted),
             Exit::RegisterJump { target: Some(pc) } => Self::Returning(Return { pc, sp: ahead.sp()?, fp: ahead.fp() }),
-            _ => {
-                let frame = InterpreterFrame { machine, register };
-                let is_built = frame.word(BYTECODE_POINTER).is_ok();
-                Self::Running(if is_built { frame } else { InterpreterFrame { machine: ahead, register: None } })
-            }
+            _ if is_built => running(machine, Progress::Interrupted),
+            _ => running(ahead, Progress::Entering),
         })
     }
+}
+
+fn slot(fp: u64, index: i64) -> u64 {
+    fp.wrapping_add_signed(8 * index)
 }
 
 impl InterpreterFrame<'_> {
@@ -64,7 +74,7 @@ impl InterpreterFrame<'_> {
         if fp.wrapping_sub(sp) > MAX_FRAME || fp % 8 != 0 {
             return Err(Stop::BadFrame);
         }
-        self.machine.word(fp.wrapping_add_signed(8 * index))
+        self.machine.word(slot(fp, index))
     }
 
     pub(super) fn caller(&self) -> Result<Return, Stop> {
@@ -77,7 +87,13 @@ impl InterpreterFrame<'_> {
 
     /// What may point to the running bytecode, the likelier first. There is nothing while the frame is being built.
     pub(super) fn bytecode_pointers(&self) -> impl Iterator<Item = u64> {
-        self.register.into_iter().chain(self.word(BYTECODE_POINTER).ok())
+        let saved = self.word(BYTECODE_POINTER).ok();
+        let pointers = match self.progress {
+            Progress::Entering => [None, None],
+            Progress::Interrupted => [self.machine.r13(), saved],
+            Progress::Calling => [saved, None],
+        };
+        pointers.into_iter().flatten()
     }
 
     pub(super) fn is_calling_java(&self) -> bool {

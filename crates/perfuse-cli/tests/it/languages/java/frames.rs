@@ -53,8 +53,8 @@ fn an_ordinary_user_attaches_and_sees_work_and_waits() {
     let pid = java.pid().to_string();
 
     run(&mut perfuse(&format!("record --off-cpu --duration 300ms -o waits.data -p {pid}")));
-    let waits = Stacks(folded("-i waits.data"));
-    waits.assert_path(&["demo.Shares.main", "demo.Shares.await", "java.io.FileInputStream.readBytes"]);
+    let waits = Stacks(folded("-i waits.data --weight off-cpu"));
+    waits.assert_path(&["demo.Shares.main", "demo.Shares.await", "java.util.concurrent.FutureTask.awaitDone"]);
 
     let mut recorder = Running::start(testkit::nobody(crate::common::PERFUSE).args(["record", "-p", &pid]));
     wait_until("the recording has begun", || std::path::Path::new("perf.data").exists());

@@ -4,7 +4,7 @@ use super::*;
 use crate::common::json;
 use std::collections::HashMap;
 
-/// The functions with the most samples of their own, each with its share of those that it was counted among.
+/// Each function's percentage of the samples.
 fn shares(leaves: impl Iterator<Item = (String, u64)>) -> HashMap<String, f64> {
     let mut samples = HashMap::<String, f64>::new();
     leaves.for_each(|(function, count)| *samples.entry(function).or_default() += count as f64);

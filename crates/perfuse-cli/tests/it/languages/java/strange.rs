@@ -5,6 +5,7 @@ use super::*;
 #[testkit::test(Tool("cc"))]
 fn an_unknown_release_is_named() {
     let library = r#"void *gHotSpotVMStructs = &gHotSpotVMStructs;
+        __asm__(".text; .skip 65536");
         const char about[] = "\0OpenJDK 64-Bit Server VM (99.0.1+2) for linux-amd64 JRE";"#;
     testkit::cc("libjvm.so", library, &["-shared", "-fPIC"]);
     run(&mut perfuse("record -e cpu-clock:u -- env LD_PRELOAD=./libjvm.so sleep 0.2"));

@@ -22,5 +22,9 @@ public class Replaced {
             runRite();
             System.gc();
         }
+        // These stay, so that even a recorder that lags can name them.
+        runLeft();
+        runRite();
+        Thread.sleep(300);
     }
 }
