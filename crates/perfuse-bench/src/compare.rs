@@ -68,6 +68,8 @@ pub(crate) fn obstacle(old: &Metric, new: &Metric) -> Option<&'static str> {
         Some("a count is partial")
     } else if old.has(Kind::KERNEL_MODE_LEFT_OUT) != new.has(Kind::KERNEL_MODE_LEFT_OUT) {
         Some("only one side counted kernel mode")
+    } else if old.has(Kind::UPPER_LIMIT) && new.has(Kind::UPPER_LIMIT) {
+        Some("both figures are upper limits")
     } else {
         None
     }

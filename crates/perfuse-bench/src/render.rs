@@ -59,6 +59,9 @@ impl Report {
     /// Every doubt once, those that matter most first.
     fn all_notes(&self) -> Vec<String> {
         let mut doubts = self.doubts.clone();
+        for event in doubts.iter_mut().filter_map(|doubt| doubt.event.as_mut()) {
+            *event = label(event).to_owned();
+        }
         for (index, result) in self.results.iter().enumerate() {
             for metric in &result.metrics {
                 for doubt in &metric.doubts {

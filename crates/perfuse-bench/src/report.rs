@@ -120,17 +120,27 @@ impl Report {
     pub fn regressions(&self, metrics: &[&str], limit: f64) -> Result<Vec<&Comparison>, Error> {
         let has_saved = self.pairs.iter().any(|pair| pair.against == Against::Saved);
         let against = if has_saved { Against::Saved } else { Against::First };
-        let pairs = self.pairs.iter().filter(|pair| pair.against == against);
+        let pairs: Vec<Pair> = self.pairs.iter().copied().filter(|pair| pair.against == against).collect();
         let mut found = Vec::new();
         for &metric in metrics {
-            let judged = |&pair: &Pair| self.comparison(pair, metric).filter(|comparison| comparison.decided);
-            let comparisons: Option<Vec<_>> = pairs.clone().map(judged).collect();
-            let Some(comparisons) = comparisons.filter(|all| !all.is_empty()) else {
+            let cannot_judge = || {
                 let message =
                     format!("cannot judge {metric}: it takes two runs or more that measured all of it, on both sides");
-                return Err(Error::new(ErrorKind::Baseline, message));
+                Error::new(ErrorKind::Baseline, message)
             };
-            found.extend(comparisons.into_iter().filter(|comparison| comparison.exceeds(limit)));
+            if pairs.is_empty() {
+                return Err(cannot_judge());
+            }
+            for &pair in &pairs {
+                // What is too small to be seen has not grown.
+                if self.results[pair.index].metric(metric).is_some_and(|metric| metric.has(Kind::UPPER_LIMIT)) {
+                    continue;
+                }
+                let comparison = self.comparison(pair, metric).filter(|it| it.decided).ok_or_else(cannot_judge)?;
+                if comparison.exceeds(limit) {
+                    found.push(comparison);
+                }
+            }
         }
         Ok(found)
     }

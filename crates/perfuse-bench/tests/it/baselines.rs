@@ -2,7 +2,7 @@
 
 use crate::benchmark;
 use perfuse::{Event, Software, count::Status, doubt::Kind};
-use perfuse_bench::{ErrorKind, MAX_RSS, Report, Verdict, WALL_TIME};
+use perfuse_bench::{ErrorKind, Report, Verdict, WALL_TIME};
 
 /// As the first release wrote it. Every later one must read it.
 const VERSION_1: &str = include_str!("../fixtures/baseline-v1.json");
@@ -96,7 +96,8 @@ fn version_2_is_read_and_written_alike_and_keeps_its_doubts() {
 
     let mut report = benchmark(&["true"]).runs(2).run().unwrap();
     report.compare_with(&saved).unwrap();
-    assert_eq!(Vec::from_iter(report.comparisons().iter().map(|it| it.metric())), [WALL_TIME, MAX_RSS]);
+    let is_judged = |metric| report.comparisons().iter().any(|it| it.metric() == metric);
+    assert_eq!([WALL_TIME, "task-clock", "page-faults"].map(is_judged), [true, false, false]);
 }
 
 #[testkit::test]

@@ -34,7 +34,9 @@ fn faults_and_memory_are_each_runs_own() {
 fn memory_below_the_launchers_is_called_an_upper_limit() {
     let mut ballast = FreshPages::new((32 << 20) / page_size());
     ballast.touch();
-    let report = benchmark(&["true"]).runs(2).run().unwrap();
+    let report = benchmark(&["true", "sh -c :"]).runs(2).run().unwrap();
+    assert!(report.comparisons().iter().all(|it| it.metric() != MAX_RSS), "{report}");
+    assert!(report.regressions(&[MAX_RSS], 0.0).unwrap().is_empty());
     assert!(report.results()[0].metric(MAX_RSS).unwrap().doubts()[0].kind == Kind::UPPER_LIMIT, "{report}");
 }
 

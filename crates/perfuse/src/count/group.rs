@@ -262,13 +262,6 @@ impl Group {
         }
     }
 
-    #[doc(hidden)]
-    pub fn note(&self, member: Member) -> Option<&str> {
-        self.doubts(member)
-            .any(|doubt| doubt.kind == doubt::Kind::KERNEL_MODE_LEFT_OUT)
-            .then_some("kernel mode is left out")
-    }
-
     /// What opening an event has shown, with the cause and cure: that it is unavailable, or lacks kernel mode.
     pub fn doubts(&self, member: Member) -> impl Iterator<Item = doubt::Doubt> {
         let planned = &self.plan.members[self.roster.index(member)];

@@ -4,7 +4,7 @@ use super::builder::{Builder, Options};
 use super::page::{self, Page};
 use super::reading::{ENABLED, RUNNING};
 use super::site::inherits;
-use super::{Count, Counts, Doubt, Group, Member, reader};
+use super::{Counts, Doubt, Group, Member, reader};
 use crate::open::{Descriptor, Request, Task, ring_error};
 use crate::sample::memory::Mapping;
 use crate::{Error, ErrorKind, Result, Target, doubt, event::Event, system};
@@ -174,7 +174,7 @@ impl LocalGroup {
     /// One event's count in a difference of raw readings.
     #[cfg(feature = "measure")]
     #[inline]
-    pub(crate) fn count_of(&self, index: usize, difference: &[u64]) -> Count {
+    pub(crate) fn count_of(&self, index: usize, difference: &[u64]) -> super::Count {
         self.group.count_of(index, difference)
     }
 

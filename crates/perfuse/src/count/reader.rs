@@ -4,13 +4,17 @@
 #![allow(unsafe_code)]
 
 use super::plan::Flags;
-use super::tap::{Notice, Rings, Tap};
+use super::tap::{Notice, Rings, Tap, Topic};
 use crate::{Error, ErrorKind, Result, lock, system};
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
+
+const NAP_MS: i32 = 5;
+/// A small part of what a ring holds.
+const FEW_RECORDS: usize = 200;
 
 /// What records come to.
 pub(super) trait Tally: Send + 'static {
@@ -24,6 +28,8 @@ pub(super) struct State<T> {
     pub(super) tally: T,
     /// Records before which another ring may yet have something to say.
     pending: Vec<Notice>,
+    /// The records that have come since the thread last looked.
+    recent: usize,
 }
 
 impl<T: Tally> State<T> {
@@ -32,6 +38,7 @@ impl<T: Tally> State<T> {
         self.rings.drain(&mut |notice| self.pending.push(notice))?;
         let Some(until) = self.pending.iter().map(|notice| notice.time).max() else { return Ok(()) };
         self.rings.drain(&mut |notice| self.pending.push(notice))?;
+        self.recent = self.recent.saturating_add(self.pending.len());
         settle(&mut self.pending, until, &mut self.tally);
         Ok(())
     }
@@ -58,7 +65,7 @@ impl<T: Tally> Reader<T> {
         let failed = |error| Error::os("cannot start the thread that reads side-band records", error);
         let (stop, stopped) = UnixStream::pair().map_err(failed)?;
         let watched: Vec<RawFd> = rings.descriptors().map(|fd| fd.as_raw_fd()).collect();
-        let state = Arc::new(Mutex::new(State { rings, tally, pending: Vec::new() }));
+        let state = Arc::new(Mutex::new(State { rings, tally, pending: Vec::new(), recent: 0 }));
         let shared = state.clone();
         let thread = thread::Builder::new().name("perfuse-records".into());
         let thread = thread.spawn(move || keep_up(&shared, &stopped, &watched)).map_err(failed)?;
@@ -101,21 +108,26 @@ impl<T> Drop for Reader<T> {
 fn keep_up<T: Tally>(state: &Mutex<State<T>>, stop: &UnixStream, rings: &[RawFd]) {
     let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
     let mut watched: Vec<_> = [stop.as_raw_fd()].iter().chain(rings).copied().map(watch).collect();
-    let mut timeout_ms = -1;
+    // The end of any measured task wakes all who wait on a ring, at that task's expense. So while programs come and go at
+    // a pace that cannot fill a ring, the thread looks by the clock.
+    let may_nap = lock(state).rings.topic == Topic::Programs;
+    let mut naps = may_nap;
+    let mut rings_are_deaf = false;
     loop {
-        // SAFETY: the length is that of the vector.
-        unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, timeout_ms) };
-        if watched[0].revents != 0 {
+        let (waits, timeout_ms) =
+            if naps || rings_are_deaf { (&mut watched[..1], NAP_MS) } else { (&mut watched[..], -1) };
+        // SAFETY: the length is that of the slice.
+        unsafe { libc::poll(waits.as_mut_ptr(), waits.len() as _, timeout_ms) };
+        if waits[0].revents != 0 {
             return;
         }
         // Once the thread that opened the rings has ended, they report only that.
-        if watched.iter().any(|ring| ring.revents & libc::POLLHUP != 0) {
-            watched.truncate(1);
-            timeout_ms = 5;
-        }
+        rings_are_deaf |= waits.iter().any(|ring| ring.revents & libc::POLLHUP != 0);
         let mut state = lock(state);
         if state.catch_up().is_err() {
             state.rings.overflows += 1;
         }
+        let recent = std::mem::take(&mut state.recent);
+        naps = may_nap && recent > 0 && recent < FEW_RECORDS;
     }
 }

@@ -103,7 +103,7 @@ struct OwnedRing {
 #[derive(Debug)]
 pub(super) struct Rings {
     rings: Vec<OwnedRing>,
-    topic: Topic,
+    pub(super) topic: Topic,
     bytes: usize,
     /// How often a ring was found full.
     pub(super) overflows: u64,

@@ -19,7 +19,6 @@ pub use kernel::{KernelModule, KernelSymbol, kernel_modules, kernel_symbols, ker
 #[doc(hidden)]
 pub use memory::{BlockedThread, CodeMapping, code_mappings, peak_memory, private_memory, total_memory};
 pub use mounts::cgroup_path;
-#[allow(unused_imports)]
 pub(crate) use mounts::mounts;
 pub(crate) use privileges::has_seccomp_filter;
 pub use privileges::{Capability, has_capability};
