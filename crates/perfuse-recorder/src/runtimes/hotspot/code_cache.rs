@@ -71,7 +71,7 @@ impl CodeCache {
     }
 
     pub(super) fn blob(&mut self, address: u64, taken: Instant) -> Option<Arc<Blob>> {
-        self.collections.after(&self.memory, taken);
+        self.collections.poll_after(&self.memory, taken)?;
         if let Some((_, known)) = self.known.range_mut(..=address).next_back()
             && known.blob.range.contains(&address)
             && known.is_in_place_after(&self.memory, &self.layout, taken)

@@ -42,11 +42,10 @@ impl Counter {
         let addresses = perf_data(memory, statics, names).filter(|found| !found.is_empty());
         let addresses = addresses.unwrap_or_else(|| vec![at(heap, statics.total_collections)]);
         let mut counter = Self { addresses, value: 0, polled: Instant::now(), changed: None };
-        counter.poll(memory).map(|_| counter)
+        counter.poll(memory).map(|()| counter)
     }
 
-    /// The value now.
-    pub(super) fn poll(&mut self, memory: &Memory) -> Option<u32> {
+    pub(super) fn poll(&mut self, memory: &Memory) -> Option<()> {
         let now = Instant::now();
         let value = self.addresses.iter().try_fold(0u32, |sum, &count| Some(sum.wrapping_add(memory.u32(count)?)))?;
         self.polled = now;
@@ -54,12 +53,12 @@ impl Counter {
             self.value = value;
             self.changed = Some(Instant::now());
         }
-        Some(value)
+        Some(())
     }
 
-    /// A value from `time` or later.
-    pub(super) fn after(&mut self, memory: &Memory, time: Instant) -> Option<u32> {
-        if self.polled < time { self.poll(memory) } else { Some(self.value) }
+    /// Reads the count, unless that has been done since `time`.
+    pub(super) fn poll_after(&mut self, memory: &Memory, time: Instant) -> Option<()> {
+        if self.polled < time { self.poll(memory) } else { Some(()) }
     }
 
     /// Whether the count has stood still from `time` until it was last read.

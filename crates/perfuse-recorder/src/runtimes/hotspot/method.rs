@@ -14,7 +14,7 @@ const MAX_LINE_TABLE: u64 = 128 << 10;
 /// As many as a class file can have.
 const MAX_METHODS_BYTES: usize = 8 << 16;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(super) struct Method {
     pub(super) header: Header,
     function: Arc<str>,
@@ -36,7 +36,7 @@ pub(super) struct Header {
     signature_index: u16,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 struct Line {
     bytecode_index: u32,
     number: u32,

@@ -1,4 +1,7 @@
-//! Which method a `Method*` was at the time of a sample. The JVM unloads classes and uses their memory again.
+//! Which method a `Method*` was at the time of a sample.
+//!
+//! The JVM unloads classes and uses their memory again, even for a class that has been there before. So nothing is named
+//! for a sample if any class has been unloaded since.
 
 use super::counter::Counter;
 use super::layout::Layout;
@@ -23,8 +26,6 @@ pub(super) struct Methods {
 #[derive(Debug)]
 struct Known {
     method: Arc<Method>,
-    /// The count of unloads while a sample ran it.
-    unloads: u32,
     last_seen: Instant,
 }
 
@@ -34,17 +35,15 @@ impl Methods {
     }
 
     pub(super) fn get(&mut self, address: u64, taken: Instant) -> Option<Arc<Method>> {
-        let unloads = self.unloads.after(&self.memory, taken)?;
-        if let Some(known) = self.known.get_mut(&address).filter(|known| known.unloads == unloads) {
-            if known.last_seen >= taken {
-                return Some(Arc::clone(&known.method));
-            }
-            // Redefining a class frees methods too.
-            let now = Instant::now();
-            if Header::read(&self.memory, &self.layout.method, address)? == known.method.header {
-                known.last_seen = now;
-                return Some(Arc::clone(&known.method));
-            }
+        self.unloads.poll_after(&self.memory, taken)?;
+        if !self.unloads.is_still_since(taken) {
+            return None;
+        }
+        if let Some(known) = self.known.get_mut(&address)
+            && self.unloads.is_still_since(known.last_seen)
+            && known.is_in_place_after(&self.memory, &self.layout, address, taken)
+        {
+            return Some(Arc::clone(&known.method));
         }
         self.load(address, taken)
     }
@@ -53,18 +52,32 @@ impl Methods {
     fn load(&mut self, address: u64, taken: Instant) -> Option<Arc<Method>> {
         let last_seen = Instant::now();
         let method = Arc::new(Method::read(&self.memory, &self.layout, address)?);
-        let unloads = self.unloads.poll(&self.memory)?;
+        self.unloads.poll(&self.memory)?;
         if !self.unloads.is_still_since(taken) {
-            // Classes may have gone since the sample, so the method must also have been seen before it.
-            return self.known.get(&address).is_some_and(|known| known.method == method).then_some(method);
+            return None;
         }
         if self.weight > MAX_WEIGHT {
             self.known.clear();
             self.weight = 0;
         }
         self.weight += method.weight();
-        let replaced = self.known.insert(address, Known { method: Arc::clone(&method), unloads, last_seen });
+        let replaced = self.known.insert(address, Known { method: Arc::clone(&method), last_seen });
         self.weight -= replaced.map_or(0, |known| known.method.weight());
         Some(method)
+    }
+}
+
+impl Known {
+    /// Redefining a class frees methods too, and is not counted.
+    fn is_in_place_after(&mut self, memory: &Memory, layout: &Layout, address: u64, time: Instant) -> bool {
+        if self.last_seen >= time {
+            return true;
+        }
+        let now = Instant::now();
+        let is_in_place = Header::read(memory, &layout.method, address).as_ref() == Some(&self.method.header);
+        if is_in_place {
+            self.last_seen = now;
+        }
+        is_in_place
     }
 }

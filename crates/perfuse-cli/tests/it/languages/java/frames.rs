@@ -125,7 +125,16 @@ fn unloaded_code_never_gets_the_name_of_what_takes_its_place() {
         &[("Replaced", include_str!("programs/Replaced.java")), ("Left", include_str!("programs/Left.java"))],
     );
     for (java, flags) in RELEASES.into_iter().zip(["", "-XX:-UsePerfData", ""]) {
-        let stacks = record(java, &format!("{flags} Replaced"));
+        let mut recorder = Running::start(&mut recorder(java, &format!("{flags} Replaced")));
+        // Now and then it reads a sample only after several classes have come and gone.
+        while recorder.0.try_wait().unwrap().is_none() {
+            for (signal, milliseconds) in [(libc::SIGSTOP, 70), (libc::SIGCONT, 100)] {
+                recorder.signal(signal);
+                std::thread::sleep(std::time::Duration::from_millis(milliseconds));
+            }
+        }
+        assert!(recorder.wait().success());
+        let stacks = Stacks::read();
         for (caller, right, wrong) in [("runLeft", "Left", "Rite"), ("runRite", "Rite", "Left")] {
             let calls = |class| {
                 stacks.count(|frames| {

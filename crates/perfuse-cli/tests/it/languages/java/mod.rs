@@ -32,9 +32,15 @@ fn compile(java: &str, classes: &[(&str, &str)]) {
     run(&mut javac);
 }
 
+fn recorder(java: &str, args: &str) -> Command {
+    let mut command = perfuse("record -e cpu-clock:u --");
+    command.arg(home(java).join("bin/java")).args(args.split_whitespace());
+    command
+}
+
 #[track_caller]
 fn record(java: &str, args: &str) -> Stacks {
-    run(perfuse("record -e cpu-clock:u --").arg(home(java).join("bin/java")).args(args.split_whitespace()));
+    run(&mut recorder(java, args));
     Stacks::read()
 }
 
