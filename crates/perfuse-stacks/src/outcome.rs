@@ -8,7 +8,8 @@ use std::fmt;
 pub enum Status {
     /// It ends in the thread's outermost frame.
     Complete,
-    /// It does, but its outer part is inferred from an earlier sample of the thread, or from the live process.
+    /// It does, but its outer part is not of the very instant of the sample, as with a precise event or in an old
+    /// recording.
     Joined,
     /// Outer frames are missing.
     Truncated,
@@ -69,8 +70,7 @@ impl Unwound {
         self.stop
     }
 
-    /// How large a dump this sample needed, in bytes. If the dump was too small this is an
-    /// estimate, unless an earlier sample has shown where the thread's stack ends.
+    /// How large a dump this sample needed, in bytes. If the dump was too small this is an estimate.
     pub fn stack_needed(&self) -> u32 {
         self.stack_needed
     }

@@ -5,7 +5,7 @@ use super::streams;
 use super::summary::{Account, Summary};
 use super::waits::{Activity, Interval, WaitStack};
 use crate::model::{Loss, LossCause, Marker, Sample, Sink, Skip, Stack, Task, Unit, Value};
-use crate::stages::Stages;
+use crate::stages::{Outcome, Stages};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{CpuMode, Record, SampleId};
 use std::io;
@@ -130,22 +130,18 @@ impl Delivery {
         }
     }
 
-    fn wait(&mut self, moment: Moment, length: u64, stack: WaitStack, sink: &mut dyn Sink) -> io::Result<()> {
+    fn wait(&mut self, moment: Moment, length: u64, stack: Option<&WaitStack>, sink: &mut dyn Sink) -> io::Result<()> {
         // The event of waits is the last.
         let value = Value { event: self.summary.accounts.len() - 1, amount: length };
         let account = &mut self.summary.accounts[value.event];
         account.wait_ns += length;
-        match stack {
-            WaitStack::Observed(stack) => self.derived_sample(moment, value, stack, sink),
-            WaitStack::Inferred(stack) => {
-                let mut stack = stack.clone();
-                stack.mark_inferred();
-                self.derived_sample(moment, value, &stack, sink)
-            }
-            WaitStack::Unknown => {
-                account.stackless_wait_ns += length;
-                self.derived_sample(moment, value, &Stack::marker(Marker::NoStack), sink)
-            }
-        }
+        let Some(WaitStack { stack, outcome }) = stack else {
+            account.stackless_wait_ns += length;
+            let stack = Stack::marker(Marker::NoStack);
+            self.stages.count(value.event, &stack, Outcome::default());
+            return self.derived_sample(moment, value, &stack, sink);
+        };
+        self.stages.count(value.event, stack, *outcome);
+        self.derived_sample(moment, value, stack, sink)
     }
 }

@@ -1,5 +1,6 @@
 //! The thread that empties the rings. It only copies, and never waits for anything but the rings.
 
+use super::instant::{Pace, Readers};
 use super::queue::{Batch, Queue, Tag};
 use super::streams::{Role, Samplers, Stream};
 use super::young::YoungTasks;
@@ -15,8 +16,6 @@ use std::time::{Duration, Instant};
 
 /// How often to look for CPUs that have come online.
 const HOTPLUG_PERIOD: Duration = Duration::from_millis(250);
-/// The read period while a process has a runtime, whose memory changes under the samples that refer to it.
-const PROMPT_PERIOD: Duration = Duration::from_millis(5);
 /// The least room beyond the queue's limit for samples without stacks, and again for other records.
 const RESERVE: usize = 4 << 20;
 
@@ -29,7 +28,8 @@ pub(super) struct Drain {
     /// An eventfd that asks for a pass now.
     pub(super) requests: Arc<OwnedFd>,
     pub(super) clock: Clock,
-    pub(super) period: Duration,
+    pub(super) pace: Pace,
+    pub(super) readers: Option<Readers>,
 }
 
 /// Lets the reader know when this thread is gone, however it went.
@@ -57,10 +57,12 @@ impl Drain {
             let now = self.clock.now();
             self.copier.queued = self.queue.bytes();
 
-            let Samplers { samples, side_band } = &mut self.samplers;
+            let Samplers { samples, side_band, .. } = &mut self.samplers;
             let samples_go_on = end.is_none() && self.copier.empty(samples, 0, Some(&mut levels), &mut batch);
+            let sample_bytes = batch.records.bytes.len();
             side_band_goes_on =
                 side_band_goes_on && self.copier.empty(side_band, samples.events().len(), None, &mut batch);
+            self.pace.saw_side_band(batch.records.bytes.len() - sample_bytes);
             if !samples_go_on {
                 end = batch.records.spans.iter().map(|span| span.time).chain([end.unwrap_or(now)]).max();
             }
@@ -69,11 +71,15 @@ impl Drain {
             batch.progress.targets_ended = !samples_go_on;
             batch.progress.ring_was_full = levels.may_have_filled(samples.ring_bytes());
             if batch.progress.is_last {
+                self.readers = None;
                 self.queue.push(batch);
                 return self.samplers;
             }
 
             batch.doubts.extend(self.switch_events().err().map(failure));
+            if let Some(readers) = &mut self.readers {
+                batch.doubts.extend(readers.update(&self.samplers.samples).err().map(failure));
+            }
             if cpus_checked.elapsed() >= HOTPLUG_PERIOD {
                 cpus_checked = Instant::now();
                 self.follow_cpus(&mut batch.doubts);
@@ -84,6 +90,10 @@ impl Drain {
 
     /// Waits for a ring, a request or the read period. A sampler that has ended is always readable, so it is left out.
     fn wait(&self, for_samples: bool, for_side_band: bool) {
+        let has_readers = self.readers.as_ref().is_some_and(Readers::are_on);
+        // Each sample that wakes a reader also wakes whoever polls its ring.
+        let for_samples = for_samples && !(has_readers && self.samplers.is_roomy);
+        let for_side_band = for_side_band && !self.pace.ignores_side_band();
         let descriptors = [
             Some(self.requests.as_fd()),
             for_samples.then(|| self.samplers.samples.as_fd()),
@@ -91,7 +101,7 @@ impl Drain {
         ];
         let mut watched: Vec<_> =
             descriptors.into_iter().flatten().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        let period = if self.queue.is_prompt() { self.period.min(PROMPT_PERIOD) } else { self.period };
+        let period = self.pace.period(has_readers || self.queue.is_prompt());
         // A signal only makes the pass an early one.
         _ = rustix::event::poll(&mut watched, Timespec::try_from(period).ok().as_ref());
         if !watched[0].revents().is_empty() {
@@ -108,12 +118,14 @@ impl Drain {
 
     fn follow_cpus(&mut self, doubts: &mut Vec<Doubt>) {
         doubts.extend(self.samplers.side_band.follow_cpus().err().map(failure));
-        match self.samplers.samples.follow_cpus() {
-            Ok(cpus) => {
-                doubts.extend(cpus.into_iter().map(|cpu| Doubt::new(Kind::CPU_SAMPLED_LATE).amount(cpu.into())))
-            }
-            Err(error) => doubts.push(failure(error)),
+        let cpus = self.samplers.samples.follow_cpus().unwrap_or_else(|error| {
+            doubts.push(failure(error));
+            Vec::new()
+        });
+        if let Some(readers) = &mut self.readers {
+            doubts.extend(readers.maintain(&self.samplers.samples, !cpus.is_empty()).err().map(failure));
         }
+        doubts.extend(cpus.into_iter().map(|cpu| Doubt::new(Kind::CPU_SAMPLED_LATE).amount(cpu.into())));
     }
 }
 

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `open`, `sizes`, `streams` | which events are opened, with what rings and dumps, and what each is for |
 //! | `drain`, `young`, `queue` | emptying the rings, and choosing among the samples of young tasks |
+//! | `instant` | reading what a sample lacks, at its instant |
 //! | `pipeline` | what becomes of each record |
 //! | `waits`, `short_lived` | samples that the kernel does not take: time off the CPU, and of tasks that have ended |
 //! | `existing`, `unsampled` | what ran before the start, and what runs out of sight |
@@ -19,6 +20,7 @@ mod control;
 mod delivery;
 mod drain;
 mod existing;
+mod instant;
 mod open;
 mod pipeline;
 mod priority;

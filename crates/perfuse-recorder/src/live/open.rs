@@ -7,6 +7,7 @@
 
 use super::config::{Config, Group, Rate, Stacks};
 use super::control::Switches;
+use super::instant::{Pace, Readers};
 use super::sizes::{self, BURST_DUMP, DumpTuner, Dumps, MAX_DUMP};
 use super::streams::{self, Role, Samplers, Stream};
 use super::young;
@@ -30,6 +31,8 @@ const SAMPLE_BYTES: u64 = 1024;
 const SMALLEST_RING: u64 = 32 << 10;
 /// The side band of a few processes or a few dozen threads, after which young tasks must be sampled.
 const PROMPT_WAKE_UP: usize = 4 << 10;
+/// Holds the switches of a CPU that does little else, for longer than a prompt pass takes to come.
+const SWITCH_RING: u64 = 512 << 10;
 
 #[derive(Debug)]
 pub(super) struct Opened {
@@ -41,10 +44,9 @@ pub(super) struct Opened {
     pub(super) cpu_time: Vec<sample::Control>,
     pub(super) stacks: Stacks,
     pub(super) tuner: Option<DumpTuner>,
+    pub(super) readers: Option<Readers>,
     /// All targets are threads and processes.
     pub(super) follows_tasks: bool,
-    /// Threads are sampled as they leave the CPU.
-    pub(super) samples_leaving: bool,
     pub(super) doubts: Vec<Doubt>,
 }
 
@@ -57,7 +59,10 @@ pub(super) fn open(config: &Config, targets: &[Target]) -> Result<Opened> {
     // the user's own event is the one to report.
     let side_band = plan.open_side_band();
     let (samples, sources) = plan.open_samples()?;
-    Ok(plan.describe(Samplers { samples, side_band: side_band? }, &sources))
+    let side_band = side_band?;
+    let readers = plan.open_readers(&samples, &sources);
+    let is_roomy = plan.is_roomy(samples.ring_bytes() as u64);
+    Ok(plan.describe(Samplers { samples, side_band, is_roomy }, readers, &sources))
 }
 
 /// An event that is given to the sampler of samples.
@@ -167,13 +172,41 @@ impl<'a> Plan<'a> {
         let mut records = SideBand::MMAP | SideBand::BUILD_ID | SideBand::COMM | SideBand::TASK;
         records.set(SideBand::SWITCH, off_cpu);
         let mut builder = self.aim(Sampler::builder(dummy()).fields(Fields::CPU).side_band(records), ring);
-        if self.young_factor().is_some() && !off_cpu {
+        if Pace::watches_for_execs(self.config) {
+            builder = builder.wake_after_bytes(Pace::EXEC_BYTES);
+        } else if self.young_factor().is_some() && !off_cpu {
             builder = builder.wake_after_bytes(PROMPT_WAKE_UP);
         }
         let sampler = builder.open()?;
         // Each ring has a page of control words.
         self.allowance = self.allowance.saturating_sub((sampler.ring_bytes() + 2 * system::page_size()) as u64);
         Ok(sampler)
+    }
+
+    /// Opens the switch records that vouch for readings, on standby. If there are no descriptors or no locked memory left
+    /// for them, the doubts count the samples that go without.
+    fn open_readers(&self, samples: &Sampler, sources: &[Source]) -> Option<Readers> {
+        if self.stacks != Stacks::Unwind {
+            return None;
+        }
+        let left = self.allowance.saturating_sub(samples.ring_bytes() as u64);
+        let builder = Sampler::builder(dummy()).side_band(SideBand::SWITCH).standby().rings_by_cpu(true);
+        let mut builder = self.aim(builder, sizes::power_of_two_below(left / 2).min(SWITCH_RING));
+        if self.targets.iter().any(|target| matches!(target, Target::Cpu(_))) {
+            // A thread can come back on any CPU.
+            builder = builder.target(Target::AllCpus);
+        }
+        // Where the readers are targets themselves, they would wake each other with the switches and calls that they make.
+        let wakes = |source: &Source| match source.purpose {
+            Purpose::Follower | Purpose::CpuTime => false,
+            _ => self.follows_tasks || self.pace(&source.event).is_some(),
+        };
+        let waking: Vec<_> = (0..sources.len()).filter(|&index| wakes(&sources[index])).collect();
+        Some(Readers::new(samples, &waking, builder.open().ok()?, self.config.clock))
+    }
+
+    fn is_roomy(&self, ring: u64) -> bool {
+        Pace::is_roomy(ring, self.bytes_per_second(Dumps::fitting(ring).large))
     }
 
     /// Opens the events that were asked for, without their counts if the kernel is too old for that.
@@ -196,7 +229,7 @@ impl<'a> Plan<'a> {
             let ring = (pages as u64).saturating_mul(system::page_size() as u64).min(u32::MAX.into());
             return self.open_with_ring(ring);
         }
-        let wanted = sizes::ring_for(self.bytes_per_second(), self.cpus);
+        let wanted = sizes::ring_for(self.bytes_per_second(MAX_DUMP), self.cpus);
         let mut ring = wanted.min(sizes::power_of_two_below(self.allowance).max(SMALLEST_RING));
         loop {
             ring = match self.open_with_ring(ring) {
@@ -218,6 +251,7 @@ impl<'a> Plan<'a> {
         if let Some(cpus) = &self.config.cpus {
             builder = builder.cpus(cpus);
         }
+        let builder = builder.rings_by_cpu(self.stacks == Stacks::Unwind);
         Ok((self.aim(builder, ring).enabled(self.config.enabled).open()?, sources))
     }
 
@@ -289,10 +323,10 @@ impl<'a> Plan<'a> {
         Some(hertz.clamp(1, 100_000))
     }
 
-    /// What the events may write on a CPU with the largest dumps. The faster clock is left out, as its dumps are small.
-    fn bytes_per_second(&self) -> u64 {
+    /// What the events may write on a CPU with dumps of this size. The faster clock is left out, as its dumps are small.
+    fn bytes_per_second(&self, dump: u32) -> u64 {
         let unwinds = self.stacks == Stacks::Unwind;
-        let dump = if unwinds { self.config.dump_bytes.unwrap_or(MAX_DUMP) } else { 0 };
+        let dump = if unwinds { self.config.dump_bytes.unwrap_or(dump) } else { 0 };
         let burst = if unwinds { BURST_BYTES_PER_SECOND } else { BURST_BYTES_PER_SECOND / 8 };
         let of =
             |source: &Source| self.pace(&source.event).map_or(burst, |hertz| hertz * (u64::from(dump) + SAMPLE_BYTES));
@@ -344,7 +378,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn describe(mut self, samplers: Samplers, sources: &[Source]) -> Opened {
+    fn describe(mut self, samplers: Samplers, readers: Option<Readers>, sources: &[Source]) -> Opened {
         let parts = samplers.samples.events();
         let mut events = Vec::new();
         let mut roles = Vec::new();
@@ -387,8 +421,8 @@ impl<'a> Plan<'a> {
         let tuner =
             self.pace(first).filter(|_| switches.small_dumps.is_some()).map(|hertz| DumpTuner::new(ring, hertz));
         self.doubts.extend_from_slice(samplers.samples.doubts());
-        let Self { stacks, follows_tasks, samples_leaving, doubts, .. } = self;
-        Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, follows_tasks, samples_leaving, doubts }
+        let Self { stacks, follows_tasks, doubts, .. } = self;
+        Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, readers, follows_tasks, doubts }
     }
 }
 

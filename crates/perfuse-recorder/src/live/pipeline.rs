@@ -4,21 +4,24 @@ use super::Stacks;
 use super::control::Toggle;
 use super::delivery::{Delivery, Moment};
 use super::existing::Snapshot;
-use super::queue::Tag;
+use super::instant::{Needs, Readings};
+use super::queue::{SampleKey, Tag};
 use super::short_lived::ShortLived;
 use super::sizes::{DumpTuner, MAX_DUMP};
 use super::streams::{self, Role, Stream};
 use super::unsampled::RevokedExecs;
-use super::waits::{Deliver, Sighting, Waits};
+use super::waits::{Deliver, Sighting, WaitStack, Waits};
 use crate::model::{Frame, Loss, LossCause, Sample, Sink, Skip, Stack, Task, Value};
-use crate::stages::{Blocked, Extent};
+use crate::stages::{Blocked, Capture, Extent, Outcome};
 use perfuse::sample::Clock;
 use perfuse::system::BlockedThread;
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Comm, CpuMode, RawRecord, Record};
-use perfuse_stacks::Status;
+use perfuse_stacks::{Status, Stop};
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::io;
+use std::sync::Arc;
 
 /// The targets' CPU time at a moment that the records have yet to reach.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +40,12 @@ pub(super) struct Pipeline {
     pub(super) waits: Option<Waits>,
     pub(super) short_lived: Option<ShortLived>,
     pub(super) revoked: Option<RevokedExecs>,
+    pub(super) needs: Arc<Needs>,
+    pub(super) readings: Option<Arc<Readings>>,
+    /// Those that came with their samples.
+    pub(super) captures: FxHashMap<SampleKey, Capture>,
+    /// All targets are threads and processes, so every process with a runtime is likely to be sampled.
+    pub(super) follows_tasks: bool,
     /// What the recorder has learnt ahead of the records.
     pub(super) toggles: VecDeque<Toggle>,
     pub(super) reading: Option<CpuTimeReading>,
@@ -49,7 +58,11 @@ impl Pipeline {
     /// Describes what ran before the start.
     pub(super) fn introduce(&mut self, snapshot: &Snapshot, sink: &mut dyn Sink) -> io::Result<()> {
         self.delivery.describe_kernel(sink)?;
-        snapshot.describe(|record| self.delivery.synthesized(record, None, sink))?;
+        snapshot.describe(|record| {
+            self.delivery.synthesized(record, None, sink)?;
+            self.follow_needs(record);
+            Ok(())
+        })?;
         if snapshot.hidden() > 0 {
             self.delivery.raise(Doubt::new(Kind::MAPPINGS_HIDDEN).amount(snapshot.hidden()), sink);
         }
@@ -112,7 +125,9 @@ impl Pipeline {
             }
             Record::Mmap(_) | Record::Comm(_) | Record::Fork(_) | Record::Exit(_) if role == Role::SideBand => {
                 self.follow(&record, time, tag.cpu, sink)?;
-                self.delivery.stages.record(&record, raw.sample_id(), sink)
+                self.delivery.stages.record(&record, raw.sample_id(), sink)?;
+                self.follow_needs(&record);
+                Ok(())
             }
             _ => Ok(()),
         }
@@ -163,10 +178,53 @@ impl Pipeline {
         Ok(())
     }
 
+    /// Learns what a process needs from a record that the stages have seen.
+    fn follow_needs(&self, record: &Record) {
+        match *record {
+            Record::Comm(comm) if comm.exec => self.needs.forget(comm.pid),
+            Record::Exit(exit) if !self.delivery.stages.context.processes().is_alive(exit.pid) => {
+                self.needs.forget(exit.pid);
+            }
+            Record::Fork(fork) if fork.pid == fork.tid => {
+                self.needs.forget(fork.pid);
+                if self.follows_tasks {
+                    self.need_probe(fork.pid);
+                }
+            }
+            Record::Mmap(mmap) if self.follows_tasks => self.need_probe(mmap.pid),
+            _ => {}
+        }
+    }
+
+    fn need_probe(&self, pid: u32) {
+        if let Some(probe) = self.delivery.stages.runtimes().probe(pid) {
+            self.needs.set_probe(pid, probe);
+            self.readings.iter().for_each(|readings| readings.call_for(pid));
+        }
+    }
+
+    /// Learns what a thread needs from the stack that has just been unwound.
+    fn learn_needs(&self, task: Task, dump_bytes: usize, capture: Option<&Capture>, outcome: Outcome) {
+        let frames = self.delivery.stages.machine_frames();
+        let Some(sp) = outcome.dump_needed.and_then(|_| frames.first()?.sp) else { return };
+        if outcome.language_frames.is_some() && capture.is_none_or(|capture| capture.probed.is_none()) {
+            self.need_probe(task.pid);
+        }
+        if self.stack.stop == Some(Stop::EndOfDump) {
+            self.needs.was_cut(task, sp..sp.saturating_add(dump_bytes as u64), capture);
+            self.readings.iter().for_each(|readings| readings.call_for(task.pid));
+        } else if self.stack.stop.is_none() && capture.is_some_and(|capture| !capture.beyond.is_empty()) {
+            self.needs.was_whole(task.pid, sp, frames);
+        }
+    }
+
     fn sample(&mut self, record: &perfuse_records::Sample, time: u64, tag: Tag, sink: &mut dyn Sink) -> io::Result<()> {
         let role = self.streams[tag.stream as usize].role;
         let Some(event) = role.event() else { return Ok(()) };
         let task = Task { pid: record.pid().unwrap_or(0), tid: record.tid().unwrap_or(0) };
+        let reading = self.readings.as_ref().and_then(|readings| readings.take(task, tag.cpu, time, record.cpu_mode()));
+        let has_left_cpu = reading.is_some();
+        let capture = reading.or_else(|| self.captures.remove(&SampleKey { tid: task.tid, time }));
         let stages = &mut self.delivery.stages;
         let skipped = if sink.wants(task.pid, &stages.context) {
             tag.is_stripped.then_some(Skip::QueueFull)
@@ -174,29 +232,40 @@ impl Pipeline {
             Some(Skip::Unwanted)
         };
         let extent = if skipped.is_some() || self.stacks == Stacks::None { Extent::Kernel } else { Extent::Whole };
-        let dump_needed = stages.unwind(event, record, None, extent, &mut self.stack);
+        let outcome = stages.unwind_uncounted(event, record, capture.as_ref(), extent, &mut self.stack);
         self.stack.skipped = skipped;
+        let dump_bytes = record.user_stack().map_or(0, <[u8]>::len);
+        self.learn_needs(task, dump_bytes, capture.as_ref(), outcome);
+        capture.into_iter().for_each(|capture| self.needs.recycle(capture));
 
         let stated_period = match role {
             Role::Leaving { .. } => {
                 if let Some(waits) = self.waits.as_mut().filter(|_| skipped.is_none()) {
-                    waits.leaving(task.tid, time, &self.stack);
+                    waits.leaving(task.tid, time, WaitStack { stack: self.stack.clone(), outcome });
                 }
                 return Ok(());
             }
             // It was drawn to stand for a period of the usual clock.
             Role::Young { .. } => None,
             _ => {
-                if let Some((tuner, needed)) = self.tuner.as_mut().zip(dump_needed) {
-                    tuner.observe(needed, record.user_stack().map_or(0, <[u8]>::len));
+                if let Some((tuner, needed)) = self.tuner.as_mut().zip(outcome.dump_needed) {
+                    tuner.observe(needed, dump_bytes);
                 }
                 record.period()
             }
         };
         self.delivery.summary.accounts[event].taken += 1;
-        if self.waits.as_mut().is_some_and(|waits| !waits.sampled(task.tid, time, &self.stack, event == 0)) {
-            return Ok(());
+        if let Some(waits) = &mut self.waits {
+            let has_time = waits.sampled(task.tid, time, event == 0);
+            if has_left_cpu && skipped.is_none() {
+                waits.leaving(task.tid, time, WaitStack { stack: self.stack.clone(), outcome });
+            }
+            if !has_time {
+                return Ok(());
+            }
         }
+        let stages = &mut self.delivery.stages;
+        stages.count(event, &self.stack, outcome);
         let values = [Value { event, amount: streams::period_of(&stages.context.events()[event], stated_period) }];
         let cpu = record.cpu().unwrap_or(tag.cpu);
         let sample =
@@ -206,26 +275,29 @@ impl Pipeline {
 
     /// Reads the stacks that waits lack from outside. That needs the right to trace a thread, but does not stop it.
     pub(super) fn look_for_stacks(&mut self) {
-        let Some(waits) = &mut self.waits else { return };
+        let Some(mut waits) = self.waits.take() else { return };
+        waits.look_for_stacks(|task| self.look_at(task));
+        self.waits = Some(waits);
+    }
+
+    fn look_at(&mut self, task: Task) -> Option<Sighting> {
+        let thread = BlockedThread::find(task.tid)?;
         self.dump.resize(MAX_DUMP as usize, 0);
-        waits.look_for_stacks(|task| {
-            let thread = BlockedThread::find(task.tid)?;
-            let length = thread.read_stack(&mut self.dump).ok()?;
-            let mut probed = Vec::new();
-            let probe = self.delivery.stages.runtimes().probe(task.pid);
-            let is_probed = probe.is_some_and(|probe| probe.read(task.tid, thread.sp, &mut probed));
-            let time = self.clock.now();
-            if !thread.still_waits() {
-                return None;
-            }
-            let probed = is_probed.then_some(&probed[..]);
-            let blocked = Blocked { task, pc: thread.pc, sp: thread.sp, dump: &self.dump[..length], probed };
-            let mut stack = self.delivery.stages.unwind_blocked(blocked);
-            if self.stacks == Stacks::None {
-                stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: thread.pc }], Status::None);
-            }
-            Some(Sighting { time, stack })
-        });
+        let length = thread.read_stack(&mut self.dump).ok()?;
+        let capture = self.needs.capture(task, thread.sp, length);
+        let time = self.clock.now();
+        if !thread.still_waits() {
+            return None;
+        }
+        if self.stacks == Stacks::None {
+            let stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: thread.pc }], Status::None);
+            return Some(Sighting { time, stack: WaitStack { stack, outcome: Outcome::default() } });
+        }
+        let capture = capture.as_ref();
+        let blocked = Blocked { task, pc: thread.pc, sp: thread.sp, dump: &self.dump[..length], capture };
+        let outcome = self.delivery.stages.unwind_blocked(blocked, &mut self.stack);
+        self.learn_needs(task, length, capture, outcome);
+        Some(Sighting { time, stack: WaitStack { stack: self.stack.clone(), outcome } })
     }
 
     /// Delivers the last estimates. `unseen` is CPU time that no event saw.

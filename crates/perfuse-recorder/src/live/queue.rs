@@ -1,7 +1,9 @@
 //! The queue from the drain thread to the thread that unwinds.
 
+use crate::stages::Capture;
 use perfuse::sample::Round;
 use perfuse_records::doubt::Doubt;
+use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -20,10 +22,19 @@ pub(super) struct Tag {
     pub(super) is_stripped: bool,
 }
 
+/// Names one sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct SampleKey {
+    pub(super) tid: u32,
+    pub(super) time: u64,
+}
+
 /// What one pass over all rings found.
 #[derive(Debug, Default)]
 pub(super) struct Batch {
     pub(super) records: Round<Tag>,
+    /// What was read for these samples while their threads were stopped.
+    pub(super) captures: FxHashMap<SampleKey, Capture>,
     /// How many records had no room in the queue.
     pub(super) dropped: BTreeMap<Tag, u64>,
     pub(super) doubts: Vec<Doubt>,

@@ -4,6 +4,7 @@ use super::audit::{self, Totals};
 use super::delivery::Delivery;
 use super::drain::{self, Copier, Drain};
 use super::existing::Snapshot;
+use super::instant::{Pace, Readers};
 use super::open::{self, Opened};
 use super::pipeline::{CpuTimeReading, Pipeline};
 use super::queue::{Batch, Progress, Queue, Tag};
@@ -26,8 +27,6 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// The read period when the stacks of waiting threads must be caught from outside.
-const LOOKING_PERIOD: Duration = Duration::from_millis(4);
 /// How often the time of short-lived tasks is settled.
 const SETTLING_PERIOD: Duration = Duration::from_secs(1);
 /// The doubts that name the cause if there are no samples.
@@ -111,24 +110,14 @@ impl Recorder {
                 return Err(error);
             }
         };
-        let Opened {
-            samplers,
-            streams,
-            events,
-            switches,
-            cpu_time,
-            stacks,
-            tuner,
-            follows_tasks,
-            samples_leaving,
-            doubts,
-        } = opened;
+        let Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, readers, follows_tasks, doubts } =
+            opened;
 
         let clock = config.clock;
         let start = clock.now();
         let queue = Arc::new(Queue::default());
         let control = Control::new(switches, queue.clone(), &config);
-        let looks_from_outside = config.off_cpu && !samples_leaving;
+        let readings = readers.as_ref().map(Readers::readings);
         let drain = Drain {
             samplers,
             copier: Copier::new(streams.clone(), config.queue_limit),
@@ -136,7 +125,8 @@ impl Recorder {
             control: control.clone(),
             requests: requests.clone(),
             clock,
-            period: if looks_from_outside { config.read_period.min(LOOKING_PERIOD) } else { config.read_period },
+            pace: Pace::new(&config),
+            readers,
         };
         work_sender.send(drain).map_err(|_| cannot_start(io::ErrorKind::BrokenPipe))?;
 
@@ -153,6 +143,10 @@ impl Recorder {
             waits: config.off_cpu.then(|| Waits::new(config.enabled.then_some(start), period_everywhere)),
             short_lived: timer.map(|timer| ShortLived::new(timer.period)),
             revoked: follows_tasks.then(RevokedExecs::default),
+            needs: readings.as_ref().map(|readings| readings.needs.clone()).unwrap_or_default(),
+            readings,
+            captures: Default::default(),
+            follows_tasks,
             toggles: Default::default(),
             reading: None,
             stack: Default::default(),
@@ -338,6 +332,7 @@ impl Recorder {
             short_lived.set_young_factor(batch.progress.young_factor);
         }
         self.pipeline.toggles.extend(self.control.take_toggles());
+        self.pipeline.captures.extend(batch.captures);
         for doubt in batch.doubts {
             self.pipeline.delivery.raise(doubt, sink);
         }

@@ -12,6 +12,8 @@ use perfuse_sys::*;
 pub(super) struct Samplers {
     pub(super) samples: Sampler,
     pub(super) side_band: Sampler,
+    /// The rings of samples cannot fill up between two prompt passes.
+    pub(super) is_roomy: bool,
 }
 
 /// One of the kernel's events. Those of the samples are numbered first, then that of the side band.

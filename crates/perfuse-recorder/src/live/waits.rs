@@ -5,6 +5,9 @@
 //! life, time that no sample covers is delivered without a stack, and samples for which there was no time are left out.
 
 use crate::model::{Stack, Task};
+use crate::runtimes::Coverage;
+use crate::stages::Outcome;
+use perfuse_stacks::Stop;
 use rustc_hash::FxHashMap;
 use std::io;
 
@@ -28,17 +31,23 @@ pub(super) struct Interval<'a> {
 #[derive(Debug)]
 pub(super) enum Activity<'a> {
     /// A wait, or a piece of one.
-    Waiting { length: u64, stack: WaitStack<'a> },
+    Waiting { length: u64, stack: Option<&'a WaitStack> },
     /// So many periods of the clock on a CPU.
     Running { periods: u64 },
 }
 
-#[derive(Debug)]
-pub(super) enum WaitStack<'a> {
-    Observed(&'a Stack),
-    /// That of the thread's last sample on the CPU.
-    Inferred(&'a Stack),
-    Unknown,
+/// A stack at which a thread was seen to wait.
+#[derive(Clone, Debug)]
+pub(super) struct WaitStack {
+    pub(super) stack: Stack,
+    pub(super) outcome: Outcome,
+}
+
+impl WaitStack {
+    /// Whether it lacks what a reading of the thread would have added.
+    fn lacks_reading(&self) -> bool {
+        self.outcome.language_frames == Some(Coverage::Partial) || self.stack.stop == Some(Stop::EndOfDump)
+    }
 }
 
 /// Takes the intervals that a change brings to an end.
@@ -48,7 +57,7 @@ pub(super) type Deliver<'a> = &'a mut dyn FnMut(Interval) -> io::Result<()>;
 #[derive(Debug)]
 pub(super) struct Sighting {
     pub(super) time: u64,
-    pub(super) stack: Stack,
+    pub(super) stack: WaitStack,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,11 +83,10 @@ struct Thread {
     /// Its time on the CPU, less what its samples stand for.
     unsampled: i64,
     /// The stack that the kernel sampled as it left the CPU.
-    left_at: Option<Stack>,
+    left_at: Option<WaitStack>,
     /// The records lag behind, so this may belong to a wait yet to come.
     sighting: Option<Sighting>,
     looks: u8,
-    last_sample: Option<Stack>,
 }
 
 /// What holds for all threads.
@@ -102,7 +110,6 @@ impl Thread {
             left_at: None,
             sighting: None,
             looks: 0,
-            last_sample: None,
         }
     }
 
@@ -132,11 +139,9 @@ impl Thread {
             return Ok(());
         }
         let sighting = self.sighting.as_ref().filter(|sighting| (self.since..=end).contains(&sighting.time));
-        let stack = match (self.left_at.as_ref().or(sighting.map(|sighting| &sighting.stack)), &self.last_sample) {
-            (Some(stack), _) => WaitStack::Observed(stack),
-            // A thread is preempted at a random point of its work, as it is sampled.
-            (None, Some(stack)) if self.state == State::Preempted => WaitStack::Inferred(stack),
-            _ => WaitStack::Unknown,
+        let stack = match (&self.left_at, sighting.map(|sighting| &sighting.stack)) {
+            (Some(sampled), Some(seen)) if seen.lacks_reading() || seen.stack.stop.is_some() => Some(sampled),
+            (sampled, seen) => seen.or(sampled.as_ref()),
         };
         deliver(Interval { task: self.task, cpu: self.cpu, end, activity: Activity::Waiting { length, stack } })
     }
@@ -189,12 +194,12 @@ impl Waits {
     }
 
     /// Takes the sample that comes just before a switch-out.
-    pub(super) fn leaving(&mut self, tid: u32, time: u64, stack: &Stack) {
+    pub(super) fn leaving(&mut self, tid: u32, time: u64, stack: WaitStack) {
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         if thread.waits() {
             thread.enter(State::Unknown, time);
         }
-        thread.left_at = Some(stack.clone());
+        thread.left_at = Some(stack);
     }
 
     pub(super) fn switched_out(
@@ -225,9 +230,8 @@ impl Waits {
     }
 
     /// Takes a sample on the CPU, and tells whether to deliver it.
-    pub(super) fn sampled(&mut self, tid: u32, time: u64, stack: &Stack, is_clock: bool) -> bool {
+    pub(super) fn sampled(&mut self, tid: u32, time: u64, is_clock: bool) -> bool {
         let Some(thread) = self.threads.get_mut(&tid) else { return true };
-        thread.last_sample.get_or_insert_default().clone_from(stack);
         let period = self.terms.period.filter(|_| is_clock);
         if thread.state != State::Running {
             // It ran from the start, or its switch-in was lost. Either way no wait is known to have ended here.
@@ -269,17 +273,18 @@ impl Waits {
         Ok(())
     }
 
-    /// Asks `look` for the stacks of blocked threads that have none.
+    /// Asks `look` for the stacks of blocked threads that have none, or one that lacks its reading.
     pub(super) fn look_for_stacks(&mut self, mut look: impl FnMut(Task) -> Option<Sighting>) {
         if self.terms.enabled_since.is_none() {
             return;
         }
         for thread in self.threads.values_mut() {
             let is_blocked = matches!(thread.state, State::Blocked | State::PresumedBlocked);
-            let was_seen = thread.sighting.as_ref().is_some_and(|sighting| sighting.time >= thread.since);
-            if is_blocked && !was_seen && thread.left_at.is_none() && thread.looks < MAX_LOOKS {
+            let sighting = thread.sighting.as_ref().filter(|sighting| sighting.time >= thread.since);
+            let mut known = thread.left_at.iter().chain(sighting.map(|sighting| &sighting.stack));
+            if is_blocked && thread.looks < MAX_LOOKS && known.all(WaitStack::lacks_reading) {
                 thread.looks += 1;
-                thread.sighting = look(thread.task);
+                thread.sighting = look(thread.task).or(thread.sighting.take());
             }
         }
     }
@@ -299,18 +304,17 @@ mod tests {
     }
     use Seen::*;
 
-    fn stack(address: u64) -> Stack {
+    fn stack(address: u64) -> WaitStack {
         let mut stack = Stack::default();
         stack.push_chain(CpuMode::User, [address]);
-        stack
+        WaitStack { stack, outcome: Outcome::default() }
     }
 
     fn delivered(act: impl FnOnce(Deliver) -> io::Result<()>) -> Vec<Seen> {
         let mut seen = Vec::new();
         let mut keep = |interval: Interval| {
             seen.push(match interval.activity {
-                Activity::Waiting { length, stack: WaitStack::Observed(stack) } => Wait(length, stack.leaf().address()),
-                Activity::Waiting { length, .. } => Wait(length, None),
+                Activity::Waiting { length, stack } => Wait(length, stack.and_then(|at| at.stack.leaf().address())),
                 Activity::Running { periods } => Ran(periods),
             });
             Ok(())
@@ -347,9 +351,20 @@ mod tests {
     }
 
     #[test]
+    fn a_preempted_thread_does_not_borrow_the_stack_of_an_earlier_wait() {
+        let mut waits = running(None);
+        waits.leaving(7, 99, stack(1));
+        delivered(|deliver| waits.switched_out(7, 0, 100, true, deliver));
+        assert_eq!(resume(&mut waits, 200), [Wait(100, Some(1))]);
+        waits.sampled(7, 250, true);
+        delivered(|deliver| waits.switched_out(7, 0, 300, true, deliver));
+        assert_eq!(resume(&mut waits, 450), [Wait(150, None)]);
+    }
+
+    #[test]
     fn the_pieces_of_a_long_wait_add_up_and_the_dead_do_not_wait() {
         let mut waits = running(None);
-        waits.leaving(7, 9, &stack(1));
+        waits.leaving(7, 9, stack(1));
         leave(&mut waits, 10);
         delivered(|deliver| waits.switched_out(8, 0, 10, false, deliver));
         let pieces =
@@ -373,14 +388,14 @@ mod tests {
     fn a_thread_that_runs_from_the_start_has_no_wait() {
         let mut waits = Waits::new(Some(0), None);
         waits.existed(TASK);
-        waits.sampled(7, 100, &stack(1), true);
+        waits.sampled(7, 100, true);
         assert_eq!(delivered(|deliver| waits.deliver_all(200, deliver)), []);
     }
 
     #[test]
     fn samples_are_held_to_the_time_on_the_cpu() {
         let mut waits = running(Some(10));
-        let kept = (1..=200).filter(|tick| waits.sampled(7, tick * 5, &stack(1), true)).count();
+        let kept = (1..=200).filter(|tick| waits.sampled(7, tick * 5, true)).count();
         assert_eq!(kept, 100 + SLACK as usize);
         assert_eq!(leave(&mut waits, 2000), [Ran(100 - 2 * SLACK as u64)]);
         resume(&mut waits, 3000);

@@ -6,19 +6,22 @@ mod fold;
 mod root;
 pub(crate) mod stored_frames;
 pub(crate) mod stored_status;
+mod tally;
 mod unwind;
 mod weave;
 
-pub(crate) use unwind::{Blocked, Capture, Extent, Origin, register_mask};
+pub(crate) use unwind::{Blocked, Capture, Extent, Origin, Outcome, register_mask};
 
 use crate::model::{Context, EventInfo, Sample, Sink, Stack};
-use crate::runtimes::{Coverage, Runtimes};
-use perfuse_records::doubt::{Doubt, Kind};
+use crate::runtimes::Runtimes;
+use perfuse_records::doubt::Doubt;
 use perfuse_records::{Record, SampleId};
+use perfuse_stacks::MachineFrame;
 use perfuse_sys::Arch;
 use std::io;
 use std::time::{Duration, Instant};
 use stored_frames::StoredFrames;
+use tally::Tally;
 use unwind::Unwind;
 
 /// How often to look for modules that nothing maps.
@@ -35,15 +38,6 @@ pub(crate) struct Stages {
     /// The sample at hand without its runtime's own frames.
     folded: Stack,
     released_at: Instant,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Tally {
-    samples: u64,
-    /// Precise samples whose registers and stack are of different moments.
-    skidded: u64,
-    without_language_frames: u64,
-    approximate: u64,
 }
 
 impl Stages {
@@ -81,7 +75,7 @@ impl Stages {
         sink.record(amended.as_ref().unwrap_or(record), origin, &self.context)
     }
 
-    /// Makes the stack of a sample of `event`, and returns how many bytes of a dump it needed, if it had one.
+    /// Makes the stack of a sample of `event`, and counts it.
     #[inline]
     pub(crate) fn unwind(
         &mut self,
@@ -90,22 +84,42 @@ impl Stages {
         capture: Option<&Capture>,
         extent: Extent,
         stack: &mut Stack,
-    ) -> Option<u32> {
+    ) {
+        let outcome = self.unwind_uncounted(event, sample, capture, extent, stack);
+        self.count(event, stack, outcome);
+    }
+
+    /// Makes a stack that is to be [counted](Self::count) each time that it is delivered.
+    #[inline]
+    pub(crate) fn unwind_uncounted(
+        &mut self,
+        event: usize,
+        sample: &perfuse_records::Sample,
+        capture: Option<&Capture>,
+        extent: Extent,
+        stack: &mut Stack,
+    ) -> Outcome {
         let info = &self.context.events[event];
         if let Some(time) = sample.time().filter(|_| info.is_monotonic()) {
             self.context.tracker.advance(time);
         }
-        let outcome = self.unwind.sample(&mut self.context, event, sample, capture, extent, stack);
-        let tally = &mut self.tallies[event];
-        tally.samples += 1;
-        tally.skidded += u64::from(outcome.has_skidded);
-        tally.without_language_frames += u64::from(outcome.language_frames == Some(Coverage::Partial));
-        tally.approximate += u64::from(outcome.language_frames == Some(Coverage::Approximate));
-        outcome.dump_needed
+        self.unwind.sample(&mut self.context, event, sample, capture, extent, stack)
     }
 
-    pub(crate) fn unwind_blocked(&mut self, thread: Blocked) -> Stack {
-        self.unwind.blocked(&mut self.context, thread)
+    /// Like [`unwind_uncounted`](Self::unwind_uncounted), for a thread that is seen from outside.
+    pub(crate) fn unwind_blocked(&mut self, thread: Blocked, stack: &mut Stack) -> Outcome {
+        self.unwind.blocked(&mut self.context, thread, stack)
+    }
+
+    /// Counts a sample of `event` towards the [doubts](Self::doubts).
+    #[inline]
+    pub(crate) fn count(&mut self, event: usize, stack: &Stack, outcome: Outcome) {
+        self.tallies[event].add(stack, outcome);
+    }
+
+    /// Those of the last dump that was unwound.
+    pub(crate) fn machine_frames(&self) -> &[MachineFrame] {
+        self.unwind.frames()
     }
 
     /// Hands a sample on, without its runtime's own frames unless the sink keeps those.
@@ -151,16 +165,7 @@ impl Stages {
     pub(crate) fn doubts(&self) -> Vec<Doubt> {
         let mut doubts = self.runtimes().doubts().to_vec();
         for (event, tally) in self.context.events.iter().zip(&self.tallies) {
-            let doubt = |kind, amount| Doubt::new(kind).event(event.name()).part(amount, tally.samples);
-            if tally.skidded > 0 {
-                doubts.push(doubt(Kind::PRECISE_STACKS, tally.skidded));
-            }
-            if tally.approximate > 0 {
-                doubts.push(doubt(Kind::APPROXIMATE_LINES, tally.approximate));
-            }
-            if tally.without_language_frames > 0 {
-                doubts.push(doubt(Kind::LANGUAGE_FRAMES_MISSING, tally.without_language_frames));
-            }
+            doubts.extend(tally.doubts(event.name(), self.origin));
         }
         doubts
     }

@@ -8,7 +8,7 @@ use crate::model::{Context, Frame, Marker, Stack, Task};
 use crate::runtimes::{Coverage, Runtimes};
 use perfuse::sample::Clock;
 use perfuse_records::{CpuMode, Sample};
-use perfuse_stacks::{ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder};
+use perfuse_stacks::{MachineFrame, ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder};
 use perfuse_sys::{Arch, PERF_SAMPLE_BRANCH_CALL_STACK, perf_event_attr};
 use std::time::{Duration, Instant};
 
@@ -56,16 +56,16 @@ pub(crate) struct Blocked<'a> {
     pub(crate) sp: u64,
     /// Its stack from `sp` up.
     pub(crate) dump: &'a [u8],
-    pub(crate) probed: Option<&'a [u64]>,
+    pub(crate) capture: Option<&'a Capture>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Outcome {
+pub(crate) struct Outcome {
     /// How many bytes of a dump the stack needed, if there was a dump.
-    pub(super) dump_needed: Option<u32>,
+    pub(crate) dump_needed: Option<u32>,
     /// The registers are of an earlier moment than the dump.
     pub(super) has_skidded: bool,
-    pub(super) language_frames: Option<Coverage>,
+    pub(crate) language_frames: Option<Coverage>,
 }
 
 #[derive(Debug)]
@@ -97,6 +97,10 @@ impl Unwind {
 
     pub(super) fn release(&mut self, modules: &[ModuleId]) {
         self.unwinder.iter_mut().for_each(|unwinder| unwinder.release(modules));
+    }
+
+    pub(super) fn frames(&self) -> &[MachineFrame] {
+        self.unwinder.as_ref().map_or(&[], Unwinder::frames)
     }
 
     pub(super) fn clear(&mut self) {
@@ -255,25 +259,25 @@ impl Unwind {
         }
     }
 
-    pub(super) fn blocked(&mut self, context: &mut Context, thread: Blocked) -> Stack {
-        let Blocked { task: Task { pid, tid }, pc, probed, .. } = thread;
-        let mut stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: pc }], Status::None);
-        let Some(unwinder) = &mut self.unwinder else { return stack };
+    pub(super) fn blocked(&mut self, context: &mut Context, thread: Blocked, stack: &mut Stack) -> Outcome {
+        let Blocked { task: Task { pid, tid }, pc, capture, .. } = thread;
+        *stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: pc }], Status::None);
+        let Some(unwinder) = &mut self.unwinder else { return Outcome::default() };
         self.chain.clear();
-        let memory = StackMemory::new(thread.sp, thread.dump, &[]);
+        let memory = StackMemory::new(thread.sp, thread.dump, capture.map_or(&[], |capture| &capture.beyond));
         let mut runtime = self.runtimes.of(pid);
         if let Some(runtime) = &mut runtime {
             runtime.begin(Instant::now());
         }
         let generated = runtime.as_mut().and_then(|runtime| runtime.generated_code());
         let unwound = unwinder.unwind_blocked(context.processes(), pid, pc, memory, generated, &mut self.chain);
-        callchain::replace_user_callers(&mut stack, &self.chain);
+        callchain::replace_user_callers(stack, &self.chain);
         stack.status = unwound.status();
         stack.stop = unwound.stop();
-        if let Some(runtime) = runtime {
-            self.weave.weave(runtime, &Walked { pid, tid, unwinder, memory, probed }, context, &mut stack);
-        }
-        stack
+        let probed = capture.and_then(|capture| capture.probed.as_deref());
+        let walked = Walked { pid, tid, unwinder, memory, probed };
+        let language_frames = runtime.map(|runtime| self.weave.weave(runtime, &walked, context, stack));
+        Outcome { dump_needed: Some(unwound.stack_needed()), has_skidded: false, language_frames }
     }
 }
 

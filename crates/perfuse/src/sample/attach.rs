@@ -54,6 +54,7 @@ impl<'a> Attacher<'a> {
         let has_cpus = |source: &super::builder::Source| source.event.encodings().iter().any(|e| e.cpus().is_some());
         // One ring can follow a thread over all CPUs, but not its children.
         let per_thread = self.plan.options.cpus.is_none()
+            && !self.plan.options.rings_by_cpu
             && !self.plan.options.sources.iter().any(has_cpus)
             && scopes
                 .iter()

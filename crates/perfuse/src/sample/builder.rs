@@ -58,6 +58,7 @@ pub struct Builder {
     pub(super) spared: Vec<u32>,
     pub(super) cpus: Option<Vec<u32>>,
     pub(super) skip_failed_cpus: bool,
+    pub(super) rings_by_cpu: bool,
     pub(super) inherit: Option<bool>,
     pub(super) ring_bytes: Option<usize>,
     pub(super) area: Option<Area>,
@@ -77,6 +78,7 @@ impl Builder {
             spared: Vec::new(),
             cpus: None,
             skip_failed_cpus: false,
+            rings_by_cpu: false,
             inherit: None,
             ring_bytes: None,
             area: None,
@@ -316,6 +318,13 @@ impl Builder {
     /// Leaves out a CPU on which the events cannot be opened, with a doubt, as long as another is left.
     pub fn skip_failed_cpus(mut self, skip: bool) -> Self {
         self.skip_failed_cpus = skip;
+        self
+    }
+
+    /// Gives each CPU a ring even where one for each thread would do.
+    #[doc(hidden)]
+    pub fn rings_by_cpu(mut self, by_cpu: bool) -> Self {
+        self.rings_by_cpu = by_cpu;
         self
     }
 

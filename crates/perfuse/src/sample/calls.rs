@@ -128,3 +128,10 @@ pub(super) fn signal_on_overflow(fd: BorrowedFd<'_>, signal: i32, thread: Option
         check(libc::fcntl(fd, libc::F_SETFL, check(libc::fcntl(fd, libc::F_GETFL))? | libc::O_ASYNC)).map(drop)
     }
 }
+
+/// Undoes [`signal_on_overflow`].
+pub(super) fn stop_signals(fd: BorrowedFd<'_>) -> io::Result<()> {
+    let fd = fd.as_raw_fd();
+    // SAFETY: the descriptor is open.
+    unsafe { check(libc::fcntl(fd, libc::F_SETFL, check(libc::fcntl(fd, libc::F_GETFL))? & !libc::O_ASYNC)).map(drop) }
+}

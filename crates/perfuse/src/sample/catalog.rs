@@ -47,7 +47,7 @@ impl SampledEvent {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Catalog {
     /// Never empty once a sampler is open.
     pub(super) events: Vec<SampledEvent>,

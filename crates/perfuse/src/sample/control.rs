@@ -1,12 +1,16 @@
 //! Steers the events of a sampler, from any thread.
 
-use super::{attach::Opened, calls::Waker};
+use super::{
+    attach::Opened,
+    calls::{self, Waker},
+};
 use crate::{
     Error, ErrorKind, Result,
     event::{Breakpoint, Event},
 };
 use perfuse_sys::*;
 use std::{
+    io,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
@@ -234,6 +238,24 @@ impl Control {
     /// Ends the sampler's present or next [`wait`](super::Sampler::wait).
     pub fn wake(&self) {
         self.shared.waker.wake();
+    }
+
+    /// Has each sample on one CPU send a signal to a thread of this process, inherited events included.
+    #[doc(hidden)]
+    pub fn signal_thread(&self, cpu: u32, signal: i32, tid: u32) -> io::Result<()> {
+        self.on_cpu(cpu, |descriptor| calls::signal_on_overflow(descriptor, signal, Some(tid)))
+    }
+
+    /// Undoes [`signal_thread`](Self::signal_thread).
+    #[doc(hidden)]
+    pub fn stop_signals(&self, cpu: u32) -> io::Result<()> {
+        self.on_cpu(cpu, calls::stop_signals)
+    }
+
+    fn on_cpu(&self, cpu: u32, act: impl Fn(BorrowedFd<'_>) -> io::Result<()>) -> io::Result<()> {
+        let state = self.state();
+        let mut chosen = state.opened.iter().filter(|opened| self.covers(opened.source) && opened.home.cpu() == Some(cpu));
+        chosen.try_for_each(|opened| act(opened.descriptor.as_fd()))
     }
 
     /// What each event has counted and lost so far.

@@ -26,6 +26,8 @@ pub(crate) struct Mapping {
 
 // SAFETY: a mapping belongs to the process, not to a thread.
 unsafe impl Send for Mapping {}
+// SAFETY: its safe methods reach the memory only through atomics.
+unsafe impl Sync for Mapping {}
 
 impl Mapping {
     pub(crate) fn new(fd: BorrowedFd<'_>, offset: usize, length: usize, writable: bool) -> io::Result<Self> {
@@ -116,11 +118,17 @@ impl Mapping {
 
     /// Appends whole words that the kernel may be changing. The caller finds out afterwards which of them to trust.
     pub(super) fn copy(&self, offset: usize, length: usize, out: &mut Vec<u8>) {
-        let start = self.at(offset, length, WORD).cast::<usize>();
-        out.reserve(length);
-        for index in 0..length / WORD {
+        let start = out.len();
+        out.resize(start + length / WORD * WORD, 0);
+        self.copy_to(offset, &mut out[start..]);
+    }
+
+    /// Like [`copy`](Self::copy), into room that is there.
+    pub(super) fn copy_to(&self, offset: usize, out: &mut [u8]) {
+        let start = self.at(offset, out.len(), WORD).cast::<usize>();
+        for (index, word) in out.as_chunks_mut::<WORD>().0.iter_mut().enumerate() {
             // SAFETY: in bounds and aligned; a relaxed load may race and may be of read-only memory.
-            out.extend(unsafe { AtomicUsize::from_ptr(start.add(index)) }.load(Ordering::Relaxed).to_ne_bytes());
+            *word = unsafe { AtomicUsize::from_ptr(start.add(index)) }.load(Ordering::Relaxed).to_ne_bytes();
         }
         fence(Ordering::Acquire);
     }

@@ -34,6 +34,7 @@ mod hotplug;
 pub(crate) mod memory;
 mod options;
 mod order;
+mod peek;
 mod plan;
 pub(crate) mod ring;
 mod rings;
@@ -54,6 +55,8 @@ pub use flight::FlightRecorder;
 pub use options::{AuxAction, BranchFilter, Fields, SideBand};
 #[doc(hidden)]
 pub use order::{Round, Span, TimeOrder};
+#[doc(hidden)]
+pub use peek::Peek;
 pub use plan::DEFAULT_FREQUENCY;
 pub use sampler::{Lost, Sampler};
 #[cfg(feature = "tokio")]

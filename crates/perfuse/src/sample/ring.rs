@@ -10,16 +10,18 @@ use std::{
     cell::{Cell, OnceCell},
     fmt,
     mem::offset_of,
+    ops::Range,
+    sync::Arc,
 };
 
-const HEAD: usize = offset_of!(Page, data_head);
-const TAIL: usize = offset_of!(Page, data_tail);
-const HEADER: usize = 8;
-const LARGEST_RECORD: usize = u16::MAX as usize;
+pub(super) const HEAD: usize = offset_of!(Page, data_head);
+pub(super) const TAIL: usize = offset_of!(Page, data_tail);
+pub(super) const HEADER: usize = 8;
+pub(super) const LARGEST_RECORD: usize = u16::MAX as usize;
 
 /// A ring of records. Its events are mapped only once, so no other safe code can move the tail.
 pub(crate) struct Ring {
-    pub(super) mapping: Mapping,
+    pub(super) mapping: Arc<Mapping>,
     pub(super) cpu: Option<u32>,
     pub(super) trace: Option<TraceArea>,
     /// Where the records lie in the mapping. The size is a power of two.
@@ -73,11 +75,16 @@ impl Ring {
         let (start, size, tail) = (start as usize, size as usize, mapping.load_low(TAIL));
         let spare = Cell::new(Vec::with_capacity(size.min(LARGEST_RECORD)));
         let (joined, corrupt) = (OnceCell::new(), Cell::new(false));
-        Ok(Self { mapping, cpu, trace: None, start, size, tail, lent: 0, joined, spare, corrupt })
+        Ok(Self { mapping: Arc::new(mapping), cpu, trace: None, start, size, tail, lent: 0, joined, spare, corrupt })
     }
 
     pub(super) fn size(&self) -> usize {
         self.size
+    }
+
+    /// Where the records lie in the mapping.
+    pub(super) fn area(&self) -> Range<usize> {
+        self.start..self.start + self.size
     }
 
     /// Fails in the child of a `fork`.

@@ -1,7 +1,7 @@
 //! The sampler: open events, their rings, and the wait for records.
 
 use super::{
-    AuxData, Batch, Builder, Control, CycleClock, SampledEvent,
+    AuxData, Batch, Builder, Control, CycleClock, Peek, SampledEvent,
     attach::Attacher,
     builder::Wake,
     calls::{Poller, Waker},
@@ -164,6 +164,13 @@ impl Sampler {
     /// A handle for all that can be done to open events, which may go to another thread.
     pub fn control(&self) -> Control {
         self.control.clone()
+    }
+
+    /// A view for another thread of each ring that belongs to a CPU.
+    #[doc(hidden)]
+    pub fn peeks(&self) -> Vec<Peek> {
+        let catalog = Arc::new(self.catalog.clone());
+        self.rings.iter().filter_map(|ring| Peek::new(ring, catalog.clone())).collect()
     }
 
     /// Starts all events.

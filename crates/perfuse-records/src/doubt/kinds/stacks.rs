@@ -32,9 +32,10 @@ kinds! {
     /// The kernel stopped sampling for the rest of a tick this many times.
     THROTTLED = "throttled", Skewed, [Cure::LowerRate],
         |doubt| format!("the kernel throttled sampling {}, so busy moments have too few samples", doubt.counted("time"));
-    /// This many stacks lack their outer frames.
+    /// This many stacks lack their outer frames. The detail is the commonest cause, if that is known.
     TRUNCATED = "truncated", Skewed, [], |doubt| {
-        format!("{} of the stacks are truncated, so the totals of outer functions may be too low", doubt.percent())
+        let cause = if doubt.detail.is_empty() { String::new() } else { format!(" (mostly: {})", doubt.detail) };
+        format!("{} of the stacks are truncated{cause}, so the totals of outer functions may be too low", doubt.percent())
     };
     /// This many samples are estimates for tasks that ended between two samples.
     SHORT_LIVED = "short_lived", Skewed, [Cure::HigherRate], |doubt| {

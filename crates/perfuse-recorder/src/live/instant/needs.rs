@@ -1,0 +1,158 @@
+//! Which processes need more than their samples, and copying that.
+
+use super::deep::DeepStack;
+use super::{calls, lock};
+use crate::model::Task;
+use crate::runtimes::{Memory, Probe};
+use crate::stages::Capture;
+use perfuse_stacks::{MachineFrame, Region};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::Duration;
+
+/// A stack that has not been deep for this long is forgotten.
+const DEEP_FOR: Duration = Duration::from_secs(10);
+/// Of one process.
+const MAX_STACKS: usize = 1024;
+/// Buffers that are kept for the next copy, as fresh memory takes longer to fault in than to fill.
+const MAX_SPARES: usize = 16;
+const MIN_SPARE_BYTES: usize = 16 << 10;
+
+type Processes = FxHashMap<u32, Process>;
+
+/// The pipeline keeps it up to date, and whoever holds a thread still asks it for a [`Capture`].
+#[derive(Debug, Default)]
+pub(in crate::live) struct Needs {
+    processes: RwLock<Processes>,
+    spares: Mutex<Vec<Vec<u8>>>,
+}
+
+#[derive(Debug, Default)]
+struct Process {
+    probe: Option<Arc<dyn Probe>>,
+    stacks: Vec<DeepStack>,
+    is_unreadable: bool,
+}
+
+impl Process {
+    fn has_need(&self) -> bool {
+        self.probe.is_some() || self.stacks.iter().any(|stack| stack.needed_at.is_some())
+    }
+
+    fn stack_at(&self, sp: u64) -> Option<usize> {
+        let serving = self.stacks.iter().enumerate().filter(|(_, stack)| stack.serves(sp));
+        serving.min_by_key(|(_, stack)| stack.end()).map(|(index, _)| index)
+    }
+}
+
+impl Needs {
+    fn read(&self) -> RwLockReadGuard<'_, Processes> {
+        self.processes.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Processes> {
+        self.processes.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(in crate::live) fn any(&self) -> bool {
+        self.read().values().any(Process::has_need)
+    }
+
+    pub(in crate::live) fn includes(&self, pid: u32) -> bool {
+        self.read().get(&pid).is_some_and(Process::has_need)
+    }
+
+    pub(in crate::live) fn set_probe(&self, pid: u32, probe: Arc<dyn Probe>) {
+        self.write().entry(pid).or_default().probe = Some(probe);
+    }
+
+    /// The process has ended, or runs another program.
+    pub(in crate::live) fn forget(&self, pid: u32) {
+        if self.read().contains_key(&pid) {
+            // It is dropped once the lock is free.
+            let _process = self.write().remove(&pid);
+        }
+    }
+
+    pub(super) fn forget_shallow_stacks(&self) {
+        for process in self.write().values_mut() {
+            process.stacks.retain(|stack| stack.needed_at.is_none_or(|time| time.elapsed() < DEEP_FOR));
+        }
+    }
+
+    /// Learns from a sample whose stack went beyond its dump and its capture.
+    pub(in crate::live) fn was_cut(&self, task: Task, dump: Range<u64>, capture: Option<&Capture>) {
+        let is_settled = |process: &Process| {
+            process.is_unreadable || process.stacks.len() >= MAX_STACKS || process.stack_at(dump.start).is_some()
+        };
+        if !self.read().get(&task.pid).is_some_and(is_settled) {
+            self.add_stack(task, dump.start);
+        }
+        let last = capture.and_then(|capture| capture.beyond.last());
+        let copied_to = last.map_or(dump.end, |region| region.address + region.bytes.len() as u64);
+        self.update(task.pid, dump.start, |stack| stack.was_cut(&dump, copied_to));
+    }
+
+    /// Learns from a sample that reached its root by way of its capture.
+    pub(in crate::live) fn was_whole(&self, pid: u32, sp: u64, frames: &[MachineFrame]) {
+        self.update(pid, sp, |stack| stack.was_whole(frames));
+    }
+
+    fn add_stack(&self, task: Task, sp: u64) {
+        match Memory::open(task.tid) {
+            Ok(_) => {
+                let stack = DeepStack::find(task.tid, sp);
+                self.write().entry(task.pid).or_default().stacks.extend(stack);
+            }
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                self.write().entry(task.pid).or_default().is_unreadable = true;
+            }
+            // The thread has ended.
+            Err(_) => {}
+        }
+    }
+
+    fn update(&self, pid: u32, sp: u64, change: impl FnOnce(&mut DeepStack)) {
+        if let Some(process) = self.write().get_mut(&pid)
+            && let Some(index) = process.stack_at(sp)
+        {
+            change(&mut process.stacks[index]);
+        }
+    }
+
+    /// Reads what a sample needs besides its dump, if anything. The thread must not run meanwhile.
+    pub(in crate::live) fn capture(&self, task: Task, sp: u64, dump_bytes: usize) -> Option<Capture> {
+        let processes = self.read();
+        let process = processes.get(&task.pid)?;
+        let probe = process.probe.clone();
+        let dump = sp..sp.saturating_add(dump_bytes as u64);
+        let parts = process.stack_at(sp).map(|index| process.stacks[index].parts(&dump)).unwrap_or_default();
+        drop(processes);
+
+        let mut words = Vec::new();
+        let probed = probe.is_some_and(|probe| probe.read(task.tid, sp, &mut words)).then_some(words);
+        let beyond: Vec<_> = parts.into_iter().map(|part| self.copy(task.tid, part)).collect();
+        (probed.is_some() || !beyond.is_empty()).then_some(Capture { beyond, probed })
+    }
+
+    fn copy(&self, tid: u32, part: Range<u64>) -> Region {
+        let length = (part.end - part.start) as usize;
+        let spare = if length >= MIN_SPARE_BYTES { lock(&self.spares).pop() } else { None };
+        let mut bytes = spare.unwrap_or_default();
+        bytes.resize(length, 0);
+        let copied = calls::read_memory(tid, part.start, &mut bytes);
+        bytes.truncate(copied);
+        Region { address: part.start, bytes }
+    }
+
+    /// Takes back the memory of a capture.
+    pub(in crate::live) fn recycle(&self, capture: Capture) {
+        for region in capture.beyond.into_iter().filter(|region| region.bytes.capacity() >= MIN_SPARE_BYTES) {
+            let mut spares = lock(&self.spares);
+            if spares.len() < MAX_SPARES {
+                spares.push(region.bytes);
+            }
+        }
+    }
+}
