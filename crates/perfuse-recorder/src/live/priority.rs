@@ -27,7 +27,8 @@ impl SchedAttr {
     fn current() -> Option<Self> {
         let mut attr = Self::default();
         // SAFETY: the structure has the size that is passed, and outlives the call.
-        let result = unsafe { libc::syscall(libc::SYS_sched_getattr, 0usize, &raw mut attr, size_of::<Self>(), 0usize) };
+        let result =
+            unsafe { libc::syscall(libc::SYS_sched_getattr, 0usize, &raw mut attr, size_of::<Self>(), 0usize) };
         (result == 0).then_some(attr)
     }
 

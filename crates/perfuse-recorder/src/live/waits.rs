@@ -100,17 +100,7 @@ struct Terms {
 
 impl Thread {
     fn new(task: Task, state: State) -> Self {
-        Self {
-            task,
-            cpu: 0,
-            state,
-            since: 0,
-            accounted: 0,
-            unsampled: 0,
-            left_at: None,
-            sighting: None,
-            looks: 0,
-        }
+        Self { task, cpu: 0, state, since: 0, accounted: 0, unsampled: 0, left_at: None, sighting: None, looks: 0 }
     }
 
     fn waits(&self) -> bool {

@@ -71,7 +71,8 @@ impl Stages {
         if self.origin == Origin::Live {
             self.unwind.runtimes.observe(record, tracker);
         }
-        let amended = if let Record::Mmap(mmap) = record { tracker.amended(mmap).map(Record::Mmap) } else { None };
+        let processes = self.context.processes();
+        let amended = if let Record::Mmap(mmap) = record { processes.amended(mmap).map(Record::Mmap) } else { None };
         sink.record(amended.as_ref().unwrap_or(record), origin, &self.context)
     }
 

@@ -254,7 +254,8 @@ impl Control {
 
     fn on_cpu(&self, cpu: u32, act: impl Fn(BorrowedFd<'_>) -> io::Result<()>) -> io::Result<()> {
         let state = self.state();
-        let mut chosen = state.opened.iter().filter(|opened| self.covers(opened.source) && opened.home.cpu() == Some(cpu));
+        let mut chosen =
+            state.opened.iter().filter(|opened| self.covers(opened.source) && opened.home.cpu() == Some(cpu));
         chosen.try_for_each(|opened| act(opened.descriptor.as_fd()))
     }
 

@@ -31,7 +31,9 @@ enum State {
     Off,
     /// A thread that was born while the switch records were enabled may have inherited the old state.
     Starting,
-    On { needed_at: Instant },
+    On {
+        needed_at: Instant,
+    },
 }
 
 #[derive(Debug)]
