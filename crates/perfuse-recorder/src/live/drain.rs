@@ -33,7 +33,7 @@ pub(super) struct Drain {
 }
 
 /// Lets the reader know when this thread is gone, however it went.
-struct CloseOnDrop(Arc<Queue>);
+pub(super) struct CloseOnDrop(pub(super) Arc<Queue>);
 
 impl Drop for CloseOnDrop {
     fn drop(&mut self) {
