@@ -15,6 +15,8 @@ pub(crate) struct Exit {
     pub(crate) user: Duration,
     pub(crate) system: Duration,
     pub(crate) faults: u64,
+    pub(crate) major_faults: u64,
+    pub(crate) switches: u64,
 }
 
 /// Signals a child that has not been reaped, so that the id is still its own.
@@ -47,6 +49,8 @@ pub(super) fn reap(pid: u32) -> io::Result<Option<Exit>> {
             user: time(usage.ru_utime),
             system: time(usage.ru_stime),
             faults: usage.ru_minflt as u64 + usage.ru_majflt as u64,
+            major_faults: usage.ru_majflt as u64,
+            switches: usage.ru_nvcsw as u64 + usage.ru_nivcsw as u64,
         })),
     }
 }

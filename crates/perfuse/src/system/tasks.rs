@@ -11,6 +11,8 @@ const TICK: u64 = 10_000_000;
 
 /// The kernel's `PF_EXITING`.
 const EXITING: u64 = 4;
+/// The kernel's `PF_FORKNOEXEC`.
+const ONLY_FORKED: u64 = 0x40;
 
 /// What the `stat` file of a thread or a process says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,11 +28,36 @@ pub struct TaskStat {
     pub cpu_time: u64,
     /// The same for the children that the process has waited for.
     pub children_cpu_time: u64,
+    /// Of `cpu_time`, that in user mode.
+    pub user_time: u64,
+    /// Of `children_cpu_time`, that in user mode.
+    pub children_user_time: u64,
+    /// Its page faults that read no disk.
+    pub minor_faults: u64,
+    /// The same for those children.
+    pub children_minor_faults: u64,
+    /// Its page faults that did.
+    pub major_faults: u64,
+    /// The same for those children.
+    pub children_major_faults: u64,
     /// When it started, in nanoseconds since boot. It tells a task from a later one with the same id.
     pub started: u64,
+    /// Whether it has made no `exec` since it was forked or cloned.
+    pub is_only_forked: bool,
+    /// The first address of its program's code: 0 while there is none, and 1 if the process may not be traced.
+    pub code_start: u64,
+    /// The stack pointer with which its program began, or 0.
+    pub stack_start: u64,
+    /// The signal that its parent gets when it ends: 0 for none, and [`NO_LEADER`](Self::NO_LEADER) for a further thread.
+    pub exit_signal: i32,
+    /// The CPU on which it last ran.
+    pub cpu: u32,
 }
 
 impl TaskStat {
+    /// The exit signal of a thread other than the main one.
+    pub const NO_LEADER: i32 = -1;
+
     /// That of a thread, if it exists.
     pub fn read(tid: u32) -> Option<Self> {
         Self::parse(&read_text(format!("/proc/{tid}/task/{tid}/stat"))?)
@@ -51,7 +78,18 @@ impl TaskStat {
             is_exiting: number(9)? & EXITING != 0,
             cpu_time: (number(14)? + number(15)?) * TICK,
             children_cpu_time: (number(16)? + number(17)?) * TICK,
+            user_time: number(14)? * TICK,
+            children_user_time: number(16)? * TICK,
+            minor_faults: number(10)?,
+            children_minor_faults: number(11)?,
+            major_faults: number(12)?,
+            children_major_faults: number(13)?,
             started: number(22)? * TICK,
+            is_only_forked: number(9)? & ONLY_FORKED != 0,
+            code_start: number(26)?,
+            stack_start: number(28)?,
+            exit_signal: fields.get(38 - 3)?.parse().ok()?,
+            cpu: number(39)? as u32,
         })
     }
 }
@@ -59,6 +97,11 @@ impl TaskStat {
 /// A line of a task's `status` file.
 pub(super) fn status_field(tid: u32, name: &str) -> Option<String> {
     field(format!("/proc/{tid}/status"), name)
+}
+
+/// A set of signals in a task's `status` file, such as `SigIgn`. The lowest bit is signal 1.
+pub fn signal_set(tid: u32, name: &str) -> u128 {
+    status_field(tid, name).and_then(|digits| u128::from_str_radix(&digits, 16).ok()).unwrap_or(0)
 }
 
 /// The letter that `ps` shows for a thread's state.
@@ -171,14 +214,26 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pass_for_other_fields() {
-        let text = "9 (a) S 666 (b) R 41 9 9 0 -1 4194308 81 0 0 0 3 4 5 6 20 0 1 0 123456 5750784 233";
+        let text = "9 (a) S 666 (b) R 41 9 9 0 -1 4194308 81 82 83 84 3 4 5 6 20 0 1 0 123456 5750784 233 \
+                    0 4096 8192 70000 0 0 0 0 0 0 0 0 0 -1 3";
         let stat = TaskStat {
             state: b'R',
             parent: 41,
             is_exiting: true,
             cpu_time: 7 * TICK,
             children_cpu_time: 11 * TICK,
+            user_time: 3 * TICK,
+            children_user_time: 5 * TICK,
+            minor_faults: 81,
+            children_minor_faults: 82,
+            major_faults: 83,
+            children_major_faults: 84,
             started: 123_456 * TICK,
+            is_only_forked: false,
+            code_start: 4096,
+            stack_start: 70_000,
+            exit_signal: TaskStat::NO_LEADER,
+            cpu: 3,
         };
         assert_eq!(TaskStat::parse(text), Some(stat));
     }
