@@ -23,7 +23,7 @@ pub(crate) use mounts::mounts;
 pub(crate) use privileges::has_seccomp_filter;
 pub use privileges::{Capability, has_capability};
 #[doc(hidden)]
-pub use tasks::{TaskStat, command_line, descendants, may_trace, processes, thread_name_bytes};
+pub use tasks::{TaskStat, command_line, descendants, may_trace, processes, signal_set, thread_name_bytes};
 pub(crate) use tasks::{has_run, run_time, thread_state};
 pub use tasks::{is_alive, process_of, thread_name, threads};
 
