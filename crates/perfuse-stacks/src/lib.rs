@@ -30,6 +30,7 @@
 
 mod carried;
 mod cfi;
+mod code;
 mod demangle;
 mod elf;
 mod files;

@@ -3,6 +3,7 @@
 use super::cpu::{COLUMNS, Cpu};
 use crate::outcome::Stop;
 use gimli::{CfaRule, RegisterRule, UnwindExpression, UnwindTableRow};
+use perfuse_sys::Arch;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Rule {
@@ -10,9 +11,15 @@ pub(crate) enum Rule {
     General(Box<General>),
     /// The first function of a thread.
     Outermost,
-    /// Code without tables: trust that it keeps a frame pointer. If that leads nowhere, this is the reason.
+    /// A table that says nothing from the start of its function to the end. That is right only if there is no frame.
+    Bare,
+    /// Code without a usable table, whose frame is worked out from its instructions.
+    Instructions,
+    /// The caller is on another stack, to which nothing on this one leads.
+    OtherStack,
+    /// Code that cannot be read: trust that it keeps a frame pointer. If that leads nowhere, this is the reason.
     FramePointer(Stop),
-    /// The AArch64 signal trampoline, whose tables if any describe only a part of the kernel's signal frame.
+    /// The signal trampoline, whose tables if any may describe only a part of the kernel's signal frame.
     Sigreturn,
     /// Just after the system call that makes a thread: outermost in the new one, frameless in the old.
     AfterClone,
@@ -37,11 +44,11 @@ pub(crate) const UNCHANGED: Slot = i32::MIN;
 impl Simple {
     /// A function that has lowered the stack pointer by `size` bytes since its entry, and saved nothing.
     pub(crate) fn frameless(cpu: &Cpu, size: i32) -> Self {
-        let (pushed, ra) = if cpu.is_x86() { (8, -8) } else { (0, UNCHANGED) };
+        let pushed = cpu.pushed_by_call();
         Self {
             cfa_register: cpu.sp,
             cfa_offset: size.saturating_add(pushed),
-            ra,
+            ra: if cpu.is_x86() { -pushed } else { UNCHANGED },
             fp: UNCHANGED,
             base: UNCHANGED,
             has_record: false,
@@ -97,7 +104,7 @@ impl Rule {
                 fp,
                 base,
                 // AArch64 compilers may go on describing such a frame by the stack pointer.
-                has_record: fp.checked_add(8) == Some(ra) && (register.0 == u16::from(cpu.fp) || !cpu.is_x86()),
+                has_record: fp.checked_add(cpu.word.into()) == Some(ra) && (register.0 == u16::from(cpu.fp) || cpu.arch == Arch::Aarch64),
             }));
         }
 

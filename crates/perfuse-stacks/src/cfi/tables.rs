@@ -4,7 +4,7 @@
 //! megabytes, of which a profile uses a tenth. Other tables are read whole and indexed.
 
 use super::cpu::Cpu;
-use super::rule::Rule;
+use super::rule::{Rule, Simple};
 use crate::elf::Elf;
 use gimli::{
     BaseAddresses, CieOrFde, DebugFrame, EhFrame, EndianSlice, Endianity, RegisterRule, RunTimeEndian, UnwindContext,
@@ -162,10 +162,14 @@ impl Query<'_> {
         let rule = self.context.as_mut().and_then(|context| {
             let row = entry.unwind_info_for_address(section, &bases, context, self.address).ok()?;
             let ra = entry.cie().return_address_register();
-            match row.register(ra) {
-                Some(RegisterRule::Undefined) => Some(Rule::Outermost),
-                _ => Rule::from_row(self.cpu?, row, ra, entry.is_signal_trampoline(), bytes),
+            if row.register(ra) == Some(RegisterRule::Undefined) {
+                return Some(Rule::Outermost);
             }
+            let is_only_row = row.start_address() == entry.initial_address() && row.end_address() == entry.end_address();
+            Some(match Rule::from_row(self.cpu?, row, ra, entry.is_signal_trampoline(), bytes)? {
+                Rule::Simple(rule) if is_only_row && rule == Simple::frameless(self.cpu?, 0) => Rule::Bare,
+                rule => rule,
+            })
         });
         Some((entry.initial_address()..entry.end_address(), rule))
     }

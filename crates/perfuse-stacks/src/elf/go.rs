@@ -109,9 +109,14 @@ impl GoFunction<'_> {
         flags.is_some_and(|flags| flags & flag != 0)
     }
 
-    /// The scheduler, which `mcall` and `morestack` enter, runs on a stack of its own and returns to no caller.
+    /// The scheduler, which `mcall` enters, runs on a stack of its own and returns to no caller.
     pub(crate) fn is_outermost(&self) -> bool {
-        self.has_flag(1) || matches!(self.name(), b"runtime.mcall" | b"runtime.morestack")
+        self.has_flag(1) || self.name() == b"runtime.mcall"
+    }
+
+    /// It goes over to the scheduler's stack on behalf of the goroutine that called it.
+    pub(crate) fn grows_stack(&self) -> bool {
+        self.name() == b"runtime.morestack"
     }
 
     pub(crate) fn switches_stack(&self) -> bool {

@@ -27,6 +27,8 @@ use std::path::Path;
 const MAX_GROWTH: u64 = 1100;
 const MAX_INFLATED: u64 = 4 << 30;
 const MAX_MINI_DEBUG_INFO: u64 = 128 << 20;
+/// How far before its code the header of a library in an archive is looked for.
+const MAX_PAGES_BEFORE_CODE: usize = 1 << 16;
 
 /// The headers of an ELF file, and the way to the rest.
 #[derive(Debug)]
@@ -82,6 +84,27 @@ impl Elf {
             [0x7f, b'E', b'L', b'F', 2] => Self::parse_as::<FileHeader64<Endianness>>(source),
             _ => None,
         }
+    }
+
+    /// The ELF file that holds the bytes at an offset: the whole file, or a library that is stored in it as in an APK.
+    /// To be mapped, such a library must start on a page.
+    pub(crate) fn parse_around(source: Source, offset: u64) -> Option<Self> {
+        const PAGE: u64 = 4096;
+        let has_header = |start: &u64| source.read(*start, 4).is_some_and(|magic| magic == elf::ELFMAG);
+        if has_header(&0) {
+            return Self::parse(source);
+        }
+        let start = (0..=offset / PAGE).rev().take(MAX_PAGES_BEFORE_CODE).map(|page| page * PAGE).find(has_header)?;
+        Self::parse(source.starting_at(start)).filter(|member| member.has_code_at(offset))
+    }
+
+    /// Whether a mapping of the file from this offset on starts in, or on the first page of, a segment of code.
+    pub(crate) fn has_code_at(&self, offset: u64) -> bool {
+        const LARGEST_PAGE: u64 = 64 << 10;
+        offset.checked_sub(self.source.start()).is_some_and(|offset| {
+            let mut code = self.segments.iter().filter(|segment| segment.is_code);
+            code.any(|it| (it.offset & !(LARGEST_PAGE - 1)..it.offset.saturating_add(it.file_size)).contains(&offset))
+        })
     }
 
     fn parse_as<H: FileHeader<Endian = Endianness>>(source: Source) -> Option<Self> {
@@ -178,8 +201,13 @@ impl Elf {
 
     /// The address that the linker gave to the byte at a file offset.
     pub(crate) fn address_of(&self, offset: u64) -> Option<u64> {
+        let offset = offset.checked_sub(self.source.start())?;
         let segment = self.segments.iter().find(|segment| offset.wrapping_sub(segment.offset) < segment.file_size)?;
         Some(segment.address.wrapping_add(offset.wrapping_sub(segment.offset)))
+    }
+
+    pub(crate) fn is_code(&self, address: u64) -> bool {
+        self.segments.iter().any(|segment| segment.is_code && address.wrapping_sub(segment.address) < segment.file_size)
     }
 
     /// Up to `len` bytes at a linked address.

@@ -12,13 +12,35 @@ const WORTH_MAPPING: u64 = 1 << 20;
 /// A file that is read with `pread`, so that one which shrinks gives errors and no SIGBUS; or bytes in memory.
 #[derive(Debug)]
 pub(crate) enum Source {
-    File { held: Option<Held>, path: PathBuf, metadata: Box<Metadata>, map: Option<Bytes> },
+    File {
+        held: Option<Held>,
+        path: PathBuf,
+        metadata: Box<Metadata>,
+        map: Option<Bytes>,
+        /// Offsets count from here, which is not 0 for a member of an archive.
+        start: u64,
+    },
     Memory(Vec<u8>),
 }
 
 impl Source {
     pub(crate) fn file(opened: Opened, path: &Path) -> Self {
-        Self::File { held: Held::new(opened.file), path: path.into(), metadata: opened.metadata.into(), map: None }
+        Self::File { held: Held::new(opened.file), path: path.into(), metadata: opened.metadata.into(), map: None, start: 0 }
+    }
+
+    /// Makes the file seem to begin at an offset.
+    pub(super) fn starting_at(mut self, offset: u64) -> Self {
+        if let Self::File { start, .. } = &mut self {
+            *start = offset;
+        }
+        self
+    }
+
+    pub(crate) fn start(&self) -> u64 {
+        match self {
+            Self::File { start, .. } => *start,
+            Self::Memory(_) => 0,
+        }
     }
 
     /// Serves all later reads from a mapping if it may, which is quicker for many small ones.
@@ -31,12 +53,12 @@ impl Source {
     }
 
     pub(super) fn map_part(&self, offset: u64, len: u64, policy: MapPolicy) -> Option<Bytes> {
-        (len >= WORTH_MAPPING).then(|| self.with_file(|file| Bytes::map(file, offset, len, policy))).flatten()
+        (len >= WORTH_MAPPING).then(|| self.with_file(|file| Bytes::map(file, offset.checked_add(self.start())?, len, policy))).flatten()
     }
 
     pub(crate) fn len(&self) -> u64 {
         match self {
-            Self::File { metadata, .. } => metadata.len(),
+            Self::File { metadata, start, .. } => metadata.len().saturating_sub(*start),
             Self::Memory(bytes) => bytes.len() as u64,
         }
     }
@@ -90,7 +112,7 @@ impl Source {
     pub(crate) fn fill(&self, offset: u64, buffer: &mut [u8]) -> Option<()> {
         let bytes: &[u8] = match self {
             Self::File { map: Some(map), .. } => map,
-            Self::File { .. } => return self.with_file(|file| file.read_exact_at(buffer, offset).ok()),
+            Self::File { start, .. } => return self.with_file(|file| file.read_exact_at(buffer, offset.checked_add(*start)?).ok()),
             Self::Memory(bytes) => bytes,
         };
         buffer.copy_from_slice(bytes.get(usize::try_from(offset).ok()?..)?.get(..buffer.len())?);

@@ -4,8 +4,12 @@ use super::identity::{Identity, Lack};
 use super::search::Search;
 use crate::elf::{Elf, Source, own_vdso};
 use crate::files::{Opened, Stamp, nanoseconds, now, under};
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+const MAX_VDSO: u64 = 1 << 20;
 
 /// Where a process had a file mapped.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,6 +18,15 @@ pub(crate) struct Sighting {
     pub(crate) start: u64,
     pub(crate) end: u64,
     pub(crate) offset: u64,
+}
+
+impl Sighting {
+    /// Up to `limit` bytes of what the process, if it lives, has there.
+    pub(crate) fn read(&self, limit: u64) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; self.end.checked_sub(self.start)?.min(limit) as usize];
+        File::open(format!("/proc/{}/mem", self.pid)).ok()?.read_exact_at(&mut bytes, self.start).ok()?;
+        Some(bytes)
+    }
 }
 
 /// All that is known of a binary that was mapped.
@@ -46,7 +59,11 @@ impl Search {
     pub(crate) fn binary(&self, wanted: &Wanted<'_>) -> Result<Elf, Lack> {
         let mut lack = Lack::Missing;
         for (lead, path) in self.candidates(wanted) {
-            let Some(elf) = self.open_candidate(lead, &path, wanted) else { continue };
+            if lead == Lead::Path && lack == Lack::Missing && is_there(&path) {
+                lack = Lack::Unreadable;
+            }
+            let source = self.open_candidate(lead, &path, wanted).map(|opened| Source::file(opened, &path));
+            let Some(elf) = source.and_then(|source| Elf::parse_around(source, wanted.seen.offset)) else { continue };
             match wanted.identity.check(&elf).and_then(|()| self.check_unchanged(&elf, wanted)) {
                 Ok(()) if elf.has_code() => return Ok(elf),
                 Err(Lack::Unverified) if lead == Lead::Symfs && elf.has_code() => return Ok(elf),
@@ -84,16 +101,16 @@ impl Search {
         all
     }
 
-    fn open_candidate(&self, lead: Lead, path: &Path, wanted: &Wanted<'_>) -> Option<Elf> {
+    fn open_candidate(&self, lead: Lead, path: &Path, wanted: &Wanted<'_>) -> Option<Opened> {
         match lead {
-            Lead::Process | Lead::BuildIdCache => Elf::open(path),
+            Lead::Process | Lead::BuildIdCache => Opened::new(path),
             // The kernel's path has no link in it, so one that is there by now leads to a file of someone's choosing.
             Lead::Path | Lead::ProcessRoot if self.is_live() && *wanted.identity != Identity::Unknown => {
                 let opened = Opened::new(path)?;
                 let is_direct = opened.real_path()?.ends_with(wanted.path.strip_prefix("/").ok()?);
-                is_direct.then(|| Elf::parse(Source::file(opened, path)))?
+                is_direct.then_some(opened)
             }
-            _ => self.open_named(path, &self.access()),
+            _ => self.open_allowed(path, &self.access()),
         }
     }
 
@@ -116,6 +133,7 @@ impl Search {
     }
 
     /// The vDSO is no file. Ours is the recording's if it has the same build id, or the same kernel and word size.
+    /// A live process of the other word size is asked for its own.
     pub(crate) fn vdso(&self, identity: &Identity, seen: Sighting, is_this_kernel: bool) -> Result<Elf, Lack> {
         let own = own_vdso().and_then(|bytes| Elf::parse(Source::Memory(bytes)));
         let found = match identity.build_id() {
@@ -125,6 +143,15 @@ impl Search {
             }
             None => own.filter(|_| is_this_kernel),
         };
-        found.filter(|elf| elf.is_64 == (seen.start > u32::MAX.into())).ok_or(Lack::Missing)
+        let from_process = || {
+            let bytes = self.is_live().then(|| seen.read(MAX_VDSO)).flatten()?;
+            Elf::parse(Source::Memory(bytes))
+        };
+        found.filter(|elf| elf.is_64 == (seen.start > u32::MAX.into())).or_else(from_process).ok_or(Lack::Missing)
     }
+}
+
+/// True also if a folder on the way may not be searched.
+fn is_there(path: &Path) -> bool {
+    path.metadata().map_or_else(|error| error.kind() == ErrorKind::PermissionDenied, |_| true)
 }

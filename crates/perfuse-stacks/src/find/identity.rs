@@ -5,11 +5,15 @@ use perfuse_records::FileId;
 
 /// The kernel's generations of an inode have 32 bits. Above them we count how often the file has been overwritten.
 const OVERWRITE: u64 = 1 << 32;
+/// Above that we number the libraries in an archive.
+const MEMBER: u64 = 1 << 52;
 
 /// Why a module's file is not used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lack {
     Missing,
+    /// It is there, and cannot be opened or holds no ELF code.
+    Unreadable,
     OtherBuildId,
     /// It has no build id, and its inode or its times say that it may be another.
     Unverified,
@@ -49,9 +53,18 @@ impl Identity {
 
     /// That of what the file holds after it has been overwritten in place, which the kernel does not tell apart.
     pub(crate) fn overwritten(&self) -> Self {
+        self.later(OVERWRITE)
+    }
+
+    /// That of another library in the same archive.
+    pub(crate) fn next_member(&self) -> Self {
+        self.later(MEMBER)
+    }
+
+    fn later(&self, step: u64) -> Self {
         match *self {
             Self::Inode { device, inode, generation } => {
-                Self::Inode { device, inode, generation: generation.wrapping_add(OVERWRITE) }
+                Self::Inode { device, inode, generation: generation.wrapping_add(step) }
             }
             _ => self.clone(),
         }

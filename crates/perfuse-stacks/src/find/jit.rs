@@ -218,8 +218,12 @@ impl JitSource {
             let unchanged = state.loaded.take().filter(|loaded| loaded.lens == lens || lens == [None; 2]);
             let table = unchanged.map(|loaded| loaded.table).unwrap_or_else(|| {
                 let [dump, map] = sources;
-                let from_dump = dump.and_then(|dump| read_dump(&dump)).filter(|functions| !functions.is_empty());
-                from_dump.or_else(|| map.map(|map| read_map(&map))).map(|all| Arc::new(JitTable::new(all)))
+                let from_dump = dump.and_then(|dump| read_dump(&dump)).map(JitTable::new);
+                match map {
+                    Some(map) => Some(from_dump.unwrap_or_default().filled_in(read_map(&map))),
+                    None => from_dump.filter(|table| !table.functions().is_empty()),
+                }
+                .map(Arc::new)
             });
             // Reading a file that keeps growing may take a fiftieth of our time.
             state.loaded = Some(Loaded { table, lens, check_after: now + 50 * now.elapsed() });

@@ -146,9 +146,13 @@ impl Search {
 
     /// Opens an ELF file whose path is the word of others.
     pub(crate) fn open_named(&self, path: &Path, access: &Access) -> Option<Elf> {
+        Elf::parse(Source::file(self.open_allowed(path, access)?, path))
+    }
+
+    pub(super) fn open_allowed(&self, path: &Path, access: &Access) -> Option<Opened> {
         let opened = Opened::new(path)?;
         if access.allows(&opened) || self.is_in_symfs(&opened) {
-            return Elf::parse(Source::file(opened, path));
+            return Some(opened);
         }
         let mut forbidden = self.forbidden();
         if forbidden.len() < MAX_FORBIDDEN {

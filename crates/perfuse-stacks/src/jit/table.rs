@@ -17,7 +17,7 @@ pub(crate) struct JitFunction {
 }
 
 /// Functions may overlap: a runtime frees code and uses the memory again.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct JitTable {
     by_start: Vec<JitFunction>,
     /// For each function, the highest end of it and of all before it.
@@ -39,6 +39,16 @@ impl JitTable {
         }
         reuses.sort_unstable();
         Self { by_start: functions, highest_end, reuses }
+    }
+
+    /// Adds the functions of a map that overlap none of these. A jitdump says more, but may break off.
+    pub(crate) fn filled_in(self, mut others: Vec<JitFunction>) -> Self {
+        others.retain(|other| {
+            let before_its_end = self.by_start.partition_point(|function| function.start < other.end);
+            self.highest_end[..before_its_end].last().is_none_or(|&end| end <= other.start)
+        });
+        others.extend(self.by_start);
+        Self::new(others)
     }
 
     pub(crate) fn functions(&self) -> &[JitFunction] {

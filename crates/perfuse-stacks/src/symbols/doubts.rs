@@ -24,6 +24,7 @@ impl Trouble {
     fn doubt(self) -> Doubt {
         Doubt::new(match self {
             Self::Lack(Lack::Missing) => Kind::MISSING_BINARY,
+            Self::Lack(Lack::Unreadable) => Kind::UNREADABLE_BINARY,
             Self::Lack(Lack::OtherBuildId) => Kind::REBUILT_BINARY,
             Self::Lack(Lack::Unverified) => Kind::UNVERIFIED_BINARY,
             Self::Lack(Lack::Overwritten) => Kind::OVERWRITTEN_BINARY,
@@ -42,7 +43,7 @@ pub(super) fn gather(tracker: &Tracker, troubles: impl Iterator<Item = (ModuleId
         let module = tracker.module(id);
         let untrusted = module.jit.as_ref().and_then(|jit| jit.untrusted_file());
         let (trouble, subject) = match (trouble, untrusted) {
-            (Trouble::Lack(Lack::Missing), _) if forbidden.contains(as_path(module.path())) => continue,
+            (Trouble::Lack(Lack::Missing | Lack::Unreadable), _) if forbidden.contains(as_path(module.path())) => continue,
             (Trouble::Lack(_), _) => (trouble, module.path().to_vec()),
             (Trouble::NoJitMap(_), Some(path)) => (Trouble::UntrustedJitMap, path.into_os_string().into_vec()),
             _ => (trouble, module.seen.pid.to_string().into_bytes()),

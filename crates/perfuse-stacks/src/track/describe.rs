@@ -1,5 +1,6 @@
 //! The tracker's state as records, with which a file that starts in mid-recording must begin.
 
+use super::maps::is_anonymous;
 use super::module::ModuleKind;
 use super::space::Mapping;
 use super::tracker::{KernelCode, Process, Program, Thread, Tracker};
@@ -86,12 +87,21 @@ impl Tracker {
     ///
     /// The kernel gives a file the same id after it has been overwritten in place. Each new content gets a generation of
     /// its own here, so that the reader of a recording keeps them apart as this tracker does.
-    pub fn amended<'a>(&self, mmap: &Mmap<'a>) -> Option<Mmap<'a>> {
-        let module = self.module(self.space(mmap.pid).mapping(mmap.address)?.module);
-        let FileId::Inode { major, minor, inode, generation } = module.identity.file_id() else { return None };
+    /// So does each library in an archive. Code that was moved to anonymous memory is stored as its file's.
+    pub fn amended<'a>(&'a self, mmap: &Mmap<'a>) -> Option<Mmap<'a>> {
+        let mapping = self.space(mmap.pid).mapping(mmap.address)?;
+        let module = Some(self.module(mapping.module)).filter(|module| module.kind() == ModuleKind::File)?;
         let mut amended = *mmap;
-        amended.file = FileId::Inode { major, minor, inode, generation };
-        let is_same_file = matches!(mmap.file, FileId::Inode { inode: own, .. } if own == inode);
-        (module.kind() == ModuleKind::File && is_same_file && amended != *mmap).then_some(amended)
+        match (mmap.file, module.identity.file_id()) {
+            _ if mmap.executable && is_anonymous(mmap.path) => {
+                let of_file = self.record_of(mmap.pid, mapping);
+                amended.path = of_file.path;
+                amended.file = of_file.file;
+                amended.offset = mapping.locate(mmap.address).offset;
+            }
+            (FileId::Inode { inode: own, .. }, file @ FileId::Inode { inode, .. }) if own == inode => amended.file = file,
+            _ => {}
+        }
+        (amended != *mmap).then_some(amended)
     }
 }

@@ -3,6 +3,8 @@
 use super::module::{Module, ModuleKind};
 use super::space::Location;
 use super::tracker::Tracker;
+use crate::code::Code;
+use crate::code::instruction::Flow;
 use crate::elf::FunctionSymbol;
 use std::ops::Range;
 
@@ -71,16 +73,10 @@ impl Module {
     fn vdso_function(&self, address: u64) -> Option<FunctionSymbol> {
         let elf = self.binary().filter(|_| self.kind == ModuleKind::Vdso)?;
         let Range { start, end } = self.tables().entry(self, address)?;
-        let target = |from: u64| {
-            let code = elf.read_at_address(from, 9)?;
-            let jump = code.strip_prefix(&[0xf3, 0x0f, 0x1e, 0xfa]).unwrap_or(&code);
-            let at = from.wrapping_add((code.len() - jump.len()) as u64);
-            let distance = match (elf.machine, jump) {
-                (object::elf::EM_X86_64, &[0xe9, a, b, c, d, ..]) => i64::from(i32::from_le_bytes([a, b, c, d])) + 5,
-                (object::elf::EM_X86_64, &[0xeb, a, ..]) => i64::from(a as i8) + 2,
-                _ => return None,
-            };
-            Some(at.wrapping_add_signed(distance))
+        let mut code = Code::of(elf)?;
+        let mut target = |from: u64| match code.sweep(from..from.saturating_add(9)).find(|it| it.flow != Flow::Next)?.flow {
+            Flow::Jump(target) => Some(target),
+            _ => None,
         };
         let mut exports =
             self.symbol_tables().flat_map(|(elf, table)| table.tiny_functions(9).map(move |at| (elf, table, at)));

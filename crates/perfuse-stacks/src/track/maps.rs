@@ -35,7 +35,10 @@ impl Tracker {
         number
     }
 
-    fn map_user(&mut self, mmap: &Mmap<'_>, seen: Sighting, age: i64) {
+    pub(super) fn map_user(&mut self, mmap: &Mmap<'_>, seen: Sighting, age: i64) {
+        if is_anonymous(without_deleted(mmap.path)) && self.keeps_file_code(mmap, seen, age) {
+            return;
+        }
         let Sighting { pid, start, end, .. } = seen;
         let path = without_deleted(mmap.path);
         let mut identity = Identity::of(mmap.file);
@@ -71,9 +74,14 @@ impl Tracker {
         }
     }
 
-    /// While live, a file is opened at once, and becomes a new module if it has been overwritten.
-    fn file_module(&mut self, path: &[u8], identity: Identity, seen: Sighting, age: i64) -> ModuleId {
-        let id = self.module_for(ModuleKind::File, path, identity.clone(), seen);
+    /// While live, a file is opened at once, and becomes a new module if it has been overwritten. So does each
+    /// library in an archive.
+    fn file_module(&mut self, path: &[u8], mut identity: Identity, seen: Sighting, age: i64) -> ModuleId {
+        let mut id = self.module_for(ModuleKind::File, path, identity.clone(), seen);
+        while identity.next_member() != identity && self.module(id).is_other_member(seen) {
+            identity = identity.next_member();
+            id = self.module_for(ModuleKind::File, path, identity.clone(), seen);
+        }
         if !self.search.is_live() {
             return id;
         }
@@ -228,7 +236,7 @@ impl Tracker {
     }
 }
 
-fn is_anonymous(path: &[u8]) -> bool {
+pub(super) fn is_anonymous(path: &[u8]) -> bool {
     const PREFIXES: [&str; 11] = [
         "//anon",
         "/dev/zero",

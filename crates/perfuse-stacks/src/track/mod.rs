@@ -6,6 +6,7 @@ mod functions;
 mod maps;
 mod module;
 mod release;
+mod remapped;
 mod space;
 #[cfg(test)]
 mod tests;

@@ -186,6 +186,11 @@ impl Module {
         bases.all(|other| other == base).then_some(base.wrapping_add(within))
     }
 
+    /// Whether it is glibc or its dynamic linker.
+    pub(crate) fn is_glibc(&self) -> bool {
+        ["libc.so.6", "libc-2.", "libpthread", "ld-linux", "ld-2."].iter().any(|name| self.name.starts_with(name))
+    }
+
     /// Takes in the build id that a recording's header has for the path, unless more is known of this very file.
     pub(super) fn expect_build_id(&mut self, id: &[u8]) {
         let knows_more = |carried: &CarriedModule| carried.stamp.is_some() || carried.was_overwritten;
@@ -272,6 +277,12 @@ impl Module {
         let first = |file| FirstOpened { stamp: Stamp::of(file), build_id: elf.build_id.clone() };
         self.first_opened = elf.source.metadata().map(first);
         true
+    }
+
+    /// Whether this is a library in an archive, and the mapping is of some other part of that archive.
+    pub(super) fn is_other_member(&self, seen: Sighting) -> bool {
+        seen.offset != self.seen.offset
+            && self.binary().is_some_and(|elf| elf.source.start() > 0 && !elf.has_code_at(seen.offset))
     }
 
     /// The binary, if it is open already.

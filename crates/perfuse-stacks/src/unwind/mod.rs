@@ -1,9 +1,9 @@
 //! From a sample's registers and stack bytes to its call chain.
 
-mod calls;
 mod generated;
+mod inferred;
 mod memory;
-mod recover;
+mod roots;
 mod rules;
 mod step;
 mod walk;
@@ -15,21 +15,19 @@ use crate::cfi::cpu::{Cpu, Registers};
 use crate::cfi::rule::Rule;
 use crate::outcome::{Status, Stop, Unwound};
 use crate::track::{ModuleId, Tracker};
-use calls::Calls;
-use perfuse_records::{CpuMode, RegisterAbi, Sample};
+use perfuse_records::{CpuMode, Sample};
 use perfuse_sys::Arch;
 use rules::Rules;
 use std::fmt;
 use walk::Walk;
 
-/// Unwinds user stacks on x86-64 and AArch64. Use one unwinder with one [`Tracker`].
+/// Unwinds user stacks on x86-64, 32-bit x86, AArch64 and 64-bit RISC-V. Use one unwinder with one [`Tracker`].
 ///
 /// Chains are as the kernel makes them: the sampled instruction, then return addresses. A frame that a signal has
 /// interrupted is listed one byte late, so that every address but the first is one past something in its function.
 pub struct Unwinder {
     cpu: Option<&'static Cpu>,
     rules: Rules,
-    calls: Calls,
     /// Those of the last sample, if it was walked.
     frames: Vec<MachineFrame>,
     registers: Option<Registers>,
@@ -60,7 +58,7 @@ impl Unwinder {
     pub fn new(arch: Arch) -> Self {
         let cpu = Cpu::of(arch);
         let (frames, kernel_chain) = Default::default();
-        Self { cpu, rules: Rules::new(cpu), calls: Calls::default(), frames, registers: None, kernel_chain }
+        Self { cpu, rules: Rules::default(), frames, registers: None, kernel_chain }
     }
 
     /// Appends the user frames of a sample to `chain`, innermost first.
@@ -87,7 +85,7 @@ impl Unwinder {
         if let Some(callchain) = sample.callchain() {
             self.kernel_chain.extend(callchain.frames().filter(|frame| frame.0 == CpuMode::User).map(|frame| frame.1));
         }
-        let usable = sample.user_registers().filter(|registers| registers.abi() == RegisterAbi::Bits64).zip(self.cpu);
+        let usable = sample.user_registers().and_then(|sampled| Some((sampled, self.cpu?.running(sampled.abi())?)));
         let registers = usable.and_then(|(sampled, cpu)| Some((cpu, cpu.registers(|number| sampled.get(number))?)));
         if let Some((cpu, registers)) = registers {
             let stack = sample.user_stack().unwrap_or_default();
@@ -100,10 +98,11 @@ impl Unwinder {
             }
             let dump = StackMemory::new(registers.sp().unwrap_or(0), stack, observed.beyond);
             let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
-            let mut walk = Walk { cpu, tracker, space, rules, generated: observed.generated, dump, frames };
+            let (generated, kernel_chain) = (observed.generated, &self.kernel_chain);
+            let mut walk = Walk { cpu, tracker, space, rules, generated, dump, first: &registers, kernel_chain, frames };
             let mut last = registers;
             let stop = walk.through_dump(&mut last).err();
-            let is_whole = stop.is_none() || walk.along_kernel_chain(&registers, &last, &self.kernel_chain);
+            let is_whole = stop.is_none() || walk.along_kernel_chain(&last);
             self.registers = Some(registers);
             let status = if is_whole { Status::Complete } else { Status::Truncated };
             let stack_needed = stack_needed(dump, &last, stop);
@@ -118,8 +117,7 @@ impl Unwinder {
     }
 
     /// Like [`unwind`](Self::unwind), for a thread of which only two registers are known, as `/proc/TID/syscall` gives
-    /// them for one that is blocked. A stack whose frame pointer had to be
-    /// searched for is [joined](Status::Joined).
+    /// them for one that is blocked.
     #[doc(hidden)]
     pub fn unwind_blocked(
         &mut self,
@@ -132,7 +130,8 @@ impl Unwinder {
     ) -> Unwound {
         self.frames.clear();
         self.registers = None;
-        let Some(cpu) = self.cpu else {
+        let binary = tracker.module(tracker.space(pid).locate(pc).module()).binary();
+        let Some(cpu) = binary.map_or(self.cpu, Cpu::of_binary) else {
             chain.push(pc);
             return Unwound { status: Status::Truncated, stop: Some(Stop::Unsupported), stack_needed: 0 };
         };
@@ -140,14 +139,10 @@ impl Unwinder {
         registers.set(cpu.sp, Some(dump.start));
         self.registers = Some(registers);
         let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
-        let mut walk = Walk { cpu, tracker, space, rules, generated, dump, frames };
+        let first = registers;
+        let mut walk = Walk { cpu, tracker, space, rules, generated, dump, first: &first, kernel_chain: &[], frames };
         let stop = walk.through_dump(&mut registers).err();
-        let lacks_frame_pointer = stop.is_some_and(|stop| stop != Stop::EndOfDump) && registers.fp().is_none();
-        let (status, stop) = match lacks_frame_pointer.then(|| recover::recover(&mut walk, &mut self.calls, &registers))
-        {
-            Some(Some(is_certain)) => (if is_certain { Status::Complete } else { Status::Joined }, None),
-            _ => (if stop.is_none() { Status::Complete } else { Status::Truncated }, stop),
-        };
+        let status = if stop.is_none() { Status::Complete } else { Status::Truncated };
         self.finish(Unwound { status, stop, stack_needed: stack_needed(dump, &registers, stop) }, chain)
     }
 
@@ -163,7 +158,8 @@ impl Unwinder {
         self.registers.as_ref()
     }
 
-    /// Whether the user part of a chain that the kernel has walked ends in its thread's outermost frame. This works on
+    /// Whether the user part of a chain that the kernel has walked ends in its thread's outermost frame, or in the C
+    /// library's start-up code. This works on
     /// every architecture, and needs the binary of the last frame.
     pub fn judge(&mut self, tracker: &Tracker, pid: u32, chain: &[u64]) -> Status {
         judge(&mut self.rules, tracker, pid, chain)
@@ -178,8 +174,7 @@ impl Unwinder {
 
     /// Frees the cached rules.
     pub fn clear(&mut self) {
-        self.rules = Rules::new(self.cpu);
-        self.calls = Calls::default();
+        self.rules = Rules::default();
     }
 
     /// Appends the frames that have been walked to the chain.
@@ -213,6 +208,7 @@ fn judge(rules: &mut Rules, tracker: &Tracker, pid: u32, chain: &[u64]) -> Statu
         Some((is_leaf, location)) if matches!(rules.get(tracker, location, is_leaf), Rule::Outermost) => {
             Status::Complete
         }
+        Some((_, location)) if rules.is_start_up(tracker, location) => Status::Complete,
         _ => Status::Truncated,
     }
 }

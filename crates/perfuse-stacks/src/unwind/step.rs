@@ -1,10 +1,12 @@
 //! Applying a rule to the registers and the stack.
 
 use super::StackMemory;
-use crate::cfi::cpu::{Cpu, Registers};
+use crate::cfi::cpu::{Cpu, IN_ORDER, Registers};
 use crate::cfi::rule::{General, Rule, Simple, Slot, UNCHANGED, Value};
+use crate::code::frame::Frame;
 use crate::outcome::Stop;
 use gimli::{EndianSlice, EvaluationResult, LittleEndian};
+use perfuse_sys::Arch;
 
 /// Turns the registers into the caller's. On failure they are as they were.
 #[inline]
@@ -17,9 +19,33 @@ pub(super) fn step(cpu: &Cpu, rule: &Rule, registers: &mut Registers, dump: Stac
             _ => *reason,
         }),
         Rule::Sigreturn => sigreturn(cpu, registers, dump),
-        Rule::AfterClone => simple(cpu, &Simple::frameless(cpu, 0), registers, dump),
+        Rule::AfterClone | Rule::Bare => simple(cpu, &Simple::frameless(cpu, 0), registers, dump),
+        Rule::Instructions => Err(Stop::NoRule),
+        Rule::OtherStack => Err(Stop::EndOfDump),
         Rule::Outermost => Err(Stop::BadFrame),
     }
+}
+
+#[inline]
+pub(super) fn word(cpu: &Cpu, dump: StackMemory<'_>, address: u64) -> Result<u64, Stop> {
+    Ok(dump.word(address)? & cpu.word_mask())
+}
+
+/// The caller's registers by a frame that was worked out from instructions.
+pub(super) fn inferred(cpu: &Cpu, frame: &Frame, callee: &Registers, dump: StackMemory<'_>) -> Result<Registers, Stop> {
+    let mut caller = *callee;
+    if callee.is_sp_rough {
+        return if frame.has_record { frame_record(cpu, &mut caller, dump).map(|()| caller) } else { Err(Stop::BadFrame) };
+    }
+    let known = |column| callee.get(column).ok_or(Stop::BadFrame);
+    let value = |value: crate::code::Value| value.evaluate(known, |address| word(cpu, dump, address));
+    let sp = value(frame.sp)?;
+    if sp < known(cpu.sp)?.saturating_add(u64::from(!callee.is_interrupted)) {
+        return Err(Stop::BadFrame);
+    }
+    enter_caller(cpu, &mut caller, value(frame.pc)?, sp, frame.fp.and_then(|fp| value(fp).ok()));
+    caller.set(cpu.base, frame.base.and_then(|base| value(base).ok()));
+    Ok(caller)
 }
 
 #[inline]
@@ -37,7 +63,7 @@ fn simple(cpu: &Cpu, rule: &Simple, registers: &mut Registers, dump: StackMemory
     let saved = |slot: Slot, column: u8| {
         let address = cfa.wrapping_add_signed(slot.into());
         // Epilogues are not described: a slot below the stack pointer has been popped into its register.
-        if slot == UNCHANGED || address < dump.start { registers.get(column) } else { dump.word(address).ok() }
+        if slot == UNCHANGED || address < dump.start { registers.get(column) } else { word(cpu, dump, address).ok() }
     };
     let pc = saved(rule.ra, cpu.ra).ok_or(if rule.ra == UNCHANGED { Stop::BadFrame } else { Stop::EndOfDump })?;
     let (fp, base) = (saved(rule.fp, cpu.fp), saved(rule.base, cpu.base));
@@ -59,22 +85,31 @@ const FARTHEST_FRAME: u64 = 8 << 20;
 
 fn frame_record(cpu: &Cpu, registers: &mut Registers, dump: StackMemory<'_>) -> Result<(), Stop> {
     let (Some(fp), Some(sp)) = (registers.get(cpu.fp), registers.get(cpu.sp)) else { return Err(Stop::BadFrame) };
-    if fp.wrapping_sub(sp) > FARTHEST_FRAME || fp % 8 != 0 {
+    let record = cpu.frame_record(fp);
+    let size = u64::from(cpu.word);
+    if record.wrapping_sub(sp) > FARTHEST_FRAME || record % size != 0 {
         return Err(Stop::BadFrame);
     }
-    let (outer, pc) = (dump.word(fp)?, dump.word(fp.wrapping_add(8))?);
-    enter_caller(cpu, registers, pc, fp.wrapping_add(16), Some(outer));
-    registers.is_sp_rough = !cpu.is_x86();
+    let (outer, pc) = (word(cpu, dump, record)?, word(cpu, dump, record.wrapping_add(size))?);
+    enter_caller(cpu, registers, pc, record.wrapping_add(2 * size), Some(outer));
+    registers.is_sp_rough = cpu.arch == Arch::Aarch64;
     Ok(())
 }
 
-/// The kernel's AArch64 signal frame: a `siginfo`, then a `ucontext` with x0 to x30, sp and pc.
+/// The kernel's signal frame has the registers in a `ucontext`, which except on x86-64 comes after a `siginfo`.
 fn sigreturn(cpu: &Cpu, registers: &mut Registers, dump: StackMemory<'_>) -> Result<(), Stop> {
-    const REGISTERS: u64 = 128 + 176 + 8;
-    let start = registers.get(31).ok_or(Stop::BadFrame)?.wrapping_add(REGISTERS);
-    let saved = |index: u8| dump.word(start.wrapping_add(8 * u64::from(index)));
-    *registers = Registers::at(cpu, saved(32)?);
-    (0..32).for_each(|column| registers.set(column, saved(column).ok()));
+    /// The place of each column among the saved registers.
+    const X86_64: [u8; 16] = [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7];
+    let (start, places, pc): (u64, &[u8], u8) = match cpu.arch {
+        Arch::X86_64 => (40, &X86_64, 16),
+        Arch::Aarch64 => (128 + 176 + 8, &IN_ORDER, 32),
+        Arch::RiscV64 => (128 + 176, &IN_ORDER, 0),
+        _ => return Err(Stop::NoRule),
+    };
+    let start = registers.sp().ok_or(Stop::BadFrame)?.wrapping_add(start);
+    let saved = |place: u8| dump.word(start.wrapping_add(8 * u64::from(place)));
+    *registers = Registers::at(cpu, saved(pc)?);
+    (0..).zip(places).for_each(|(column, &place)| registers.set(column, saved(place).ok()));
     Ok(())
 }
 
@@ -84,13 +119,13 @@ fn general(cpu: &Cpu, rule: &General, registers: &mut Registers, dump: StackMemo
     if cpu.is_x86() {
         callee.set(cpu.ra, Some(callee.pc));
     }
-    let cfa = value(&rule.cfa, None, &callee, dump)?;
+    let cfa = value(cpu, &rule.cfa, None, &callee, dump)?;
     let mut caller = *registers;
     enter_caller(cpu, &mut caller, 0, cfa, callee.get(cpu.fp));
     caller.set(cpu.base, callee.get(cpu.base));
     let mut pc = registers.get(rule.ra).ok_or(Stop::BadFrame);
     for (column, how) in &rule.registers {
-        match value(how, Some(cfa), &callee, dump) {
+        match value(cpu, how, Some(cfa), &callee, dump) {
             found if *column == rule.ra => pc = found,
             // As in a simple rule, it has been popped.
             Err(Stop::BadFrame) if matches!(how, Value::AtCfa(_) | Value::AtExpression(_)) => {
@@ -110,7 +145,7 @@ fn general(cpu: &Cpu, rule: &General, registers: &mut Registers, dump: StackMemo
     Ok(())
 }
 
-fn value(how: &Value, cfa: Option<u64>, registers: &Registers, dump: StackMemory<'_>) -> Result<u64, Stop> {
+fn value(cpu: &Cpu, how: &Value, cfa: Option<u64>, registers: &Registers, dump: StackMemory<'_>) -> Result<u64, Stop> {
     let from_cfa = |offset: &i64| cfa.map(|cfa| cfa.wrapping_add_signed(*offset)).ok_or(Stop::BadFrame);
     match how {
         Value::Unknown => Err(Stop::NoRule),
@@ -118,14 +153,14 @@ fn value(how: &Value, cfa: Option<u64>, registers: &Registers, dump: StackMemory
             Ok(registers.get(*column).ok_or(Stop::BadFrame)?.wrapping_add_signed(*offset))
         }
         Value::Cfa(offset) => from_cfa(offset),
-        Value::AtCfa(offset) => dump.word(from_cfa(offset)?),
-        Value::Expression(code) => evaluate(code, cfa, registers, dump),
-        Value::AtExpression(code) => dump.word(evaluate(code, cfa, registers, dump)?),
+        Value::AtCfa(offset) => word(cpu, dump, from_cfa(offset)?),
+        Value::Expression(code) => evaluate(cpu, code, cfa, registers, dump),
+        Value::AtExpression(code) => word(cpu, dump, evaluate(cpu, code, cfa, registers, dump)?),
     }
 }
 
-fn evaluate(code: &[u8], cfa: Option<u64>, registers: &Registers, dump: StackMemory<'_>) -> Result<u64, Stop> {
-    let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
+fn evaluate(cpu: &Cpu, code: &[u8], cfa: Option<u64>, registers: &Registers, dump: StackMemory<'_>) -> Result<u64, Stop> {
+    let encoding = gimli::Encoding { address_size: cpu.word, format: gimli::Format::Dwarf32, version: 4 };
     let mut evaluation = gimli::Evaluation::new(EndianSlice::new(code, LittleEndian), encoding);
     evaluation.set_max_iterations(256);
     if let Some(cfa) = cfa {
@@ -135,7 +170,7 @@ fn evaluate(code: &[u8], cfa: Option<u64>, registers: &Registers, dump: StackMem
     loop {
         state = match state.map_err(|_| Stop::NoRule)? {
             EvaluationResult::Complete => {
-                return evaluation.value_result().and_then(|value| value.to_u64(u64::MAX).ok()).ok_or(Stop::NoRule);
+                return evaluation.value_result().and_then(|value| value.to_u64(cpu.word_mask()).ok()).ok_or(Stop::NoRule);
             }
             EvaluationResult::RequiresRegister { register, .. } => {
                 let value = u8::try_from(register.0).ok().and_then(|column| registers.get(column));

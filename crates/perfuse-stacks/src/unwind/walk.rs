@@ -1,12 +1,14 @@
 //! Following one stack from frame to frame.
 
+use super::inferred::Direction;
 use super::rules::Rules;
-use super::step::{enter_caller, step};
+use super::step::{self, enter_caller, step, word};
 use super::{Caller, GeneratedCode, MachineFrame, StackMemory, Unwinder};
 use crate::cfi::cpu::{Cpu, Registers};
 use crate::cfi::rule::Rule;
 use crate::outcome::Stop;
-use crate::track::{ModuleKind, Space, Tracker};
+use crate::track::{Location, Mapping, ModuleKind, Space, Tracker};
+use perfuse_sys::Arch;
 
 pub(super) struct Walk<'a, 'runtime> {
     pub(super) cpu: &'a Cpu,
@@ -15,31 +17,39 @@ pub(super) struct Walk<'a, 'runtime> {
     pub(super) rules: &'a mut Rules,
     pub(super) generated: Option<&'runtime mut dyn GeneratedCode>,
     pub(super) dump: StackMemory<'a>,
+    /// The registers of the innermost frame.
+    pub(super) first: &'a Registers,
+    /// The sampled address, then the return address of each frame record, as the kernel found them.
+    pub(super) kernel_chain: &'a [u64],
     pub(super) frames: &'a mut Vec<MachineFrame>,
 }
 
-impl Walk<'_, '_> {
+impl<'a> Walk<'a, '_> {
     /// AArch64 signs return addresses in the bits that no address uses.
-    pub(super) fn address_mask(&self) -> u64 {
+    #[inline]
+    fn without_signature(&self, address: u64) -> u64 {
+        if self.cpu.arch != Arch::Aarch64 {
+            return address;
+        }
         let highest = self.space.top() | self.dump.start | 1;
-        if self.cpu.is_x86() { u64::MAX } else { u64::MAX >> highest.leading_zeros() }
+        address & u64::MAX >> highest.leading_zeros()
     }
 
     /// Collects frames up to the outermost. Leaves the registers as those of the last frame that it has collected.
     pub(super) fn through_dump(&mut self, registers: &mut Registers) -> Result<(), Stop> {
-        self.frames.push(MachineFrame::of(registers));
-        self.onward(registers)
-    }
-
-    /// The same, from a frame that has been collected.
-    pub(super) fn onward(&mut self, registers: &mut Registers) -> Result<(), Stop> {
-        let (cpu, mask) = (self.cpu, self.address_mask());
+        let cpu = self.cpu;
         let mut mapping = self.space.mapping(registers.instruction());
+        self.frames.push(MachineFrame::of(registers));
         while self.frames.len() <= Unwinder::MAX_FRAMES {
             let callee = MachineFrame::of(registers);
+            let base = registers.get(cpu.base);
+            let location = mapping.map(|mapping| mapping.locate(callee.instruction()));
             let generated = self.generated.as_mut().map(|generated| generated.caller(registers, mapping, self.dump));
             // Why the walk ends, should the caller be in no mapping.
-            let dead_end = match generated.unwrap_or(Caller::Usual) {
+            let mut dead_end = Stop::NoMapping;
+            // Where to read the instructions, should the table fail.
+            let mut readable = None;
+            let stepped = match generated.unwrap_or(Caller::Usual) {
                 Caller::Unknown(stop) => return Err(stop),
                 // Only a leaf can have no frame at all; any other that seems to would be unwound for ever.
                 Caller::At { sp, .. } if Some(sp) < callee.sp || Some(sp) == callee.sp && !callee.is_interrupted => {
@@ -47,79 +57,153 @@ impl Walk<'_, '_> {
                 }
                 Caller::At { pc, sp, fp } => {
                     enter_caller(cpu, registers, pc, sp, fp);
-                    Stop::NoMapping
+                    Ok(())
                 }
                 Caller::Usual => {
-                    let location = mapping.map(|mapping| mapping.locate(registers.instruction()));
                     let rule = match location {
-                        Some(location) => self.rules.get(self.tracker, location, registers.is_interrupted),
+                        Some(location) => self.rules.get(self.tracker, location, callee.is_interrupted),
                         None => &Rule::FramePointer(Stop::NoMapping),
                     };
                     match rule {
+                        Rule::Simple(_) | Rule::General(_) | Rule::Instructions => readable = location,
                         Rule::Outermost => return Ok(()),
                         Rule::AfterClone if registers.get(0) == Some(0) => return Ok(()),
-                        _ => step(cpu, rule, registers, self.dump)?,
+                        Rule::FramePointer(reason) => dead_end = *reason,
+                        _ => {}
                     }
-                    if let Rule::FramePointer(reason) = rule { *reason } else { Stop::NoMapping }
+                    step(cpu, rule, registers, self.dump)
                 }
             };
-            registers.pc &= mask;
+            let arrived = stepped.and_then(|()| self.arrive(&callee, registers, mapping).ok_or(dead_end));
+            mapping = Some(match arrived {
+                Ok(mapping) => mapping,
+                Err(stop) => {
+                    if stepped.is_ok() {
+                        self.go_back(registers, &callee, base);
+                    }
+                    let location = readable.filter(|_| stop != Stop::EndOfDump).ok_or(stop)?;
+                    self.by_instructions(location, registers, stop)?
+                }
+            });
             // The kernel made this frame's return address up: it is the trampoline's first instruction.
             if registers.is_interrupted
                 && let Some(trampoline) = self.frames.last_mut()
             {
                 trampoline.is_interrupted = true;
             }
-
-            let instruction = registers.instruction();
-            mapping = mapping.filter(|last| last.contains(instruction)).or_else(|| self.space.mapping(instruction));
-            if mapping.is_none() {
-                registers.pc = callee.pc;
-                registers.is_interrupted = callee.is_interrupted;
-                registers.set(cpu.sp, callee.sp);
-                registers.set(cpu.fp, callee.fp);
-                return Err(dead_end);
-            }
             self.frames.push(MachineFrame::of(registers));
         }
         Err(Stop::TooDeep)
+    }
+
+    /// Makes a true return address of the one that a step has found, and gives its mapping, which is often the `last`.
+    #[inline]
+    fn arrive(&self, callee: &MachineFrame, caller: &mut Registers, last: Option<&'a Mapping>) -> Option<&'a Mapping> {
+        caller.pc = self.without_signature(caller.pc);
+        let instruction = caller.instruction();
+        last.filter(|last| last.contains(instruction)).or_else(|| self.space.mapping(instruction)).or_else(|| {
+            caller.pc = self.behind_return_probe(callee, caller)?;
+            self.space.mapping(caller.instruction())
+        })
+    }
+
+    /// A return probe puts the start of a page of the kernel's in the place of a return address. Only the kernel has the
+    /// true one, and lists it in its chain if that passes through this frame.
+    #[cold]
+    fn behind_return_probe(&self, callee: &MachineFrame, caller: &Registers) -> Option<u64> {
+        let frame = callee.sp?..caller.sp()?;
+        let is_trampoline = |address| address == caller.pc;
+        let mut record = self.first.fp()?;
+        for &listed in self.kernel_chain.iter().skip(1) {
+            let saved = self.without_signature(word(self.cpu, self.dump, record.wrapping_add(self.cpu.word.into())).ok()?);
+            let listed = self.without_signature(listed);
+            if frame.contains(&record) && is_trampoline(saved) {
+                return Some(listed);
+            }
+            if saved != listed && !is_trampoline(saved) {
+                return None;
+            }
+            record = word(self.cpu, self.dump, record).ok()?;
+        }
+        None
+    }
+
+    /// Undoes a step that has led nowhere.
+    #[cold]
+    fn go_back(&self, registers: &mut Registers, callee: &MachineFrame, base: Option<u64>) {
+        if self.frames.len() == 1 {
+            *registers = *self.first;
+            return;
+        }
+        registers.forget_all();
+        registers.pc = callee.pc;
+        registers.is_interrupted = callee.is_interrupted;
+        registers.set(self.cpu.sp, callee.sp);
+        registers.set(self.cpu.fp, callee.fp);
+        registers.set(self.cpu.base, base);
+    }
+
+    /// Steps to the caller that the instructions show, if the call before its return address can have led here.
+    #[cold]
+    fn by_instructions(&mut self, location: Location, registers: &mut Registers, mut stop: Stop) -> Result<&'a Mapping, Stop> {
+        let callee = MachineFrame::of(registers);
+        for direction in [Direction::ToReturn, Direction::FromEntry] {
+            let frame = self.rules.inferred.frame(self.tracker, location, callee.is_interrupted, direction);
+            match frame.map(|frame| step::inferred(self.cpu, &frame, registers, self.dump)) {
+                Some(Ok(mut caller)) => {
+                    if let Some(mapping) = self.arrive(&callee, &mut caller, None)
+                        && self.rules.inferred.can_return(self.tracker, location, mapping.locate(caller.instruction()))
+                    {
+                        *registers = caller;
+                        return Ok(mapping);
+                    }
+                }
+                Some(Err(Stop::EndOfDump)) => stop = Stop::EndOfDump,
+                Some(Err(_)) | None => {}
+            }
+        }
+        Err(stop)
     }
 
     /// Goes on with the chain that the kernel made from the whole stack at the same instant, which also leads across
     /// to other stacks. That chain silently skips the caller of any function without a frame record, so it is taken
     /// only from a record that both walks have reached, and only while each function is known to have one.
     ///
-    /// Returns whether it has reached the outermost frame.
-    pub(super) fn along_kernel_chain(&mut self, first: &Registers, last: &Registers, chain: &[u64]) -> bool {
-        let (Some(mut record), Some(reached)) = (first.get(self.cpu.fp), last.get(self.cpu.fp)) else { return false };
-        // The chain has the sampled address, then one return address from each record.
-        let mut rest = chain.iter().skip(1);
+    /// Returns whether it has reached the start of the thread.
+    pub(super) fn along_kernel_chain(&mut self, last: &Registers) -> bool {
+        let (Some(mut record), Some(reached)) = (self.first.fp(), last.fp()) else { return false };
+        // The RISC-V kernel tells by rules of its own whether a leaf has a record, so there is no counting along its chain.
+        if self.cpu.arch == Arch::RiscV64 {
+            return false;
+        }
+        let mut rest = self.kernel_chain.iter().skip(1);
         while record != reached {
-            match (self.dump.word(record), rest.next()) {
+            match (word(self.cpu, self.dump, record), rest.next()) {
                 (Ok(outer), Some(_)) => record = outer,
                 _ => return false,
             }
         }
-        let locate = |address| Some(self.space.mapping(address)?.locate(address));
-        let (mut location, mut is_interrupted, mask) =
-            (locate(last.instruction()), last.is_interrupted, self.address_mask());
-        while let Some(here) = location {
+        let mut frame = MachineFrame::of(last);
+        while let Some(mapping) = self.space.mapping(frame.instruction()) {
+            let here = mapping.locate(frame.instruction());
             // A runtime's own frames need not have records.
-            if self.generated.is_some() && self.tracker.module(here.module()).kind() == ModuleKind::Jit {
+            if self.generated.is_some() && self.tracker.module(here.module).kind() == ModuleKind::Jit {
                 return false;
             }
-            let rule = self.rules.get(self.tracker, here, is_interrupted);
-            if !rule.has_frame_record() || matches!(rule, Rule::Outermost) {
-                return matches!(rule, Rule::Outermost);
-            }
-            let Some(address) = rest.next().map(|address| address & mask) else { break };
-            (location, is_interrupted) = (locate(address.wrapping_sub(1)), false);
-            self.frames.extend(location.map(|_| MachineFrame {
-                pc: address,
-                is_interrupted: false,
-                sp: None,
-                fp: None,
-            }));
+            let has_record = match self.rules.get(self.tracker, here, frame.is_interrupted) {
+                Rule::Outermost => return true,
+                Rule::Instructions => {
+                    let inferred = self.rules.inferred.frame(self.tracker, here, frame.is_interrupted, Direction::FromEntry);
+                    inferred.is_some_and(|inferred| inferred.has_record)
+                }
+                rule => rule.has_frame_record(),
+            };
+            let next = rest.next().filter(|_| has_record).map(|&address| self.without_signature(address));
+            let Some(pc) = next.filter(|pc| self.space.mapping(pc.wrapping_sub(1)).is_some()) else {
+                return self.rules.is_start_up(self.tracker, here);
+            };
+            frame = MachineFrame { pc, is_interrupted: false, sp: None, fp: None };
+            self.frames.push(frame);
         }
         false
     }

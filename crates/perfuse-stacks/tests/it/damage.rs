@@ -51,5 +51,5 @@ fn a_fifo_in_place_of_a_binary_is_not_waited_for() {
     testkit::run(std::process::Command::new("mkfifo").arg(&path));
     let mut process = Process::new(Arch::X86_64, &path);
     assert_eq!(process.name(BASE), None);
-    assert_eq!(codes(&process.symbolizer, &process.tracker), ["missing_binary"]);
+    assert_eq!(codes(&process.symbolizer, &process.tracker), ["unreadable_binary"]);
 }

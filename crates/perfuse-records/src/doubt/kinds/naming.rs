@@ -7,6 +7,9 @@ kinds! {
     /// A binary is not at hand.
     MISSING_BINARY = "missing_binary", Missing, [Cure::Symfs],
         |doubt| format!("no names for {}: not found on this machine", doubt.detail);
+    /// What is at a binary's path cannot be opened, or holds no ELF code.
+    UNREADABLE_BINARY = "unreadable_binary", Missing, [Cure::Symfs],
+        |doubt| format!("no names for {}: it may not be read, or is not an ELF file with code", doubt.detail);
     /// The file at a binary's path has another build id.
     REBUILT_BINARY = "rebuilt_binary", Missing, [Cure::Symfs], |doubt| {
         format!("no names for {}: changed since the recording (the build id differs), and not used", doubt.detail)
