@@ -69,11 +69,23 @@ impl Tables {
         Some(self.ask(module, &mut Query { address, context: None, cpu: None })?.0)
     }
 
+    /// What no entry covers, between the two of `.eh_frame_hdr` that are farthest apart within `code`.
+    pub(crate) fn widest_gap(&self, module: &impl TableFiles, code: Range<u64>) -> Option<Range<u64>> {
+        let elf = module.binary()?;
+        let Table::Header { base, bytes, .. } = self.eh_frame(elf)? else { return None };
+        let starts = bytes.chunks_exact(8).map(|pair| base.wrapping_add_signed(elf.endian.read_i32(pair).into()));
+        let starts = starts.filter(|start| code.contains(start));
+        let stretches = starts.clone().zip(starts.skip(1).chain([code.end]));
+        let (start, end) = stretches.max_by_key(|&(start, end)| end.saturating_sub(start))?;
+        Some(self.entry(module, start)?.end..end)
+    }
+
+    fn eh_frame(&self, elf: &Elf) -> Option<&Table> {
+        self.eh_frame.get_or_init(|| Table::header(elf).or_else(|| Table::whole(elf, ".eh_frame"))).as_ref()
+    }
+
     fn ask(&self, module: &impl TableFiles, query: &mut Query<'_>) -> Option<Answer> {
-        let from_binary = module.binary().and_then(|elf| {
-            let read = || Table::header(elf).or_else(|| Table::whole(elf, ".eh_frame"));
-            self.eh_frame.get_or_init(read).as_ref()?.ask(elf, query)
-        });
+        let from_binary = module.binary().and_then(|elf| self.eh_frame(elf)?.ask(elf, query));
         from_binary.or_else(|| {
             let elf =
                 module.binary().filter(|elf| elf.section(".debug_frame").is_some()).or_else(|| module.debug_file())?;
