@@ -38,7 +38,7 @@ impl Callee {
 
     fn reached_from(code: &mut Code<'_>, entry: u64, function: Option<Range<u64>>) -> Self {
         let mut ranges = Vec::from_iter(function);
-        let is_whole = Paths::from(entry, &State::new()).follow(code, |instruction, _| {
+        let is_whole = Paths::new(code.cpu, entry, &State::new()).follow(code, |instruction, _| {
             ranges.push(instruction.address..instruction.next);
             match instruction.flow {
                 Flow::TailCall | Flow::IndirectJump | Flow::Unknown => Visit::Stop,

@@ -3,6 +3,7 @@
 use super::Code;
 use super::instruction::{Flow, Instruction};
 use super::state::State;
+use crate::cfi::cpu::Cpu;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -17,38 +18,46 @@ pub(super) enum Visit {
     Stop,
 }
 
-#[derive(Default)]
 pub(super) struct Paths {
+    cpu: &'static Cpu,
     /// What holds where paths fork and meet.
     states: FxHashMap<u64, State>,
-    /// The lowest address comes first, so that a loop has settled before its exit is followed.
+    /// These are taken in rounds by rising address, in few of which all states settle.
     pending: BTreeSet<u64>,
+    /// Where the round has got to.
+    position: u64,
     steps: u32,
 }
 
 impl Paths {
-    pub(super) fn from(address: u64, state: &State) -> Self {
-        let mut paths = Self::default();
+    pub(super) fn new(cpu: &'static Cpu, address: u64, state: &State) -> Self {
+        let mut paths = Self { cpu, states: FxHashMap::default(), pending: BTreeSet::new(), position: address, steps: 0 };
         paths.reach(address, state);
         paths
     }
 
     pub(super) fn reach(&mut self, address: u64, state: &State) {
-        let mut merged = state.clone();
-        if let Some(known) = self.states.get(&address) {
-            merged.clone_from(known);
-            merged.merge(state);
-            if merged == *known {
-                return;
-            }
+        let mut merged = self.states.get(&address).unwrap_or(state).clone();
+        merged.merge(state);
+        // New code comes first, and a loop that moves the stack pointer must settle before its exit is followed.
+        let sp = self.cpu.sp;
+        if self.states.get(&address).is_none_or(|known| known.register(sp) != merged.register(sp)) {
+            self.position = self.position.min(address);
         }
-        self.states.insert(address, merged);
-        self.pending.insert(address);
+        if self.states.get(&address) != Some(&merged) {
+            self.states.insert(address, merged);
+            self.pending.insert(address);
+        }
+    }
+
+    fn next_pending(&mut self) -> Option<u64> {
+        self.position = *self.pending.range(self.position..).next().or(self.pending.first())?;
+        self.pending.take(&self.position)
     }
 
     /// Shows `visit` each instruction with the state before it. Returns whether every path was followed to its end.
     pub(super) fn follow(&mut self, code: &mut Code<'_>, mut visit: impl FnMut(&Instruction, &State) -> Visit) -> bool {
-        while let Some(mut address) = self.pending.pop_first() {
+        while let Some(mut address) = self.next_pending() {
             let mut state = self.states[&address].clone();
             loop {
                 let mut instruction = code.at(address);

@@ -45,7 +45,7 @@ pub(crate) fn to_return(code: &mut Code<'_>, site: Site, function_start: impl Fn
     }
     [false, true].into_iter().find_map(|passes_calls| {
         let mut found = None;
-        let mut paths = Paths::from(site.address.wrapping_add((!site.is_interrupted).into()), &start);
+        let mut paths = Paths::new(cpu, site.address.wrapping_add((!site.is_interrupted).into()), &start);
         paths.follow(code, |instruction, state| match instruction.flow {
             Flow::Return | Flow::TailCall => {
                 found = at_return(cpu, state);
@@ -74,7 +74,7 @@ fn at_return(cpu: &Cpu, state: &State) -> Option<Frame> {
 /// Follows every path from the start of a function, which also serves for one that never returns.
 pub(crate) fn from_entry(code: &mut Code<'_>, site: Site, function: Range<u64>) -> Option<Frame> {
     let mut search = EntrySearch { site, function, at_site: None, at_switch: None };
-    let mut paths = Paths::from(search.function.start, &State::new());
+    let mut paths = Paths::new(code.cpu, search.function.start, &State::new());
     search.follow(code, &mut paths)?;
     if let (None, Some(at_switch)) = (&search.at_site, search.at_switch.clone()) {
         // Code that nothing else leads to is a case of the function's `switch`.

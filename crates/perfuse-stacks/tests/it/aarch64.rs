@@ -3,14 +3,8 @@
 use crate::{Process, STACK};
 use perfuse_stacks::{Status, Stop};
 use perfuse_sys::Arch;
-use std::process::Command;
-use std::{env, fs};
 
 const CODE: &str = "
-    .macro function name
-        .type \\name, %function
-        \\name:
-    .endm
     function root
         .cfi_startproc
         .cfi_undefined x30
@@ -56,22 +50,31 @@ const CODE: &str = "
         nop
         .cfi_endproc
         .size handler, . - handler
+    function no_record
+        sub sp, sp, #1, lsl #12
+        stp x19, x30, [sp, #16]
+        bl frameless
+        ldp x19, x30, [sp, #16]
+        add sp, sp, #1, lsl #12
+        ret
+        end_of no_record
+    function frameless
+    1:  subs x0, x0, #1
+        b.ne 1b
+        ret
+        end_of frameless
+    function other_root
+        .cfi_startproc
+        .cfi_undefined x30
+        bl no_record
+        .cfi_endproc
+        end_of other_root
 ";
-
-/// Links with the lld that comes with Rust.
-fn process() -> Process {
-    fs::write("code.s", CODE).unwrap();
-    testkit::run(Command::new("clang-19").args(["--target=aarch64-linux-gnu", "-c", "code.s"]));
-    let libraries = testkit::run(Command::new("rustc").args(["--print", "target-libdir"])).stdout;
-    let lld = format!("{}/../bin/rust-lld", libraries.trim());
-    testkit::run(Command::new(lld).args(["-flavor", "gnu", "-shared", "--eh-frame-hdr", "code.o", "-o", "code.so"]));
-    Process::new(Arch::Aarch64, &env::current_dir().unwrap().join("code.so"))
-}
 
 #[testkit::test(Tool("clang-19"), Tool("rustc"), Arch(&["x86_64"]))]
 fn a_stack_leads_through_a_stub_a_signed_address_a_signal_and_a_frame_record() {
     const SIGNATURE: u64 = 0x005a_0000_0000_0000;
-    let mut process = process();
+    let mut process = Process::assembled(Arch::Aarch64, CODE);
     let [root, with_record, without_table, leaf, trampoline, handler, stub] =
         ["root", "with_record", "without_table", "leaf", "trampoline", "handler", "elsewhere@plt"]
             .map(|name| process.address(name));
@@ -91,4 +94,20 @@ fn a_stack_leads_through_a_stub_a_signed_address_a_signal_and_a_frame_record() {
 
     let (names, unwound) = process.unwind(&registers, &stack[..outer]);
     assert_eq!((names.len(), unwound.status(), unwound.stop()), (6, Status::Truncated, Some(Stop::EndOfDump)));
+}
+
+#[testkit::test(Tool("clang-19"), Tool("rustc"), Arch(&["x86_64"]))]
+fn code_with_neither_table_nor_record_is_unwound_by_its_instructions() {
+    let mut process = Process::assembled(Arch::Aarch64, CODE);
+    let [root, other_root, no_record, frameless] =
+        ["root", "other_root", "no_record", "frameless"].map(|name| process.address(name));
+    let registers = [("pc", frameless + 4), ("sp", STACK), ("lr", no_record + 12)];
+
+    let (names, unwound) = process.unwind(&registers, &[0, 0, 0, other_root + 4]);
+    assert_eq!(names, ["frameless", "no_record", "other_root"]);
+    assert_eq!((unwound.status(), unwound.stack_needed()), (Status::Complete, 4096));
+
+    // That root calls another function.
+    let (names, unwound) = process.unwind(&registers, &[0, 0, 0, root + 4]);
+    assert_eq!((names.len(), unwound.status()), (2, Status::Truncated));
 }

@@ -7,8 +7,10 @@ mod debuginfod;
 mod files;
 mod frozen;
 mod functions;
+mod instructions;
 mod joining;
 mod kernel;
+mod riscv;
 mod trust;
 
 use perfuse_records::{FileId, Layout, Mmap, RawRecord, Record, RegisterAbi, SampleBuilder};
@@ -17,6 +19,7 @@ use perfuse_sys::{Arch, PERF_SAMPLE_REGS_USER, PERF_SAMPLE_STACK_USER, PERF_SAMP
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::SystemTime;
 
 const PID: u32 = 7;
@@ -39,6 +42,25 @@ impl Process {
         let mut tracker = Tracker::new(Search::recorded());
         tracker.observe(&Record::Mmap(Mmap::new(PID, BASE, len, path)));
         Self { arch, len, tracker, unwinder: Unwinder::new(arch), symbolizer: Symbolizer::new() }
+    }
+
+    /// Of a library that clang assembles for any machine. It is linked with the lld that comes with Rust.
+    fn assembled(arch: Arch, code: &str) -> Self {
+        const MACROS: &str = "
+            .macro function name
+                .type \\name, %function
+                \\name:
+            .endm
+            .macro end_of name
+                .size \\name, . - \\name
+            .endm";
+        fs::write("code.s", [MACROS, code].join("\n")).unwrap();
+        testkit::run(Command::new("clang-19").arg(format!("--target={}-linux-gnu", arch.name())).args(["-c", "code.s"]));
+        let libraries = testkit::run(Command::new("rustc").args(["--print", "target-libdir"])).stdout;
+        let lld = format!("{}/../bin/rust-lld", libraries.trim());
+        let flags = "-flavor gnu -shared --eh-frame-hdr code.o -o code.so";
+        testkit::run(Command::new(lld).args(flags.split(' ')));
+        Self::new(arch, &std::env::current_dir().unwrap().join("code.so"))
     }
 
     fn name(&mut self, address: u64) -> Option<String> {
@@ -69,11 +91,15 @@ impl Process {
         sample.encode(&layout, &mut bytes).unwrap();
         let sample = RawRecord::new(&bytes, &layout).unwrap().as_sample().unwrap().unwrap();
         let unwound = self.unwinder.unwind(&self.tracker, &sample, &mut chain);
+        (self.names(&chain), unwound)
+    }
+
+    fn names(&mut self, chain: &[u64]) -> Vec<String> {
         let names = chain
             .iter()
             .enumerate()
             .map(|(depth, address)| self.name(address - u64::from(depth > 0)).unwrap_or_default());
-        (names.collect(), unwound)
+        names.collect()
     }
 }
 

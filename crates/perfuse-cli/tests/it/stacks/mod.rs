@@ -3,6 +3,7 @@
 mod debuginfod;
 mod deep;
 mod places;
+mod untabled;
 mod runtimes;
 mod symbols;
 mod unwinding;
@@ -15,7 +16,7 @@ use std::process::Command;
 use testkit::Running;
 
 /// The architectures that have an unwinder.
-const UNWOUND: &[&str] = &["x86_64", "aarch64"];
+const UNWOUND: &[&str] = &["x86_64", "aarch64", "x86", "riscv64"];
 const CHAIN: &str = include_str!("programs/chain.c");
 /// The stack of `chain`, with and without its debug information.
 const INLINED: &[&str] = &["main", "outer", "middle", "inlined", "hot"];

@@ -1,6 +1,6 @@
 //! Binaries that are not where their path says.
 
-use super::{CHAIN, INLINED, Stacks, UNWOUND, cc, next_line, notes, perf_record, recorder, sh, wait_until_idle};
+use super::{CHAIN, INLINED, Stacks, UNWOUND, cc, next_line, notes, perf_record, record, recorder, sh, wait_until_idle};
 use crate::common::perfuse;
 use std::fs;
 use std::io::Write;
@@ -53,6 +53,66 @@ fn a_binary_in_another_mount_namespace_is_not_mistaken_for_ours() {
     assert_eq!(next_line(&mut recording), "ready");
     wait_until_idle(&recording);
     finish(recording).assert_path(INLINED);
+}
+
+fn remapped_chain() -> std::path::PathBuf {
+    cc("chain", &[include_str!("programs/remapped.c"), CHAIN].concat(), &[])
+}
+
+#[testkit::test(Tool("cc"), Tool("perf"), Arch(&["x86_64"]))]
+fn code_that_is_moved_to_anonymous_memory_stays_its_files() {
+    remapped_chain();
+    record("./chain").assert_path(INLINED);
+    assert!(!notes("").contains("JIT"), "{}", notes(""));
+    perf_record("./chain");
+    Stacks::read("").assert_path(INLINED);
+}
+
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
+fn code_that_was_moved_before_we_attached_is_its_files() {
+    let mut program = Running::piped(Command::new(remapped_chain()).arg("wait"));
+    assert_eq!(next_line(&mut program), "ready");
+    let mut recording = Running::start(&mut perfuse(&format!("record -e cpu-clock:u -p {}", program.pid())));
+    testkit::wait_until("the recorder holds the binary", || {
+        let files = fs::read_dir(format!("/proc/{}/fd", recording.pid())).unwrap();
+        files.filter_map(|file| fs::read_link(file.ok()?.path()).ok()).any(|path| path.ends_with("chain"))
+    });
+    wait_until_idle(&recording);
+    drop(program.0.stdin.take());
+    assert!(program.wait().success() && recording.wait().success());
+    Stacks::read("").assert_path(INLINED);
+}
+
+/// Each library is a page into its half of the archive, and is run by its entry point with no dynamic linker.
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
+fn the_libraries_in_an_archive_are_told_apart_also_once_it_has_gone() {
+    const HALF: usize = 64 << 10;
+    let mut archive = b"PK\x03\x04".to_vec();
+    for (index, name) in ["first", "second"].into_iter().enumerate() {
+        let source = format!("void {name}(void (*callback)(void)) {{ callback(); NO_TAIL_CALL(); }}");
+        let library = cc(name, &source, &["-shared", "-nostdlib", &format!("-Wl,-e,{name}")]);
+        archive.resize(index * HALF + 4096, 0);
+        archive.extend(fs::read(library).unwrap());
+    }
+    fs::write("app.apk", archive).unwrap();
+    let host = r#"#include <elf.h>
+        #include <fcntl.h>
+        #include <sys/mman.h>
+        KEEP void from_first(void) { SPIN(0.1); }
+        KEEP void from_second(void) { SPIN(0.1); }
+        KEEP void run(long start, void (*callback)(void)) {
+            char *library = mmap(NULL, 8192, PROT_READ, MAP_PRIVATE, open("app.apk", O_RDONLY), start);
+            mprotect(library + 4096, 4096, PROT_READ | PROT_EXEC);
+            ((void (*)(void (*)(void)))(library + ((Elf64_Ehdr *)library)->e_entry))(callback);
+            NO_TAIL_CALL();
+        }
+        int main(void) { run(4096, from_first); run(4096 + 65536, from_second); }"#;
+    cc("host", host, &[]);
+    record("./host");
+    fs::remove_file("app.apk").unwrap();
+    let stacks = Stacks::read("");
+    stacks.assert_path(&["main", "run", "first", "from_first"]);
+    stacks.assert_path(&["main", "run", "second", "from_second"]);
 }
 
 /// A mapped file that is cut short would end the recorder with SIGBUS, and a rewritten one would give wrong names.

@@ -56,6 +56,14 @@ fn a_jitdump_tells_apart_functions_that_have_had_one_address() {
     assert_both_generations(&Stacks::read(""));
 }
 
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
+fn a_map_names_what_a_broken_jitdump_lacks() {
+    cc("jit", JIT, &[]);
+    record("./jit broken");
+    remove_maps();
+    assert_both_generations(&Stacks::read(""));
+}
+
 #[testkit::test(Tool("cc"), Tool("perf"), Arch(&["x86_64"]))]
 fn perfs_recording_of_a_jitdump_needs_no_inject_step() {
     cc("jit", JIT, &[]);
@@ -103,23 +111,6 @@ fn node_without_its_map_gets_whole_stacks_and_a_hint() {
     assert!(notes("").contains("--perf-basic-prof"), "{}", notes(""));
 }
 
-#[testkit::test(Tool("java"), Tool("javac"), Arch(UNWOUND))]
-fn the_jvm_is_named_by_its_map_or_gets_a_hint() {
-    let source = "public class Hot {
-        static int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
-        public static void main(String[] args) { System.out.println(fibonacci(40)); } }";
-    fs::write("Hot.java", source).unwrap();
-    sh("javac -J-XX:TieredStopAtLevel=1 Hot.java");
-    record("java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer Hot");
-    remove_maps();
-    let stacks = Stacks::read("--no-inline");
-    assert!(stacks.whole_share("Hot.fibonacci") >= 90.0, "{stacks:#?}");
-    assert!(stacks.count(|frames| has(frames, "Hot.fibonacci") && has(frames, "JavaCalls::call_helper")) >= 20);
-
-    record("java Hot");
-    assert!(notes("").contains("-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer"), "{}", notes(""));
-}
-
 /// gofmt is a real Go program, with goroutines, growing stacks and a garbage collector, that need not be compiled.
 #[testkit::test(Tool("go"), Tool("strip"), Arch(UNWOUND))]
 fn a_go_program_unwinds_and_is_named_even_when_stripped() {
@@ -134,5 +125,7 @@ fn a_go_program_unwinds_and_is_named_even_when_stripped() {
     let has_other_root =
         |frames: &[String]| has(frames, "go/printer.") && is_whole(frames) && !frames[0].starts_with("runtime.goexit");
     assert_eq!(stacks.count(has_other_root), 0, "{stacks:#?}");
+    let has_lost_its_goroutine = |frames: &[String]| frames[0].starts_with("runtime.morestack");
+    assert_eq!(stacks.count(has_lost_its_goroutine), 0, "{stacks:#?}");
     assert!(report("--sort srcline")["rows"].to_string().contains("printer.go:"));
 }

@@ -1,7 +1,7 @@
 //! Stacks reach their root through every kind of frame.
 #![allow(unsafe_code)] // A workload installs a signal handler.
 
-use super::{CHAIN, INLINED, PLAIN, Stacks, UNWOUND, cc, has, is_whole, perf_record, record, recorder, sh};
+use super::{CHAIN, INLINED, Stacks, UNWOUND, cc, has, is_whole, perf_record, record, recorder, sh};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -28,15 +28,34 @@ fn debug_frame_alone_is_enough_even_compressed_in_another_file() {
 }
 
 #[testkit::test(Tool("cc"), Arch(UNWOUND))]
-fn code_without_tables_is_crossed_by_its_frame_pointers() {
-    cc("chain", CHAIN, &["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer"]);
-    record("./chain").assert_path(PLAIN);
+fn a_chain_of_frame_pointers_that_ends_in_the_c_librarys_start_up_is_whole() {
+    cc("chain", CHAIN, &["-fno-omit-frame-pointer"]);
+    testkit::run(&mut crate::common::perfuse("record -e cpu-clock:u --call-graph fp ./chain"));
+    let stacks = Stacks::read("");
+    let through_main = stacks.count(|frames| has(frames, "main") && has(frames, "hot"));
+    assert!(through_main >= 20, "{stacks:#?}");
+    assert_eq!(stacks.count(|frames| has(frames, "main") && has(frames, "hot") && is_whole(frames)), through_main);
 }
 
+/// The kernel's chains have the true return addresses from Linux 6.11 on.
+#[testkit::test(Uprobes, Linux(6, 11), Tool("cc"), Arch(&["x86_64"]))]
+fn a_return_probe_does_not_cut_a_stack_with_frame_pointers() {
+    let chain = cc("chain", CHAIN, &["-fno-omit-frame-pointer"]);
+    let line = format!("record -e cpu-clock:u -- {} stat -e uretprobe:{}:outer -- ./chain", env!("CARGO_BIN_EXE_perfuse"), chain.display());
+    testkit::run(&mut crate::common::perfuse(&line));
+    Stacks::read("").assert_path(INLINED);
+}
+
+/// It needs no C library for 32-bit programs, and makes its system calls through the vDSO as they do.
 #[testkit::test(Tool("cc"), Arch(&["x86_64"]))]
-fn code_with_neither_tables_nor_frame_pointers_is_truncated() {
-    cc("chain", CHAIN, &["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fomit-frame-pointer"]);
-    assert_eq!(record("./chain").whole_share("hot"), 0.0);
+fn a_32_bit_program_is_unwound_by_its_tables_and_without() {
+    for tables in ["-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"] {
+        let flags = ["-m32", "-g0", "-nostdlib", "-static", "-fomit-frame-pointer", "-fno-stack-protector", tables];
+        testkit::cc("narrow", include_str!("programs/narrow.c"), &flags);
+        let stacks = record("./narrow");
+        stacks.assert_path(&["_start", "begin", "outer", "hot"]);
+        assert!(stacks.whole_share("ask_the_time") >= 99.0, "{stacks:#?}");
+    }
 }
 
 #[testkit::test(Tool("cc"), Arch(UNWOUND))]

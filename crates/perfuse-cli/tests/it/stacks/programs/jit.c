@@ -1,5 +1,6 @@
 /* A runtime in miniature, for x86-64: generates `first`, runs it, generates `second` at the same address, runs that.
- * Each calls back into a function of its own. Usage: jit map|dump|none */
+ * Each calls back into a function of its own. Usage: jit map|dump|broken|none
+ * `broken` writes a map, and a jitdump that breaks off in the second function. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -31,11 +32,12 @@ KEEP void run(void *place, const char *name, void (*callback)(void)) {
 
 int main(int argc, char **argv) {
     char path[64];
-    if (!strcmp(argv[1], "map")) {
+    int is_broken = !strcmp(argv[1], "broken");
+    if (is_broken || !strcmp(argv[1], "map")) {
         sprintf(path, "/tmp/perf-%d.map", getpid());
         map = fopen(path, "w");
     }
-    if (!strcmp(argv[1], "dump")) {
+    if (is_broken || !strcmp(argv[1], "dump")) {
         uint32_t header[10] = {0x4a695444, 1, sizeof header, 62, 0, getpid()};
         sprintf(path, "jit-%d.dump", getpid());
         dump = fopen(path, "w+");
@@ -46,6 +48,7 @@ int main(int argc, char **argv) {
     run(code, "first", from_first);
     run(map ? code + 64 : code, "second", from_second);
     fflush(NULL);
+    if (is_broken && ftruncate(fileno(dump), ftell(dump) - 20)) return 1;
     /* With a second argument, it stays until its input ends. */
     if (argc > 2) {
         puts("done");
