@@ -104,7 +104,8 @@ impl Rule {
                 fp,
                 base,
                 // AArch64 compilers may go on describing such a frame by the stack pointer.
-                has_record: fp.checked_add(cpu.word.into()) == Some(ra) && (register.0 == u16::from(cpu.fp) || cpu.arch == Arch::Aarch64),
+                has_record: fp.checked_add(cpu.word.into()) == Some(ra)
+                    && (register.0 == u16::from(cpu.fp) || cpu.arch == Arch::Aarch64),
             }));
         }
 

@@ -177,7 +177,8 @@ impl Query<'_> {
             if row.register(ra) == Some(RegisterRule::Undefined) {
                 return Some(Rule::Outermost);
             }
-            let is_only_row = row.start_address() == entry.initial_address() && row.end_address() == entry.end_address();
+            let is_only_row =
+                row.start_address() == entry.initial_address() && row.end_address() == entry.end_address();
             Some(match Rule::from_row(self.cpu?, row, ra, entry.is_signal_trampoline(), bytes)? {
                 Rule::Simple(rule) if is_only_row && rule == Simple::frameless(self.cpu?, 0) => Rule::Bare,
                 rule => rule,

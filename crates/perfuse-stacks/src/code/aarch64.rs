@@ -104,7 +104,8 @@ fn immediate(operand: Operand) -> Option<i32> {
 }
 
 fn whole(operand: Operand) -> Option<u8> {
-    column(operand).filter(|_| matches!(operand, Operand::Register(SizeCode::X, _) | Operand::RegisterOrSP(SizeCode::X, _)))
+    column(operand)
+        .filter(|_| matches!(operand, Operand::Register(SizeCode::X, _) | Operand::RegisterOrSP(SizeCode::X, _)))
 }
 
 fn column(operand: Operand) -> Option<u8> {

@@ -31,7 +31,8 @@ pub(super) struct Paths {
 
 impl Paths {
     pub(super) fn new(cpu: &'static Cpu, address: u64, state: &State) -> Self {
-        let mut paths = Self { cpu, states: FxHashMap::default(), pending: BTreeSet::new(), position: address, steps: 0 };
+        let mut paths =
+            Self { cpu, states: FxHashMap::default(), pending: BTreeSet::new(), position: address, steps: 0 };
         paths.reach(address, state);
         paths
     }

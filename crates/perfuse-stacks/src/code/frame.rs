@@ -97,11 +97,13 @@ pub(crate) fn from_unnamed_entry(code: &mut Code<'_>, site: Site) -> Option<Fram
         return None;
     }
     let section = code.elf.sections.iter().find(|section| section.is_code && section.contains(site.address))?;
-    let around = section.address.max(site.address.saturating_sub(NEIGHBOURHOOD))..site.address.saturating_add(NEIGHBOURHOOD);
-    let targets = code.sweep(around.clone()).filter_map(|instruction| match (instruction.flow, &instruction.effects[..]) {
-        (Flow::Call(target), _) | (_, &[.., Effect::TakeAddress(target)]) => Some(target),
-        _ => None,
-    });
+    let around =
+        section.address.max(site.address.saturating_sub(NEIGHBOURHOOD))..site.address.saturating_add(NEIGHBOURHOOD);
+    let targets =
+        code.sweep(around.clone()).filter_map(|instruction| match (instruction.flow, &instruction.effects[..]) {
+            (Flow::Call(target), _) | (_, &[.., Effect::TakeAddress(target)]) => Some(target),
+            _ => None,
+        });
     let start = targets.filter(|target| (around.start..site.address).contains(target)).max()?;
     let frame = from_entry(code, site, start..around.end)?;
     frame.sp.offset_from(cpu.sp).is_some_and(|size| size % 16 == 0).then_some(frame)
@@ -143,7 +145,8 @@ impl EntrySearch {
 fn since_entry(cpu: &Cpu, state: &State) -> Option<Frame> {
     let on_stack = |value: Option<Value>| value?.offset_from(cpu.sp);
     let mut holders = [cpu.sp, cpu.fp].into_iter().chain(0..COLUMNS as u8);
-    let entry_sp = holders.find_map(|holder| Value::of(holder).plus(on_stack(state.register(holder))?.checked_neg()?))?;
+    let entry_sp =
+        holders.find_map(|holder| Value::of(holder).plus(on_stack(state.register(holder))?.checked_neg()?))?;
     let slot = |register| on_stack(state.slot_of(Value::of(register)));
     let at_entry = |register| match state.register(register) {
         Some(value) if value == Value::of(register) => Some(value),

@@ -42,11 +42,23 @@ impl Flow {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
     /// `to = from + offset`
-    Add { to: u8, from: u8, offset: i32 },
+    Add {
+        to: u8,
+        from: u8,
+        offset: i32,
+    },
     /// `to = *(base + offset)`
-    Load { to: u8, base: u8, offset: i32 },
+    Load {
+        to: u8,
+        base: u8,
+        offset: i32,
+    },
     /// `*(base + offset) = from`, or something that is no whole register.
-    Store { from: Option<u8>, base: u8, offset: i32 },
+    Store {
+        from: Option<u8>,
+        base: u8,
+        offset: i32,
+    },
     Zero(u8),
     /// The register gets a value that is not followed.
     Clobber(u8),

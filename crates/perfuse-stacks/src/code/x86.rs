@@ -53,7 +53,9 @@ impl Disassembler {
             Mnemonic::Lea if decoded.is_ip_rel_memory_operand() => {
                 return Some(vec![Effect::Clobber(first?), Effect::TakeAddress(decoded.ip_rel_memory_address())]);
             }
-            Mnemonic::Lea => self.memory(decoded).and_then(|(from, offset)| Some(Effect::Add { to: first?, from, offset }))?,
+            Mnemonic::Lea => {
+                self.memory(decoded).and_then(|(from, offset)| Some(Effect::Add { to: first?, from, offset }))?
+            }
             Mnemonic::Mov if decoded.op0_kind() == OpKind::Memory => {
                 self.memory(decoded).map(|(base, offset)| Effect::Store { from: second, base, offset })?
             }

@@ -25,7 +25,13 @@ pub(crate) enum Source {
 
 impl Source {
     pub(crate) fn file(opened: Opened, path: &Path) -> Self {
-        Self::File { held: Held::new(opened.file), path: path.into(), metadata: opened.metadata.into(), map: None, start: 0 }
+        Self::File {
+            held: Held::new(opened.file),
+            path: path.into(),
+            metadata: opened.metadata.into(),
+            map: None,
+            start: 0,
+        }
     }
 
     /// Makes the file seem to begin at an offset.
@@ -53,7 +59,9 @@ impl Source {
     }
 
     pub(super) fn map_part(&self, offset: u64, len: u64, policy: MapPolicy) -> Option<Bytes> {
-        (len >= WORTH_MAPPING).then(|| self.with_file(|file| Bytes::map(file, offset.checked_add(self.start())?, len, policy))).flatten()
+        (len >= WORTH_MAPPING)
+            .then(|| self.with_file(|file| Bytes::map(file, offset.checked_add(self.start())?, len, policy)))
+            .flatten()
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -112,7 +120,9 @@ impl Source {
     pub(crate) fn fill(&self, offset: u64, buffer: &mut [u8]) -> Option<()> {
         let bytes: &[u8] = match self {
             Self::File { map: Some(map), .. } => map,
-            Self::File { start, .. } => return self.with_file(|file| file.read_exact_at(buffer, offset.checked_add(*start)?).ok()),
+            Self::File { start, .. } => {
+                return self.with_file(|file| file.read_exact_at(buffer, offset.checked_add(*start)?).ok());
+            }
             Self::Memory(bytes) => bytes,
         };
         buffer.copy_from_slice(bytes.get(usize::try_from(offset).ok()?..)?.get(..buffer.len())?);

@@ -43,7 +43,9 @@ pub(super) fn gather(tracker: &Tracker, troubles: impl Iterator<Item = (ModuleId
         let module = tracker.module(id);
         let untrusted = module.jit.as_ref().and_then(|jit| jit.untrusted_file());
         let (trouble, subject) = match (trouble, untrusted) {
-            (Trouble::Lack(Lack::Missing | Lack::Unreadable), _) if forbidden.contains(as_path(module.path())) => continue,
+            (Trouble::Lack(Lack::Missing | Lack::Unreadable), _) if forbidden.contains(as_path(module.path())) => {
+                continue;
+            }
             (Trouble::Lack(_), _) => (trouble, module.path().to_vec()),
             (Trouble::NoJitMap(_), Some(path)) => (Trouble::UntrustedJitMap, path.into_os_string().into_vec()),
             _ => (trouble, module.seen.pid.to_string().into_bytes()),

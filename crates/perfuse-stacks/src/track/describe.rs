@@ -99,7 +99,9 @@ impl Tracker {
                 amended.file = of_file.file;
                 amended.offset = mapping.locate(mmap.address).offset;
             }
-            (FileId::Inode { inode: own, .. }, file @ FileId::Inode { inode, .. }) if own == inode => amended.file = file,
+            (FileId::Inode { inode: own, .. }, file @ FileId::Inode { inode, .. }) if own == inode => {
+                amended.file = file
+            }
             _ => {}
         }
         (amended != *mmap).then_some(amended)

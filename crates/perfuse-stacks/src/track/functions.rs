@@ -74,10 +74,11 @@ impl Module {
         let elf = self.binary().filter(|_| self.kind == ModuleKind::Vdso)?;
         let Range { start, end } = self.tables().entry(self, address)?;
         let mut code = Code::of(elf)?;
-        let mut target = |from: u64| match code.sweep(from..from.saturating_add(9)).find(|it| it.flow != Flow::Next)?.flow {
-            Flow::Jump(target) => Some(target),
-            _ => None,
-        };
+        let mut target =
+            |from: u64| match code.sweep(from..from.saturating_add(9)).find(|it| it.flow != Flow::Next)?.flow {
+                Flow::Jump(target) => Some(target),
+                _ => None,
+            };
         let mut exports =
             self.symbol_tables().flat_map(|(elf, table)| table.tiny_functions(9).map(move |at| (elf, table, at)));
         let (home, table, export) = exports.find(|&(_, _, export)| target(export) == Some(start))?;

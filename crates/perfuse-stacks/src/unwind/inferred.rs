@@ -77,7 +77,9 @@ fn answer(module: &Module, Question { location, is_interrupted, direction }: Que
             module.tables().entry(module, address).map(|entry| entry.start).or_else(|| module.function_start(address))
         }),
         Direction::FromEntry => match function(module, site.address) {
-            Some(function) if is_entered_by_calls(module, function.start) => frame::from_entry(&mut code, site, function),
+            Some(function) if is_entered_by_calls(module, function.start) => {
+                frame::from_entry(&mut code, site, function)
+            }
             Some(_) => None,
             None => frame::from_unnamed_entry(&mut code, site),
         },

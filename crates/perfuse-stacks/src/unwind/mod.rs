@@ -99,7 +99,8 @@ impl Unwinder {
             let dump = StackMemory::new(registers.sp().unwrap_or(0), stack, observed.beyond);
             let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
             let (generated, kernel_chain) = (observed.generated, &self.kernel_chain);
-            let mut walk = Walk { cpu, tracker, space, rules, generated, dump, first: &registers, kernel_chain, frames };
+            let mut walk =
+                Walk { cpu, tracker, space, rules, generated, dump, first: &registers, kernel_chain, frames };
             let mut last = registers;
             let stop = walk.through_dump(&mut last).err();
             let is_whole = stop.is_none() || walk.along_kernel_chain(&last);

@@ -8,7 +8,8 @@ use crate::elf::Elf;
 /// The code at a program's entry point makes its call within this many bytes.
 const ENTRY_CODE: u64 = 128;
 /// The functions of glibc and musl that call `main` or a thread's function, and that nothing else calls.
-const START_UP: [&[u8]; 4] = [b"__libc_start_main", b"__libc_start_call_main", b"libc_start_main_stage2", b"start_thread"];
+const START_UP: [&[u8]; 4] =
+    [b"__libc_start_main", b"__libc_start_call_main", b"libc_start_main_stage2", b"start_thread"];
 /// `__libc_start_call_main` lies this near before the function that calls it.
 const START_UP_CODE: u64 = 512;
 

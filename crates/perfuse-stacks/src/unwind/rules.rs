@@ -102,7 +102,9 @@ impl Finder {
     /// and the kernel test theirs, so a program that runs no other code does not start the disassembler.
     fn has_undescribed_frame(&mut self, cpu: &Cpu, module: &Module, elf: &Elf, address: u64) -> bool {
         let is_tested = module.kind() == ModuleKind::Vdso || module.is_glibc() || elf.plt_at(address).is_some();
-        let Some(function) = (!is_tested).then(|| module.tables().entry(module, address)).flatten() else { return false };
+        let Some(function) = (!is_tested).then(|| module.tables().entry(module, address)).flatten() else {
+            return false;
+        };
         *self.has_frame.entry((module.id(), function.start)).or_insert_with(|| {
             let prologue = function.start..function.end.min(function.start.saturating_add(LONGEST_PROLOGUE));
             Code::of(elf).is_some_and(|mut code| code.sweep(prologue).any(|instruction| instruction.writes(cpu.sp)))

@@ -35,7 +35,11 @@ pub(super) fn word(cpu: &Cpu, dump: StackMemory<'_>, address: u64) -> Result<u64
 pub(super) fn inferred(cpu: &Cpu, frame: &Frame, callee: &Registers, dump: StackMemory<'_>) -> Result<Registers, Stop> {
     let mut caller = *callee;
     if callee.is_sp_rough {
-        return if frame.has_record { frame_record(cpu, &mut caller, dump).map(|()| caller) } else { Err(Stop::BadFrame) };
+        return if frame.has_record {
+            frame_record(cpu, &mut caller, dump).map(|()| caller)
+        } else {
+            Err(Stop::BadFrame)
+        };
     }
     let known = |column| callee.get(column).ok_or(Stop::BadFrame);
     let value = |value: crate::code::Value| value.evaluate(known, |address| word(cpu, dump, address));
@@ -159,7 +163,13 @@ fn value(cpu: &Cpu, how: &Value, cfa: Option<u64>, registers: &Registers, dump: 
     }
 }
 
-fn evaluate(cpu: &Cpu, code: &[u8], cfa: Option<u64>, registers: &Registers, dump: StackMemory<'_>) -> Result<u64, Stop> {
+fn evaluate(
+    cpu: &Cpu,
+    code: &[u8],
+    cfa: Option<u64>,
+    registers: &Registers,
+    dump: StackMemory<'_>,
+) -> Result<u64, Stop> {
     let encoding = gimli::Encoding { address_size: cpu.word, format: gimli::Format::Dwarf32, version: 4 };
     let mut evaluation = gimli::Evaluation::new(EndianSlice::new(code, LittleEndian), encoding);
     evaluation.set_max_iterations(256);
@@ -170,7 +180,10 @@ fn evaluate(cpu: &Cpu, code: &[u8], cfa: Option<u64>, registers: &Registers, dum
     loop {
         state = match state.map_err(|_| Stop::NoRule)? {
             EvaluationResult::Complete => {
-                return evaluation.value_result().and_then(|value| value.to_u64(cpu.word_mask()).ok()).ok_or(Stop::NoRule);
+                return evaluation
+                    .value_result()
+                    .and_then(|value| value.to_u64(cpu.word_mask()).ok())
+                    .ok_or(Stop::NoRule);
             }
             EvaluationResult::RequiresRegister { register, .. } => {
                 let value = u8::try_from(register.0).ok().and_then(|column| registers.get(column));

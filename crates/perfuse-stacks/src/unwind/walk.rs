@@ -115,7 +115,8 @@ impl<'a> Walk<'a, '_> {
         let is_trampoline = |address| address == caller.pc;
         let mut record = self.first.fp()?;
         for &listed in self.kernel_chain.iter().skip(1) {
-            let saved = self.without_signature(word(self.cpu, self.dump, record.wrapping_add(self.cpu.word.into())).ok()?);
+            let saved =
+                self.without_signature(word(self.cpu, self.dump, record.wrapping_add(self.cpu.word.into())).ok()?);
             let listed = self.without_signature(listed);
             if frame.contains(&record) && is_trampoline(saved) {
                 return Some(listed);
@@ -145,7 +146,12 @@ impl<'a> Walk<'a, '_> {
 
     /// Steps to the caller that the instructions show, if the call before its return address can have led here.
     #[cold]
-    fn by_instructions(&mut self, location: Location, registers: &mut Registers, mut stop: Stop) -> Result<&'a Mapping, Stop> {
+    fn by_instructions(
+        &mut self,
+        location: Location,
+        registers: &mut Registers,
+        mut stop: Stop,
+    ) -> Result<&'a Mapping, Stop> {
         let callee = MachineFrame::of(registers);
         for direction in [Direction::ToReturn, Direction::FromEntry] {
             let frame = self.rules.inferred.frame(self.tracker, location, callee.is_interrupted, direction);
@@ -193,7 +199,8 @@ impl<'a> Walk<'a, '_> {
             let has_record = match self.rules.get(self.tracker, here, frame.is_interrupted) {
                 Rule::Outermost => return true,
                 Rule::Instructions => {
-                    let inferred = self.rules.inferred.frame(self.tracker, here, frame.is_interrupted, Direction::FromEntry);
+                    let inferred =
+                        self.rules.inferred.frame(self.tracker, here, frame.is_interrupted, Direction::FromEntry);
                     inferred.is_some_and(|inferred| inferred.has_record)
                 }
                 rule => rule.has_frame_record(),

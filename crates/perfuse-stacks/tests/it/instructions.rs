@@ -152,7 +152,14 @@ fn a_blocked_thread_needs_no_frame_pointer_where_its_frame_has_one_size() {
         let words = [&[process.address(caller) + offset], frame, &[root]].concat();
         let dump: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let (pc, mut chain) = (process.address("frameless"), Vec::new());
-        process.unwinder.unwind_blocked(&process.tracker, PID, pc, StackMemory::new(STACK, &dump, &[]), None, &mut chain);
+        process.unwinder.unwind_blocked(
+            &process.tracker,
+            PID,
+            pc,
+            StackMemory::new(STACK, &dump, &[]),
+            None,
+            &mut chain,
+        );
         process.names(&chain).join(" ")
     };
     assert_eq!(blocked("parent", 10, &[0, 0, 0]), "frameless parent indirect_root");

@@ -55,7 +55,9 @@ impl Process {
                 .size \\name, . - \\name
             .endm";
         fs::write("code.s", [MACROS, code].join("\n")).unwrap();
-        testkit::run(Command::new("clang-19").arg(format!("--target={}-linux-gnu", arch.name())).args(["-c", "code.s"]));
+        testkit::run(
+            Command::new("clang-19").arg(format!("--target={}-linux-gnu", arch.machine())).args(["-c", "code.s"]),
+        );
         let libraries = testkit::run(Command::new("rustc").args(["--print", "target-libdir"])).stdout;
         let lld = format!("{}/../bin/rust-lld", libraries.trim());
         let flags = "-flavor gnu -shared --eh-frame-hdr code.o -o code.so";

@@ -3,9 +3,9 @@
 mod debuginfod;
 mod deep;
 mod places;
-mod untabled;
 mod runtimes;
 mod symbols;
+mod untabled;
 mod unwinding;
 
 use crate::common::{folded, perfuse, report};

@@ -1,6 +1,8 @@
 //! Binaries that are not where their path says.
 
-use super::{CHAIN, INLINED, Stacks, UNWOUND, cc, next_line, notes, perf_record, record, recorder, sh, wait_until_idle};
+use super::{
+    CHAIN, INLINED, Stacks, UNWOUND, cc, next_line, notes, perf_record, record, recorder, sh, wait_until_idle,
+};
 use crate::common::perfuse;
 use std::fs;
 use std::io::Write;

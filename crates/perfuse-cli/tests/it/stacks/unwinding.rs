@@ -41,7 +41,11 @@ fn a_chain_of_frame_pointers_that_ends_in_the_c_librarys_start_up_is_whole() {
 #[testkit::test(Uprobes, Linux(6, 11), Tool("cc"), Arch(&["x86_64"]))]
 fn a_return_probe_does_not_cut_a_stack_with_frame_pointers() {
     let chain = cc("chain", CHAIN, &["-fno-omit-frame-pointer"]);
-    let line = format!("record -e cpu-clock:u -- {} stat -e uretprobe:{}:outer -- ./chain", env!("CARGO_BIN_EXE_perfuse"), chain.display());
+    let line = format!(
+        "record -e cpu-clock:u -- {} stat -e uretprobe:{}:outer -- ./chain",
+        env!("CARGO_BIN_EXE_perfuse"),
+        chain.display()
+    );
     testkit::run(&mut crate::common::perfuse(&line));
     Stacks::read("").assert_path(INLINED);
 }
