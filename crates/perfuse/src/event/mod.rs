@@ -305,6 +305,7 @@ impl FromStr for Event {
 pub struct EventGroup {
     events: Vec<Event>,
     weak: bool,
+    leader_samples: bool,
 }
 
 impl EventGroup {
@@ -328,11 +329,16 @@ impl EventGroup {
     pub fn is_weak(&self) -> bool {
         self.weak
     }
+
+    /// Whether only the leader is to be sampled, and the others read at each of its samples, which `:S` asks for.
+    pub fn only_leader_samples(&self) -> bool {
+        self.leader_samples
+    }
 }
 
 impl From<Event> for EventGroup {
     fn from(event: Event) -> Self {
-        Self { events: vec![event], weak: false }
+        Self { events: vec![event], weak: false, leader_samples: false }
     }
 }
 

@@ -20,14 +20,13 @@ impl Modifiers {
         for (at, letter) in word.char_indices() {
             let before = word[..at].matches(letter).count();
             let fault = match letter {
-                'S' => "the modifier S is not supported; sample each event of the group by itself".into(),
                 'b' => "the modifier b is not supported, as counting needs no BPF here; leave it out".into(),
                 'R' => "the modifier R (retirement latency) is not supported; leave it out".into(),
                 'X' => "the modifier X is not needed, as groups are never rearranged here; leave it out".into(),
                 'p' if before >= 3 => "the highest precision is ppp".into(),
                 'p' => continue,
                 _ if !LETTERS.contains(letter) => {
-                    format!("{letter:?} is no modifier; the modifiers are u k h I G H p P D e W")
+                    format!("{letter:?} is no modifier; the modifiers are u k h I G H p P D e W S")
                 }
                 _ if before > 0 => format!("the modifier {letter} is given twice"),
                 _ => continue,

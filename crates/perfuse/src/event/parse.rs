@@ -157,9 +157,10 @@ impl<'a> Parser<'a> {
             }
         }
         let shared = self.modifiers(false)?;
-        let mut group = EventGroup { events: Vec::new(), weak: shared.has('W') };
+        let mut group = EventGroup { events: Vec::new(), weak: shared.has('W'), leader_samples: shared.has('S') };
         for (events, own) in members {
             group.weak |= own.has('W');
+            group.leader_samples |= own.has('S') && group.events.is_empty();
             for event in events {
                 group.events.push(own.in_group(&shared, group.events.is_empty()).apply(event));
             }
