@@ -24,6 +24,7 @@
 
 mod additions;
 mod codec;
+mod command_lines;
 mod describe;
 #[cfg(target_os = "linux")]
 #[doc(hidden)]
@@ -39,12 +40,14 @@ mod outer;
 #[cfg(feature = "zstd")]
 mod pack;
 mod periods;
+mod pipe;
 mod print_format;
 mod recording;
 mod sniff;
 mod storage;
 mod writer;
 
+pub use command_lines::CommandLine;
 pub use error::{Error, ErrorKind};
 pub use header::{Attachment, BuildId, ClockReference, Event, Feature, Group, Header, Origin};
 pub use order::{Entry, Records};

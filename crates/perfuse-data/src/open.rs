@@ -9,12 +9,12 @@ use perfuse_sys::{PERF_ATTR_SIZE_VER0, perf_event_attr};
 use crate::codec::{FILE_HEADER, Input, Section, text};
 use crate::features::read::{Draft, build_id};
 use crate::outer::{self, Outer};
+use crate::pipe::{AnnexPieces, HEADER as PIPE_HEADER, UPDATE_NAME};
 use crate::storage::{Part, Storage};
 use crate::{Error, ErrorKind, Event, Header, Origin, additions, features, sniff};
 
 /// The header of the first files, which had no features.
 const OLD_FILE_HEADER: u64 = 72;
-const PIPE_HEADER: u64 = 16;
 const MAX_EVENTS: usize = 1 << 16;
 /// The size of an entry in the oldest table of names.
 const EVENT_TYPE_SIZE: usize = 72;
@@ -227,7 +227,8 @@ fn add_event(draft: &mut Draft, attr: &[u8], ids: &[u8]) -> Result<(), Error> {
     if header.events.len() == MAX_EVENTS {
         return Err(Error::new(ErrorKind::TooLarge, format!("the recording has more than {MAX_EVENTS} events")));
     }
-    let ids = perfuse_records::Words::new(ids, header.byte_order).iter().collect();
+    let mut ids: Vec<_> = perfuse_records::Words::new(ids, header.byte_order).iter().collect();
+    ids.dedup();
     header.events.push(Event::new("", perf_event_attr::from_bytes(attr, header.byte_order), ids));
     Ok(())
 }
@@ -236,6 +237,7 @@ fn add_event(draft: &mut Draft, attr: &[u8], ids: &[u8]) -> Result<(), Error> {
 fn header_records(part: &Part, pipe: bool, draft: &mut Draft) -> Result<(), Error> {
     let order = draft.header.byte_order;
     let mut records = Outer::new(part, part.start, Layout::default().with_byte_order(order));
+    let mut annex = AnnexPieces::default();
     while let Some((record, payload)) = records.next()? {
         let mut body = Input::new(record.body(), order);
         match record.kind().0 {
@@ -249,6 +251,7 @@ fn header_records(part: &Part, pipe: bool, draft: &mut Draft) -> Result<(), Erro
                     body.rest,
                 )?;
             }
+            outer::FINISHED_ROUND if pipe => annex.add(body.rest, draft),
             outer::EVENT_TYPE => draft.event_type(body.rest),
             outer::TRACING_DATA => {
                 let data = part.storage.section(payload, outer::payload_size(&record))?;
@@ -267,8 +270,7 @@ fn header_records(part: &Part, pipe: bool, draft: &mut Draft) -> Result<(), Erro
                 }
             }
             outer::EVENT_UPDATE => {
-                const NAME: u64 = 2;
-                if let (Some(NAME), Some(id)) = (body.u64(), body.u64()) {
+                if let (Some(UPDATE_NAME), Some(id)) = (body.u64(), body.u64()) {
                     draft.renamed.insert(id, text(body.rest));
                 }
             }
@@ -284,6 +286,9 @@ fn header_records(part: &Part, pipe: bool, draft: &mut Draft) -> Result<(), Erro
             }
             _ => {}
         }
+    }
+    if pipe && draft.header.origin == Origin::Unfinished {
+        draft.doubt(Doubt::new(Kind::UNFINISHED));
     }
     Ok(())
 }

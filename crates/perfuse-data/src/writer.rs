@@ -8,7 +8,7 @@ use std::{fmt, mem};
 use perfuse_records::{ByteOrder, Layout, RawRecord};
 
 use crate::codec::{FILE_HEADER, Output, Section};
-use crate::{Header, additions, features, outer};
+use crate::{BuildId, Header, additions, features, outer, pipe};
 
 /// How many bytes of records are gathered before they are written.
 const BUFFER: usize = 256 << 10;
@@ -40,6 +40,7 @@ const ANNEX_PLACE_AT: u64 = FILE_HEADER + 12;
 /// ```
 pub struct Writer {
     file: File,
+    form: Form,
     order: ByteOrder,
     events: usize,
     attr_size: u32,
@@ -54,6 +55,12 @@ pub struct Writer {
     #[cfg(feature = "zstd")]
     packer: Option<crate::pack::Packer>,
     round_is_empty: bool,
+}
+
+enum Form {
+    File,
+    /// It is written front to back. Its start has these build ids.
+    Pipe { build_ids: Vec<BuildId> },
 }
 
 fn invalid(message: impl fmt::Display) -> io::Error {
@@ -71,9 +78,7 @@ impl Writer {
     /// # Errors
     /// If the header has no event, or the file cannot be written or is a pipe.
     pub fn new(file: File, header: &Header) -> io::Result<Self> {
-        let mut writer = Self::blank(file, header)?;
-        writer.start(header)?;
-        Ok(writer)
+        Self::blank(file, Form::File, header)?.start(header)
     }
 
     /// Starts a recording whose records are compressed with zstd, at a level from 1 (fast) to 22.
@@ -82,15 +87,37 @@ impl Writer {
     /// As [`new`](Self::new).
     #[cfg(feature = "zstd")]
     pub fn compressed(file: File, header: &Header, level: i32) -> io::Result<Self> {
-        let mut writer = Self::blank(file, header)?;
-        writer.packer = Some(crate::pack::Packer::new(level, header.byte_order)?);
-        writer.start(header)?;
-        Ok(writer)
+        Self::blank(file, Form::File, header)?.compress(level)?.start(header)
     }
 
-    fn blank(file: File, header: &Header) -> io::Result<Self> {
+    /// Starts a recording in the form of `perf record -o -`, which needs no seeking. Of the header that it
+    /// [ends](Self::finish) with, only the build ids, the doubts and the attachments count.
+    ///
+    /// # Errors
+    /// If the header has no event, or the stream cannot be written.
+    pub fn piped(stream: File, header: &Header) -> io::Result<Self> {
+        Self::blank(stream, Form::Pipe { build_ids: header.build_ids.clone() }, header)?.start(header)
+    }
+
+    /// Both [`piped`](Self::piped) and [`compressed`](Self::compressed).
+    ///
+    /// # Errors
+    /// As [`piped`](Self::piped).
+    #[cfg(feature = "zstd")]
+    pub fn piped_compressed(stream: File, header: &Header, level: i32) -> io::Result<Self> {
+        Self::blank(stream, Form::Pipe { build_ids: header.build_ids.clone() }, header)?.compress(level)?.start(header)
+    }
+
+    #[cfg(feature = "zstd")]
+    fn compress(mut self, level: i32) -> io::Result<Self> {
+        self.packer = Some(crate::pack::Packer::new(level, self.order)?);
+        Ok(self)
+    }
+
+    fn blank(file: File, form: Form, header: &Header) -> io::Result<Self> {
         Ok(Self {
             file,
+            form,
             order: header.byte_order,
             events: header.events.len(),
             attr_size: attr_size(header).ok_or_else(|| invalid("a recording needs at least one event"))?,
@@ -113,8 +140,21 @@ impl Writer {
         sections
     }
 
-    /// Writes all that comes before the records: the fixed header, the preface, ids and attributes.
-    fn start(&mut self, header: &Header) -> io::Result<()> {
+    /// Writes all that comes before the records.
+    fn start(mut self, header: &Header) -> io::Result<Self> {
+        match self.form {
+            Form::File => self.start_file(header)?,
+            Form::Pipe { .. } => {
+                let start = pipe::start(header, self.sections(header), self.attr_size);
+                self.data_at = start.len() as u64;
+                self.file.write_all(&start)?;
+            }
+        }
+        Ok(self)
+    }
+
+    /// Writes the fixed header, the preface, ids and attributes.
+    fn start_file(&mut self, header: &Header) -> io::Result<()> {
         let mut early = Output::new(self.order);
         for (number, data) in self.sections(header) {
             early.raw(&[number]).block(&data);
@@ -203,6 +243,13 @@ impl Writer {
         if self.ready.is_empty() {
             return Ok(());
         }
+        if let Form::Pipe { .. } = self.form {
+            let outcome = self.file.write_all(&self.ready);
+            self.written += self.ready.len() as u64;
+            // A part may have gone out, so there is no second try.
+            self.ready.clear();
+            return outcome;
+        }
         self.write_at(self.data_at + self.written, &self.ready)?;
         self.written += self.ready.len() as u64;
         self.ready.clear();
@@ -212,7 +259,7 @@ impl Writer {
     /// Hands all records so far to the operating system, so that they outlive this process.
     ///
     /// # Errors
-    /// If the file cannot be written. The records are kept, and a later call tries again.
+    /// If the file cannot be written. Unless it is a pipe, the records are kept, and a later call tries again.
     pub fn flush(&mut self) -> io::Result<()> {
         self.pack()?;
         self.write_ready()
@@ -239,6 +286,11 @@ impl Writer {
         self.round_is_empty &= self.size() > self.data_at;
         self.end_round()?;
         self.flush()?;
+        if let Form::Pipe { build_ids } = &self.form {
+            self.ready = pipe::end(header, build_ids);
+            self.write_ready()?;
+            return Ok(self.size());
+        }
 
         let sections = self.sections(header);
         let tail_at = self.data_at + self.written;

@@ -43,8 +43,8 @@ fn section<'a>(number: u8, header: &Header, attr_size: u32, out: &'a mut Output)
             out
         }
         BUILD_ID => {
-            for build in header.build_ids.iter().filter(|build| build.path.len() <= MAX_PATH) {
-                build_id(build, out);
+            for build in &header.build_ids {
+                build_id(build, 0, out);
             }
             out
         }
@@ -93,13 +93,17 @@ fn section<'a>(number: u8, header: &Header, attr_size: u32, out: &'a mut Output)
     })
 }
 
-fn build_id(build: &BuildId, out: &mut Output) {
+/// Writes a build id as a record of this type, unless its path is too long.
+pub(crate) fn build_id(build: &BuildId, kind: u32, out: &mut Output) {
+    if build.path.len() > MAX_PATH {
+        return;
+    }
     let length = build.id.len().min(BUILD_ID_ROOM);
     let mut room = [0; 24];
     room[..length].copy_from_slice(&build.id[..length]);
     room[BUILD_ID_ROOM] = length as u8;
     let size = 36 + (build.path.len() + 1).next_multiple_of(8);
     // The process number stands for the host, as opposed to one of its guests.
-    out.u32(0).u16(build.cpu_mode as u16 | BUILD_ID_HAS_SIZE).u16(size as u16).u32(u32::MAX);
+    out.u32(kind).u16(build.cpu_mode as u16 | BUILD_ID_HAS_SIZE).u16(size as u16).u32(u32::MAX);
     out.raw(&room).padded(&build.path);
 }

@@ -1,6 +1,7 @@
 //! What a file says about its samples: the header, and the names that they need.
 
 use super::encode::{id_of, stored_attr};
+use super::followers::events_with_followers;
 use super::{FileOptions, NAMES};
 use crate::model::{Context, Frame, InterpretedId, Sample};
 use crate::stages::stored_frames;
@@ -118,7 +119,7 @@ fn build_ids<'a>(modules: impl Iterator<Item = &'a Module>) -> impl Iterator<Ite
 /// The header at the start, which is all that a reader has if the recorder is killed.
 pub(super) fn header(context: &Context, options: &FileOptions) -> Header {
     let mut header = Header::default();
-    for (index, info) in context.events().iter().enumerate() {
+    for (index, info) in events_with_followers(context, options).iter().enumerate() {
         let mut event = Event::new(info.name(), stored_attr(index, info), vec![id_of(index)]);
         event.format = info.format.clone();
         header.events.push(event);
@@ -144,7 +145,9 @@ pub(super) fn begin(file: File, header: &Header, options: &FileOptions, doubts: 
     let mut header = header.clone();
     header.doubts = doubts;
     let mut writer = match options.compression {
+        Some(level) if options.is_piped => Writer::piped_compressed(file, &header, level)?,
         Some(level) => Writer::compressed(file, &header, level)?,
+        None if options.is_piped => Writer::piped(file, &header)?,
         None => Writer::new(file, &header)?,
     };
     writer.flush().map(|()| writer)

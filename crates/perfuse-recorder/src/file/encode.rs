@@ -1,5 +1,7 @@
 //! From the model to the records of a `perf.data`.
 
+use super::FileOptions;
+use super::followers::{Gains, events_with_followers};
 use crate::model::{Context, EventInfo, Frame, Loss, Sample, Stack};
 use crate::stages::{stored_frames, stored_status};
 use perfuse_records::{CpuMode, Layout, Lost, RawRecord, Record, SampleBuilder, SampleId};
@@ -42,18 +44,20 @@ pub(super) struct Encoder {
     /// For each event.
     layouts: Vec<Layout>,
     chain: Vec<u64>,
+    gains: Gains,
 }
 
 impl Encoder {
-    pub(super) fn new(context: &Context) -> Self {
-        let events = context.events().iter().enumerate();
+    pub(super) fn new(context: &Context, options: &FileOptions) -> Self {
+        let events = events_with_followers(context, options);
         Self {
-            layouts: events.map(|(index, event)| Layout::new(&stored_attr(index, event))).collect(),
+            layouts: events.iter().enumerate().map(|(index, event)| Layout::new(&stored_attr(index, event))).collect(),
             chain: Vec::new(),
+            gains: Gains::new(context, options),
         }
     }
 
-    /// Appends a record for each of the sample's values.
+    /// Appends a record for each of the sample's values, and for each follower that has counted.
     pub(super) fn sample(&mut self, sample: &Sample, out: &mut Vec<u8>) -> io::Result<()> {
         self.fill_chain(sample.stack);
         let status = if self.chain.len() > MAX_CHAIN { Status::Truncated } else { sample.stack.status };
@@ -61,7 +65,8 @@ impl Encoder {
         let is_exact = sample.record.is_some_and(|record| record.is_exact_ip());
         let exact = if is_exact { PERF_RECORD_MISC_EXACT_IP } else { 0 };
         let leaf = sample.stack.frames.iter().find(|frame| frame.mode().is_some());
-        for value in sample.values {
+        let gains = self.gains.of(sample);
+        for value in sample.values.iter().chain(&gains) {
             SampleBuilder::new()
                 .misc(stored_status::encode(sample.stack, status) | exact)
                 .cpu_mode(leaf.and_then(|leaf| leaf.mode()).unwrap_or(CpuMode::User))
@@ -102,18 +107,25 @@ impl Encoder {
     }
 
     /// Appends a record that is no sample.
-    pub(super) fn record(&self, record: &Record, origin: SampleId, out: &mut Vec<u8>) -> io::Result<()> {
+    pub(super) fn record(&mut self, record: &Record, origin: SampleId, out: &mut Vec<u8>) -> io::Result<()> {
+        if let Record::Exit(task) = record {
+            self.gains.thread_ended(task.tid);
+        }
+        self.append(record, origin, out)
+    }
+
+    fn append(&self, record: &Record, origin: SampleId, out: &mut Vec<u8>) -> io::Result<()> {
         record.encode(&self.layouts[0], &SampleId { id: Some(id_of(0)), ..origin }, out).map_err(io::Error::other)
     }
 
     /// Appends the records with which a file that starts in mid-recording must begin.
     pub(super) fn processes(&self, tracker: &Tracker, out: &mut Vec<u8>) -> io::Result<()> {
-        tracker.describe(|record| self.record(record, SampleId::default(), out))
+        tracker.describe(|record| self.append(record, SampleId::default(), out))
     }
 
     pub(super) fn loss(&self, loss: &Loss, out: &mut Vec<u8>) -> io::Result<()> {
         let origin = SampleId { time: Some(loss.time), cpu: Some(loss.cpu), ..SampleId::default() };
-        self.record(&Record::Lost(Lost::new(id_of(0), loss.count)), origin, out)
+        self.append(&Record::Lost(Lost::new(id_of(0), loss.count)), origin, out)
     }
 
     /// The records in bytes that were encoded here. Of a sample only the kind, the size and the time may be read: our
@@ -153,7 +165,7 @@ mod tests {
         sample.time = Some(4);
         sample.cpu = Some(0);
         let mut bytes = Vec::new();
-        Encoder::new(&context).sample(&sample, &mut bytes).unwrap();
+        Encoder::new(&context, &FileOptions::new()).sample(&sample, &mut bytes).unwrap();
         let words = bytes[8..].chunks(8).map(|word| u64::from_ne_bytes(word.try_into().unwrap()));
         (u16::from_ne_bytes([bytes[4], bytes[5]]), words.collect())
     }

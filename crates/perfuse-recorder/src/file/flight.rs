@@ -1,6 +1,7 @@
 //! The sink that keeps the recent past in memory.
 
 use super::FileOptions;
+use super::command_lines::CommandLines;
 use super::contents::{self, Contents};
 use super::encode::Encoder;
 use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
@@ -33,6 +34,7 @@ pub struct FlightSink {
     header: Header,
     options: FileOptions,
     encoder: Encoder,
+    command_lines: CommandLines,
     /// The processes as they were before the oldest part.
     before: Tracker,
     /// Those of the modules that have been released.
@@ -51,7 +53,8 @@ impl FlightSink {
             limit: 256 << 20,
             header: contents::header(recorder.context(), options),
             options: options.clone(),
-            encoder: Encoder::new(recorder.context()),
+            encoder: Encoder::new(recorder.context(), options),
+            command_lines: CommandLines::new(recorder.context()),
             before: Tracker::new(Search::nowhere()),
             names: Names::new(),
             full: VecDeque::new(),
@@ -100,7 +103,9 @@ impl FlightSink {
             let kept = self.current.end.saturating_sub(start);
             doubts.push(Doubt::new(Kind::WINDOW_CUT).amount(kept).detail(text::size(self.limit as u64)));
         }
-        writer.finish(&contents.complete(self.header.clone(), self.names.clone(), recorder.context(), doubts))?;
+        let mut header = self.header.clone();
+        header.set_command_lines(&self.command_lines.sampled());
+        writer.finish(&contents.complete(header, self.names.clone(), recorder.context(), doubts))?;
         Ok(samples)
     }
 
@@ -111,6 +116,7 @@ impl FlightSink {
             let mut full = std::mem::replace(&mut self.current, Part { start: now, ..Part::default() });
             full.records.shrink_to_fit();
             self.full.push_back(full);
+            self.command_lines.forget_before(now.saturating_sub(self.window));
             let mut size: usize = self.full.iter().map(Part::size).sum();
             while let Some(oldest) = self.full.front() {
                 let expired = oldest.end < now.saturating_sub(self.window);
@@ -139,6 +145,7 @@ impl Sink for FlightSink {
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
         self.advance(sample.time.unwrap_or(0));
         self.current.contents.add(sample, context);
+        self.command_lines.sample(sample);
         self.encoder.sample(sample, &mut self.current.records)
     }
 
@@ -148,6 +155,7 @@ impl Sink for FlightSink {
 
     fn record(&mut self, record: &Record<'_>, origin: SampleId, _: &Context) -> io::Result<()> {
         self.advance(origin.time.unwrap_or(0));
+        self.command_lines.record(record, origin);
         self.encoder.record(record, origin, &mut self.current.records)
     }
 
@@ -166,6 +174,7 @@ impl Sink for FlightSink {
 
     fn caught_up(&mut self, time: u64) -> io::Result<()> {
         self.advance(time);
+        self.command_lines.caught_up(time);
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! The sink that writes a file as the recording goes.
 
 use super::FileOptions;
+use super::command_lines::CommandLines;
 use super::contents::{self, Contents};
 use super::encode::Encoder;
 use crate::{Context, Loss, Recorder, Sample, Sink, Summary};
@@ -24,6 +25,7 @@ pub struct FileSink {
     options: FileOptions,
     encoder: Encoder,
     contents: Contents,
+    command_lines: CommandLines,
     /// Those of the modules that have been released.
     names: Names,
     sample_bytes: u64,
@@ -37,14 +39,15 @@ impl FileSink {
     /// Begins a recording in an empty file. It must get all that the recorder delivers.
     ///
     /// # Errors
-    /// If the file cannot be written, or is a pipe.
+    /// If the file cannot be written, or is a pipe and the options are not [`piped`](FileOptions::piped).
     pub fn new(file: File, recorder: &Recorder, options: &FileOptions) -> io::Result<Self> {
         let header = contents::header(recorder.context(), options);
         Ok(Self {
             writer: contents::begin(file, &header, options, recorder.doubts())?,
             header,
             options: options.clone(),
-            encoder: Encoder::new(recorder.context()),
+            encoder: Encoder::new(recorder.context(), options),
+            command_lines: CommandLines::new(recorder.context()),
             contents: Contents::default(),
             names: Names::new(),
             sample_bytes: 0,
@@ -87,7 +90,10 @@ impl FileSink {
     /// The final header of the present file.
     fn take_header(&mut self, recorder: &Recorder, summary: &Summary) -> Header {
         let names = mem::take(&mut self.names);
-        mem::take(&mut self.contents).complete(self.header.clone(), names, recorder.context(), summary.doubts())
+        let mut header = self.header.clone();
+        header.set_command_lines(&self.command_lines.sampled());
+        self.command_lines.forget_before(u64::MAX);
+        mem::take(&mut self.contents).complete(header, names, recorder.context(), summary.doubts())
     }
 
     fn write_scratch(&mut self) -> io::Result<()> {
@@ -99,6 +105,7 @@ impl FileSink {
 impl Sink for FileSink {
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
         self.contents.add(sample, context);
+        self.command_lines.sample(sample);
         self.scratch.clear();
         self.encoder.sample(sample, &mut self.scratch)?;
         self.sample_bytes += self.scratch.len() as u64;
@@ -110,6 +117,7 @@ impl Sink for FileSink {
     }
 
     fn record(&mut self, record: &Record<'_>, origin: SampleId, _: &Context) -> io::Result<()> {
+        self.command_lines.record(record, origin);
         self.scratch.clear();
         self.encoder.record(record, origin, &mut self.scratch)?;
         self.write_scratch()
@@ -125,7 +133,8 @@ impl Sink for FileSink {
         self.names.add(context.processes(), self.contents.release(modules));
     }
 
-    fn caught_up(&mut self, _: u64) -> io::Result<()> {
+    fn caught_up(&mut self, time: u64) -> io::Result<()> {
+        self.command_lines.caught_up(time);
         if self.has_unflushed && self.flushed_at.elapsed() >= FLUSH_PERIOD {
             self.flushed_at = Instant::now();
             self.has_unflushed = false;

@@ -13,6 +13,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io, mem};
 
+/// The path that stands for a stream on standard output, in the form of `perf record -o -`.
+pub const STANDARD_OUTPUT: &str = "-";
+
 /// Which files a recording makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -68,8 +71,13 @@ impl Files {
     /// Finds out whether `path` can be written, and leaves nothing there until [`publish`](Self::publish).
     ///
     /// # Errors
-    /// If it cannot, or is a pipe or another user's link.
+    /// If it cannot, or is a pipe or another user's link. [`STANDARD_OUTPUT`] takes only [`Rotation::OneFile`].
     pub fn new(path: &Path, rotation: Rotation, recorder: &Recorder, options: &FileOptions) -> io::Result<Self> {
+        let is_piped = path == Path::new(STANDARD_OUTPUT);
+        if is_piped && rotation != Rotation::OneFile {
+            return Err(io::Error::other("a stream cannot hold several recordings"));
+        }
+        let options = &options.clone().piped(is_piped);
         let naming = if let Rotation::Series { .. } = rotation { Naming::Stamped } else { Naming::Plain };
         let file = NamedFile::create(path, naming)?;
         let store = match rotation {

@@ -3,6 +3,7 @@
 use perfuse_data::destination::{Access, Destination, Draft};
 use std::fs::File;
 use std::io::{self, Seek};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -33,6 +34,8 @@ pub(super) enum Naming {
 enum State {
     Unpublished(Draft),
     Published,
+    /// It has no name of ours.
+    Stream,
     /// Published, with an earlier file moved aside.
     Displacing,
     /// Published with the time, as the plain name could not be had for this reason.
@@ -50,13 +53,17 @@ pub(super) struct NamedFile {
 
 impl NamedFile {
     pub(super) fn create(base: &Path, naming: Naming) -> io::Result<Self> {
+        if base == Path::new(super::STANDARD_OUTPUT) {
+            let file = io::stdout().as_fd().try_clone_to_owned()?.into();
+            return Ok(Self { file, base: base.into(), naming, path: base.into(), state: State::Stream });
+        }
         let place = Destination::resolve(base)?;
-        if base == Path::new("-") || place.is_pipe() {
-            return Err(io::Error::other("a recording needs a file, not a stream"));
+        if place.is_pipe() {
+            return Err(io::Error::other("a recording needs a file, or `-` for a stream on standard output"));
         }
         let path = place.path().into();
         if place.is_stream() {
-            return Ok(Self { file: place.open_stream()?, base: base.into(), naming, path, state: State::Published });
+            return Ok(Self { file: place.open_stream()?, base: base.into(), naming, path, state: State::Stream });
         }
         // Like perf's, it is for its owner alone: it has the command line, and may have the kernel's addresses.
         let (draft, file) = place.draft(Access::Private)?;
@@ -80,7 +87,7 @@ impl NamedFile {
     }
 
     pub(super) fn is_removed(&self) -> bool {
-        self.file.metadata().is_ok_and(|file| file.is_file() && file.nlink() == 0)
+        !matches!(self.state, State::Stream) && self.file.metadata().is_ok_and(|file| file.nlink() == 0)
     }
 
     pub(super) fn publish(&mut self) -> io::Result<()> {

@@ -10,6 +10,21 @@ kinds! {
     /// Only regions were to be sampled, and there was none.
     NO_REGION = "no_region", Skewed, [advice("mark one with perfuse::measure::region, or sample the whole run")],
         |_| "the program marked no region".into();
+    /// The program ended before sampling was to begin.
+    ENDED_IN_DELAY = "ended_in_delay", Skewed, [advice("shorten the delay")],
+        |_| "the run ended before the delay did, so nothing was measured".into();
+    /// The processes and threads in the detail were named, and were gone when the measurement began.
+    TARGETS_ENDED = "targets_ended", Missing, [],
+        |doubt| format!("left out, having ended before the measurement began: {}", doubt.detail);
+    /// The processes in the detail were found by a name or a parent, and are not this user's to measure.
+    TARGETS_FORBIDDEN = "targets_forbidden", Skewed, [advice("run as root, or with CAP_PERFMON")],
+        |doubt| format!("left out, as this user may not measure them: {}", doubt.detail);
+    /// This many samples are of processes whose command lines the recording lacks.
+    NO_COMMAND_LINE = "no_command_line", Skewed, [], |doubt| format!(
+        "{} of the samples have no command line: only perfuse records one, of a process that still runs when its start \
+         is read",
+        doubt.percent()
+    );
     /// This many records could not be decoded.
     DAMAGED_RECORDS = "damaged_records", Skewed, [], |doubt| format!("skipped {}", doubt.counted("damaged record"));
     /// The recorder never completed the file.
