@@ -23,6 +23,8 @@ pub(crate) struct Code {
     /// By module and path.
     pub(crate) sources: FxHashMap<(u32, u32), SourceFile>,
     pub(crate) labels: LabelSets,
+    /// Apart from `strings`, so that no file that is passed on can get them by accident.
+    pub(crate) command_lines: Strings,
     /// The location that stands for tasks that ended between two samples.
     pub(crate) short_lived: Option<u32>,
 }

@@ -17,6 +17,7 @@ use perfuse_records::doubt::{Doubt, Kind};
 pub struct Filter {
     events: Vec<String>,
     comms: Vec<String>,
+    pub(crate) command_lines: Vec<String>,
     labels: Vec<String>,
     pids: Vec<u32>,
     tids: Vec<u32>,
@@ -42,6 +43,13 @@ impl Filter {
     /// Samples of threads with this name.
     pub fn comm(mut self, name: impl Into<String>) -> Self {
         self.comms.push(name.into());
+        self
+    }
+
+    /// Samples of processes with this text in their command lines. [`Profile::filtered`] knows those only with
+    /// [`Options::command_lines`](crate::Options::command_lines).
+    pub fn command_line(mut self, text: impl Into<String>) -> Self {
+        self.command_lines.push(text.into());
         self
     }
 
@@ -99,6 +107,9 @@ impl Filter {
         let strings = &code.strings;
         passes(&self.events, |name| means_event(name, &events[context.event as usize]))
             && passes(&self.comms, |name| *name == strings[context.comm])
+            && passes(&self.command_lines, |text| {
+                code.command_lines.get(context.command_line).is_some_and(|line| line.contains(text))
+            })
             && passes(&self.labels, |label| {
                 strings.get(code.label(context.labels)).is_some_and(|path| is_under(path, label))
             })

@@ -4,6 +4,7 @@ use crate::code::Code;
 use crate::event::{Event, wholes};
 use crate::filter::Filter;
 use crate::function::{self, Title};
+use crate::intern::NONE;
 use crate::resolve::{Affected, derive_doubts};
 use perfuse_records::doubt::{self, Doubt, Kind};
 use perfuse_stacks::Status;
@@ -36,7 +37,7 @@ pub struct Profile {
     pub(crate) includes_addresses: bool,
 }
 
-/// A stack: its innermost location, and the stack of the callers ([`NONE`](crate::intern::NONE) at the outermost frame).
+/// A stack: its innermost location, and the stack of the callers ([`NONE`] at the outermost frame).
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Node {
     pub(crate) parent: u32,
@@ -47,13 +48,15 @@ pub(crate) struct Node {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Context {
     pub(crate) event: u32,
-    /// [`NONE`](crate::intern::NONE) if it was not recorded, as are `tid` and `cpu`.
+    /// [`NONE`] if it was not recorded, as are `tid` and `cpu`.
     pub(crate) pid: u32,
     pub(crate) tid: u32,
     pub(crate) cpu: u32,
     /// The thread's name at the time, in [`Code::strings`].
     pub(crate) comm: u32,
-    /// From [`Code::intern_labels`]; [`NONE`](crate::intern::NONE) if there are none.
+    /// In [`Code::command_lines`]; [`NONE`] if it is unknown or was not asked for.
+    pub(crate) command_line: u32,
+    /// From [`Code::intern_labels`]; [`NONE`] if there are none.
     pub(crate) labels: u32,
     pub(crate) status: Status,
     /// One record gives a sample for each member of a group, or each branch. All but the first are marked.
@@ -211,6 +214,21 @@ impl Profile {
         self.join_core_types();
         self.add_up();
         self
+    }
+
+    /// Says how many samples lack a command line. It is of all samples, as a filter cannot tell whether it wants those.
+    pub(crate) fn doubt_command_lines(&mut self) {
+        let mut events: Vec<_> =
+            self.events.iter().map(|event| Affected { event: &event.name, amount: 0, samples: 0 }).collect();
+        for entry in &self.entries {
+            let context = &self.contexts[entry.context as usize];
+            let event = &mut events[context.event as usize];
+            event.samples += entry.samples;
+            if context.command_line == NONE {
+                event.amount += entry.samples;
+            }
+        }
+        derive_doubts(&mut self.doubts, Kind::NO_COMMAND_LINE, events.into_iter());
     }
 
     /// Makes one event of those that have samples of the same thing on different core types.

@@ -16,6 +16,8 @@ pub struct Options {
     callers: bool,
     lines: bool,
     cpus: bool,
+    command_lines: bool,
+    pub(crate) branch_ends: bool,
     pub(crate) timeline: bool,
     pub(crate) branches: bool,
     pub(crate) debuginfod: bool,
@@ -40,6 +42,8 @@ impl Options {
             callers: true,
             lines: false,
             cpus: false,
+            command_lines: false,
+            branch_ends: false,
             timeline: false,
             branches: false,
             debuginfod: false,
@@ -74,6 +78,16 @@ impl Options {
     /// Whether to keep the CPUs apart.
     pub fn cpus(self, cpus: bool) -> Self {
         Self { cpus, ..self }
+    }
+
+    /// Whether to keep processes apart by their command lines, which only a recording of perfuse's has.
+    pub fn command_lines(self, command_lines: bool) -> Self {
+        Self { command_lines, ..self }
+    }
+
+    /// Whether a walk names the [ends of branches](crate::ResolvedSample::branch_ends).
+    pub fn branch_ends(self, branch_ends: bool) -> Self {
+        Self { branch_ends, ..self }
     }
 
     /// Whether to keep the time of every sample, for the viewers. Memory then grows by 24 bytes a sample.
@@ -135,6 +149,10 @@ impl Options {
 
     pub(crate) fn needs_callers(&self) -> bool {
         self.callers || self.branches || !self.filter.through.is_empty()
+    }
+
+    pub(crate) fn needs_command_lines(&self) -> bool {
+        self.command_lines || !self.filter.command_lines.is_empty()
     }
 
     pub(crate) fn needs_cpus(&self) -> bool {

@@ -3,6 +3,7 @@
 use crate::code::Location;
 use crate::event::Event;
 use crate::filter::Filter;
+use crate::intern::NONE;
 use crate::model;
 use crate::options::Options;
 use crate::resolve::{self, Affected, Resolver, Strays};
@@ -46,6 +47,8 @@ struct Latest {
     values: Vec<Value>,
     stack: Stack,
     locations: Vec<u32>,
+    /// The target and the source of each branch, if they are wanted.
+    branch_ends: Option<Vec<u32>>,
     /// For each event.
     tallies: Vec<Tally>,
     lost: u64,
@@ -57,6 +60,7 @@ struct Tally {
     samples: u64,
     truncated: u64,
     estimates: u64,
+    without_command_line: u64,
 }
 
 impl Latest {
@@ -67,6 +71,7 @@ impl Latest {
             tally.samples += 1;
             tally.truncated += u64::from(sample.stack.status == Status::Truncated);
             tally.estimates += u64::from(sample.stack.leaf() == Frame::Marker(Marker::ShortLived));
+            tally.without_command_line += u64::from(self.context.is_some_and(|context| context.command_line == NONE));
         }
     }
 
@@ -88,6 +93,12 @@ impl Sink for Latest {
         self.stack.status = sample.stack.status;
         self.locations.clear();
         self.resolver.locate(context, sample.pid(), &sample.stack.frames, &mut self.locations);
+        if let Some(ends) = &mut self.branch_ends {
+            ends.clear();
+            for branch in sample.record.and_then(|record| record.branches()).into_iter().flat_map(|all| all.iter()) {
+                self.resolver.locate_branch(context, sample.pid(), &branch, ends);
+            }
+        }
         if !self.resolver.places.all_named() {
             self.resolver.places.name_new(context.processes());
         }
@@ -166,8 +177,11 @@ impl<'a> Walk<'a> {
     pub fn new(recording: &'a Recording, options: &Options) -> Result<Self, Error> {
         let replay = Replay::new(recording, &options.replay())?;
         let events = resolve::events_of(replay.context());
+        let mut resolver = Resolver::new(options, Strays::Apart);
+        resolver.use_command_lines(recording.header(), options);
         let latest = Latest {
-            resolver: Resolver::new(options, Strays::Apart),
+            resolver,
+            branch_ends: options.branch_ends.then(Vec::new),
             record: None,
             context: None,
             values: Vec::new(),
@@ -251,6 +265,9 @@ impl<'a> Walk<'a> {
         };
         resolve::derive_doubts(&mut doubts, Kind::TRUNCATED, affected(|tally| tally.truncated));
         resolve::derive_doubts(&mut doubts, Kind::SHORT_LIVED, affected(|tally| tally.estimates));
+        if !self.options.filter.command_lines.is_empty() {
+            resolve::derive_doubts(&mut doubts, Kind::NO_COMMAND_LINE, affected(|tally| tally.without_command_line));
+        }
         self.latest.resolver.add_doubts(self.replay.context().processes(), &mut doubts);
         doubts
     }
@@ -313,6 +330,13 @@ impl<'a> ResolvedSample<'a> {
         let code = &self.latest.resolver.places.code;
         let frames = self.latest.stack.frames.iter().zip(&self.latest.locations);
         frames.map(move |(frame, &id)| (frame.address().unwrap_or(0), Location { code, id }))
+    }
+
+    /// The source and the target of each of the record's branches, with [`Options::branch_ends`].
+    pub fn branch_ends(&self) -> impl Iterator<Item = [Location<'a>; 2]> + use<'a> {
+        let code = &self.latest.resolver.places.code;
+        let (pairs, _) = self.latest.branch_ends.as_deref().unwrap_or_default().as_chunks();
+        pairs.iter().map(move |&[target, source]| [source, target].map(|id| Location { code, id }))
     }
 }
 

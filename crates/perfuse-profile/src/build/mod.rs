@@ -12,9 +12,9 @@ use crate::model::{self, Profile};
 use crate::options::Options;
 use crate::resolve::{self, Resolver, Strays};
 use adder::Adder;
-use perfuse_recorder::model::{Context, Frame, Loss, Sample, Sink};
+use perfuse_recorder::model::{Context, Loss, Sample, Sink};
 use perfuse_records::doubt::{Doubt, Kind};
-use perfuse_records::{Branch, CpuMode, Record, SampleId};
+use perfuse_records::{Branch, Record, SampleId};
 use perfuse_stacks::{ModuleId, Status};
 use std::sync::Arc;
 use std::{fmt, io, mem};
@@ -48,6 +48,7 @@ pub struct Builder {
     lost: u64,
     keeps_timeline: bool,
     keeps_cpus: bool,
+    keeps_command_lines: bool,
     keeps_runtime_frames: bool,
     counts_branches: bool,
     self_only: bool,
@@ -67,6 +68,7 @@ impl Builder {
             lost: 0,
             keeps_timeline: options.timeline,
             keeps_cpus: options.needs_cpus(),
+            keeps_command_lines: options.needs_command_lines(),
             keeps_runtime_frames: options.runtime_frames,
             counts_branches: options.branches,
             self_only: !options.needs_callers(),
@@ -124,23 +126,21 @@ impl Builder {
         }
         self.resolver.add_doubts(context.processes(), &mut doubts);
         let events = resolve::events_of(context);
-        Profile { events, lost: self.lost, self_only: self.self_only, doubts, ..profile }.finish(&self.filter)
+        let mut profile = Profile { events, lost: self.lost, self_only: self.self_only, doubts, ..profile };
+        if self.keeps_command_lines {
+            profile.doubt_command_lines();
+        }
+        profile.finish(&self.filter)
     }
 
     /// Counts each branch as a stack of its source and its target.
     fn add_branches(&mut self, sample: &Sample, first: model::Context, context: &Context) {
         let branches = sample.record.and_then(|record| record.branches()).into_iter().flat_map(|all| all.iter());
-        let frame_at = |address| {
-            let is_in = |mode| context.space(sample.pid(), mode).is_some_and(|space| space.mapping(address).is_some());
-            let mode = if !is_in(CpuMode::User) && is_in(CpuMode::Kernel) { CpuMode::Kernel } else { CpuMode::User };
-            Frame::Instruction { mode, address }
-        };
         for (index, branch) in branches.filter(|branch| branch.from() != 0 || branch.to() != 0).enumerate() {
             let outcome = outcome_of(&branch).map(|outcome| (labels::BRANCH, outcome));
             let labels = self.resolver.places.code.intern_labels(outcome);
             let start = self.batch.locations.len();
-            let frames = [frame_at(branch.to()), frame_at(branch.from())];
-            self.resolver.locate(context, sample.pid(), &frames, &mut self.batch.locations);
+            self.resolver.locate_branch(context, sample.pid(), &branch, &mut self.batch.locations);
             self.count(model::Context { labels, status: Status::None, repeat: index > 0, ..first }, start, sample, 1);
         }
     }

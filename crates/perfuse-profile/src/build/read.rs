@@ -26,6 +26,7 @@ impl Profile {
 fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64)) -> Result<Profile, Error> {
     let mut replay = Replay::new(recording, &options.replay())?;
     let mut builder = Builder::new(options);
+    builder.resolver.use_command_lines(recording.header(), options);
     while builder.samples < MANY_SAMPLES {
         if !replay.step(&mut builder)? {
             return Ok(builder.finish(replay.context(), replay.doubts()));

@@ -1,5 +1,6 @@
 //! From a sample to numbers that stand for its thread and its frames: what a profile and a walk have in common.
 
+mod command_lines;
 mod locator;
 mod places;
 mod shares;
@@ -12,10 +13,12 @@ use crate::event::Event;
 use crate::intern::NONE;
 use crate::model;
 use crate::options::Options;
+use command_lines::CommandLines;
 use locator::Locator;
+use perfuse_data::Header;
 use perfuse_recorder::model::{Context, Frame, Sample};
-use perfuse_records::Record;
 use perfuse_records::doubt::Doubt;
+use perfuse_records::{Branch, CpuMode, Record};
 use perfuse_stacks::{Symbolizer, Tracker};
 
 const RECENT_THREADS: usize = 64;
@@ -30,6 +33,8 @@ struct NamedThread {
 pub(crate) struct Resolver {
     pub(crate) places: Places,
     locator: Locator,
+    /// `None` unless samples are told apart by them.
+    command_lines: Option<CommandLines>,
     /// Forgotten at any record that may change a name.
     recent_threads: [Option<NamedThread>; RECENT_THREADS],
 }
@@ -37,7 +42,18 @@ pub(crate) struct Resolver {
 impl Resolver {
     pub(crate) fn new(options: &Options, strays: Strays) -> Self {
         let symbolizer = Symbolizer::new().inlines(options.inlines).lines(options.needs_lines());
-        Self { places: Places::new(symbolizer), locator: Locator::new(strays), recent_threads: [None; RECENT_THREADS] }
+        Self {
+            places: Places::new(symbolizer),
+            locator: Locator::new(strays),
+            command_lines: None,
+            recent_threads: [None; RECENT_THREADS],
+        }
+    }
+
+    /// Tells samples apart by the command lines in a header, if the options ask for that.
+    pub(crate) fn use_command_lines(&mut self, header: &Header, options: &Options) {
+        let texts = &mut self.places.code.command_lines;
+        self.command_lines = options.needs_command_lines().then(|| CommandLines::new(header, texts));
     }
 
     /// Takes any record but a sample.
@@ -58,6 +74,7 @@ impl Resolver {
             tid,
             cpu: sample.cpu.unwrap_or(NONE),
             comm: self.comm(tid, tracker),
+            command_line: self.command_lines.as_ref().map_or(NONE, |lines| lines.at(sample.pid(), sample.time)),
             labels: if sample.labels.is_empty() { NONE } else { self.places.code.intern_labels(labels) },
             status: sample.stack.status,
             repeat: false,
@@ -68,6 +85,16 @@ impl Resolver {
     #[inline]
     pub(crate) fn locate(&mut self, context: &Context, pid: Option<u32>, frames: &[Frame], locations: &mut Vec<u32>) {
         self.locator.locate(&mut self.places, context, pid, frames, locations);
+    }
+
+    /// Appends the locations of a branch's target and of its source.
+    pub(crate) fn locate_branch(&mut self, context: &Context, pid: Option<u32>, branch: &Branch, into: &mut Vec<u32>) {
+        let frame_at = |address| {
+            let is_in = |mode| context.space(pid, mode).is_some_and(|space| space.mapping(address).is_some());
+            let mode = if !is_in(CpuMode::User) && is_in(CpuMode::Kernel) { CpuMode::Kernel } else { CpuMode::User };
+            Frame::Instruction { mode, address }
+        };
+        self.locate(context, pid, &[frame_at(branch.to()), frame_at(branch.from())], into);
     }
 
     /// From now on, the addresses of a function are not told apart.

@@ -90,7 +90,7 @@ impl<'a> JsonRow<'a> {
         Self {
             event: row.event().name(),
             keys: KeyFields { keys, cells: keys.iter().map(|&key| row.cell(key)).collect() },
-            srcfile: row.srcline().map(|(path, _)| path),
+            srcfile: row.srcfile().filter(|_| !keys.contains(&Key::Srcfile)),
             inlined: row.is_inlined(),
             folded: row.folded(),
             samples: row.samples(),

@@ -9,6 +9,8 @@ use std::str::FromStr;
 pub enum Key {
     /// The name of the thread at the time of the sample.
     Comm,
+    /// The command line of the process. Needs [`Options::command_lines`](crate::Options::command_lines).
+    Cmdline,
     /// The process.
     Pid,
     /// The thread.
@@ -23,6 +25,8 @@ pub enum Key {
     Symbol,
     /// The source line. Needs [`Options::lines`](crate::Options::lines).
     Srcline,
+    /// The source file. Needs [`Options::lines`](crate::Options::lines).
+    Srcfile,
     /// The function that called the sampled one; for branches, their source.
     Caller,
 }
@@ -31,8 +35,9 @@ impl Key {
     /// The keys of a report, unless others are asked for.
     pub const DEFAULT: &[Self] = &[Self::Comm, Self::Dso, Self::Symbol];
 
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 11] = [
         Self::Comm,
+        Self::Cmdline,
         Self::Pid,
         Self::Tid,
         Self::Cpu,
@@ -40,6 +45,7 @@ impl Key {
         Self::Dso,
         Self::Symbol,
         Self::Srcline,
+        Self::Srcfile,
         Self::Caller,
     ];
 
@@ -52,6 +58,7 @@ impl Key {
     pub fn name(self) -> &'static str {
         match self {
             Self::Comm => "comm",
+            Self::Cmdline => "cmdline",
             Self::Pid => "pid",
             Self::Tid => "tid",
             Self::Cpu => "cpu",
@@ -59,6 +66,7 @@ impl Key {
             Self::Dso => "dso",
             Self::Symbol => "symbol",
             Self::Srcline => "srcline",
+            Self::Srcfile => "srcfile",
             Self::Caller => "caller",
         }
     }
@@ -66,6 +74,7 @@ impl Key {
     pub(crate) fn heading(self) -> &'static str {
         match self {
             Self::Comm => "Command",
+            Self::Cmdline => "Command line",
             Self::Pid => "Pid",
             Self::Tid => "Tid",
             Self::Cpu => "CPU",
@@ -73,6 +82,7 @@ impl Key {
             Self::Dso => "Object",
             Self::Symbol => "Symbol",
             Self::Srcline => "Source",
+            Self::Srcfile => "Source file",
             Self::Caller => "Caller",
         }
     }

@@ -2,6 +2,7 @@
 
 mod cell;
 mod csv;
+mod hierarchy;
 mod json;
 mod key;
 mod text;
@@ -21,7 +22,7 @@ use std::fmt;
 /// A profile's samples, grouped by event and by [`Key`]s. Within an event, the heaviest row comes first.
 ///
 /// A sample's own cost goes to the function whose machine code was running, as in perf. Functions inlined there have
-/// rows too, which count it in their totals. Only [`Key::Srcline`] puts it on the innermost inlined function.
+/// rows too, which count it in their totals. Only [`Key::Srcline`] and [`Key::Srcfile`] put it on the innermost inlined function.
 #[derive(Debug)]
 pub struct Table<'a> {
     profile: &'a Profile,
@@ -44,6 +45,7 @@ pub struct Row<'a> {
 struct Group {
     event: u32,
     comm: u32,
+    command_line: u32,
     pid: u32,
     tid: u32,
     cpu: u32,
@@ -92,7 +94,7 @@ struct Parts {
 impl Parts {
     fn new(profile: &Profile, keys: &[Key]) -> Self {
         let code = &profile.code;
-        let [dso, symbol, srcline] = [Key::Dso, Key::Symbol, Key::Srcline].map(|key| keys.contains(&key));
+        let [dso, symbol, srcline, srcfile] = [Key::Dso, Key::Symbol, Key::Srcline, Key::Srcfile].map(|key| keys.contains(&key));
         let mut all = Interner::default();
         let mut of_frame = vec![0; code.frames.len()];
         let mut inlined = Vec::new();
@@ -102,8 +104,8 @@ impl Parts {
                 let whole = code.frames[index as usize];
                 let frame = FrameEntry {
                     function: if symbol { whole.function } else { NONE },
-                    file: if srcline { whole.file } else { NONE },
-                    line: if srcline { whole.line } else { 0 },
+                    file: if srcline || srcfile { whole.file } else { NONE },
+                    line: if srcline { whole.line } else { NONE },
                 };
                 let part = all.intern(Part { dso, frame });
                 of_frame[index as usize] = part;
@@ -124,6 +126,7 @@ fn grouped<'a>(profile: &'a Profile, keys: &[Key]) -> (Vec<Group>, Vec<(u32, &'a
             groups.intern(Group {
                 event: context.event,
                 comm: keep(Key::Comm, context.comm),
+                command_line: keep(Key::Cmdline, context.command_line),
                 pid: keep(Key::Pid, context.pid),
                 tid: keep(Key::Tid, context.tid),
                 cpu: keep(Key::Cpu, context.cpu),
@@ -152,7 +155,7 @@ fn sum<'a>(profile: &'a Profile, keys: &[Key]) -> Vec<Row<'a>> {
     };
     // The caller is that of the sampled function, so a row of it says nothing about the frames further out.
     let depth = if keys.contains(&Key::Caller) { 1 } else { usize::MAX };
-    let innermost = keys.contains(&Key::Srcline);
+    let innermost = keys.contains(&Key::Srcline) || keys.contains(&Key::Srcfile);
     let mut sums = vec![Sums::default(); parts.all.len()];
     // Each entry stamps the parts that it has been added to, so that recursion counts once.
     let mut stamps = vec![0u32; parts.all.len()];
@@ -200,6 +203,11 @@ impl<'a> Table<'a> {
         self.rows.sort_by_key(|row| (row.group.event, Reverse(row.sums.total_period)));
     }
 
+    /// Drops the rows whose total cost is less than this percentage of their event's.
+    pub fn retain_from(&mut self, percent: f64) {
+        self.rows.retain(|row| row.total_percent() >= percent);
+    }
+
     /// The rows of one of the profile's events.
     pub(crate) fn rows_of(&self, event: usize) -> &[Row<'a>] {
         let start_of = |event| self.rows.partition_point(|row| (row.group.event as usize) < event);
@@ -216,6 +224,11 @@ impl<'a> Row<'a> {
     /// The value of [`Key::Comm`].
     pub fn comm(&self) -> Option<&'a str> {
         self.text(self.group.comm)
+    }
+
+    /// The value of [`Key::Cmdline`], if it was recorded.
+    pub fn cmdline(&self) -> Option<&'a str> {
+        self.profile.code.command_lines.get(self.group.command_line)
     }
 
     /// The value of [`Key::Pid`], if it was recorded.
@@ -259,7 +272,12 @@ impl<'a> Row<'a> {
 
     /// The value of [`Key::Srcline`], as a path and a line, if there is debug info.
     pub fn srcline(&self) -> Option<(&'a str, u32)> {
-        Some((self.text(self.part.frame.file)?, self.part.frame.line))
+        self.srcfile().zip(known(self.part.frame.line))
+    }
+
+    /// The path of [`Key::Srcfile`] or [`Key::Srcline`], if there is debug info.
+    pub fn srcfile(&self) -> Option<&'a str> {
+        self.text(self.part.frame.file)
     }
 
     /// The value of [`Key::Caller`], if the stack has one.
@@ -314,6 +332,8 @@ impl<'a> Row<'a> {
         let number = |value: Option<u32>| value.map(|value| Cell::Number(value.into()));
         let cell = match key {
             Key::Comm => self.comm().map(Cell::Text),
+            Key::Cmdline => self.cmdline().map(Cell::Text),
+            Key::Srcfile => Some(Cell::Text(self.srcfile().unwrap_or(crate::code::UNKNOWN))),
             Key::Pid => number(self.pid()),
             Key::Tid => number(self.tid()),
             Key::Cpu => number(self.cpu()),

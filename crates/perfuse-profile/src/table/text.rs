@@ -44,7 +44,7 @@ impl Event {
 }
 
 impl Profile {
-    fn summary(&self) -> String {
+    pub(super) fn summary(&self) -> String {
         let stacks = self.stacks;
         let kinds = [(stacks.complete, "complete"), (stacks.joined, "joined"), (stacks.truncated, "truncated")];
         let kinds = kinds.into_iter().chain([(stacks.none, "not recorded")]).filter(|&(count, _)| count > 0);
