@@ -1,7 +1,5 @@
 //! Doubts in the command's own words.
 
-#![allow(dead_code)]
-
 use crate::output;
 use perfuse_records::doubt::{self, Cure, Doubt};
 use std::io::{self, IsTerminal};
@@ -17,7 +15,7 @@ fn flag_for(cure: &Cure) -> Option<&'static str> {
         Cure::FramePointers => "--call-graph fp",
         Cure::LargerDump => "--call-graph dwarf,BYTES",
         Cure::PickEvent => "--event",
-        Cure::NameChildren => "-p PID,PID",
+        Cure::NameChildren => "--tree",
         Cure::Symfs => "--symfs",
         Cure::MoreRuns => "--runs",
         Cure::WarmUp => "--warmup",

@@ -6,6 +6,7 @@ mod doctor;
 mod doubts;
 mod events;
 mod failure;
+mod habits;
 mod launch;
 mod list;
 mod manual;
@@ -20,6 +21,7 @@ mod target;
 mod units;
 
 use clap::Parser;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 /// Counts, profiles and benchmarks Linux programs, and reads perf.data files
@@ -55,21 +57,22 @@ enum Command {
 impl Command {
     /// Parses a well-formed `stat` or `record` without describing the other commands to clap, which would be a good part
     /// of their time on a short program. Help and mistakes are left to the whole parser.
-    fn parse_quickly() -> Option<Self> {
-        fn alone<A: clap::Args>() -> Option<A> {
+    fn parse_quickly(words: &[OsString]) -> Option<Self> {
+        fn alone<A: clap::Args>(words: &[OsString]) -> Option<A> {
             let parser = A::augment_args(clap::Command::new("perfuse"));
-            A::from_arg_matches(&parser.try_get_matches_from(std::env::args_os().skip(1)).ok()?).ok()
+            A::from_arg_matches(&parser.try_get_matches_from(&words[1..]).ok()?).ok()
         }
-        match std::env::args_os().nth(1)?.to_str()? {
-            "stat" => alone().map(Self::Stat),
-            "record" => alone().map(Self::Record),
+        match words.get(1)?.to_str()? {
+            "stat" => alone(words).map(Self::Stat),
+            "record" => alone(words).map(Self::Record),
             _ => None,
         }
     }
 }
 
 fn main() -> ExitCode {
-    let result = match Command::parse_quickly().unwrap_or_else(Command::parse) {
+    let words = habits::words();
+    let result = match Command::parse_quickly(&words).unwrap_or_else(|| habits::parse(words)) {
         Command::Profile(args) => profile::run(args),
         Command::Stat(args) => stat::run(args),
         Command::Record(args) => record::run(args),

@@ -13,6 +13,7 @@ use perfuse_data::destination::{Access, Destination, Draft};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use streams::standard_stream;
 
@@ -128,6 +129,20 @@ impl Output {
     /// The file `path`, or standard error if there is none.
     pub(crate) fn or_stderr(path: Option<&Path>) -> Result<Self, Failure> {
         Place::named(path.unwrap_or(Path::new("/dev/stderr"))).open()
+    }
+
+    /// The end of the file `path`, which is made if there is none.
+    #[allow(dead_code)]
+    pub(crate) fn appending(path: &Path) -> Result<Self, Failure> {
+        let attempt = || match Place::named(path).target()? {
+            Target::Standard(stream) => Ok(stream),
+            Target::Path(place) if place.is_stream() => place.open_stream(),
+            // The links have been followed with care, so one that appears now is not.
+            Target::Path(place) => {
+                File::options().create(true).append(true).custom_flags(libc::O_NOFOLLOW).open(place.path())
+            }
+        };
+        attempt().map(|file| Self::new(file, None)).map_err(|error| cannot_write(path, error))
     }
 
     fn new(file: File, pending: Option<Pending>) -> Self {

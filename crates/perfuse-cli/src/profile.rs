@@ -29,7 +29,8 @@ pub(crate) fn run(args: Args) -> Outcome {
 }
 
 fn profile(args: &Args) -> Outcome {
-    if args.sample.output().metadata().is_ok_and(|found| found.file_type().is_char_device()) {
+    let is_device = args.sample.output().metadata().is_ok_and(|found| found.file_type().is_char_device());
+    if is_device || args.sample.is_piped() {
         return Err(Failure::usage("the recording is read again, so -o must name a file"));
     }
     let svg = place(args.svg.as_deref(), "svg", None);

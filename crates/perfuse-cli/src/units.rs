@@ -21,6 +21,40 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "expected a time above zero and below ten years, such as 500ms, 2s, 5m or 1h".into())
 }
 
+/// When a measurement that starts switched off is switched on, off again, and so on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Delay {
+    /// Times after the start, in rising order.
+    pub(crate) switches: Vec<Duration>,
+}
+
+/// Parses perf's `-D`: a time, or ranges such as `10-20,30-40`. A bare number is milliseconds.
+pub(crate) fn delay(text: &str) -> Result<Delay, &'static str> {
+    const EXPECTED: &str = "expected milliseconds, a time such as 2s, or rising ranges such as 100-200,500-600";
+    if text == "-1" {
+        return Err("there is no --control to end the wait; give a time, or mark the program's regions for --regions");
+    }
+    let time = |text: &str| {
+        if text == "0" {
+            Ok(Duration::ZERO)
+        } else if text.ends_with(char::is_alphabetic) {
+            duration(text)
+        } else {
+            duration(&format!("{text}ms"))
+        }
+    };
+    let mut switches = Vec::new();
+    for range in text.split(',') {
+        match range.split_once('-') {
+            Some((start, end)) => switches.extend([time(start), time(end)]),
+            None if range == text => switches.push(time(text)),
+            None => return Err(EXPECTED),
+        }
+    }
+    let switches: Vec<_> = switches.into_iter().collect::<Result<_, _>>().map_err(|_| EXPECTED)?;
+    if switches.is_sorted_by(|earlier, later| earlier < later) { Ok(Delay { switches }) } else { Err(EXPECTED) }
+}
+
 /// Parses a size with one of the suffixes B, K, M and G.
 pub(crate) fn bytes(text: &str) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
@@ -31,6 +65,19 @@ pub(crate) fn bytes(text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn delays_parse_or_are_refused() {
+        for (text, millis) in [("500", &[500][..]), ("0", &[0]), ("2s", &[2000]), ("0-20,30-1s", &[0, 20, 30, 1000])] {
+            assert_eq!(
+                delay(text).unwrap().switches,
+                Vec::from_iter(millis.iter().copied().map(Duration::from_millis))
+            );
+        }
+        for text in ["", "-1", "soon", "20-10", "10,20", "10-20,15-30", "10-"] {
+            assert!(delay(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn durations_parse_or_are_refused() {

@@ -60,7 +60,9 @@ pub struct Writer {
 enum Form {
     File,
     /// It is written front to back. Its start has these build ids.
-    Pipe { build_ids: Vec<BuildId> },
+    Pipe {
+        build_ids: Vec<BuildId>,
+    },
 }
 
 fn invalid(message: impl fmt::Display) -> io::Error {

@@ -3,19 +3,22 @@
 use crate::events::EventArgs;
 use crate::failure::Failure;
 use crate::target::{Selection, TargetArgs};
-use crate::units;
+use crate::units::{self, Delay};
+use perfuse::event::EventGroup;
 use perfuse::sample::Clock;
 use perfuse::system;
+use perfuse_recorder::rotation::STANDARD_OUTPUT;
 use perfuse_recorder::{Config, FileOptions, Rate, Stacks};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, clap::Args)]
+#[command(args_override_self = true)]
 pub(crate) struct SampleArgs {
     /// The program to run, with its arguments
     #[arg(trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
     pub(crate) program: Vec<OsString>,
-    /// The recording; an earlier one is kept as FILE.old [default: perf.data]
+    /// The recording, or - for a stream on standard output; an earlier one is kept as FILE.old [default: perf.data]
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
     /// Samples a second, or `max` [default: about 1000]
@@ -37,6 +40,13 @@ pub(crate) struct SampleArgs {
     /// Sample only inside the regions that the program marks
     #[arg(long, requires = "program", conflicts_with = "off_cpu")]
     pub(super) regions: bool,
+    /// Start sampling after this many milliseconds, or sample only in ranges such as 100-200,500-600
+    #[arg(short = 'D', long, value_name = "MS", value_parser = units::delay, allow_negative_numbers = true)]
+    #[arg(conflicts_with = "regions")]
+    pub(super) delay: Option<Delay>,
+    /// Print nothing but failures; the recording still has the notes
+    #[arg(short, long)]
+    pub(super) quiet: bool,
     /// Record data addresses
     #[arg(short, long)]
     data: bool,
@@ -68,18 +78,30 @@ impl SampleArgs {
         self.output.as_deref().unwrap_or(Path::new("perf.data"))
     }
 
+    /// Whether the recording goes to standard output.
+    pub(crate) fn is_piped(&self) -> bool {
+        self.output() == Path::new(STANDARD_OUTPUT)
+    }
+
     /// Keeps a failure of ours from passing for the program's.
     pub(crate) fn own(&self, failure: Failure) -> Failure {
         if self.program.is_empty() { failure } else { failure.around_program() }
     }
 
-    pub(super) fn config(&self, selection: &Selection) -> Result<Config, Failure> {
+    pub(super) fn groups(&self) -> Result<Vec<EventGroup>, Failure> {
+        self.events.groups()
+    }
+
+    pub(super) fn config(&self, groups: &[EventGroup], selection: &Selection) -> Config {
         let mut config = Config::new();
-        for group in self.events.groups()? {
-            let mut events = group.into_events().into_iter();
-            if let Some(leader) = events.next() {
-                config = config.sampled_group(leader, events);
-            }
+        for group in groups {
+            let leader = group.events()[0].clone();
+            let members = group.events()[1..].to_vec();
+            config = if group.only_leader_samples() {
+                config.group(leader, members)
+            } else {
+                config.sampled_group(leader, members)
+            };
         }
         let CallGraph { stacks, dump_bytes } = self.call_graph;
         config = config
@@ -89,7 +111,7 @@ impl SampleArgs {
             .clock(self.clockid)
             .off_cpu(self.off_cpu)
             .short_lived(true)
-            .enabled(!self.regions);
+            .enabled(!self.regions && self.delay.is_none());
         if let Some(rate) = self.freq.map(Rate::Frequency).or(self.count.map(Rate::Period)) {
             config = config.rate(rate);
         }
@@ -102,14 +124,23 @@ impl SampleArgs {
         if let Some(cpus) = &selection.cpus {
             config = config.cpus(cpus);
         }
-        Ok(config)
+        config
     }
 
-    pub(super) fn file_options(&self) -> FileOptions {
+    pub(super) fn file_options(&self, groups: &[EventGroup]) -> FileOptions {
         let mut options =
             FileOptions::new().command(std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
         if let Some(level) = self.compression_level {
             options = options.compression(level);
+        }
+        let mut leader = 0;
+        for group in groups {
+            if group.only_leader_samples() {
+                options = options.followers(leader, &group.events()[1..]);
+                leader += 1;
+            } else {
+                leader += group.events().len();
+            }
         }
         options
     }
@@ -130,6 +161,7 @@ fn call_graph(text: &str) -> Result<CallGraph, &'static str> {
         "dwarf" => Stacks::Unwind,
         "fp" => Stacks::FramePointers,
         "none" | "no" => Stacks::None,
+        "lbr" => return Err("lbr is not supported; dwarf, the default, needs no frame pointers either"),
         _ => return Err("expected dwarf, dwarf,BYTES, fp or none"),
     };
     Ok(CallGraph { stacks, dump_bytes: None })

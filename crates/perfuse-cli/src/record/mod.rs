@@ -2,6 +2,7 @@
 
 mod args;
 mod run;
+mod schedule;
 
 pub(crate) use args::SampleArgs;
 pub(crate) use perfuse_recorder::rotation::Rotation;
@@ -20,7 +21,7 @@ pub(crate) struct Args {
     flight_recorder: Option<Duration>,
     /// Begin a new file on SIGUSR2 and after a time such as 60s or a size such as 100M; or just `signal`
     #[arg(long, value_name = "WHEN", value_parser = switch, help_heading = "Long recordings")]
-    #[arg(conflicts_with = "flight_recorder")]
+    #[arg(num_args = 0..=1, default_missing_value = "signal", conflicts_with = "flight_recorder")]
     switch_output: Option<Switch>,
     /// Keep only this many of those files
     #[arg(long, value_name = "N", requires = "switch_output", help_heading = "Long recordings")]
@@ -45,6 +46,12 @@ pub(crate) fn run(args: Args) -> Outcome {
         _ => Rotation::OneFile,
     };
     let recorded = record(&args.sample, rotation, &[]).map_err(|failure| args.sample.own(failure))?;
-    doubts::print(recorded.summary.doubts());
+    if !args.sample.quiet {
+        doubts::print(recorded.summary.doubts());
+    }
+    // Tools that run `$PERF record` take Ctrl-C for a failure unless it ends the recorder, as it ends perf.
+    if recorded.ended_by_interrupt && std::env::var_os("PERF").is_some() {
+        signal_hook::low_level::emulate_default_handler(libc::SIGINT)?;
+    }
     Ok(recorded.status)
 }

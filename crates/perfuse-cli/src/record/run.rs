@@ -1,15 +1,19 @@
 //! One recording, from the program's start to the completed file.
 
 use super::args::SampleArgs;
+use super::schedule::Schedule;
 use crate::failure::Failure;
 use crate::launch::{self, Ending, Session};
 use crate::output::{self, cannot_write};
 use perfuse::measure::RegionListener;
-use perfuse_data::destination::Destination;
-use perfuse_recorder::rotation::{Files, Rotation, Written};
+use perfuse_data::destination::{Destination, FileId};
+use perfuse_recorder::rotation::{Files, Rotation, STANDARD_OUTPUT, Written};
 use perfuse_recorder::{Control, Recorder, Summary};
 use perfuse_records::doubt::{Doubt, Kind};
+use std::io::IsTerminal;
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -23,6 +27,8 @@ pub(super) const TICK: Duration = Duration::from_millis(100);
 pub(crate) struct Recorded {
     /// The status to exit with.
     pub(crate) status: ExitCode,
+    /// Ctrl-C reached us, and killed the program.
+    pub(super) ended_by_interrupt: bool,
     pub(crate) summary: Summary,
     /// The last file.
     pub(crate) written: Written,
@@ -30,10 +36,18 @@ pub(crate) struct Recorded {
 
 /// Records what `args` say. `other_outputs` are the files that the caller will write afterwards.
 pub(crate) fn record(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Path]) -> Result<Recorded, Failure> {
-    let selection = args.target.resolve(!args.program.is_empty())?;
-    let config = args.config(&selection)?;
-    check_outputs(args, rotation, other_outputs)?;
+    let mut selection = args.target.resolve(!args.program.is_empty())?;
+    let groups = args.groups()?;
+    let config = args.config(&groups, &selection);
     let mut command = launch::command(&args.program);
+    if args.is_piped() {
+        check_stream(rotation)?;
+        if let Some(command) = &mut command {
+            command.stdout(io::stderr());
+        }
+    } else {
+        check_outputs(args, rotation, other_outputs)?;
+    }
     let regions = args.regions.then(RegionListener::new).transpose()?;
     if let (Some(command), Some(regions)) = (&mut command, &regions) {
         command.envs([regions.variable()]);
@@ -46,12 +60,14 @@ pub(crate) fn record(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Pa
         signal_hook::flag::register(libc::SIGUSR2, switch_requested.clone())?;
     }
 
-    let recorder = config.start(&session.targets())?;
-    let files = Files::new(args.output(), rotation, &recorder, &args.file_options())
+    let mut recorder = selection.attach(session.child_target(), |targets| config.start(targets))?;
+    selection.doubts().into_iter().for_each(|doubt| recorder.add_doubt(doubt));
+    let files = Files::new(args.output(), rotation, &recorder, &args.file_options(&groups))
         .map_err(|error| cannot_write(args.output(), error))?;
-    let worker = Worker { recorder, files, rotation, switch_requested };
-    let measures_program = selection.targets.is_empty() && !args.regions;
-    let recorded = session.guard(|session| worker.run(session, regions, measures_program))?;
+    let worker = Worker { recorder, files, rotation, switch_requested, is_quiet: args.quiet };
+    let schedule = Schedule::new(args.delay.as_ref());
+    let measures_program = selection.targets.is_empty() && !args.regions && args.delay.is_none();
+    let recorded = session.guard(|session| worker.run(session, regions, schedule, measures_program))?;
     match &recorded.written.diversion {
         // A script would go on to read a file that is not ours.
         Some(cause) if args.output.is_some() => {
@@ -63,6 +79,24 @@ pub(crate) fn record(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Pa
         }
         _ => Ok(recorded),
     }
+}
+
+/// Refuses a stream on standard output that nothing could read.
+fn check_stream(rotation: Rotation) -> Result<(), Failure> {
+    let [out, errors] = ["/dev/stdout", "/dev/stderr"].map(|stream| std::fs::metadata(stream).ok());
+    let is_shared = out
+        .zip(errors)
+        .is_some_and(|(out, errors)| !out.file_type().is_char_device() && FileId::of(&out) == FileId::of(&errors));
+    let misuse = if rotation != Rotation::OneFile {
+        "-o - is one stream; name a file for --switch-output and --flight-recorder"
+    } else if io::stdout().is_terminal() {
+        "-o - writes a binary stream; pipe it into `perfuse report -i -`, or name a file"
+    } else if is_shared {
+        "with -o -, messages on standard error would end up inside the recording; leave 2>&1 out"
+    } else {
+        return Ok(());
+    };
+    Err(Failure::usage(misuse))
 }
 
 /// Refuses, before anything runs, what would lose a file.
@@ -93,6 +127,7 @@ struct Worker {
     files: Files,
     rotation: Rotation,
     switch_requested: Arc<AtomicBool>,
+    is_quiet: bool,
 }
 
 impl Worker {
@@ -100,6 +135,7 @@ impl Worker {
         mut self,
         session: &mut Session,
         mut regions: Option<RegionListener>,
+        mut schedule: Schedule,
         measures_program: bool,
     ) -> Result<Recorded, Failure> {
         session.release()?;
@@ -111,7 +147,9 @@ impl Worker {
         let ending = thread::scope(|scope| {
             let pump = || launch::catch_panic(|| self.pump_until(&is_over));
             let pump = thread::Builder::new().name("perfuse-unwind".into()).spawn_scoped(scope, pump)?;
-            let ending = launch::catch_panic(|| attend(session, regions.as_mut(), &control, || pump.is_finished()));
+            let ending = launch::catch_panic(|| {
+                attend(session, regions.as_mut(), &mut schedule, &control, || pump.is_finished())
+            });
             _ = control.disable();
             is_over.store(true, Ordering::Relaxed);
             control.wake();
@@ -128,13 +166,20 @@ impl Worker {
         if regions.is_some_and(|regions| regions.regions() == 0) {
             self.recorder.add_doubt(Doubt::new(Kind::NO_REGION));
         }
+        if schedule.is_still_waiting() {
+            self.recorder.add_doubt(Doubt::new(Kind::ENDED_IN_DELAY));
+        }
         let summary = self.recorder.finish(self.files.sink()).map_err(|error| self.ended_early(error))?;
         let advice = if self.is_on_disk() { "; its samples can still be read" } else { "" };
         let path = self.files.path().display().to_string();
         let written = self.files.finish(&self.recorder, &summary);
         let written = written.map_err(|error| Failure::new(format!("cannot complete {path}: {error}{advice}")))?;
-        tell(&written);
-        Ok(Recorded { status: ending.exit_code().into(), summary, written })
+        if !self.is_quiet {
+            tell(&written);
+        }
+        let signal = ending.exit.and_then(|exit| exit.status.signal());
+        let ended_by_interrupt = ending.interrupted && signal == Some(libc::SIGINT);
+        Ok(Recorded { status: ending.exit_code().into(), ended_by_interrupt, summary, written })
     }
 
     fn publish(&mut self) -> Result<(), Failure> {
@@ -170,6 +215,7 @@ impl Worker {
 
     fn switch(&mut self) -> Result<(), Failure> {
         match self.files.switch(&mut self.recorder) {
+            Ok(_) if self.is_quiet => {}
             Ok(written) => tell(&written),
             // What is in memory is worth more than one copy of it.
             Err(error) if matches!(self.rotation, Rotation::Flight(_)) => {
@@ -181,10 +227,14 @@ impl Worker {
     }
 
     fn is_on_disk(&self) -> bool {
-        !matches!(self.rotation, Rotation::Flight(_)) && !self.files.is_removed()
+        let is_piped = self.files.path() == Path::new(STANDARD_OUTPUT);
+        !matches!(self.rotation, Rotation::Flight(_)) && !is_piped && !self.files.is_removed()
     }
 
     fn ended_early(&self, error: io::Error) -> Failure {
+        if self.files.path() == Path::new(STANDARD_OUTPUT) {
+            return Failure::new(format!("the recording on standard output ends early: {error}"));
+        }
         let path = self.files.path().display();
         let mut message = format!("the recording in {path} ends early: {error}");
         if self.is_on_disk() {
@@ -201,11 +251,13 @@ impl Worker {
 fn attend(
     session: &mut Session,
     mut regions: Option<&mut RegionListener>,
+    schedule: &mut Schedule,
     control: &Control,
     has_failed: impl Fn() -> bool,
 ) -> Result<Option<Ending>, Failure> {
     while !has_failed() {
-        if let Some(ending) = session.wait_or_readable(Some(TICK), regions.as_deref().map(AsFd::as_fd))? {
+        let timeout = schedule.advance(session.elapsed(), control)?.min(TICK);
+        if let Some(ending) = session.wait_or_readable(Some(timeout), regions.as_deref().map(AsFd::as_fd))? {
             return Ok(Some(ending));
         }
         if let Some(regions) = &mut regions {
@@ -218,5 +270,9 @@ fn attend(
 fn tell(written: &Written) {
     let megabytes = written.file.metadata().map_or(0.0, |file| file.len() as f64 * 1e-6);
     let samples = format!("{} sample{}", written.samples, if written.samples == 1 { "" } else { "s" });
-    output::say("perfuse", format_args!("wrote {samples} to {} ({megabytes:.2} MB)", written.path.display()));
+    if written.path == Path::new(STANDARD_OUTPUT) {
+        output::say("perfuse", format_args!("wrote {samples} to standard output"));
+    } else {
+        output::say("perfuse", format_args!("wrote {samples} to {} ({megabytes:.2} MB)", written.path.display()));
+    }
 }

@@ -1,9 +1,11 @@
 //! `perfuse report`.
 
+mod graph;
 mod input;
 mod select;
 mod share;
 mod show;
+mod sort;
 mod view;
 
 pub(crate) use input::{Input, Symbols, open, read};
@@ -15,39 +17,50 @@ pub(crate) use view::{View, check_weight, print_notes, write_notes};
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, Output, Place};
 use clap::ValueEnum;
+use graph::{GraphChoice, Shape};
 use perfuse_data::Recording;
 use perfuse_profile::{CallGraph, Key, Options, Profile, Table, Walk, Weight};
 use perfuse_records::doubt::{self, Doubt};
 use share::Include;
+use sort::SortKey;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::thread;
 
 #[derive(Debug, clap::Args)]
+#[command(args_override_self = true)]
 pub(crate) struct Args {
     #[command(flatten)]
     input: Input,
     /// What to write [default: what the extension of --output says, or else table]
     #[arg(long)]
     format: Option<Format>,
-    /// What tells rows apart: comm, pid, tid, cpu, dso, symbol, srcline, caller, label [default: comm,dso,symbol]
-    #[arg(short, long, value_name = "KEY,…", value_delimiter = ',')]
-    sort: Vec<Key>,
+    /// What tells rows apart: comm, cmdline, pid, tid, cpu, dso, symbol, srcline, srcfile, caller, label
+    /// [default: comm,dso,symbol]
+    #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', value_parser = SortKey::parse)]
+    sort: Vec<SortKey>,
+    /// Nest the rows by the keys, each within the one before
+    #[arg(short = 'H', long)]
+    hierarchy: bool,
     /// Order the rows by their total cost, callees included
     #[arg(long)]
     children: bool,
-    /// Add call graphs below the table
+    /// Add call graphs below the table: callees, callers, tree or none, or as in perf, such as graph,0.5,caller
     #[arg(short = 'g', long, value_name = "SHAPE", num_args = 0..=1, default_missing_value = "callees", group = "calls")]
-    call_graph: Option<Shape>,
+    #[arg(value_parser = GraphChoice::parse)]
+    call_graph: Option<GraphChoice>,
+    /// Add call graphs that go from callers to callees, as perf does with this flag
+    #[arg(short = 'G', long, conflicts_with_all = ["callers", "callees"])]
+    inverted: bool,
     /// Show who calls this function
     #[arg(long, value_name = "FUNCTION", group = "calls")]
     callers: Option<String>,
     /// Show what this function calls
     #[arg(long, value_name = "FUNCTION", group = "calls")]
     callees: Option<String>,
-    /// Leave branches below this share out of call graphs
-    #[arg(long, value_name = "PERCENT", default_value = "0.5", value_parser = percentage)]
-    percent_limit: f64,
+    /// Leave rows and branches below this share out of text [default: 0 for rows, 0.5 for branches]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    percent_limit: Option<f64>,
     /// Count the recorded branches in place of the samples
     #[arg(short, long)]
     branch_stack: bool,
@@ -60,11 +73,11 @@ pub(crate) struct Args {
     /// Say only that
     #[arg(long, conflicts_with = "format")]
     header_only: bool,
-    /// perf's flag for what is the default here.
-    #[arg(long, hide = true)]
-    stdio: bool,
+    /// Leave the notes out, except from JSON and the files that hold them
+    #[arg(short, long)]
+    quiet: bool,
     /// Leave the totals out of a table, which is faster
-    #[arg(long, conflicts_with = "children")]
+    #[arg(long, overrides_with = "children")]
     no_children: bool,
     #[command(flatten)]
     include: Include,
@@ -94,18 +107,6 @@ enum Format {
     Perfetto,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Shape {
-    /// What each function calls
-    Callees,
-    /// Who calls each hot function
-    Callers,
-    /// One tree, from the threads down
-    Tree,
-    /// No graph
-    None,
-}
-
 fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..=100.0).contains(number)).ok_or("expected a number from 0 to 100")
@@ -125,11 +126,12 @@ impl Args {
         })
     }
 
-    fn keys(&self) -> &[Key] {
-        match &self.sort[..] {
-            [] if self.branch_stack => &[Key::Comm, Key::Dso, Key::Caller, Key::Symbol],
-            [] => Key::DEFAULT,
-            keys => keys,
+    fn keys(&self) -> Vec<Key> {
+        let keys: Vec<_> = self.sort.iter().filter_map(|key| key.column()).collect();
+        match keys[..] {
+            [] if self.branch_stack => vec![Key::Comm, Key::Dso, Key::Caller, Key::Symbol],
+            [] => Key::DEFAULT.into(),
+            _ => keys,
         }
     }
 
@@ -138,15 +140,27 @@ impl Args {
     }
 
     fn graph(&self) -> Option<CallGraph> {
-        let graph = match (&self.callers, &self.callees, self.call_graph) {
+        let graph = match (&self.callers, &self.callees, self.shape()) {
             (Some(function), ..) => CallGraph::callers().of(function),
             (_, Some(function), _) => CallGraph::callees().of(function),
-            (.., Some(Shape::Callees)) => CallGraph::callees(),
-            (.., Some(Shape::Callers)) => CallGraph::callers(),
-            (.., Some(Shape::Tree)) => CallGraph::tree(),
-            (.., Some(Shape::None) | None) => return None,
+            (.., Shape::Callees) => CallGraph::callees(),
+            (.., Shape::Callers) => CallGraph::callers(),
+            (.., Shape::Tree) => CallGraph::tree(),
+            (.., Shape::None) => return None,
         };
-        Some(graph.weight(self.weight()).min_percent(self.percent_limit))
+        let min_percent = self.call_graph.and_then(|choice| choice.min_percent).or(self.percent_limit);
+        Some(min_percent.into_iter().fold(graph.weight(self.weight()), CallGraph::min_percent))
+    }
+
+    /// Where no shape is named, it follows from the other flags as in perf.
+    fn shape(&self) -> Shape {
+        match self.call_graph {
+            Some(GraphChoice { shape: Some(shape), .. }) => shape,
+            _ if self.inverted => Shape::Callees,
+            Some(_) if self.no_children => Shape::Callers,
+            Some(_) => Shape::Callees,
+            None => Shape::None,
+        }
     }
 
     /// Whether the output goes by the weight.
@@ -161,6 +175,8 @@ impl Args {
             "-g, --callers and --callees print text; to narrow another format to one function, use --through"
         } else if self.view.weight().is_some() && !self.is_weighed() {
             "--weight is for --format folded, --format svg and call graphs; the other formats show every event"
+        } else if self.hierarchy && format != Format::Table {
+            "--hierarchy prints text; the other formats have one row for each combination of the keys"
         } else if self.branch_stack && format == Format::Perfetto {
             "--format perfetto has no place for branches; leave -b out"
         } else {
@@ -171,8 +187,9 @@ impl Args {
 
     fn options(&self) -> Options {
         let format = self.format();
-        let is_flat = format == Format::Table && self.graph().is_none() && !self.sort.contains(&Key::Caller);
-        let options = (self.view.options(&self.sort))
+        let keys = self.keys();
+        let is_flat = format == Format::Table && self.graph().is_none() && !keys.contains(&Key::Caller);
+        let options = (self.view.options(&keys))
             .callers(!(is_flat && self.no_children))
             .timeline(matches!(format, Format::Html | Format::Firefox))
             .branches(self.branch_stack);
@@ -180,11 +197,26 @@ impl Args {
     }
 
     fn table<'a>(&self, profile: &'a Profile) -> Table<'a> {
-        let mut table = profile.table(self.keys());
-        if self.children {
+        let mut table = profile.table(&self.keys());
+        if self.children || self.sort.contains(&SortKey::TotalCost) {
             table.sort_by_total();
         }
         table
+    }
+
+    fn write_table(&self, mut table: Table, out: &mut Output) -> io::Result<()> {
+        let limit = self.view.row_limit(out);
+        let min_percent = self.percent_limit.unwrap_or(0.0);
+        if self.hierarchy {
+            return table.write_hierarchy(out, min_percent, limit);
+        }
+        table.retain_from(min_percent);
+        table.write_text(out, limit)
+    }
+
+    /// The doubts that are to be shown beside the output.
+    fn shown(&self, doubts: Vec<Doubt>) -> Vec<Doubt> {
+        if self.quiet { Vec::new() } else { doubts }
     }
 }
 
@@ -216,7 +248,7 @@ fn write(args: &Args, recording: &Recording, out: &mut Output) -> Result<(), Fai
     let format = args.format();
     if format == Format::Perfetto {
         let mut walk = Walk::new(recording, &args.options())?;
-        crate::doubts::print(perfuse_perfetto::export_with(&mut walk, args.include.in_trace(), out)?);
+        crate::doubts::print(args.shown(perfuse_perfetto::export_with(&mut walk, args.include.in_trace(), out)?));
         return Ok(());
     }
     let mut profile = read(recording, &args.options())?;
@@ -227,6 +259,7 @@ fn write(args: &Args, recording: &Recording, out: &mut Output) -> Result<(), Fai
         doubts.extend(check_weight(&profile, args.weight())?);
         Doubt::rank(&mut doubts);
     }
+    let doubts = args.shown(doubts);
     match format {
         Format::Table => {
             write_text(args, &profile, out)?;
@@ -247,10 +280,9 @@ fn write(args: &Args, recording: &Recording, out: &mut Output) -> Result<(), Fai
 
 /// The table, a call graph or both.
 fn write_text(args: &Args, profile: &Profile, out: &mut Output) -> io::Result<()> {
-    let limit = args.view.row_limit(out);
     let table = || args.table(profile);
     match args.graph() {
-        None => table().write_text(out, limit),
+        None => args.write_table(table(), out),
         Some(graph) if args.callers.is_some() || args.callees.is_some() => profile.write_call_graph(&graph, out),
         Some(graph) => thread::scope(|scope| {
             // The table is summed while the graph is drawn.
@@ -258,7 +290,7 @@ fn write_text(args: &Args, profile: &Profile, out: &mut Output) -> io::Result<()
             let mut drawn = b"\n".to_vec();
             profile.write_call_graph(&graph, &mut drawn)?;
             let summed = summing.ok().and_then(|thread| thread.join().ok());
-            summed.unwrap_or_else(table).write_text(&mut *out, limit)?;
+            args.write_table(summed.unwrap_or_else(table), out)?;
             out.write_all(&drawn)
         }),
     }

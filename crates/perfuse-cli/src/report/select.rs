@@ -17,6 +17,9 @@ pub(crate) struct Selection {
     /// Only threads with this name
     #[arg(short, long, visible_alias = "comm", value_name = "NAME", value_delimiter = ',')]
     comms: Vec<String>,
+    /// Only processes with this text in their command line (one text, not a list)
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    cmdline: Vec<String>,
     /// Only this process
     #[arg(long, value_delimiter = ',')]
     pid: Vec<u32>,
@@ -55,6 +58,7 @@ impl Selection {
         let mut filter = Filter::new();
         filter = self.event.iter().flat_map(|list| items(list, "//")).fold(filter, Filter::event);
         filter = self.comms.iter().fold(filter, Filter::comm);
+        filter = self.cmdline.iter().fold(filter, Filter::command_line);
         filter = self.pid.iter().copied().fold(filter, Filter::pid);
         filter = self.tid.iter().copied().fold(filter, Filter::tid);
         filter = self.cpu.iter().cloned().flatten().fold(filter, Filter::cpu);

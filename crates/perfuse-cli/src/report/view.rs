@@ -68,7 +68,10 @@ impl View {
 
     /// How to read the samples for a table with these keys.
     pub(crate) fn options(&self, keys: &[Key]) -> Options {
-        self.selection.apply(self.symbols.options()).lines(keys.contains(&Key::Srcline)).cpus(keys.contains(&Key::Cpu))
+        (self.selection.apply(self.symbols.options()))
+            .lines(keys.contains(&Key::Srcline) || keys.contains(&Key::Srcfile))
+            .cpus(keys.contains(&Key::Cpu))
+            .command_lines(keys.contains(&Key::Cmdline))
     }
 }
 

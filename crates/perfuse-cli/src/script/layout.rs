@@ -1,13 +1,15 @@
-//! The default layout of `perf script`.
-//!
-//! A large recording gives gigabytes of text but has few distinct addresses, so the text of each is made once.
+//! A sample in the layout of `perf script`.
 
+use super::details;
+use super::fields::{self, Choice, Fields};
+use super::frames::{Style, Texts};
+use super::time::Times;
+use crate::failure::Failure;
 use perfuse_data::{Event, Header, PrintFormat};
-use perfuse_profile::{Location, ResolvedSample};
-use perfuse_records::Printable;
-use perfuse_sys::{PERF_SAMPLE_CALLCHAIN, PERF_SAMPLE_STACK_USER, PERF_TYPE_RAW, PERF_TYPE_TRACEPOINT};
+use perfuse_profile::ResolvedSample;
+use perfuse_records::{CpuMode, Printable};
+use perfuse_sys::{PERF_SAMPLE_CALLCHAIN, PERF_SAMPLE_STACK_USER};
 use std::io::Write;
-use std::ops::Range;
 
 /// Event names are aligned to the longest, but not to one that is longer than this.
 const WIDEST_EVENT: usize = 256;
@@ -18,13 +20,10 @@ struct Heading<'a> {
     name: String,
     /// How it prints its data, if it is a tracepoint whose format is understood.
     format: Option<PrintFormat>,
-}
-
-/// The text of one location, as it was last printed.
-#[derive(Clone, Default)]
-struct Known {
-    address: u64,
-    text: Range<usize>,
+    fields: Fields,
+    shows_stack: bool,
+    /// Which of the printer's texts are in its style.
+    texts: usize,
 }
 
 pub(super) struct Printer<'a> {
@@ -32,148 +31,141 @@ pub(super) struct Printer<'a> {
     header: &'a Header,
     /// How many addresses of a stack to print; none for one line a sample.
     depth: usize,
-    nanoseconds: bool,
-    /// The text of all the frames so far.
-    texts: Vec<u8>,
-    /// Three for each location: in a stack, as a return address, and alone.
-    known: Vec<Known>,
+    times: Times,
+    texts: Vec<Texts<'a>>,
 }
 
 impl<'a> Printer<'a> {
-    pub(super) fn new(header: &'a Header, depth: usize, nanoseconds: bool) -> Self {
+    pub(super) fn new(header: &'a Header, choices: &[Choice], depth: usize, times: Times) -> Result<Self, Failure> {
         let lengths = header.events.iter().map(|event| event.name.len());
         let width = lengths.filter(|&length| length <= WIDEST_EVENT).max().unwrap_or(0);
-        let heading = |event: &'a Event| Heading {
-            event,
-            name: format!("{:>width$}: ", Printable(&event.name)),
-            format: PrintFormat::new(header, event),
-        };
-        let events = header.events.iter().map(heading).collect();
-        Self { events, header, depth, nanoseconds, texts: Vec::new(), known: Vec::new() }
+        let mut printer = Self { events: Vec::new(), header, depth, times, texts: Vec::new() };
+        for event in &header.events {
+            let has_stack = depth > 0 && event.attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) != 0;
+            let fields = fields::of_event(event, has_stack, choices)?;
+            if fields.contains(Fields::TOD) && header.clock.is_none() {
+                return Err(Failure::usage("the recording has no time of day; leave tod out, or record with -k"));
+            }
+            let shows_stack = has_stack && fields.contains(Fields::IP);
+            let texts = printer.texts_in(Style::new(fields, shows_stack));
+            let name = format!("{:>width$}: ", Printable(&event.name));
+            let format = PrintFormat::new(header, event);
+            printer.events.push(Heading { event, name, format, fields, shows_stack, texts });
+        }
+        Ok(printer)
+    }
+
+    fn texts_in(&mut self, style: Style) -> usize {
+        self.texts.iter().position(|texts| texts.style == style).unwrap_or_else(|| {
+            self.texts.push(Texts::new(self.header, style));
+            self.texts.len() - 1
+        })
     }
 
     pub(super) fn print(&mut self, sample: &ResolvedSample<'_>, out: &mut Vec<u8>) {
-        let Heading { event, name, .. } = &self.events[sample.event()];
-        let has_stack =
-            self.depth > 0 && event.attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) != 0;
-        let is_tracepoint = event.attr.type_ == PERF_TYPE_TRACEPOINT;
-        self.origin(sample, if has_stack { 0 } else { 16 }, out);
-        if !is_tracepoint {
+        let Heading { fields, shows_stack, texts, .. } = self.events[sample.event()];
+        if fields.is_empty() {
+            return;
+        }
+        if fields.contains(Fields::COMM) {
+            thread_name(sample.comm(), if shows_stack { 0 } else { 16 }, out);
+        }
+        self.origin(fields, sample, out);
+        if fields.contains(Fields::PERIOD) {
             decimal(sample.period(), 10, b' ', out);
             out.push(b' ');
         }
-        out.extend_from_slice(name.as_bytes());
-        self.details(event, sample, out);
-        if has_stack {
+        if fields.contains(Fields::EVENT) {
+            out.extend_from_slice(self.events[sample.event()].name.as_bytes());
+        }
+        if let Some(raw) = sample.record().raw().filter(|_| fields.contains(Fields::TRACE)) {
+            self.tracepoint(&self.events[sample.event()], raw, out);
+        }
+        if fields.intersects(details::BEFORE_CODE) {
+            _ = details::before_code(fields, sample.record(), out);
+        }
+        if shows_stack {
             out.push(b'\n');
-            for (address, location) in sample.stack().take(self.depth) {
-                out.extend_from_slice(self.text(address, location, true));
+        }
+        if fields.contains(Fields::IP) {
+            for (address, location) in sample.stack().take(if shows_stack { self.depth } else { 1 }) {
+                out.extend_from_slice(self.texts[texts].of(address, location));
             }
-        } else if let Some((address, location)) = sample.stack().next().filter(|_| !is_tracepoint) {
-            out.extend_from_slice(self.text(address, location, false));
+        }
+        if fields.intersects(details::AFTER_CODE) {
+            _ = details::after_code(fields, self.header, sample, out);
         }
         out.push(b'\n');
     }
 
-    /// The thread's name and number, the CPU and the time.
-    fn origin(&self, sample: &ResolvedSample<'_>, name_width: usize, out: &mut Vec<u8>) {
+    /// The process and the thread, the CPU and its mode, and the time.
+    fn origin(&mut self, fields: Fields, sample: &ResolvedSample<'_>, out: &mut Vec<u8>) {
         let record = sample.record();
-        let name = sample.comm();
-        if name.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            out.resize(out.len() + name_width.saturating_sub(name.len()), b' ');
-            out.extend_from_slice(name.as_bytes());
-        } else {
-            _ = write!(out, "{:>name_width$}", Printable(name));
+        // The kernel gives -1 for a task that is being torn down.
+        let signed = |id: Option<u32>| id.map_or(-1, |id| id as i32);
+        if fields.contains(Fields::PID | Fields::TID) {
+            _ = write!(out, "{:5}/{:<5} ", signed(record.pid()), signed(record.tid()));
+        } else if fields.intersects(Fields::PID | Fields::TID) {
+            match u64::try_from(signed(if fields.contains(Fields::PID) { record.pid() } else { record.tid() })) {
+                Ok(id) => decimal(id, 5, b' ', out),
+                Err(_) => out.extend_from_slice(b"   -1"),
+            }
+            out.push(b' ');
         }
-        out.push(b' ');
-        match record.tid().filter(|&tid| tid != u32::MAX) {
-            Some(tid) => decimal(tid.into(), 5, b' ', out),
-            None => out.extend_from_slice(b"   -1"),
-        }
-        out.push(b' ');
-        if let Some(cpu) = record.cpu() {
+        if let Some(cpu) = record.cpu().filter(|_| fields.contains(Fields::CPU)) {
             out.push(b'[');
             decimal(cpu.into(), 3, b'0', out);
             out.extend_from_slice(b"] ");
         }
-        if let Some(time) = record.time() {
-            let (unit, digits) = if self.nanoseconds { (1, 9) } else { (1000, 6) };
-            decimal(time / 1_000_000_000, 5, b' ', out);
-            out.push(b'.');
-            decimal(time % 1_000_000_000 / unit, digits, b'0', out);
+        if fields.contains(Fields::MISC) {
+            _ = write!(out, "{:6}", mode_letter(record.cpu_mode()));
+        }
+        let Some(time) = record.time() else { return };
+        if let Some(clock) = self.header.clock.filter(|_| fields.contains(Fields::TOD)) {
+            self.times.of_day(time, clock, out);
+            out.push(b' ');
+        }
+        if fields.contains(Fields::TIME) {
+            self.times.seconds(time, out);
             out.extend_from_slice(b": ");
         }
     }
 
-    /// A tracepoint's fields, or what a raw event says of a memory access.
-    fn details(&self, event: &Event, sample: &ResolvedSample<'_>, out: &mut Vec<u8>) {
-        let record = sample.record();
-        let worded = self.events[sample.event()].format.as_ref().and_then(|format| format.apply(record.raw()?));
-        if let Some(text) = worded {
+    fn tracepoint(&self, heading: &Heading<'_>, raw: &[u8], out: &mut Vec<u8>) {
+        if let Some(text) = heading.format.as_ref().and_then(|format| format.apply(raw)) {
             _ = write!(out, "{}", Printable(text));
-        } else if let (Some(format), Some(raw)) = (&event.format, record.raw()) {
+        } else if let Some(format) = &heading.event.format {
             for (index, (name, value)) in format.decode(raw, self.header.byte_order).enumerate() {
                 _ = write!(out, "{}{}={value}", if index == 0 { "" } else { " " }, Printable(name));
             }
-        } else if event.attr.type_ == PERF_TYPE_RAW {
-            for word in [record.address(), record.data_source().map(|source| source.bits())].into_iter().flatten() {
-                _ = write!(out, "{word:16x}");
-            }
-            if let Some(weight) = record.weight() {
-                decimal(weight.value(), 16, b' ', out);
-            }
         }
-    }
-
-    /// The lines of one address of a stack, or the end of the line of a sample without a stack.
-    #[inline]
-    fn text(&mut self, address: u64, location: Location<'_>, in_stack: bool) -> &[u8] {
-        // A return address is looked up one byte back, and mappings start at whole pages.
-        let back = (address ^ location.offset()) & 1;
-        // In a stack, perf gives user addresses as offsets in their files.
-        let shown =
-            if in_stack && !location.module().is_kernel() { location.offset().wrapping_add(back) } else { address };
-        let slot = 3 * location.id() as usize + if in_stack { back as usize } else { 2 };
-        if slot >= self.known.len() {
-            self.known.resize(slot + 1, Known::default());
-        }
-        let known = &mut self.known[slot];
-        if known.text.is_empty() {
-            let start = self.texts.len();
-            describe(self.header, shown, back, location, in_stack, &mut self.texts);
-            known.text = start..self.texts.len();
-        } else if known.address != shown {
-            // Another process has the file at another address. The text has the same length, as addresses are padded.
-            let mut text = Vec::with_capacity(known.text.len());
-            describe(self.header, shown, back, location, in_stack, &mut text);
-            self.texts[known.text.clone()].copy_from_slice(&text);
-        }
-        known.address = shown;
-        &self.texts[known.text.clone()]
     }
 }
 
-#[cold]
-fn describe(header: &Header, address: u64, back: u64, location: Location<'_>, in_stack: bool, out: &mut Vec<u8>) {
-    let module = location.module();
-    // perf has the path of a kernel module only from its entry among the build ids.
-    let listed =
-        || module.path().contains(".ko") && header.build_ids.iter().any(|id| id.path == module.path().as_bytes());
-    let file = if module.is_kernel() && !listed() { module.name() } else { module.path() };
-    for frame in location.frames().filter(|frame| in_stack || !frame.is_inlined()) {
-        let name = if frame.is_named() { frame.name() } else { "[unknown]" };
-        _ = write!(out, "{}{address:16x} {}", if in_stack { '\t' } else { ' ' }, Printable(name));
-        if let Some(offset) = location.symbol_offset() {
-            _ = write!(out, "+{:#x}", offset + back);
-        }
-        let place = if frame.is_inlined() { "inlined" } else { file };
-        _ = write!(out, " ({}){}", Printable(place), if in_stack { "\n" } else { "" });
+fn thread_name(name: &str, width: usize, out: &mut Vec<u8>) {
+    if name.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        out.resize(out.len() + width.saturating_sub(name.len()), b' ');
+        out.extend_from_slice(name.as_bytes());
+    } else {
+        _ = write!(out, "{:>width$}", Printable(name));
+    }
+    out.push(b' ');
+}
+
+fn mode_letter(mode: CpuMode) -> &'static str {
+    match mode {
+        CpuMode::Kernel => "K",
+        CpuMode::User => "U",
+        CpuMode::Hypervisor => "H",
+        CpuMode::GuestKernel => "G",
+        CpuMode::GuestUser => "g",
+        _ => "",
     }
 }
 
 /// Appends a number, filled on the left to `width` characters.
 #[inline]
-fn decimal(value: u64, width: usize, filler: u8, out: &mut Vec<u8>) {
+pub(super) fn decimal(value: u64, width: usize, filler: u8, out: &mut Vec<u8>) {
     let mut digits = itoa::Buffer::new();
     let digits = digits.format(value).as_bytes();
     out.resize(out.len() + width.saturating_sub(digits.len()), filler);

@@ -1,13 +1,20 @@
 //! `perfuse script`.
 
+mod details;
+mod fields;
+mod frames;
 mod layout;
+mod time;
 
+use self::fields::{Choice, Fields};
 use self::layout::Printer;
+use self::time::{Epoch, Times};
 use crate::doubts;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::output::{self, Output};
 use crate::report::{Input, Selection, Symbols, open};
-use perfuse_profile::Walk;
+use perfuse_data::Header;
+use perfuse_profile::{Options, Walk};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -18,12 +25,16 @@ const BATCH: usize = 1 << 16;
 const BATCHES_A_TICK: u64 = 512;
 
 #[derive(Debug, clap::Args)]
+#[command(args_override_self = true)]
 pub(crate) struct Args {
     #[command(flatten)]
     input: Input,
     /// Write to this file in place of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// What to print, as in perf: comm,tid,ip,sym or +pid,-period; with hw:, sw:, trace: or raw: first for those events
+    #[arg(short = 'F', long, value_name = "FIELD,…", value_parser = Choice::parse, allow_hyphen_values = true)]
+    fields: Vec<Choice>,
     /// Print one line for each sample, without its call stack
     #[arg(short = 'G', long)]
     hide_call_graph: bool,
@@ -33,25 +44,53 @@ pub(crate) struct Args {
     /// Print times in nanoseconds
     #[arg(long)]
     ns: bool,
+    /// Count times from the first sample
+    #[arg(long, conflicts_with = "deltatime")]
+    reltime: bool,
+    /// Count times from the sample before
+    #[arg(long)]
+    deltatime: bool,
     /// Say first where, when and how the recording was made
     #[arg(long)]
     header: bool,
+    /// Say only that
+    #[arg(long)]
+    header_only: bool,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
     symbols: Symbols,
 }
 
+impl Args {
+    fn printer<'a>(&self, header: &'a Header) -> Result<Printer<'a>, Failure> {
+        let depth = if self.hide_call_graph { 0 } else { self.max_stack.unwrap_or(u32::MAX) as usize };
+        let epoch = match (self.reltime, self.deltatime) {
+            (true, _) => Epoch::FirstSample,
+            (_, true) => Epoch::PreviousSample,
+            _ => Epoch::Clock,
+        };
+        Printer::new(header, &self.fields, depth, Times::new(epoch, self.ns))
+    }
+
+    fn options(&self) -> Options {
+        let wants = |fields| self.fields.iter().any(|choice| choice.adds(fields));
+        self.selection.apply(self.symbols.options()).lines(wants(Fields::SRCLINE)).branch_ends(wants(Fields::BRANCHES))
+    }
+}
+
 pub(crate) fn run(args: Args) -> Outcome {
     output::keep_apart(&[args.output.as_deref().unwrap_or(Path::new("-"))], &[&args.input.path])?;
     let recording = open(&args.input.path)?;
     let mut out = Output::or_stdout(args.output.as_deref())?;
-    if args.header {
+    let mut printer = args.printer(recording.header())?;
+    if args.header || args.header_only {
         writeln!(out, "{}#", recording.header())?;
     }
-    let mut walk = Walk::new(&recording, &args.selection.apply(args.symbols.options()))?;
-    let depth = if args.hide_call_graph { 0 } else { args.max_stack.unwrap_or(u32::MAX) as usize };
-    let mut printer = Printer::new(recording.header(), depth, args.ns);
+    if args.header_only {
+        return out.finish().map(|()| ExitCode::SUCCESS);
+    }
+    let mut walk = Walk::new(&recording, &args.options())?;
     // Whatever reads a pipe, such as a pager, may be drawing on the same terminal.
     let bar = args.output.as_ref().filter(|path| path.as_os_str() != "-" && !out.is_terminal());
     let bar = bar.map(|_| output::progress("reading", 1000));

@@ -94,7 +94,8 @@ struct Parts {
 impl Parts {
     fn new(profile: &Profile, keys: &[Key]) -> Self {
         let code = &profile.code;
-        let [dso, symbol, srcline, srcfile] = [Key::Dso, Key::Symbol, Key::Srcline, Key::Srcfile].map(|key| keys.contains(&key));
+        let [dso, symbol, srcline, srcfile] =
+            [Key::Dso, Key::Symbol, Key::Srcline, Key::Srcfile].map(|key| keys.contains(&key));
         let mut all = Interner::default();
         let mut of_frame = vec![0; code.frames.len()];
         let mut inlined = Vec::new();
