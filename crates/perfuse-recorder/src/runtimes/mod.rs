@@ -4,6 +4,7 @@
 
 mod hotspot;
 mod image;
+mod machine;
 mod memory;
 mod processes;
 mod python;

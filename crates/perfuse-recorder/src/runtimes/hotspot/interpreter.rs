@@ -1,7 +1,7 @@
 //! The frames of the template interpreter.
 
 use super::blob::Blob;
-use super::machine::{Exit, Machine};
+use crate::runtimes::machine::{Exit, Machine};
 use crate::runtimes::Memory;
 use perfuse_stacks::Stop;
 

@@ -9,7 +9,6 @@ mod code_cache;
 mod counter;
 mod interpreter;
 mod layout;
-mod machine;
 mod method;
 mod methods;
 mod names;

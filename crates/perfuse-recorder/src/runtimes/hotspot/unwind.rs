@@ -3,7 +3,7 @@
 use super::blob::{Blob, Kind};
 use super::code_cache::CodeCache;
 use super::interpreter::{Activation, Return};
-use super::machine::{Exit, Machine, follows_call};
+use crate::runtimes::machine::{Exit, Machine, follows_call};
 use crate::runtimes::Memory;
 use perfuse_stacks::{Caller, Registers, StackMemory, Stop};
 use std::time::Instant;

@@ -6,7 +6,7 @@ use super::code_cache::CodeCache;
 use super::counter::Counter;
 use super::interpreter::Activation;
 use super::layout::{Layout, Statics};
-use super::machine::Machine;
+use crate::runtimes::machine::Machine;
 use super::methods::Methods;
 use super::unwind::Unwind;
 use crate::model::Frame;

@@ -1,9 +1,9 @@
 //! Runs x86-64 code ahead of where it was stopped, to see what becomes of the stack.
 //!
-//! The JVM has no unwind tables, and a frame is in a known state only at a call, a return or a jump to other code.
-//! Every way there gives the same frame, so conditions are not evaluated and loops are run once.
+//! Generated code has no unwind tables, and a frame is in a known state only at a call, a return or a jump to other
+//! code. Every way there gives the same frame, so conditions are not evaluated and loops are run once.
 
-use crate::runtimes::Memory;
+use super::Memory;
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic};
 use iced_x86::{OpAccess, OpKind, Register};
 use perfuse_stacks::{MachineFrame, Registers, StackMemory, Stop};
@@ -74,7 +74,7 @@ impl<'a> Machine<'a> {
         self.get(Register::RBP)
     }
 
-    /// The interpreter's pointer to the running bytecode. While a method is entered, the caller's stack pointer.
+    /// In HotSpot, the pointer to the running bytecode. While a method is entered, the caller's stack pointer.
     pub(super) fn r13(&self) -> Option<u64> {
         self.get(Register::R13)
     }
