@@ -2,6 +2,7 @@
 
 use super::Module;
 use crate::elf::Export;
+use std::ops::Range;
 
 #[doc(hidden)]
 impl Module {
@@ -13,6 +14,19 @@ impl Module {
     /// Up to `length` bytes of the file, at an address that the linker gave.
     pub fn read_at_address(&self, address: u64, length: u64) -> Option<Vec<u8>> {
         self.binary()?.read_at_address(address, length)
+    }
+
+    /// The linker's addresses of the longest stretch of `.text` that has no unwind table.
+    pub fn longest_code_without_table(&self) -> Option<Range<u64>> {
+        let text = self.binary()?.section(".text")?;
+        self.tables().widest_gap(self, text.address..text.address.checked_add(text.size)?)
+    }
+
+    /// The offset in the file of an address that the linker gave.
+    pub fn file_offset(&self, address: u64) -> Option<u64> {
+        let mut segments = self.binary()?.segments.iter();
+        let segment = segments.find(|segment| address.wrapping_sub(segment.address) < segment.file_size)?;
+        segment.offset.checked_add(address.wrapping_sub(segment.address))
     }
 
     /// Whether it can be run, with a dynamic linker.

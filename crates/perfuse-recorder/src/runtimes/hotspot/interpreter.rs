@@ -1,8 +1,8 @@
 //! The frames of the template interpreter.
 
 use super::blob::Blob;
-use crate::runtimes::machine::{Exit, Machine};
 use crate::runtimes::Memory;
+use crate::runtimes::machine::{Exit, Machine};
 use perfuse_stacks::Stop;
 
 /// The words of a frame, from its frame pointer.

@@ -3,8 +3,8 @@
 use super::blob::{Blob, Kind};
 use super::code_cache::CodeCache;
 use super::interpreter::{Activation, Return};
-use crate::runtimes::machine::{Exit, Machine, follows_call};
 use crate::runtimes::Memory;
+use crate::runtimes::machine::{Exit, Machine, follows_call};
 use perfuse_stacks::{Caller, Registers, StackMemory, Stop};
 use std::time::Instant;
 
