@@ -1,11 +1,31 @@
 //! Stacks that are deeper than their dump.
 
-use super::{Stacks, UNWOUND, cc, has, next_line, perf_record, record, recorder, sh, wait_until_idle};
-use crate::common::report;
-use testkit::Running;
+use super::{Stacks, UNWOUND, cc, has, next_line, notes, perf_record, record, recorder, sh};
+use crate::common::{perfuse, report};
+use ::perfuse::{Target, system};
+use perfuse_recorder::{Config, Context, Sample, Sink};
+use perfuse_stacks::Status;
+use std::hint::black_box;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io};
+use testkit::{Running, run};
 
 const ROOTS: &str = include_str!("programs/roots.c");
 const SESSION: &str = include_str!("programs/session.c");
+/// The percentage of deep stacks that are whole. An ordinary user's reader cannot always displace the thread, the less
+/// so the slower it is and the busier the machine: the benchmark has its figure.
+const WHOLE_AS_ROOT: f64 = 99.0;
+const WHOLE_AS_ANYONE: f64 = 80.0;
+
+/// `perfuse` as an ordinary user, who may write to the test's folder.
+fn as_nobody(args: &str) -> Command {
+    fs::set_permissions(".", fs::Permissions::from_mode(0o777)).unwrap();
+    let mut command = testkit::nobody(env!("CARGO_BIN_EXE_perfuse"));
+    command.args(args.split_whitespace());
+    command
+}
 
 #[track_caller]
 fn assert_no_crossed_pair(stacks: &Stacks) {
@@ -15,86 +35,155 @@ fn assert_no_crossed_pair(stacks: &Stacks) {
     assert_eq!(stacks.count(crossed), 0, "{stacks:#?}");
 }
 
-#[testkit::test(Tool("cc"), Arch(UNWOUND))]
-fn a_recursion_never_gets_the_wrong_root() {
+/// The first samples go by while the recorder finds out that the stack is deep, so the share is that of the rest.
+#[track_caller]
+fn assert_whole(leaf: &str, least: f64) {
+    let share = Stacks::read("--time 0.25s..").whole_share(leaf);
+    assert!(share >= least, "{share:.1}% are whole");
+    assert_eq!(report("")["stacks"]["joined"], 0);
+}
+
+fn assert_right_roots(perfuse: fn(&str) -> Command, least: f64) {
     cc("roots", ROOTS, &["-fomit-frame-pointer"]);
-    for turns in ["200000", "5000000"] {
-        let stacks = record(&format!("./roots recursion {turns} 0.6"));
-        assert_no_crossed_pair(&stacks);
-        assert!(stacks.with("[truncated]") > 0 && stacks.with("main") > 0, "{stacks:#?}");
+    // With few turns, the two roots take turns many times between two samples.
+    for program in ["recursion 20000", "recursion 2000000", "giant 20000"] {
+        run(&mut perfuse(&format!("record -e cpu-clock:u -- ./roots {program} 1")));
+        assert_no_crossed_pair(&Stacks::read(""));
+        assert_whole("_leaf", least);
+        fs::remove_file("perf.data").unwrap();
     }
 }
 
-#[testkit::test(Tool("cc"), Arch(UNWOUND))]
-fn a_giant_frame_never_gets_the_wrong_root() {
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native, TimeShares)]
+fn deep_stacks_are_whole_and_have_the_right_root() {
+    assert_right_roots(perfuse, WHOLE_AS_ROOT);
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native, TimeShares)]
+fn so_they_are_for_an_ordinary_user() {
+    assert_right_roots(as_nobody, WHOLE_AS_ANYONE);
+}
+
+/// No reader can displace a real-time thread.
+#[testkit::test(Tool("cc"), Tool("chrt"), Arch(UNWOUND), Root, Native)]
+fn a_thread_that_runs_on_after_its_sample_gets_no_root() {
     cc("roots", ROOTS, &["-fomit-frame-pointer"]);
-    assert_no_crossed_pair(&record("./roots giant 500000 0.6"));
+    let stacks = record("chrt -f 2 ./roots giant 20000 0.3");
+    assert_no_crossed_pair(&stacks);
+    assert!(stacks.whole_share("_leaf") < 5.0, "{stacks:#?}");
 }
 
 #[testkit::test(Tool("cc"), Tool("perf"), Arch(UNWOUND))]
-fn nor_does_it_in_perfs_dumps() {
+fn perfs_dumps_are_truncated_and_the_note_says_why() {
     cc("roots", ROOTS, &["-fomit-frame-pointer"]);
     perf_record("./roots recursion 500000 0.5");
     assert_no_crossed_pair(&Stacks::read(""));
+    let notes = notes("");
+    assert!(notes.contains("deeper than its dump") && notes.contains("dwarf,BYTES"), "{notes}");
 }
 
-/// Four of the five depths are within the kernel's limit of 127 frames, and two within a dump.
-#[testkit::test(Tool("cc"), Arch(UNWOUND))]
-fn frame_pointers_take_over_where_the_dump_ends() {
+/// The kernel's chain ends in the C library, which keeps no frame pointer, or after 127 frames.
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Native)]
+fn a_deep_stack_of_frame_pointers_reaches_its_start() {
     cc("roots", ROOTS, &["-fno-omit-frame-pointer"]);
-    // With more turns, many deep samples follow one another with no shallow one between them.
-    for turns in ["500000", "5000000"] {
-        let stacks = record(&format!("./roots recursion {turns} 0.6"));
-        assert_no_crossed_pair(&stacks);
-        for depth in [45, 90] {
-            let is_this_deep = |frames: &[String]| frames.iter().filter(|frame| *frame == "sink").count() == depth + 1;
-            assert!(stacks.count(|frames| is_this_deep(frames) && frames[0] == "_start") >= 20, "{depth}: {stacks:#?}");
-        }
+    let stacks = record("./roots recursion 500000 0.8");
+    assert_no_crossed_pair(&stacks);
+    for depth in [45, 90, 160] {
+        let is_this_deep = |frames: &[String]| frames.iter().filter(|frame| *frame == "sink").count() == depth + 1;
+        assert!(stacks.count(|frames| is_this_deep(frames) && frames[0] == "_start") >= 20, "{depth}: {stacks:#?}");
     }
 }
 
-/// Returns the percentage of the stacks that were joined, all of them rightly.
-fn joined_share(program: &str) -> f64 {
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Native)]
+fn a_stack_over_the_limit_is_truncated_and_the_note_says_why() {
     cc("session", SESSION, &["-fomit-frame-pointer"]);
-    let mut recording = Running::piped(&mut recorder(program.split(' ')));
-    assert_eq!(next_line(&mut recording), "done");
-    wait_until_idle(&recording);
-    drop(recording.0.stdin.take());
-    assert!(recording.wait().success());
-
-    let stacks = Stacks::read("");
-    let is_wrong = |frames: &[String]| has(frames, "work") && has(frames, "main") && !has(frames, "start_session");
-    assert_eq!(stacks.count(is_wrong), 0);
-    let joined = report("")["stacks"]["joined"].as_u64().unwrap();
-    assert!(joined >= stacks.count(|frames| has(frames, "work") && has(frames, "main")), "{joined} in {stacks:#?}");
-    stacks.whole_share("work")
+    assert_eq!(record("./session 1500 0.3 0").whole_share("work"), 0.0);
+    let notes = notes("");
+    assert!(notes.contains("deeper than its dump") && notes.contains("1 MiB"), "{notes}");
 }
 
-#[testkit::test(Tool("cc"), Arch(UNWOUND))]
-fn a_frame_larger_than_any_dump_is_joined_from_the_live_process() {
-    let share = joined_share("./session");
-    assert!(share >= 80.0, "{share}%");
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Native, TimeShares)]
+fn a_running_process_or_thread_has_whole_stacks() {
+    cc("session", SESSION, &["-fomit-frame-pointer"]);
+    let mut program = Running::piped(Command::new("./session").args(["200", "60", "0"]));
+    assert_eq!(next_line(&mut program), "ready");
+    for flag in ["-p", "-t"] {
+        run(&mut perfuse(&format!("record -e cpu-clock:u --duration 1s {flag} {}", program.pid())));
+        assert_whole("work", WHOLE_AS_ANYONE);
+    }
 }
 
-#[testkit::test(Tool("cc"), Arch(UNWOUND))]
-fn a_recursion_is_joined_only_once_it_has_long_had_one_root() {
-    let share = joined_share("./session recursion");
-    assert!(share > 0.0 && share < 99.5, "{share}%");
+#[testkit::test(Tool("cc"), Arch(&["x86_64"]), Root, Native)]
+fn a_deep_wait_is_whole() {
+    cc("session", SESSION, &["-fomit-frame-pointer"]);
+    for perfuse in [perfuse, as_nobody] {
+        run(&mut perfuse("record -e cpu-clock:u --off-cpu -- ./session 200 0 500000"));
+        let waits = Stacks::read("--weight off-cpu");
+        let whole = waits.count(|frames| has(frames, "rest") && frames[0] == "_start");
+        assert!(whole >= 500_000, "{waits:#?}");
+        fs::remove_file("perf.data").unwrap();
+    }
 }
 
-/// Its main thread works under a frame of half a megabyte. It is held there, writing to a pipe, until the recorder has
-/// caught up; still the share depends on how soon that is, so the exact figure is the benchmark's business.
-#[testkit::test(Tool("rustc"), Tool("mkfifo"), Arch(UNWOUND))]
+fn has_readers(pid: u32) -> bool {
+    let threads = system::threads(pid).unwrap_or_default();
+    threads.into_iter().filter_map(system::thread_name).any(|name| name == "perfuse-reader")
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Native)]
+fn only_a_deep_program_has_readers() {
+    cc("session", SESSION, &["-fomit-frame-pointer"]);
+    let needs_readers = |depth: &str| {
+        let mut recording = Running::piped(&mut recorder(["./session", depth, "0.5", "0"]));
+        let mut seen = false;
+        testkit::wait_until("the recording ends", || {
+            seen |= has_readers(recording.pid());
+            recording.0.try_wait().unwrap().is_some()
+        });
+        seen
+    };
+    assert_eq!([needs_readers("8"), needs_readers("200")], [false, true]);
+}
+
+#[inline(never)]
+fn descend(depth: u32, work: &mut dyn FnMut()) {
+    let room = black_box([0u8; 4096]);
+    if depth == 0 {
+        work()
+    } else {
+        descend(depth - 1, work)
+    }
+    black_box(&room);
+}
+
+/// Counts the whole stacks that have many frames.
+struct DeepStacks(u32);
+
+impl Sink for DeepStacks {
+    fn sample(&mut self, sample: &Sample<'_>, _: &Context) -> io::Result<()> {
+        self.0 += u32::from(sample.stack.status == Status::Complete && sample.stack.frames.len() > 40);
+        Ok(())
+    }
+}
+
+#[testkit::test(Arch(UNWOUND), Native)]
+fn a_process_reads_its_own_deep_stacks() {
+    let mut recorder = Config::new().start(&[Target::ThisProcess]).unwrap();
+    let mut stacks = DeepStacks(0);
+    testkit::wait_until("deep stacks are whole", || {
+        descend(40, &mut || testkit::spin(Duration::from_millis(20)));
+        recorder.flush(&mut stacks).unwrap();
+        stacks.0 >= 50
+    });
+    recorder.finish(&mut stacks).unwrap();
+    testkit::wait_until("the readers are gone", || !has_readers(std::process::id()));
+}
+
+/// Its main thread works under a frame of half a megabyte.
+#[testkit::test(Tool("rustc"), Arch(UNWOUND), Root, Native, TimeShares)]
 fn rustc_reaches_its_root() {
-    let functions = (0..500).map(|n| format!("pub fn f{n}(v: &[u32]) -> u32 {{ v.iter().map(|x| x + {n}).sum() }}\n"));
-    std::fs::write("many.rs", functions.collect::<String>()).unwrap();
-    let rustc = format!("{}/bin/rustc", sh("mkfifo pipe; rustc --print sysroot").trim());
-    let mut recording = Running::start(&mut recorder([&rustc, "--crate-type=lib", "--emit=mir=pipe", "many.rs"]));
-    let mut pipe = std::fs::File::open("pipe").unwrap();
-    wait_until_idle(&recording);
-    std::io::copy(&mut pipe, &mut std::io::sink()).unwrap();
-    assert!(recording.wait().success());
-    let share = Stacks::read("").whole_share("rustc_");
-    println!("{share:.1}% are whole");
-    assert!(share >= 50.0);
+    let functions = (0..800).map(|n| format!("pub fn f{n}(v: &[u32]) -> u32 {{ v.iter().map(|x| x + {n}).sum() }}\n"));
+    fs::write("many.rs", functions.collect::<String>()).unwrap();
+    record(&format!("{}/bin/rustc --crate-type=lib --emit=mir many.rs", sh("rustc --print sysroot").trim()));
+    assert_whole("rustc_", WHOLE_AS_ROOT);
 }

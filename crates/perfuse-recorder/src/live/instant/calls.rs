@@ -48,12 +48,17 @@ pub(super) fn confine(thread: &JoinHandle<()>, cpus: &[u32]) {
     unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t() as _, size_of_val(&*mask), mask.as_ptr().cast()) };
 }
 
-/// Copies a thread's memory as far as there is any, and returns how far that is. It is four times as fast as
+/// Replaces the contents of `bytes` by a thread's memory, as far as there is any. It is four times as fast as
 /// `/proc/PID/mem`, and stops at guard pages and at the memory of devices.
-pub(super) fn read_memory(tid: u32, address: u64, buffer: &mut [u8]) -> usize {
-    let Ok(address) = usize::try_from(address) else { return 0 };
-    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-    let remote = libc::iovec { iov_base: ptr::without_provenance_mut(address), iov_len: buffer.len() };
-    // SAFETY: the kernel writes only to the buffer, and checks the other range.
-    unsafe { libc::process_vm_readv(tid as libc::pid_t, &local, 1, &remote, 1, 0) }.try_into().unwrap_or(0)
+pub(super) fn read_memory(tid: u32, address: u64, length: usize, bytes: &mut Vec<u8>) {
+    bytes.clear();
+    let Ok(address) = usize::try_from(address) else { return };
+    bytes.reserve_exact(length);
+    let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+    let remote = libc::iovec { iov_base: ptr::without_provenance_mut(address), iov_len: length };
+    // SAFETY: the kernel writes only to the room that was reserved, and returns how much of it has been filled.
+    unsafe {
+        let copied = libc::process_vm_readv(tid as libc::pid_t, &local, 1, &remote, 1, 0);
+        bytes.set_len(copied.try_into().unwrap_or(0));
+    }
 }

@@ -5,7 +5,7 @@
 use perfuse_stacks::MachineFrame;
 use std::fs;
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Nothing is copied of a stack that is larger than this.
 const MAX_STACK: u64 = 1 << 20;
@@ -17,8 +17,10 @@ const MAX_HOLES: usize = 8;
 /// A root that is further than this from the end of its mapping shares that with other things, as a coroutine's does.
 const MAX_ABOVE_ROOT: u64 = 64 << 10;
 const MAX_PATIENCE: u32 = 512;
+/// A stack that has not been deep for this long is forgotten.
+const DEEP_FOR: Duration = Duration::from_secs(10);
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct DeepStack {
     mapping: Range<u64>,
     /// The stack pointers that it serves. The copy goes up to the end.
@@ -26,12 +28,12 @@ pub(super) struct DeepStack {
     holes: Vec<Hole>,
     /// In how many samples a hole must have been seen to be left out.
     patience: u32,
-    /// When a sample last needed it, if one has.
-    pub(super) needed_at: Option<Instant>,
+    /// About when a sample last needed it, if one has.
+    needed_at: Option<Instant>,
 }
 
 /// The inside of a large frame, which unwinding does not read.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Hole {
     range: Range<u64>,
     seen: u32,
@@ -55,6 +57,20 @@ impl DeepStack {
 
     pub(super) fn end(&self) -> u64 {
         self.span.end
+    }
+
+    pub(super) fn is_needed(&self) -> bool {
+        self.needed_at.is_some()
+    }
+
+    pub(super) fn has_lapsed(&self) -> bool {
+        self.needed_at.is_some_and(|time| time.elapsed() >= DEEP_FOR)
+    }
+
+    fn note_need(&mut self) {
+        if self.needed_at.is_none_or(|time| time.elapsed() >= DEEP_FOR / 10) {
+            self.needed_at = Some(Instant::now());
+        }
     }
 
     /// What to copy for a sample that has this dump.
@@ -84,7 +100,7 @@ impl DeepStack {
             return;
         }
         if self.mapping.end - dump.start <= MAX_STACK || self.span.end < self.mapping.end {
-            self.needed_at = Some(Instant::now());
+            self.note_need();
         }
         if copied_to < self.span.end {
             return;
@@ -108,9 +124,9 @@ impl DeepStack {
         if !pointers.is_sorted() || root >= self.mapping.end {
             return;
         }
-        self.needed_at = Some(Instant::now());
+        self.note_need();
         self.span.end = self.mapping.end.min(root.saturating_add(MARGIN));
-        if self.mapping.end - root > MAX_ABOVE_ROOT {
+        if self.mapping.end - root > MAX_ABOVE_ROOT && self.span.start == self.mapping.start {
             self.span.start = self.span.start.max(leaf.saturating_sub(root - leaf));
         }
 
@@ -120,7 +136,7 @@ impl DeepStack {
             let place = self.holes.partition_point(|hole| hole.range.end <= range.start);
             if let Some(hole) = self.holes.get_mut(place).filter(|hole| hole.range.start < range.end) {
                 hole.range = hole.range.start.max(range.start)..hole.range.end.min(range.end);
-                hole.seen = hole.seen.saturating_add(1);
+                hole.seen = self.patience.min(hole.seen + 1);
             } else if self.holes.len() < MAX_HOLES {
                 self.holes.insert(place, Hole { range, seen: 1 });
             }
@@ -193,7 +209,7 @@ mod tests {
     fn a_stack_that_fits_its_dump_is_not_needed() {
         let mut stack = DeepStack::new(0..TOP, TOP - K);
         stack.was_cut(&(TOP - K..TOP), TOP);
-        assert_eq!(stack.needed_at, None);
+        assert!(!stack.is_needed());
     }
 
     #[test]

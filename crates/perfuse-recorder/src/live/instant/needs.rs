@@ -9,10 +9,7 @@ use perfuse_stacks::{MachineFrame, Region};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use std::time::Duration;
 
-/// A stack that has not been deep for this long is forgotten.
-const DEEP_FOR: Duration = Duration::from_secs(10);
 /// Of one process.
 const MAX_STACKS: usize = 1024;
 /// Buffers that are kept for the next copy, as fresh memory takes longer to fault in than to fill.
@@ -22,6 +19,9 @@ const MIN_SPARE_BYTES: usize = 16 << 10;
 type Processes = FxHashMap<u32, Process>;
 
 /// The pipeline keeps it up to date, and whoever holds a thread still asks it for a [`Capture`].
+///
+/// A reader that waits for a lock gives the CPU back to the thread that it is reading. So the table is locked for writing
+/// only when it changes, which is seldom.
 #[derive(Debug, Default)]
 pub(in crate::live) struct Needs {
     processes: RwLock<Processes>,
@@ -37,7 +37,7 @@ struct Process {
 
 impl Process {
     fn has_need(&self) -> bool {
-        self.probe.is_some() || self.stacks.iter().any(|stack| stack.needed_at.is_some())
+        self.probe.is_some() || self.stacks.iter().any(DeepStack::is_needed)
     }
 
     fn stack_at(&self, sp: u64) -> Option<usize> {
@@ -64,7 +64,9 @@ impl Needs {
     }
 
     pub(in crate::live) fn set_probe(&self, pid: u32, probe: Arc<dyn Probe>) {
-        self.write().entry(pid).or_default().probe = Some(probe);
+        if self.read().get(&pid).is_none_or(|process| process.probe.is_none()) {
+            self.write().entry(pid).or_default().probe = Some(probe);
+        }
     }
 
     /// The process has ended, or runs another program.
@@ -76,8 +78,8 @@ impl Needs {
     }
 
     pub(super) fn forget_shallow_stacks(&self) {
-        for process in self.write().values_mut() {
-            process.stacks.retain(|stack| stack.needed_at.is_none_or(|time| time.elapsed() < DEEP_FOR));
+        if self.read().values().flat_map(|process| &process.stacks).any(DeepStack::has_lapsed) {
+            self.write().values_mut().for_each(|process| process.stacks.retain(|stack| !stack.has_lapsed()));
         }
     }
 
@@ -114,10 +116,15 @@ impl Needs {
     }
 
     fn update(&self, pid: u32, sp: u64, change: impl FnOnce(&mut DeepStack)) {
-        if let Some(process) = self.write().get_mut(&pid)
-            && let Some(index) = process.stack_at(sp)
+        let find = |process: &Process| Some(process.stacks[process.stack_at(sp)?].clone());
+        let Some(old) = self.read().get(&pid).and_then(find) else { return };
+        let mut new = old.clone();
+        change(&mut new);
+        if new != old
+            && let Some(process) = self.write().get_mut(&pid)
+            && let Some(stack) = process.stacks.iter_mut().find(|stack| **stack == old)
         {
-            change(&mut process.stacks[index]);
+            *stack = new;
         }
     }
 
@@ -138,11 +145,9 @@ impl Needs {
 
     fn copy(&self, tid: u32, part: Range<u64>) -> Region {
         let length = (part.end - part.start) as usize;
-        let spare = if length >= MIN_SPARE_BYTES { lock(&self.spares).pop() } else { None };
-        let mut bytes = spare.unwrap_or_default();
-        bytes.resize(length, 0);
-        let copied = calls::read_memory(tid, part.start, &mut bytes);
-        bytes.truncate(copied);
+        let spare = || self.spares.try_lock().ok()?.pop();
+        let mut bytes = if length >= MIN_SPARE_BYTES { spare().unwrap_or_default() } else { Vec::new() };
+        calls::read_memory(tid, part.start, length, &mut bytes);
         Region { address: part.start, bytes }
     }
 

@@ -131,9 +131,9 @@ impl Reader {
     fn read_thread(&self, sampled: Sampled, preemption: Preemption) -> Option<Reading> {
         let Sampled { task, times, mode, sp, dump_bytes, top } = sampled;
         let capture = self.readings.needs.capture(task, sp, dump_bytes)?;
-        let mut room = [0; COMPARED_BYTES];
-        let present = &mut room[..top.len()];
-        let matches_dump = calls::read_memory(task.tid, sp, present) == top.len() && *present == *top;
+        let mut present = Vec::new();
+        calls::read_memory(task.tid, sp, top.len(), &mut present);
+        let matches_dump = present == top;
         // If the thread cannot have got back to user mode, it is the kernel that has written to its stack.
         let is_excused = mode == CpuMode::Kernel && preemption == Preemption::Certain;
         let ended = self.readings.clock.now();

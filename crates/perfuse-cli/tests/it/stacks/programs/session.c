@@ -1,32 +1,27 @@
-/* Does all its work under more stack than any dump holds, then waits there until its input ends. Like a compiler it has
- * one large frame with pointers to its state; or, given an argument, a recursion with nothing to tell its frames apart. */
-KEEP void work(double seconds) {
-    SPIN(seconds);
-    puts("done");
-    fflush(stdout);
-    getchar();
-    NO_TAIL_CALL();
-}
+/* Computes under many KiB of recursion, then sleeps there. Usage: session KIB SECONDS SLEEP_MICROSECONDS */
+static double seconds;
+static int nap;
 
-KEEP void session(void) {
-    void *state[40000] = {0};
-    for (int i = 0; i < 40000; i += 16) state[i] = malloc(16);
-    work(0.3);
-    __asm__ volatile("" ::"r"(state) : "memory");
-}
+KEEP void work(void) { SPIN(seconds); }
+KEEP void rest(void) { usleep(nap); NO_TAIL_CALL(); }
 
 KEEP void sink(int depth) {
-    char room[1000] = {0};
-    if (depth) sink(depth - 1); else work(1);
+    char room[4096] = {0};
+    if (depth) {
+        sink(depth - 1);
+    } else {
+        puts("ready");
+        fflush(stdout);
+        work();
+        rest();
+    }
     __asm__ volatile("" ::"r"(room) : "memory");
 }
 
-KEEP void start_session(int is_recursive) {
-    if (is_recursive) sink(200); else session();
-    NO_TAIL_CALL();
-}
-
 int main(int argc, char **argv) {
-    start_session(argc > 1 && argv[1]);
+    if (argc < 4) return 2;
+    seconds = atof(argv[2]);
+    nap = atoi(argv[3]);
+    sink(atoi(argv[1]) / 4);
     return 0;
 }
