@@ -1,12 +1,13 @@
 //! Which code object is at an address, although objects are freed and their addresses used again.
 //!
 //! An object is certain to be alive only at the instant of a sample that has it, so that is when it is read. One that
-//! has been found unchanged for long is *settled*: the probe assumes that it is still there, and it is checked after the
-//! sample, at no cost to the program.
+//! has been found unchanged for long is *settled*: the probe reads it only now and then, and assumes in between that it
+//! is still there. Such a sample is named once the object has been found in place after it, too.
 
 use super::code::{self, Code};
 use super::layout::Layout;
 use super::pages::Pages;
+use crate::runtimes::Memory;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -15,6 +16,8 @@ use std::time::{Duration, Instant};
 /// four times as long.
 const SETTLING_READS: u32 = 8;
 const SETTLING_TIME: Duration = Duration::from_millis(50);
+/// For how long after a reading a settled object is assumed.
+const ASSUMING_TIME: Duration = Duration::from_millis(25);
 const MAX_SIZE: usize = 16 << 20;
 const MAX_COPIES: usize = 1 << 16;
 
@@ -35,13 +38,14 @@ pub(super) struct Codes(Mutex<Cache>);
 
 #[derive(Debug, Default)]
 struct Cache {
-    by_address: FxHashMap<u64, Occupant>,
-    by_id: FxHashMap<CodeId, Arc<Code>>,
+    /// The last object that was found at each.
+    by_address: FxHashMap<u64, CodeId>,
+    by_id: FxHashMap<CodeId, Occupant>,
     /// Where an object's instructions are, for the threads that have their own copy.
     copies: FxHashMap<(CodeId, u32), u64>,
     /// The address of the type of code objects.
     class: Option<u64>,
-    next_id: CodeId,
+    last_id: CodeId,
     size: usize,
 }
 
@@ -71,27 +75,45 @@ impl Codes {
 
     /// The code of a frame, at the instant of a sample. `now` is the same for all frames of that sample.
     pub(super) fn sight(&self, pages: &mut Pages<'_>, layout: &Layout, address: u64, now: Instant) -> Option<Sighting> {
-        let known = self.lock().by_address.get(&address).cloned();
-        let occupant = match known {
-            Some(known) if known.last_read == now || known.is_settled(layout) => {
-                return Some(Sighting { id: known.id, is_assumed: known.last_read != now, code: known.code });
+        let known = self.lock().at(address).cloned();
+        let mut predecessors = 0;
+        if let Some(known) = known {
+            let is_assumed = known.last_read != now && now - known.last_read < ASSUMING_TIME && known.is_settled(layout);
+            if is_assumed || known.last_read == now || self.confirm(pages, layout, &known, now) {
+                return Some(Sighting { id: known.id, code: known.code, is_assumed });
             }
-            Some(known) if known.code.is_in_place(pages, layout) => {
-                Occupant { last_read: now, reads: known.reads.saturating_add(1), ..known }
-            }
-            _ => {
-                let code = Arc::new(self.read(pages, layout, address)?);
-                let predecessors = known.map_or(0, |known| known.predecessors.saturating_add(1));
-                let id = self.lock().add(&code);
-                Occupant { id, code, first_read: now, last_read: now, reads: 1, predecessors }
-            }
-        };
-        let sighting = Sighting { id: occupant.id, code: occupant.code.clone(), is_assumed: false };
-        let mut cache = self.lock();
-        if cache.by_id.contains_key(&occupant.id) {
-            cache.by_address.insert(address, occupant);
+            predecessors = known.predecessors.saturating_add(1);
         }
-        Some(sighting)
+        let code = Arc::new(self.read(pages, layout, address)?);
+        let id = self.lock().add(code.clone(), predecessors, now);
+        Some(Sighting { id, code, is_assumed: false })
+    }
+
+    /// Reads an object again, and returns whether it is in place.
+    fn confirm(&self, pages: &mut Pages<'_>, layout: &Layout, known: &Occupant, now: Instant) -> bool {
+        let is_in_place = known.code.is_in_place(pages, layout);
+        if let Some(occupant) = self.lock().by_id.get_mut(&known.id).filter(|_| is_in_place) {
+            occupant.last_read = occupant.last_read.max(now);
+            occupant.reads = occupant.reads.saturating_add(1);
+        }
+        is_in_place
+    }
+
+    /// A time, no earlier than `since`, at which an object was still in place. If it has gone, it is assumed no more.
+    pub(super) fn in_place_at(&self, memory: &Memory, layout: &Layout, id: CodeId, since: Instant) -> Option<Instant> {
+        let Occupant { code, last_read, .. } = self.lock().by_id.get(&id)?.clone();
+        if last_read >= since {
+            return Some(last_read);
+        }
+        let now = Instant::now();
+        let is_in_place = Pages::with(memory, |pages| code.is_in_place(pages, layout));
+        let mut cache = self.lock();
+        // If the probe has seen another there, what is there now only looks the same.
+        if is_in_place && cache.by_address.get(&code.address) == Some(&id) {
+            return Some(now);
+        }
+        cache.by_id.get_mut(&id)?.reads = 0;
+        None
     }
 
     fn read(&self, pages: &mut Pages<'_>, layout: &Layout, address: u64) -> Option<Code> {
@@ -128,25 +150,24 @@ impl Codes {
     }
 
     pub(super) fn get(&self, id: CodeId) -> Option<Arc<Code>> {
-        self.lock().by_id.get(&id).cloned()
-    }
-
-    /// Has the probe read an address again, whose object has gone.
-    pub(super) fn unsettle(&self, address: u64) {
-        if let Some(occupant) = self.lock().by_address.get_mut(&address) {
-            occupant.reads = 0;
-        }
+        self.lock().by_id.get(&id).map(|occupant| occupant.code.clone())
     }
 }
 
 impl Cache {
-    fn add(&mut self, code: &Arc<Code>) -> CodeId {
+    fn at(&self, address: u64) -> Option<&Occupant> {
+        self.by_id.get(self.by_address.get(&address)?)
+    }
+
+    fn add(&mut self, code: Arc<Code>, predecessors: u32, now: Instant) -> CodeId {
         if self.size > MAX_SIZE {
-            *self = Self { next_id: self.next_id, ..Self::default() };
+            *self = Self { last_id: self.last_id, ..Self::default() };
         }
         self.size += code.size();
-        self.next_id += 1;
-        self.by_id.insert(self.next_id, code.clone());
-        self.next_id
+        self.last_id += 1;
+        let id = self.last_id;
+        self.by_address.insert(code.address, id);
+        self.by_id.insert(id, Occupant { id, code, first_read: now, last_read: now, reads: 1, predecessors });
+        id
     }
 }

@@ -3,7 +3,6 @@
 use super::codes::CodeId;
 use super::item::ProbedFrame;
 use super::lines;
-use super::pages::Pages;
 use super::probe::FrameProbe;
 use crate::model::{Frame, InterpretedFrame};
 use crate::runtimes::LanguageFrames;
@@ -32,7 +31,8 @@ impl Names {
             *self = Self::default();
         }
         if probed.is_assumed && self.checked.get(&probed.code).is_none_or(|&checked| checked < taken) {
-            self.check(probe, probed.code)?;
+            let checked = probe.codes.in_place_at(&probe.memory, &probe.layout, probed.code, taken)?;
+            self.checked.insert(probed.code, checked);
         }
         if let Some(&frame) = self.frames.get(&(probed.code, probed.offset)) {
             return Some(frame);
@@ -53,16 +53,5 @@ impl Names {
         })?;
         self.frames.insert((probed.code, probed.offset), frame);
         Some(frame)
-    }
-
-    fn check(&mut self, probe: &FrameProbe, id: CodeId) -> Option<()> {
-        let code = probe.codes.get(id)?;
-        let now = Instant::now();
-        if !Pages::with(&probe.memory, |pages| code.is_in_place(pages, &probe.layout)) {
-            probe.codes.unsettle(code.address);
-            return None;
-        }
-        self.checked.insert(id, now);
-        Some(())
     }
 }
