@@ -24,12 +24,18 @@ const MAX_COPIES: usize = 1 << 16;
 /// No two objects of a process get the same.
 pub(super) type CodeId = u64;
 
-/// What the probe found at an address.
+/// What the probe needs of an object.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Sighting {
     pub(super) id: CodeId,
-    pub(super) code: Arc<Code>,
-    /// It was not read, and must be checked.
-    pub(super) is_assumed: bool,
+    pub(super) address: u64,
+    /// The bytes of its instructions, from 3.11 on.
+    pub(super) length: u64,
+    pub(super) is_hidden: bool,
+    /// The sample at whose instant it was last read. In any other it is assumed.
+    pub(super) read_at: Instant,
+    /// It need not be read again before this.
+    expiry: Instant,
 }
 
 /// The lock is never held while the process is read.
@@ -39,8 +45,8 @@ pub(super) struct Codes(Mutex<Cache>);
 #[derive(Debug, Default)]
 struct Cache {
     /// The last object that was found at each.
-    by_address: FxHashMap<u64, CodeId>,
-    by_id: FxHashMap<CodeId, Occupant>,
+    by_address: FxHashMap<u64, Sighting>,
+    by_id: FxHashMap<CodeId, History>,
     /// Where an object's instructions are, for the threads that have their own copy.
     copies: FxHashMap<(CodeId, u32), u64>,
     /// The address of the type of code objects.
@@ -50,8 +56,7 @@ struct Cache {
 }
 
 #[derive(Clone, Debug)]
-struct Occupant {
-    id: CodeId,
+struct History {
     code: Arc<Code>,
     first_read: Instant,
     last_read: Instant,
@@ -59,7 +64,7 @@ struct Occupant {
     predecessors: u32,
 }
 
-impl Occupant {
+impl History {
     fn is_settled(&self, layout: &Layout) -> bool {
         // Code without a file comes and goes, and only a serial number shows that it has not gone and come again.
         (layout.numbers_code() || !self.code.has_no_file())
@@ -75,43 +80,37 @@ impl Codes {
 
     /// The code of a frame, at the instant of a sample. `now` is the same for all frames of that sample.
     pub(super) fn sight(&self, pages: &mut Pages<'_>, layout: &Layout, address: u64, now: Instant) -> Option<Sighting> {
-        let known = self.lock().at(address).cloned();
-        let mut predecessors = 0;
-        if let Some(known) = known {
-            let is_assumed = known.last_read != now && now - known.last_read < ASSUMING_TIME && known.is_settled(layout);
-            if is_assumed || known.last_read == now || self.confirm(pages, layout, &known, now) {
-                return Some(Sighting { id: known.id, code: known.code, is_assumed });
+        let last = self.lock().by_address.get(&address).copied();
+        if let Some(last) = last.filter(|last| last.read_at == now || (last.read_at..last.expiry).contains(&now)) {
+            return Some(last);
+        }
+        let known = last.and_then(|last| Some((last.id, self.lock().by_id.get(&last.id)?.clone())));
+        let id = match known {
+            Some((id, history)) if history.code.is_in_place(pages, layout) => id,
+            _ => {
+                let code = self.read(pages, layout, address)?;
+                let predecessors = known.map_or(0, |(_, history)| history.predecessors.saturating_add(1));
+                self.lock().add(code, predecessors, now)
             }
-            predecessors = known.predecessors.saturating_add(1);
-        }
-        let code = Arc::new(self.read(pages, layout, address)?);
-        let id = self.lock().add(code.clone(), predecessors, now);
-        Some(Sighting { id, code, is_assumed: false })
+        };
+        self.lock().note_reading(layout, id, now)
     }
 
-    /// Reads an object again, and returns whether it is in place.
-    fn confirm(&self, pages: &mut Pages<'_>, layout: &Layout, known: &Occupant, now: Instant) -> bool {
-        let is_in_place = known.code.is_in_place(pages, layout);
-        if let Some(occupant) = self.lock().by_id.get_mut(&known.id).filter(|_| is_in_place) {
-            occupant.last_read = occupant.last_read.max(now);
-            occupant.reads = occupant.reads.saturating_add(1);
-        }
-        is_in_place
-    }
-
-    /// A time, no earlier than `since`, at which an object was still in place. If it has gone, it is assumed no more.
+    /// A time, no earlier than `since`, at which an object was still in place.
     pub(super) fn in_place_at(&self, memory: &Memory, layout: &Layout, id: CodeId, since: Instant) -> Option<Instant> {
-        let Occupant { code, last_read, .. } = self.lock().by_id.get(&id)?.clone();
+        let History { code, last_read, .. } = self.lock().by_id.get(&id)?.clone();
         if last_read >= since {
             return Some(last_read);
         }
         let now = Instant::now();
         let is_in_place = Pages::with(memory, |pages| code.is_in_place(pages, layout));
-        let mut cache = self.lock();
         // If the probe has seen another there, what is there now only looks the same.
-        if is_in_place && cache.by_address.get(&code.address) == Some(&id) {
+        let mut cache = self.lock();
+        let last = cache.by_address.get_mut(&code.address).filter(|last| last.id == id)?;
+        if is_in_place {
             return Some(now);
         }
+        last.expiry = last.read_at;
         cache.by_id.get_mut(&id)?.reads = 0;
         None
     }
@@ -135,11 +134,11 @@ impl Codes {
         instruction: u64,
     ) -> Option<u64> {
         let known = self.lock().copies.get(&(sighting.id, index)).copied();
-        if let Some(start) = known.filter(|&start| instruction.wrapping_sub(start) < sighting.code.length) {
+        if let Some(start) = known.filter(|&start| instruction.wrapping_sub(start) < sighting.length) {
             return Some(start);
         }
         // The array begins with its length.
-        let array = pages.word(sighting.code.address, layout.code.copies?)?;
+        let array = pages.word(sighting.address, layout.code.copies?)?;
         let start = pages.word(array, 8 + 8 * u64::from(index))?;
         let copies = &mut self.lock().copies;
         if copies.len() >= MAX_COPIES {
@@ -150,24 +149,30 @@ impl Codes {
     }
 
     pub(super) fn get(&self, id: CodeId) -> Option<Arc<Code>> {
-        self.lock().by_id.get(&id).map(|occupant| occupant.code.clone())
+        self.lock().by_id.get(&id).map(|history| history.code.clone())
     }
 }
 
 impl Cache {
-    fn at(&self, address: u64) -> Option<&Occupant> {
-        self.by_id.get(self.by_address.get(&address)?)
-    }
-
-    fn add(&mut self, code: Arc<Code>, predecessors: u32, now: Instant) -> CodeId {
+    fn add(&mut self, code: Code, predecessors: u32, now: Instant) -> CodeId {
         if self.size > MAX_SIZE {
             *self = Self { last_id: self.last_id, ..Self::default() };
         }
         self.size += code.size();
         self.last_id += 1;
-        let id = self.last_id;
-        self.by_address.insert(code.address, id);
-        self.by_id.insert(id, Occupant { id, code, first_read: now, last_read: now, reads: 1, predecessors });
-        id
+        let history = History { code: code.into(), first_read: now, last_read: now, reads: 0, predecessors };
+        self.by_id.insert(self.last_id, history);
+        self.last_id
+    }
+
+    fn note_reading(&mut self, layout: &Layout, id: CodeId, now: Instant) -> Option<Sighting> {
+        let history = self.by_id.get_mut(&id)?;
+        history.last_read = history.last_read.max(now);
+        history.reads = history.reads.saturating_add(1);
+        let expiry = if history.is_settled(layout) { now + ASSUMING_TIME } else { now };
+        let Code { address, length, .. } = *history.code;
+        let sighting = Sighting { id, address, length, is_hidden: history.code.is_hidden(), read_at: now, expiry };
+        self.by_address.insert(address, sighting);
+        Some(sighting)
     }
 }

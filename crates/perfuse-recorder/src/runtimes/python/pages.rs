@@ -55,6 +55,9 @@ impl Pages<'_> {
 
     /// A field of the structure at `base`.
     pub(super) fn array<const N: usize>(&mut self, base: u64, offset: u64) -> Option<[u8; N]> {
+        if let Some(&bytes) = self.rest_of_page(base.checked_add(offset)?)?.first_chunk() {
+            return Some(bytes);
+        }
         let mut bytes = [0; N];
         self.fill(base, offset, &mut bytes).map(|()| bytes)
     }

@@ -11,6 +11,7 @@ use std::time::Instant;
 
 /// Four times Python's default limit on recursion.
 const MAX_FRAMES: usize = 4096;
+const USUAL_WORDS: usize = 64;
 /// A frame whose `owner` is this or more is on the C stack.
 const FIRST_SHIM_OWNER: u8 = 3;
 /// From 3.14 on, the low bits of a reference say how it is counted.
@@ -29,6 +30,7 @@ pub(super) struct FrameProbe {
 impl Probe for FrameProbe {
     fn read(&self, tid: u32, _sp: u64, out: &mut Vec<u64>) -> bool {
         let now = Instant::now();
+        out.reserve(USUAL_WORDS);
         Pages::with(&self.memory, |pages| Walk { probe: self, pages, now }.thread(tid, out)).is_some()
     }
 }
@@ -168,9 +170,10 @@ impl Walk<'_, '_> {
         let FrameProbe { layout, codes, .. } = self.probe;
         let address = self.pages.word(frame, layout.frame.code)? & !TAG_BITS;
         let sighting = codes.sight(self.pages, layout, address, self.now)?;
-        if !sighting.code.is_hidden() {
+        if !sighting.is_hidden {
             let offset = self.offset(frame, &sighting).unwrap_or(i64::MAX);
-            out.extend(Item::Frame(ProbedFrame { code: sighting.id, is_assumed: sighting.is_assumed, offset }).words());
+            let is_assumed = sighting.read_at != self.now;
+            out.extend(Item::Frame(ProbedFrame { code: sighting.id, is_assumed, offset }).words());
         }
         Some(())
     }
@@ -184,7 +187,7 @@ impl Walk<'_, '_> {
         let instruction = self.pages.word(frame, layout.frame.instruction)?;
         let copy = layout.frame.copy.map_or(Some(0), |copy| self.pages.int(frame, copy))?;
         let start = match copy {
-            0 => sighting.code.address.wrapping_add(instructions),
+            0 => sighting.address.wrapping_add(instructions),
             _ => codes.copy(self.pages, layout, sighting, copy.try_into().ok()?, instruction)?,
         };
         // A frame that has not begun may point to the unit before its first.

@@ -11,7 +11,7 @@ macro_rules! release {
             #[testkit::test(Tool($python), Tool("cc"), Arch(X86_64), Native, TimeShares)]
             fn has_the_right_shares_at_the_right_lines() {
                 write_programs();
-                record($python, "shares.py 0.6");
+                record($python, "shares.py 0.5");
                 assert_shares($python);
             }
 
@@ -78,7 +78,7 @@ fn assert_far_lines(python: &str) {
     record(python, "far.py");
     for function in ["native_left", "native_right"] {
         let line = source.lines().position(|line| line.contains(function)).unwrap() + 1;
-        let table = report(&format!("--sort srcline --through {function}"));
+        let table = report(&format!("--no-inline --sort srcline --through {function}"));
         let places = table["rows"].as_array().unwrap().iter().filter_map(|row| row["srcline"].as_str());
         let lines: Vec<_> = places.filter_map(|place| Some(place.split_once("far.py:")?.1)).collect();
         assert_eq!(lines, [line.to_string()], "{python}: {function}");
@@ -87,7 +87,8 @@ fn assert_far_lines(python: &str) {
 
 fn assert_replaced(python: &str) {
     let stacks = record(python, "replaced.py");
-    for (function, right, wrong) in [("l_made", "native_left", "native_right"), ("r_made", "native_right", "native_left")]
+    for (function, right, wrong) in
+        [("l_made", "native_left", "native_right"), ("r_made", "native_right", "native_left")]
     {
         assert!(stacks.with(&[function, right]) >= 10 && stacks.with(&[function, wrong]) == 0, "{python}: {stacks:#?}");
     }
@@ -111,7 +112,7 @@ fn stacks_lead_through_the_trampolines_of_x_perf() {
     write_programs();
     for python in ["python3.12", "python3.14"] {
         let stacks = assert_calls(python, "-X perf");
-        let whole_names = folded("");
+        let whole_names = folded("--no-inline");
         fs::remove_file(format!("/tmp/perf-{}.map", report("--sort pid")["rows"][0]["pid"])).unwrap();
         stacks.assert_path(python, &["__libc_start_main", "<module>", "callback", "native_between", "called_back"]);
         let mut named = whole_names.iter().filter(|(frames, _)| has(frames, &["left", "native_left"]));

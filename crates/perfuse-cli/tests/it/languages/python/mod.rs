@@ -44,7 +44,7 @@ struct Stacks(Vec<(Vec<String>, u64)>);
 impl Stacks {
     /// Functions have neither their classes, which 3.9 and 3.10 do not know, nor the files that tell namesakes apart.
     fn read(args: &str) -> Self {
-        let mut stacks = folded(args);
+        let mut stacks = folded(&format!("--no-inline {args}"));
         for frame in stacks.iter_mut().flat_map(|(frames, _)| frames) {
             *frame = frame.split(" (").next().unwrap().rsplit('.').next().unwrap().into();
         }
@@ -78,7 +78,7 @@ fn has(frames: &[String], path: &[&str]) -> bool {
 fn assert_shares(what: &str) {
     let stacks = Stacks::read("");
     let all = stacks.with(&["rounds"]) as f64;
-    let table = report("--sort symbol,srcline");
+    let table = report("--no-inline --sort symbol,srcline");
     for (function, mark, share) in [("sixty", "(sixty)", 60.0), ("thirty", "(thirty)", 30.0), ("十", "(ten)", 10.0)] {
         stacks.assert_path(what, &["__libc_start_main", "<module>", "rounds", function]);
         let line = format!("shares.py:{}", SHARES.lines().position(|line| line.contains(mark)).unwrap() + 1);

@@ -24,7 +24,7 @@ fn the_top_functions_of_unparse_are_those_of_py_spy() {
     let stacks = record("python3.12", "unparse.py 2");
     stacks.assert_path("ours", &["__libc_start_main", "<module>", "work", "unparse", "traverse"]);
     // py-spy gives the time in the C library to the Python function above it.
-    let table = report("--sort dso,symbol");
+    let table = report("--no-inline --sort dso,symbol");
     let rows = table["rows"].as_array().unwrap().iter().filter(|row| row["dso"] == "[python]");
     let names: Vec<_> = rows.map(|row| row["symbol"].as_str().unwrap().rsplit('.').next().unwrap()).collect();
     let innermost = |frames: &[String]| frames.iter().rfind(|frame| names.contains(&frame.as_str())).unwrap().clone();
@@ -41,9 +41,9 @@ fn the_top_functions_of_unparse_are_those_of_py_spy() {
         (stack.rsplit(';').next().unwrap().split(" (").next().unwrap().into(), count.parse().unwrap())
     }));
 
-    let (our_top, their_top) = (top(&ours, 8), top(&theirs, 4));
-    assert!(their_top.iter().all(|function| our_top.contains(function)), "{ours:#?} {theirs:#?}");
-    for function in our_top.into_iter().chain(their_top) {
+    // Those after the first two are too close together to have an order.
+    assert_eq!(top(&ours, 2), top(&theirs, 2), "{ours:#?} {theirs:#?}");
+    for function in top(&ours, 10).into_iter().chain(top(&theirs, 10)) {
         let [ours, theirs] = [&ours, &theirs].map(|shares| shares.get(function).copied().unwrap_or(0.0));
         assert_near(function, ours, theirs, 5.0);
     }

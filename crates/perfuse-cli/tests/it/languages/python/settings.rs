@@ -37,7 +37,10 @@ fn the_waits_of_a_launched_program_have_their_functions() {
     let source = "import time\ndef nap(): time.sleep(0.02)\nfor _ in range(10): nap()";
     run(perfuse("record --off-cpu --").args([DEBIAN, "-c", source]));
     let waits = Stacks::read("--weight off-cpu");
-    assert!(2 * waits.with(&["<module>", "nap"]) > waits.count(|frames| has(frames, &["clock_nanosleep"])), "{waits:#?}");
+    assert!(
+        2 * waits.with(&["<module>", "nap"]) > waits.count(|frames| has(frames, &["clock_nanosleep"])),
+        "{waits:#?}"
+    );
     waits.assert_path("waits", &["<module>", "nap"]);
 }
 
@@ -60,7 +63,9 @@ fn the_workers_of_multiprocessing_are_followed_through_fork_and_spawn() {
 
 #[track_caller]
 fn assert_workers(what: &str, stacks: &Stacks) {
-    for (worker, own, other) in [("left_worker", "native_left", "native_right"), ("right_worker", "native_right", "native_left")] {
+    for (worker, own, other) in
+        [("left_worker", "native_left", "native_right"), ("right_worker", "native_right", "native_left")]
+    {
         stacks.assert_path(what, &["_bootstrap", "run", worker]);
         assert!(stacks.with(&[worker, own]) >= 10 && stacks.with(&[worker, other]) == 0, "{what}: {stacks:#?}");
     }

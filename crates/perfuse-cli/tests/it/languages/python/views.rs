@@ -35,11 +35,13 @@ fn a_recording_holds_its_frames_for_every_view_and_perf_reads_it() {
         assert!(stdout(view).contains("Größe.thirty"), "{view}");
     }
     stdout("report -o out.pprof");
-    let first_line = SHARES.lines().position(|line| line.contains("def thirty")).unwrap() + 1;
+    let line = SHARES.lines().position(|line| line.contains("(thirty)")).unwrap() + 1;
     let raw = tool("go", "tool pprof -symbolize=none -raw out.pprof");
-    let place = format!("shares.py:{}", first_line + 2);
+    let place = format!("shares.py:{line}");
     let is_thirty = |line: &str| line.contains("Größe.thirty") && line.contains(&place);
-    assert!(raw.lines().any(|line| is_thirty(line) && line.contains(&format!("s={first_line}"))), "{raw}");
+    assert!(raw.lines().any(is_thirty), "{raw}");
+    let first_line = format!(r#"shares.py","first_line":{}"#, line - 2);
+    assert!(String::from_utf8_lossy(&fs::read("perf.data").unwrap()).contains(&first_line));
     stdout("report -o out.pftrace --format perfetto");
     assert_trace("out.pftrace".as_ref());
 

@@ -44,7 +44,7 @@ def callback():
 
 
 def truncated():
-    native.native_deep(8000, Callback(called_back))
+    native.native_deep(Callback(called_back))
 
 
 def inner_generator():

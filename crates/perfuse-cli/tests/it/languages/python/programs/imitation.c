@@ -15,6 +15,9 @@ const word Py_Version = VERSION;
 word _PyRuntime[128];
 void PyEval_EvalFrameEx(void) {}
 
+// A runtime has pages of code.
+__asm__(".pushsection .text; .zero 16384; .popsection");
+
 static word interpreter[16], thread[32], root[2], frame[16], code[32], class[8], name[8], table[8];
 
 // In the tail-calling interpreter the loop only calls the first of the functions that do the work.

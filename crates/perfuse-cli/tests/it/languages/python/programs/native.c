@@ -13,8 +13,9 @@ __attribute__((noipa)) int native_between(void (*callback)(void)) {
     return 1;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the stack is to be too deep to unwind.
-__attribute__((noipa)) int native_deep(int depth, void (*callback)(void)) {
-    volatile int result = depth ? native_deep(depth - 1, callback) : native_between(callback);
-    return result;
+// Its frame is larger than any copy of a stack.
+__attribute__((noipa)) int native_deep(void (*callback)(void)) {
+    volatile int results[1 << 19];
+    results[0] = native_between(callback);
+    return results[0];
 }

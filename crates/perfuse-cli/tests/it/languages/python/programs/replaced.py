@@ -19,8 +19,8 @@ def run(name, side, seconds):
 # The long turns let a function settle before it goes.
 gc.freeze()
 addresses = {"left": set(), "right": set()}
-for seconds in [0.1] * 2 + [0.001] * 100:
-    for prefix, side in ("l", "left"), ("r", "right"):
+for seconds in [0.07] * 2 + [0.001] * 50:
+    for prefix, side in ("l", "left"), ("r", "right"), ("r", "right"):
         addresses[side].add(run(prefix + "_made", side, seconds))
         gc.collect()  # Nothing else frees code in a free-threaded build.
 assert addresses["left"] & addresses["right"]

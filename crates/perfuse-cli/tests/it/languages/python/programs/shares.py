@@ -6,18 +6,18 @@ from time import thread_time
 
 def sixty(until):
     while thread_time() < until:
-        for _ in range(5000): _ * _  # (sixty)
+        for _ in range(10000): _ * _  # (sixty)
 
 
 class Größe:
     def thirty(self, until):
         while thread_time() < until:
-            for _ in range(5000): _ * _  # (thirty)
+            for _ in range(10000): _ * _  # (thirty)
 
 
 def 十(until):
     while thread_time() < until:
-        for _ in range(5000): _ * _  # (ten)
+        for _ in range(10000): _ * _  # (ten)
 
 
 def rounds(seconds):
@@ -28,6 +28,11 @@ def rounds(seconds):
         十(start + seconds * (turn + 1) / 4)
 
 
+def warm_up(until):
+    while thread_time() < until:
+        sum(range(10000))
+
+
 def wait():
     print("ready", flush=True)
     sys.stdin.read(1)
@@ -36,4 +41,5 @@ def wait():
 if __name__ == "__main__":
     if sys.argv[2:]:
         wait()
+    warm_up(thread_time() + 0.1)
     rounds(float(sys.argv[1]))
