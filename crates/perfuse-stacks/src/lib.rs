@@ -58,5 +58,5 @@ pub use unwind::Unwinder;
 pub use {
     cfi::cpu::Registers,
     elf::Export,
-    unwind::{Caller, GeneratedCode, MachineFrame, Observed, Region, StackMemory},
+    unwind::{Caller, GeneratedCode, GoScheduler, MachineFrame, Observed, Region, StackMemory},
 };

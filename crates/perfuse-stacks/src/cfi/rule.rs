@@ -15,7 +15,9 @@ pub(crate) enum Rule {
     Bare,
     /// Code without a usable table, whose frame is worked out from its instructions.
     Instructions,
-    /// The caller is on another stack, to which nothing on this one leads.
+    /// Go's `morestack`, whose caller is on a goroutine's stack.
+    GrowsStack,
+    /// The caller is on another stack, to which nothing leads.
     OtherStack,
     /// Code that cannot be read: trust that it keeps a frame pointer. If that leads nowhere, this is the reason.
     FramePointer(Stop),

@@ -119,6 +119,11 @@ impl GoFunction<'_> {
         self.name() == b"runtime.morestack"
     }
 
+    /// It parts the thread from a goroutine that is preempted, and goes on to schedule others.
+    pub(crate) fn leaves_goroutine(&self) -> bool {
+        matches!(self.name(), b"runtime.goschedImpl" | b"runtime.preemptPark")
+    }
+
     pub(crate) fn switches_stack(&self) -> bool {
         self.has_flag(2)
     }

@@ -47,6 +47,7 @@ pub(super) fn gather(tracker: &Tracker, troubles: impl Iterator<Item = (ModuleId
                 continue;
             }
             (Trouble::Lack(_), _) => (trouble, module.path().to_vec()),
+            (Trouble::NoJitMap(_), _) if tracker.runtime_paths.contains(module.path()) => continue,
             (Trouble::NoJitMap(_), Some(path)) => (Trouble::UntrustedJitMap, path.into_os_string().into_vec()),
             _ => (trouble, module.seen.pid.to_string().into_bytes()),
         };

@@ -41,6 +41,8 @@ pub struct Tracker {
     /// A kernel symbol and the address that it had in the recording.
     pub(super) kernel_anchor: Option<(Vec<u8>, u64)>,
     generations: u64,
+    /// The paths of the modules whose frames a language's runtime has named.
+    pub(crate) runtime_paths: FxHashSet<Vec<u8>>,
     /// The time at which some process's JIT code next changes its meaning.
     pub(super) next_reuse: u64,
 }
@@ -106,6 +108,7 @@ impl Tracker {
             expected: FxHashMap::default(),
             kernel_anchor: None,
             generations: 1,
+            runtime_paths: FxHashSet::default(),
             next_reuse: u64::MAX,
         };
         tracker.module_for(ModuleKind::Unknown, b"[unknown]", Identity::Unknown, Sighting::default());
@@ -163,6 +166,12 @@ impl Tracker {
             module.expect_build_id(id);
         }
         self.expected.insert(path.to_vec(), id.to_vec());
+    }
+
+    /// States that a language's runtime names the frames of the module with this path, which then needs no perf map.
+    #[doc(hidden)]
+    pub fn add_runtime_path(&mut self, path: &[u8]) {
+        self.runtime_paths.insert(path.to_vec());
     }
 
     /// States the time of the next sample, by `CLOCK_MONOTONIC`. Where a jitdump shows that several functions have

@@ -1,6 +1,7 @@
 //! From a sample's registers and stack bytes to its call chain.
 
 mod generated;
+mod goroutine;
 mod inferred;
 mod memory;
 mod roots;
@@ -9,6 +10,7 @@ mod step;
 mod walk;
 
 pub use generated::{Caller, GeneratedCode, MachineFrame};
+pub use goroutine::GoScheduler;
 pub use memory::{Region, StackMemory};
 
 use crate::cfi::cpu::{Cpu, Registers};
@@ -32,6 +34,7 @@ pub struct Unwinder {
     frames: Vec<MachineFrame>,
     registers: Option<Registers>,
     kernel_chain: Vec<u64>,
+    scheduler: Option<GoScheduler>,
 }
 
 /// What a live recorder knows of a thread besides its sample.
@@ -58,7 +61,7 @@ impl Unwinder {
     pub fn new(arch: Arch) -> Self {
         let cpu = Cpu::of(arch);
         let (frames, kernel_chain) = Default::default();
-        Self { cpu, rules: Rules::default(), frames, registers: None, kernel_chain }
+        Self { cpu, rules: Rules::default(), frames, registers: None, kernel_chain, scheduler: None }
     }
 
     /// Appends the user frames of a sample to `chain`, innermost first.
@@ -81,6 +84,7 @@ impl Unwinder {
         let pid = sample.pid().unwrap_or(0);
         self.frames.clear();
         self.registers = None;
+        self.scheduler = None;
         self.kernel_chain.clear();
         if let Some(callchain) = sample.callchain() {
             self.kernel_chain.extend(callchain.frames().filter(|frame| frame.0 == CpuMode::User).map(|frame| frame.1));
@@ -99,14 +103,27 @@ impl Unwinder {
             let dump = StackMemory::new(registers.sp().unwrap_or(0), stack, observed.beyond);
             let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
             let (generated, kernel_chain) = (observed.generated, &self.kernel_chain);
-            let mut walk =
-                Walk { cpu, tracker, space, rules, generated, dump, first: &registers, kernel_chain, frames };
+            let mut walk = Walk {
+                cpu,
+                tracker,
+                space,
+                rules,
+                generated,
+                dump,
+                first: &registers,
+                kernel_chain,
+                frames,
+                scheduler: &mut self.scheduler,
+            };
             let mut last = registers;
             let stop = walk.through_dump(&mut last).err();
             let is_whole = stop.is_none() || walk.along_kernel_chain(&last);
             self.registers = Some(registers);
             let status = if is_whole { Status::Complete } else { Status::Truncated };
-            let stack_needed = stack_needed(dump, &last, stop);
+            let stack_needed = match self.scheduler {
+                Some(scheduler) => scheduler.top.saturating_sub(dump.start).try_into().unwrap_or(u32::MAX),
+                None => stack_needed(dump, &last, stop),
+            };
             return self.finish(Unwound { status, stop: stop.filter(|_| !is_whole), stack_needed }, chain);
         }
         if self.kernel_chain.is_empty() && sample.cpu_mode() == CpuMode::User {
@@ -131,6 +148,7 @@ impl Unwinder {
     ) -> Unwound {
         self.frames.clear();
         self.registers = None;
+        self.scheduler = None;
         let binary = tracker.module(tracker.space(pid).locate(pc).module()).binary();
         let Some(cpu) = binary.map_or(self.cpu, Cpu::of_binary) else {
             chain.push(pc);
@@ -141,7 +159,18 @@ impl Unwinder {
         self.registers = Some(registers);
         let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
         let first = registers;
-        let mut walk = Walk { cpu, tracker, space, rules, generated, dump, first: &first, kernel_chain: &[], frames };
+        let mut walk = Walk {
+            cpu,
+            tracker,
+            space,
+            rules,
+            generated,
+            dump,
+            first: &first,
+            kernel_chain: &[],
+            frames,
+            scheduler: &mut None,
+        };
         let stop = walk.through_dump(&mut registers).err();
         let status = if stop.is_none() { Status::Complete } else { Status::Truncated };
         self.finish(Unwound { status, stop, stack_needed: stack_needed(dump, &registers, stop) }, chain)
@@ -151,6 +180,12 @@ impl Unwinder {
     #[doc(hidden)]
     pub fn frames(&self) -> &[MachineFrame] {
         &self.frames
+    }
+
+    /// The Go scheduler that was growing a goroutine's stack in the last sample. Its callers are beyond the dump.
+    #[doc(hidden)]
+    pub fn go_scheduler(&self) -> Option<GoScheduler> {
+        self.scheduler
     }
 
     /// The registers that the last sample was unwound from.

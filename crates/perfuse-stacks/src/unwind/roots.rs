@@ -23,7 +23,7 @@ pub(super) fn is_entry_code(module: &Module, elf: &Elf, address: u64) -> bool {
         && is_program()
         && module.function_start(address).is_none_or(|start| start == elf.entry)
         && (elf.entry..address).step_by(8).all(|at| module.tables().entry(module, at).is_none())
-        && !follows_entry_code(elf, address)
+        && (module.is_glibc() || !follows_entry_code(elf, address))
 }
 
 /// Without symbols or tables, only a return or a trap shows that another function has begun.

@@ -151,7 +151,10 @@ fn go_rule(cpu: Option<&Cpu>, table: &GoTable, address: u64) -> Option<Rule> {
     }
     let (cpu, size) = (cpu?, function.frame_size()?);
     let has_frame_pointers = matches!(cpu.arch, Arch::X86_64 | Arch::Aarch64);
-    if function.grows_stack() || function.switches_stack() && !has_frame_pointers {
+    if function.grows_stack() {
+        return Some(Rule::GrowsStack);
+    }
+    if function.switches_stack() && !has_frame_pointers {
         return Some(Rule::OtherStack);
     }
     if function.switches_stack() {

@@ -20,8 +20,7 @@ pub(super) fn step(cpu: &Cpu, rule: &Rule, registers: &mut Registers, dump: Stac
         }),
         Rule::Sigreturn => sigreturn(cpu, registers, dump),
         Rule::AfterClone | Rule::Bare => simple(cpu, &Simple::frameless(cpu, 0), registers, dump),
-        Rule::Instructions => Err(Stop::NoRule),
-        Rule::OtherStack => Err(Stop::EndOfDump),
+        Rule::Instructions | Rule::GrowsStack | Rule::OtherStack => Err(Stop::NoRule),
         Rule::Outermost => Err(Stop::BadFrame),
     }
 }

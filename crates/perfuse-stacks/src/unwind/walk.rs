@@ -1,5 +1,6 @@
 //! Following one stack from frame to frame.
 
+use super::goroutine::GoScheduler;
 use super::inferred::Direction;
 use super::rules::Rules;
 use super::step::{self, enter_caller, step, word};
@@ -22,6 +23,8 @@ pub(super) struct Walk<'a, 'runtime> {
     /// The sampled address, then the return address of each frame record, as the kernel found them.
     pub(super) kernel_chain: &'a [u64],
     pub(super) frames: &'a mut Vec<MachineFrame>,
+    /// The Go scheduler whose stack the walk has come to the end of.
+    pub(super) scheduler: &'a mut Option<GoScheduler>,
 }
 
 impl<'a> Walk<'a, '_> {
@@ -68,6 +71,11 @@ impl<'a> Walk<'a, '_> {
                         Rule::Simple(_) | Rule::General(_) | Rule::Instructions => readable = location,
                         Rule::Outermost => return Ok(()),
                         Rule::AfterClone if registers.get(0) == Some(0) => return Ok(()),
+                        Rule::GrowsStack => {
+                            let Some(caller) = self.to_goroutine(registers)? else { return Ok(()) };
+                            mapping = Some(caller);
+                            continue;
+                        }
                         Rule::FramePointer(reason) => dead_end = *reason,
                         _ => {}
                     }
@@ -127,6 +135,34 @@ impl<'a> Walk<'a, '_> {
             record = word(self.cpu, self.dump, record).ok()?;
         }
         None
+    }
+
+    /// Collects the frame that has called Go's `morestack`. There is none if the scheduler has left that goroutine.
+    #[cold]
+    fn to_goroutine(&mut self, registers: &mut Registers) -> Result<Option<&'a Mapping>, Stop> {
+        const CURRENT_G: u8 = 14;
+        let morestack = self.space.locate(registers.instruction());
+        let module = self.tracker.module(morestack.module);
+        let has_left = self.frames.iter().any(|frame| {
+            let address = module.file_address(self.space.locate(frame.instruction()).offset);
+            address.and_then(|address| module.go_table()?.at(address)).is_some_and(|it| it.leaves_goroutine())
+        });
+        if has_left {
+            return Ok(None);
+        }
+        let is_known = self.cpu.arch == Arch::X86_64 && !registers.is_interrupted && self.scheduler.is_none();
+        let (g, top) = self.first.get(CURRENT_G).zip(registers.sp()).filter(|_| is_known).ok_or(Stop::NoRule)?;
+        let scheduler = self.scheduler.insert(GoScheduler { g, top });
+        let goroutine = scheduler.goroutine(|address| self.dump.word(address).ok()).ok_or(Stop::EndOfDump)?;
+        let call = goroutine.pc.wrapping_sub(1);
+        let mapping = self.space.mapping(call).ok_or(Stop::NoMapping)?;
+        if !self.rules.inferred.can_return(self.tracker, morestack, mapping.locate(call)) {
+            return Err(Stop::BadFrame);
+        }
+        self.dump = StackMemory::new(goroutine.stack.start, &[], self.dump.beyond);
+        enter_caller(self.cpu, registers, goroutine.pc, goroutine.stack.start, None);
+        self.frames.push(MachineFrame::of(registers));
+        Ok(Some(mapping))
     }
 
     /// Undoes a step that has led nowhere.

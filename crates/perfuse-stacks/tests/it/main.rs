@@ -2,13 +2,13 @@
 //! with the command's tests.
 
 mod aarch64;
+mod cut;
 mod damage;
 mod debuginfod;
 mod files;
 mod frozen;
 mod functions;
 mod instructions;
-mod joining;
 mod kernel;
 mod riscv;
 mod trust;

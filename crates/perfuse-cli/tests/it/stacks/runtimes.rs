@@ -95,7 +95,7 @@ fn node_is_named_by_its_map_and_by_its_jitdump() {
     for flag in ["--perf-basic-prof", "--perf-prof"] {
         record(&format!("node {flag} hot.js"));
         remove_maps();
-        let stacks = Stacks::read("--no-inline");
+        let stacks = Stacks::read("--no-inline --runtime-frames");
         assert!(stacks.whole_share("fibonacci") >= 90.0, "{flag}: {stacks:#?}");
         assert!(
             stacks.count(|frames| has(frames, "fibonacci") && has(frames, "node::Start")) >= 20,
@@ -104,10 +104,12 @@ fn node_is_named_by_its_map_and_by_its_jitdump() {
     }
 }
 
-#[testkit::test(Tool("node"), Arch(UNWOUND))]
-fn node_without_its_map_gets_whole_stacks_and_a_hint() {
+#[testkit::test(Tool("node"), Tool("perf"), Arch(UNWOUND))]
+fn node_is_asked_for_a_map_only_where_its_frames_were_not_read() {
     fs::write("hot.js", SCRIPT).unwrap();
-    assert!(record("node hot.js").whole_share("[JIT]") >= 90.0);
+    assert!(record("node hot.js").with("fibonacci") >= 20);
+    assert!(!notes("").contains("--perf-basic-prof"), "{}", notes(""));
+    super::perf_record("node hot.js");
     assert!(notes("").contains("--perf-basic-prof"), "{}", notes(""));
 }
 
@@ -125,7 +127,24 @@ fn a_go_program_unwinds_and_is_named_even_when_stripped() {
     let has_other_root =
         |frames: &[String]| has(frames, "go/printer.") && is_whole(frames) && !frames[0].starts_with("runtime.goexit");
     assert_eq!(stacks.count(has_other_root), 0, "{stacks:#?}");
-    let has_lost_its_goroutine = |frames: &[String]| frames[0].starts_with("runtime.morestack");
+    let has_lost_its_goroutine =
+        |frames: &[String]| frames[0].starts_with("runtime.morestack") && has(frames, "copystack");
     assert_eq!(stacks.count(has_lost_its_goroutine), 0, "{stacks:#?}");
     assert!(report("--sort srcline")["rows"].to_string().contains("printer.go:"));
+}
+
+/// A thread's first samples of this kind show that it needs to be read at their instant, and are truncated.
+#[testkit::test(Native, Tool("go"), Arch(&["x86_64"]))]
+fn the_growth_of_a_goroutines_stack_is_under_the_function_that_needed_it() {
+    fs::write("grow.go", include_str!("programs/grow.go")).unwrap();
+    testkit::run(std::process::Command::new(testkit::which("go").unwrap()).args(["build", "grow.go"]));
+    let stacks = record("./grow");
+    let is_growing = |frames: &[String]| has(frames, "runtime.morestack") && has(frames, "runtime.copystack");
+    let whole = stacks.count(|frames| is_growing(frames) && is_whole(frames));
+    let right = stacks.count(|frames| {
+        let callers = frames.split(|frame| frame.starts_with("runtime.morestack")).next().unwrap();
+        is_growing(frames) && frames[0].starts_with("runtime.goexit") && !has(callers, "runtime.newstack")
+    });
+    let under_descend = stacks.count(|frames| is_growing(frames) && has(frames, "main.descend"));
+    assert!(right == whole && under_descend >= 20, "{right} of {whole} are right, {under_descend} are under descend");
 }
