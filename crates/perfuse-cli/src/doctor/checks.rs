@@ -1,12 +1,15 @@
 //! What works, found by trying it. Events on anything but this process are opened and never enabled.
 
+use perfuse::child::HeldChild;
 use perfuse::count::LocalGroup;
 use perfuse::doubt::{Doubt, Kind};
 use perfuse::event::{Breakpoint, Probe, Tracepoint};
 use perfuse::records::text;
 use perfuse::system::{self, Capability};
 use perfuse::{Counter, Error, Event, Hardware, Sampler, Software, Target};
+use perfuse_recorder::Config;
 use std::path::Path;
+use std::process::Command;
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,7 +51,7 @@ pub(super) fn all() -> Vec<Check> {
         ("hardware events", hardware()),
         ("user-space reads", user_space_reads()),
         ("kernel mode", opens(Event::from(Software::PageFaults).all_modes(), here(), "counted and sampled")),
-        ("sampling", sampling()),
+        ("sampling", sampling().or_else(sampling_by_stops)),
         ("whole system", opens(Software::CpuClock, Target::AllCpus, "-a and -C")),
         ("cgroups", opens(Software::CpuClock, Target::Cgroup("/".into()), "-G")),
         ("tracepoints", Tracepoint::find("sched", "sched_switch").and_then(|one| opens(one, here(), "SYSTEM:NAME"))),
@@ -114,6 +117,17 @@ fn sampling() -> Finding {
     } else {
         (Verdict::Works, detail)
     })
+}
+
+/// The child is held, and never runs.
+fn sampling_by_stops(refusal: Error) -> Finding {
+    let child = HeldChild::spawn(Command::new("true")).map_err(|_| refusal.clone())?;
+    let recorder = Config::new().stop_threads(true).enabled(false).start(&[(&child).into()])?;
+    if !recorder.doubts().iter().any(|doubt| doubt.kind == Kind::STOPPED_THREADS) {
+        return Err(refusal);
+    }
+    let how = "`profile` and `record` work by stopping threads through ptrace, without the kernel and other events";
+    Ok((Verdict::Limited, format!("{how}: {}", refusal.reason())))
 }
 
 fn uprobes() -> Finding {

@@ -49,6 +49,18 @@ pub(crate) fn ignored_at_start(signal: i32) -> bool {
     inherited().ignored.contains(&signal)
 }
 
+/// Keeps SIGCHLD for the ends of children. Where threads are stopped for their samples, each stop would send one.
+pub(super) fn ignore_stops_of_children() {
+    // SAFETY: all zeroes is a valid action, and the handler that is set is the one that was read.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        if libc::sigaction(libc::SIGCHLD, ptr::null(), &mut action) == 0 {
+            action.sa_flags |= libc::SA_NOCLDSTOP;
+            libc::sigaction(libc::SIGCHLD, &action, ptr::null_mut());
+        }
+    }
+}
+
 /// Makes a limit on the size of files a failed write, and not our end. An `exec` takes the handler away again.
 pub(crate) fn survive_file_size_limit() {
     static ONCE: Once = Once::new();

@@ -3,10 +3,10 @@
 // `wait4`, which rustix has only without the usage.
 #![allow(unsafe_code)]
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::{fs, io, mem, time::Duration};
+use std::{io, mem, time::Duration};
 
 /// How a program ended, and what it and the children that it waited for used.
 #[derive(Clone, Copy, Debug)]
@@ -28,14 +28,21 @@ pub(super) fn signal(pid: u32, signal: i32) {
 
 /// Whether a process ignores a signal at this moment.
 pub(super) fn ignores(pid: u32, signal: i32) -> bool {
-    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
-    let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 != 0)
+    perfuse::system::signal_set(pid, "SigIgn") >> (signal - 1) & 1 != 0
+}
+
+/// Any wait also reports the stops of a child that the recorder traces, which are not ours to take.
+fn has_ended(pid: u32) -> io::Result<bool> {
+    let child = Pid::from_raw(pid as i32).ok_or(io::ErrorKind::InvalidInput)?;
+    let status = waitid(WaitId::Pid(child), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT)?;
+    Ok(status.is_some_and(|status| !status.trapped()))
 }
 
 /// Collects a child, if it has ended.
 pub(super) fn reap(pid: u32) -> io::Result<Option<Exit>> {
+    if !has_ended(pid)? {
+        return Ok(None);
+    }
     let mut status = 0;
     // SAFETY: all zeroes is a valid usage.
     let mut usage: libc::rusage = unsafe { mem::zeroed() };

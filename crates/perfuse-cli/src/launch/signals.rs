@@ -3,7 +3,7 @@
 // `ppoll`, which rustix has only without the mask.
 #![allow(unsafe_code)]
 
-use super::dispositions::ignored_at_start;
+use super::dispositions::{ignore_stops_of_children, ignored_at_start};
 use signal_hook::iterator::{backend::SignalDelivery, exfiltrator::WithRawSiginfo};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -37,7 +37,9 @@ impl Signals {
             idle
         });
         idle.store(false, Ordering::SeqCst);
-        SignalDelivery::with_pipe(read, write, WithRawSiginfo, wanted).map(Self)
+        let delivery = SignalDelivery::with_pipe(read, write, WithRawSiginfo, wanted)?;
+        ignore_stops_of_children();
+        Ok(Self(delivery))
     }
 
     /// Those that have come since the last call.

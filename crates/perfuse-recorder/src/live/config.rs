@@ -54,6 +54,7 @@ pub struct Config {
     pub(super) addresses: bool,
     pub(super) off_cpu: bool,
     pub(super) short_lived: bool,
+    pub(super) stop_threads: bool,
     pub(super) enabled: bool,
     pub(super) clock: Clock,
     pub(super) cpus: Option<Vec<u32>>,
@@ -84,6 +85,7 @@ impl Config {
             addresses: false,
             off_cpu: false,
             short_lived: false,
+            stop_threads: false,
             enabled: true,
             clock: Clock::Monotonic,
             cpus: None,
@@ -162,6 +164,18 @@ impl Config {
     /// delivered as [estimated](crate::model::Marker::ShortLived) samples of the first event.
     pub fn short_lived(mut self, on: bool) -> Self {
         self.short_lived = on;
+        self
+    }
+
+    /// Where `perf_event_open` is refused altogether, samples the CPU clock of other processes by stopping their threads for
+    /// a moment through ptrace, 499 times a second by default. That works on x86-64 and AArch64.
+    ///
+    /// It is off by default because the calling process must play along. A wait for a child that is being sampled can
+    /// return one of those stops, as [`Child::try_wait`](std::process::Child::try_wait) does: use `waitid` with `WNOWAIT`
+    /// until it reports the end. And while a [held child](Target::Child) is recorded, the process adopts that one's
+    /// orphans, and takes any new child of its own for one.
+    pub fn stop_threads(mut self, on: bool) -> Self {
+        self.stop_threads = on;
         self
     }
 

@@ -123,6 +123,10 @@ impl Control {
         self.queue.wake();
     }
 
+    pub(super) fn is_enabled(&self) -> bool {
+        self.lock().setting.enabled
+    }
+
     pub(super) fn set_dump_size(&self, dump_size: DumpSize) -> perfuse::Result<()> {
         let mut state = self.lock();
         let setting = Setting { dump_size, ..state.setting };

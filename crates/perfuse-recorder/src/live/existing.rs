@@ -116,18 +116,17 @@ impl Process {
         for thread in &self.threads {
             emit(&Record::Comm(Comm::new(self.pid, thread.tid, &thread.name)))?;
         }
-        for mapping in self.mappings.iter().flatten() {
-            let mut record =
-                Mmap::new(self.pid, mapping.start, mapping.end.saturating_sub(mapping.start), &mapping.path);
-            record.offset = mapping.offset;
-            record.protection = mapping.protection;
-            record.flags = mapping.flags;
-            record.file =
-                FileId::Inode { major: mapping.major, minor: mapping.minor, inode: mapping.inode, generation: 0 };
-            emit(&Record::Mmap(record))?;
-        }
-        Ok(())
+        self.mappings.iter().flatten().try_for_each(|mapping| emit(&record_of(self.pid, mapping)))
     }
+}
+
+pub(super) fn record_of(pid: u32, mapping: &CodeMapping) -> Record<'_> {
+    let mut record = Mmap::new(pid, mapping.start, mapping.end.saturating_sub(mapping.start), &mapping.path);
+    record.offset = mapping.offset;
+    record.protection = mapping.protection;
+    record.flags = mapping.flags;
+    record.file = FileId::Inode { major: mapping.major, minor: mapping.minor, inode: mapping.inode, generation: 0 };
+    Record::Mmap(record)
 }
 
 /// Where the kernel's code is.

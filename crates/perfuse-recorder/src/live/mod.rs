@@ -1,4 +1,4 @@
-//! The live source: the kernel's rings.
+//! The live sources: the kernel's rings, or stopped threads where there can be no rings.
 //!
 //! ```text
 //! rings ─ drain (a thread of its own) ─ queue ─ time order ─ pipeline ─ delivery ─ Sink
@@ -9,6 +9,7 @@
 //! | `open`, `sizes`, `streams` | which events are opened, with what rings and dumps, and what each is for |
 //! | `drain`, `young`, `queue` | emptying the rings, and choosing among the samples of young tasks |
 //! | `instant` | reading what a sample lacks, at its instant |
+//! | `stopped` | making the same records through ptrace, in place of the rings and the drain |
 //! | `pipeline` | what becomes of each record |
 //! | `waits`, `short_lived` | samples that the kernel does not take: time off the CPU, and of tasks that have ended |
 //! | `existing`, `unsampled` | what ran before the start, and what runs out of sight |
@@ -28,6 +29,7 @@ mod queue;
 mod recorder;
 mod short_lived;
 mod sizes;
+mod stopped;
 mod streams;
 mod summary;
 mod unsampled;

@@ -10,7 +10,7 @@ use super::control::Switches;
 use super::instant::{Pace, Readers};
 use super::sizes::{self, BURST_DUMP, DumpTuner, Dumps, MAX_DUMP};
 use super::streams::{self, Role, Samplers, Stream};
-use super::young;
+use super::{stopped, young};
 use crate::model::EventInfo;
 use crate::stages::register_mask;
 use perfuse::event::{Event, Software};
@@ -34,9 +34,17 @@ const PROMPT_WAKE_UP: usize = 4 << 10;
 /// Holds the switches of a CPU that does little else, for longer than a prompt pass takes to come.
 const SWITCH_RING: u64 = 512 << 10;
 
+/// What takes the samples.
+#[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for a recording")]
+pub(super) enum Sampling {
+    Kernel(Samplers),
+    Stops(stopped::Settings),
+}
+
 #[derive(Debug)]
 pub(super) struct Opened {
-    pub(super) samplers: Samplers,
+    pub(super) sampling: Sampling,
     pub(super) streams: Vec<Stream>,
     pub(super) events: Vec<EventInfo>,
     pub(super) switches: Switches,
@@ -54,6 +62,24 @@ pub(super) fn open(config: &Config, targets: &[Target]) -> Result<Opened> {
     if targets.is_empty() {
         return Err(Error::new(ErrorKind::InvalidOption, "there is nothing to record; give at least one target"));
     }
+    open_events(config, targets).or_else(|refusal| {
+        let stopped::Plan { settings, streams, events, stacks, doubt } = stopped::Plan::new(config, targets, refusal)?;
+        Ok(Opened {
+            sampling: Sampling::Stops(settings),
+            streams,
+            events,
+            switches: Switches::default(),
+            cpu_time: Vec::new(),
+            stacks,
+            tuner: None,
+            readers: None,
+            follows_tasks: true,
+            doubts: vec![doubt],
+        })
+    })
+}
+
+fn open_events(config: &Config, targets: &[Target]) -> Result<Opened> {
     let mut plan = Plan::new(config, targets)?;
     // The small rings come first, so that the large ones get the locked memory that is left. But of two failures, that of
     // the user's own event is the one to report.
@@ -422,7 +448,8 @@ impl<'a> Plan<'a> {
             self.pace(first).filter(|_| switches.small_dumps.is_some()).map(|hertz| DumpTuner::new(ring, hertz));
         self.doubts.extend_from_slice(samplers.samples.doubts());
         let Self { stacks, follows_tasks, doubts, .. } = self;
-        Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, readers, follows_tasks, doubts }
+        let sampling = Sampling::Kernel(samplers);
+        Opened { sampling, streams, events, switches, cpu_time, stacks, tuner, readers, follows_tasks, doubts }
     }
 }
 

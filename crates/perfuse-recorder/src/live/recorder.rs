@@ -1,19 +1,19 @@
 //! A recording in progress.
 
 use super::audit::{self, Totals};
-use super::delivery::Delivery;
+use super::delivery::{Delivery, Moment};
 use super::drain::{self, Copier, Drain};
 use super::existing::Snapshot;
 use super::instant::{Pace, Readers};
-use super::open::{self, Opened};
+use super::open::{self, Opened, Sampling};
 use super::pipeline::{CpuTimeReading, Pipeline};
 use super::queue::{Batch, Progress, Queue, Tag};
 use super::short_lived::ShortLived;
 use super::streams::{Samplers, Timer};
 use super::unsampled::{EarlierChildren, RevokedExecs};
 use super::waits::Waits;
-use super::{Config, Control, Summary};
-use crate::model::{Context, EventInfo, LossCause, Sink};
+use super::{Config, Control, Summary, stopped};
+use crate::model::{Context, EventInfo, LossCause, Sink, Task};
 use crate::stages::{Origin, Stages};
 use perfuse::sample::{self, TimeOrder};
 use perfuse::{Error, ErrorKind, Target, system};
@@ -30,8 +30,8 @@ use std::time::{Duration, Instant};
 /// How often the time of short-lived tasks is settled.
 const SETTLING_PERIOD: Duration = Duration::from_secs(1);
 /// The doubts that name the cause if there are no samples.
-const EXPLAIN_NO_SAMPLES: [Kind; 4] =
-    [Kind::CHILDREN_LEFT_OUT, Kind::PRIVILEGED_EXEC, Kind::EVENT_SILENT, Kind::NO_REGION];
+const EXPLAIN_NO_SAMPLES: [Kind; 5] =
+    [Kind::UNTRACEABLE, Kind::CHILDREN_LEFT_OUT, Kind::PRIVILEGED_EXEC, Kind::EVENT_SILENT, Kind::NO_REGION];
 
 /// A recording in progress, made by [`Config::start`]. Dropping it closes all its events and ends its thread.
 ///
@@ -44,12 +44,14 @@ pub struct Recorder {
     control: Control,
     /// The eventfd that asks the drain thread for a pass.
     requests: Arc<OwnedFd>,
-    drain: Option<JoinHandle<Option<Samplers>>>,
+    drain: Option<JoinHandle<Option<Totalled>>>,
     /// That of the last batch.
     progress: Progress,
     /// What ran before the start, until it has been described.
     snapshot: Option<Snapshot>,
     earlier_children: Option<EarlierChildren>,
+    /// The first target, if it is a held child.
+    launched: Option<u32>,
     /// The first event, if its samples are checked against the targets' CPU time.
     timer: Option<Timer>,
     /// The events whose times running add up to that.
@@ -58,6 +60,17 @@ pub struct Recorder {
     stated_cpu_time: Option<u64>,
     settling: Periodic,
     clearing: Option<Periodic>,
+}
+
+/// What the recorder's own thread does.
+type Work = Box<dyn FnOnce() -> Totalled + Send>;
+
+/// What it leaves, for the accounts to be checked against.
+#[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for a recording")]
+enum Totalled {
+    Kernel(Samplers),
+    Stops(stopped::CpuTotals),
 }
 
 /// Something that is done now and then.
@@ -89,11 +102,11 @@ fn cannot_start(error: impl Into<io::Error>) -> Error {
 impl Recorder {
     pub(super) fn start(config: &Config, targets: &[Target]) -> perfuse::Result<Self> {
         let requests = Arc::new(rustix::event::eventfd(0, EventfdFlags::CLOEXEC).map_err(cannot_start)?);
-        let (work_sender, work_receiver) = mpsc::channel::<Drain>();
+        let (work_sender, work_receiver) = mpsc::channel::<Work>();
         let (tid_sender, tid_receiver) = mpsc::channel();
         let run = move || {
             _ = tid_sender.send(system::thread_id());
-            work_receiver.recv().ok().map(Drain::run)
+            work_receiver.recv().ok().map(|work| work())
         };
         // It starts first, so that it inherits no event and is ready when the first samples come.
         let thread = thread::Builder::new().name("perfuse-drain".into()).spawn(run).map_err(cannot_start)?;
@@ -110,7 +123,7 @@ impl Recorder {
                 return Err(error);
             }
         };
-        let Opened { samplers, streams, events, switches, cpu_time, stacks, tuner, readers, follows_tasks, doubts } =
+        let Opened { sampling, streams, events, switches, cpu_time, stacks, tuner, readers, follows_tasks, doubts } =
             opened;
 
         let clock = config.clock;
@@ -118,21 +131,38 @@ impl Recorder {
         let queue = Arc::new(Queue::default());
         let control = Control::new(switches, queue.clone(), &config);
         let readings = readers.as_ref().map(Readers::readings);
-        let drain = Drain {
-            samplers,
-            copier: Copier::new(streams.clone(), config.queue_limit),
-            queue: queue.clone(),
-            control: control.clone(),
-            requests: requests.clone(),
-            clock,
-            pace: Pace::new(&config),
-            readers,
+        let needs = readings.as_ref().map(|readings| readings.needs.clone()).unwrap_or_default();
+        let has_events = matches!(sampling, Sampling::Kernel(_));
+        let work: Work = match sampling {
+            Sampling::Kernel(samplers) => {
+                let drain = Drain {
+                    samplers,
+                    copier: Copier::new(streams.clone(), config.queue_limit),
+                    queue: queue.clone(),
+                    control: control.clone(),
+                    requests: requests.clone(),
+                    clock,
+                    pace: Pace::new(&config),
+                    readers,
+                };
+                Box::new(move || Totalled::Kernel(drain.run()))
+            }
+            Sampling::Stops(settings) => {
+                let links = stopped::Links {
+                    queue: queue.clone(),
+                    control: control.clone(),
+                    requests: requests.clone(),
+                    needs: needs.clone(),
+                };
+                let sampler = stopped::Sampler::new(settings, &config, targets, links);
+                Box::new(move || Totalled::Stops(sampler.run()))
+            }
         };
-        work_sender.send(drain).map_err(|_| cannot_start(io::ErrorKind::BrokenPipe))?;
+        work_sender.send(work).map_err(|_| cannot_start(io::ErrorKind::BrokenPipe))?;
 
         let timer = Timer::of(&events[0]).filter(|_| follows_tasks);
-        let period_everywhere = timer.filter(|_| config.cpus.is_none()).map(|timer| timer.period);
-        let timer = timer.filter(|_| config.short_lived);
+        let period_everywhere = timer.filter(|_| has_events && config.cpus.is_none()).map(|timer| timer.period);
+        let timer = timer.filter(|_| config.short_lived && (has_events || config.cpus.is_none()));
         let context = Context::new(Tracker::new(Search::live()), events);
         let pipeline = Pipeline {
             delivery: Delivery::new(Stages::new(context, Arch::HOST, Origin::Live), doubts),
@@ -141,9 +171,9 @@ impl Recorder {
             clock,
             tuner,
             waits: config.off_cpu.then(|| Waits::new(config.enabled.then_some(start), period_everywhere)),
-            short_lived: timer.map(|timer| ShortLived::new(timer.period)),
-            revoked: follows_tasks.then(RevokedExecs::default),
-            needs: readings.as_ref().map(|readings| readings.needs.clone()).unwrap_or_default(),
+            short_lived: timer.filter(|_| has_events).map(|timer| ShortLived::new(timer.period)),
+            revoked: (has_events && follows_tasks).then(RevokedExecs::default),
+            needs,
             readings,
             captures: Default::default(),
             follows_tasks,
@@ -162,6 +192,7 @@ impl Recorder {
             progress: Progress::default(),
             snapshot: Some(Snapshot::take(targets, &config.excepted)),
             earlier_children,
+            launched: if let [Target::Child(pid), ..] = *targets { Some(pid) } else { None },
             timer,
             cpu_time,
             stated_cpu_time: None,
@@ -240,21 +271,38 @@ impl Recorder {
         self.stop();
         while self.deliver(sink, Duration::MAX)? {}
         let joined = self.drain.take().map_or(Ok(None), JoinHandle::join);
-        if let Some(samplers) = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
-            self.settle_accounts(&samplers, sink)?;
+        if let Some(totalled) = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+            self.settle_accounts(&totalled, sink)?;
             sink.caught_up(self.progress.horizon)?;
         }
         self.cpu_time.clear();
         Ok(self.summary())
     }
 
-    fn settle_accounts(&mut self, samplers: &Samplers, sink: &mut dyn Sink) -> io::Result<()> {
+    fn settle_accounts(&mut self, totalled: &Totalled, sink: &mut dyn Sink) -> io::Result<()> {
+        let time = self.progress.horizon;
+        self.pipeline.with_waits(sink, |waits, deliver| waits.deliver_all(time, deliver))?;
+        self.pipeline.waits = None;
+        let counted = match totalled {
+            Totalled::Kernel(samplers) => self.settle_events(samplers, sink)?,
+            Totalled::Stops(totals) => Some(self.settle_stops(*totals, sink)?),
+        };
+        if let Some(doubt) = self.earlier_children.take().and_then(|children| children.finish(counted)) {
+            self.pipeline.delivery.raise(doubt, sink);
+        }
+
+        let summary = self.summary();
+        if summary.samples() == 0 && !summary.raised.iter().any(|doubt| EXPLAIN_NO_SAMPLES.contains(&doubt.kind)) {
+            self.pipeline.delivery.raise(Doubt::new(Kind::NO_SAMPLES), sink);
+        }
+        Ok(())
+    }
+
+    /// Returns the targets' CPU time, if that was counted.
+    fn settle_events(&mut self, samplers: &Samplers, sink: &mut dyn Sink) -> io::Result<Option<u64>> {
         let time = self.progress.horizon;
         let counted = self.counted_cpu_time();
         let pipeline = &mut self.pipeline;
-        pipeline.with_waits(sink, |waits, deliver| waits.deliver_all(time, deliver))?;
-        pipeline.waits = None;
-
         let totals = Totals::read(samplers, &pipeline.streams);
         totals.settle_losses(&mut pipeline.delivery, self.progress.ring_was_full, time, sink)?;
         let events = pipeline.delivery.stages.context.events().iter().enumerate();
@@ -267,14 +315,27 @@ impl Recorder {
             pipeline.finish_short_lived(used.saturating_sub(counted), time, sink)?;
             doubts.extend(audit::check_cpu_time(timer, &pipeline.delivery.summary.accounts[0], used));
         }
-        doubts.extend(self.earlier_children.take().and_then(|children| children.finish(counted)));
         doubts.into_iter().for_each(|doubt| pipeline.delivery.raise(doubt, sink));
+        Ok(counted)
+    }
 
-        let summary = self.summary();
-        if summary.samples() == 0 && !summary.raised.iter().any(|doubt| EXPLAIN_NO_SAMPLES.contains(&doubt.kind)) {
-            self.pipeline.delivery.raise(Doubt::new(Kind::NO_SAMPLES), sink);
+    /// Tasks that live for less than a period are seldom seen at all. Their time is known only from that of the launched
+    /// program as a whole, in whose name it is delivered. Returns the CPU time that was seen.
+    fn settle_stops(&mut self, totals: stopped::CpuTotals, sink: &mut dyn Sink) -> io::Result<u64> {
+        let Some(timer) = self.timer else { return Ok(totals.counted) };
+        let timer = Timer { is_user_only: false, ..timer };
+        let used = totals.counted.max(self.stated_cpu_time.unwrap_or(0)).saturating_sub(totals.left_out);
+        let delivery = &mut self.pipeline.delivery;
+        if let Some(doubt) = audit::check_cpu_time(timer, &delivery.summary.accounts[0], used) {
+            match self.launched.zip(doubt.amount) {
+                Some((pid, missing)) => {
+                    let moment = Moment { task: Task { pid, tid: pid }, cpu: 0, time: self.progress.horizon };
+                    delivery.estimates(moment, missing / timer.period, sink)?;
+                }
+                None => delivery.raise(doubt, sink),
+            }
         }
-        Ok(())
+        Ok(totals.counted)
     }
 
     /// The nanoseconds for which the targets have run while sampling was on, if they are tasks.

@@ -93,6 +93,30 @@ kinds! {
         let processes = doubt.amount.unwrap_or(0);
         format!("the mappings of {processes} running processes may not be read, so their code has no names")
     };
+    /// Threads were stopped through ptrace, this many times in a second of CPU time. The detail says why.
+    STOPPED_THREADS = "stopped_threads", Missing, [], |doubt| {
+        format!(
+            "samples were taken by stopping threads through ptrace, at {} Hz, so there are no kernel frames and no \
+             other events, and time in the kernel goes to the function that called it: {}",
+            doubt.amount.unwrap_or(0),
+            doubt.detail
+        )
+    };
+    /// The program in the detail could not be stopped for its samples.
+    UNTRACEABLE = "untraceable", Skewed, [advice("allow perf events")], |doubt| {
+        format!(
+            "{} is left out, as it may not be traced: it is set-user-ID or otherwise privileged, another user's, a \
+             32-bit program, or under a debugger",
+            doubt.detail
+        )
+    };
+    /// Stops had an effect on this many system calls that could not be undone.
+    CALLS_DISTURBED = "calls_disturbed", Skewed, [advice("allow perf events")], |doubt| {
+        format!(
+            "the program may have noticed its stops: {} returned early, or started a program without its privileges",
+            doubt.counted("system call")
+        )
+    };
     /// A hardware event counted nothing in this many nanoseconds on the PMU.
     EVENT_SILENT = "event_silent", Skewed, [advice("sample cpu-clock, which needs no PMU")], |doubt| {
         format!(
