@@ -47,6 +47,11 @@ pub(crate) enum Effect {
         from: u8,
         offset: i32,
     },
+    /// `to += from`
+    AddRegister {
+        to: u8,
+        from: u8,
+    },
     /// `to = *(base + offset)`
     Load {
         to: u8,
@@ -69,7 +74,11 @@ pub(crate) enum Effect {
 impl Instruction {
     pub(crate) fn writes(&self, register: u8) -> bool {
         self.effects.iter().any(|effect| match *effect {
-            Effect::Add { to, .. } | Effect::Load { to, .. } | Effect::Zero(to) | Effect::Clobber(to) => to == register,
+            Effect::Add { to, .. }
+            | Effect::AddRegister { to, .. }
+            | Effect::Load { to, .. }
+            | Effect::Zero(to)
+            | Effect::Clobber(to) => to == register,
             Effect::Store { .. } | Effect::TakeAddress(_) => false,
         })
     }

@@ -11,18 +11,26 @@ const MAX_SLOTS: usize = 48;
 pub(crate) struct Value {
     register: u8,
     loads: u8,
+    /// A register that is added after the first load, as by code that keeps the size of its frame in that frame.
+    addend: Option<u8>,
     offsets: [i32; 3],
 }
 
 impl Value {
     pub(super) fn of(register: u8) -> Self {
-        Self { register, loads: 0, offsets: [0; 3] }
+        Self { register, loads: 0, addend: None, offsets: [0; 3] }
     }
 
     pub(super) fn plus(mut self, offset: i32) -> Option<Self> {
         let last = &mut self.offsets[usize::from(self.loads)];
         *last = last.checked_add(offset)?;
         Some(self)
+    }
+
+    /// The sum of this register and a word that has been loaded.
+    fn plus_word(self, word: Self) -> Option<Self> {
+        let is_simple = self.loads == 0 && word.loads == 1 && word.addend.is_none();
+        is_simple.then_some(Self { addend: Some(self.register), ..word })?.plus(self.offsets[0])
     }
 
     /// The word at this address.
@@ -41,8 +49,11 @@ impl Value {
         word: impl Fn(u64) -> Result<u64, E>,
     ) -> Result<u64, E> {
         let first = register(self.register)?.wrapping_add_signed(self.offsets[0].into());
-        let mut loads = self.offsets[1..=self.loads.into()].iter();
-        loads.try_fold(first, |address, &offset| Ok(word(address)?.wrapping_add_signed(offset.into())))
+        let addends = [self.addend.map_or(Ok(0), &register)?, 0];
+        let mut loads = self.offsets[1..=self.loads.into()].iter().zip(addends);
+        loads.try_fold(first, |address, (&offset, addend)| {
+            Ok(word(address)?.wrapping_add_signed(offset.into()).wrapping_add(addend))
+        })
     }
 }
 
@@ -84,6 +95,9 @@ impl State {
         let sum = |register, offset| self.register(register)?.plus(offset);
         let (to, value) = match effect {
             Effect::Add { to, from, offset } => (to, sum(from, offset)),
+            Effect::AddRegister { to, from } => {
+                (to, self.register(to).zip(self.register(from)).and_then(|(register, word)| register.plus_word(word)))
+            }
             Effect::Load { to, base, offset } => (to, sum(base, offset).and_then(|address| self.word(address))),
             Effect::Zero(to) | Effect::Clobber(to) => (to, None),
             Effect::Store { from, base, offset } => {

@@ -47,6 +47,7 @@ impl Disassembler {
             _ if decoded.stack_pointer_increment() == -word => return Some(self.push(first)),
             Mnemonic::Pop if first != Some(self.cpu.sp) => return Some(self.pop(first?, self.cpu.sp)),
             Mnemonic::Leave => return Some(self.pop(self.cpu.fp, self.cpu.fp)),
+            Mnemonic::Add if second.is_some() => Effect::AddRegister { to: first?, from: second? },
             Mnemonic::Add => Effect::Add { to: first?, from: first?, offset: immediate()? },
             Mnemonic::Sub => Effect::Add { to: first?, from: first?, offset: immediate()?.checked_neg()? },
             Mnemonic::Xor if operand(0) == operand(1) => Effect::Zero(self.column(operand(0)?)?),

@@ -70,6 +70,11 @@ const CODE: &str = r#"
         lea (%rsi), %rsp
         ret
         end_of realigned
+    function keeps_its_size
+        mov 8(%rsp), %r11
+        add %r11, %rsp
+        ret
+        end_of keeps_its_size
     function never_returns
         push %rbx
         call *%rax
@@ -124,6 +129,7 @@ fn the_instructions_overrule_a_table_that_leaves_pushes_out() {
 fn a_stack_pointer_that_is_kept_in_the_frame_is_followed() {
     let mut thread = Thread::new();
     assert_eq!(thread.stack("realigned", 0, 0, &[0, STACK + 32, 0, 0, thread.root]), "realigned indirect_root");
+    assert_eq!(thread.stack("keeps_its_size", 0, 0, &[0, 24, 0, thread.root]), "keeps_its_size indirect_root");
 }
 
 #[testkit::test(Tool("clang-19"), Tool("rustc"), Arch(&["x86_64"]))]

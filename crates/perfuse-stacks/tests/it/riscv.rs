@@ -6,6 +6,7 @@ use perfuse_sys::Arch;
 
 const CODE: &str = "
     .option norvc
+    .option norelax
     function root
         .cfi_startproc
         .cfi_undefined ra
