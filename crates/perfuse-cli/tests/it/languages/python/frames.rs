@@ -94,17 +94,26 @@ fn assert_replaced(python: &str) {
     }
 }
 
-#[testkit::test(File(DEBIAN), Tool("python3.14"), Tool("cc"), Arch(X86_64), Native, TimeShares)]
+#[track_caller]
+fn assert_alternation(stacks: &Stacks) {
+    assert_eq!(stacks.with(&["left", "native_right"]) + stacks.with(&["right", "native_left"]), 0, "{stacks:#?}");
+    for (function, native) in [("left", "native_left"), ("right", "native_right")] {
+        let named = stacks.with(&["<module>", "alternate", function, native]);
+        assert!(named >= 100 && 100 * named >= 95 * stacks.with(&[native]), "{stacks:#?}");
+    }
+}
+
+#[testkit::test(Tool("python3.14"), Tool("cc"), Arch(X86_64), Native, TimeShares)]
 fn functions_that_alternate_within_microseconds_keep_their_own_native_code() {
     write_programs();
-    for python in [DEBIAN, "python3.14"] {
-        let stacks = record(python, "calls.py 1 alternate");
-        assert_eq!(stacks.with(&["left", "native_right"]) + stacks.with(&["right", "native_left"]), 0, "{stacks:#?}");
-        for (function, native) in [("left", "native_left"), ("right", "native_right")] {
-            let named = stacks.with(&["<module>", "alternate", function, native]);
-            assert!(named >= 100 && 100 * named >= 95 * stacks.with(&[native]), "{python}: {stacks:#?}");
-        }
-    }
+    assert_alternation(&record("python3.14", "calls.py 1 alternate"));
+}
+
+#[testkit::test(Root, File(DEBIAN), Tool("cc"), Arch(X86_64), Native, TimeShares)]
+fn functions_that_alternate_keep_their_own_native_code_for_an_ordinary_user() {
+    write_programs();
+    run(testkit::nobody(crate::common::PERFUSE).args(["record", "--", DEBIAN, "calls.py", "1", "alternate"]));
+    assert_alternation(&Stacks::read(""));
 }
 
 #[testkit::test(Tool("python3.12"), Tool("python3.14"), Tool("cc"), Arch(X86_64), Native)]
