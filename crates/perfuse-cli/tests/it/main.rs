@@ -3,6 +3,7 @@
 mod bench;
 mod common;
 mod doctor;
+mod habits;
 mod install;
 mod lab;
 mod languages;

@@ -9,6 +9,7 @@ mod long;
 mod peers;
 mod places;
 mod shares;
+mod targets;
 mod waiting;
 
 use crate::common::{self, PERFUSE, perfuse, share};

@@ -1,5 +1,7 @@
 //! `perfuse script`, beside `perf script` and through a real collapser.
 
+mod fields;
+
 use crate::common::{folded, perfuse};
 use crate::report::made::{self, Made};
 use std::collections::BTreeMap;
