@@ -28,7 +28,10 @@ fn a_stream_has_names_and_notes_and_spares_the_programs_output() {
     fs::write("run.sh", "echo from the program; exec ./split 0.1").unwrap();
     for flags in ["", "-z"] {
         fs::copy("split", "kept").unwrap();
-        assert!(record(&format!("{flags} -e cpu-clock -F 99999999 --call-graph none sh run.sh")).contains("from the program\n"));
+        assert!(
+            record(&format!("{flags} -e cpu-clock -F 99999999 --call-graph none sh run.sh"))
+                .contains("from the program\n")
+        );
         fs::remove_file("split").unwrap();
         let report = json(&read_by(&mut perfuse("report --format json --no-inline -i -")));
         assert!(report["rows"].to_string().contains("\"sixty\""), "{report}");
@@ -137,7 +140,8 @@ fn a_stream_has_the_formats_of_tracepoints() {
 fn a_reader_that_leaves_does_not_harm_the_program() {
     let script = "while [ ! -e stop ]; do :; done; touch ended";
     let mut recorder = perfuse("record -e cpu-clock -o - sh -c");
-    let mut recorder = Running::start(recorder.arg(script).stdout(Stdio::piped()).stderr(fs::File::create("log").unwrap()));
+    let mut recorder =
+        Running::start(recorder.arg(script).stdout(Stdio::piped()).stderr(fs::File::create("log").unwrap()));
     let mut stream = recorder.0.stdout.take().unwrap();
     std::io::Read::read_exact(&mut stream, &mut [0; 20_000]).unwrap();
     drop(stream);

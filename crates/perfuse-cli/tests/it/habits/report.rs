@@ -36,7 +36,9 @@ fn thresholds_cut_branches_and_rows() {
     made::example();
     let graph = |args| text(args).split_once("Callees").unwrap().1.to_owned();
     assert!(graph("-g graph,0.5,caller").contains("write") && !graph("-g graph,15,caller").contains("write"));
-    assert!(text("--percent-limit 10 -s sym").contains("write") && !text("--percent-limit 11 -s sym").contains("write"));
+    assert!(
+        text("--percent-limit 10 -s sym").contains("write") && !text("--percent-limit 11 -s sym").contains("write")
+    );
 }
 
 #[testkit::test]

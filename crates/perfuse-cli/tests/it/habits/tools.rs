@@ -27,7 +27,8 @@ fn cargo_flamegraph_takes_us_for_perf() {
 #[testkit::test(Tool("flamegraph"), Tool("cc"))]
 fn flamegraph_draws_a_program_that_ctrl_c_has_ended() {
     testkit::cc("split", testkit::SPLIT_C, &[]);
-    let mut flamegraph = Running::start(tool("flamegraph").args(["--no-inline", "--", "./split", "100"]).process_group(0));
+    let mut flamegraph =
+        Running::start(tool("flamegraph").args(["--no-inline", "--", "./split", "100"]).process_group(0));
     testkit::wait_until("samples come", || fs::metadata("perf.data").is_ok_and(|file| file.len() > 30_000));
     let group = rustix::process::Pid::from_raw(flamegraph.pid() as i32).unwrap();
     rustix::process::kill_process_group(group, rustix::process::Signal::INT).unwrap();

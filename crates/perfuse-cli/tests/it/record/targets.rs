@@ -97,7 +97,8 @@ fn another_users_processes_of_that_name_are_left_out_with_a_doubt() {
     let name = alias("/bin/sh", "mixed");
     let roots = spinner(&mut Command::new(format!("./{name}")), "x");
     let own = spinner(Command::new(format!("./{name}")).uid(65534).gid(65534), "x");
-    let report = record_while(testkit::nobody(PERFUSE).args(["record", "-e", "cpu-clock", "--process", &name]), &[own.pid()]);
+    let report =
+        record_while(testkit::nobody(PERFUSE).args(["record", "-e", "cpu-clock", "--process", &name]), &[own.pid()]);
     assert_eq!(pids(&report), [own.pid()].into());
     let message = doubt(&report, "targets_forbidden").unwrap()["message"].as_str().unwrap();
     assert!(message.ends_with(&roots.pid().to_string()), "{message}");
@@ -169,7 +170,10 @@ fn command_lines_tell_processes_apart_and_stay_out_of_shared_files() {
     for (unit, pid) in ["secret-a", "secret-b"].into_iter().zip(units) {
         let row = table["rows"].as_array().unwrap().iter().find(|row| row["pid"] == pid).unwrap();
         assert_eq!(row["cmdline"], format!("sh -c {spin} {unit}"));
-        assert!(pids(&report(&format!("--no-children --sort pid --cmdline {unit}"))).is_disjoint(&units.into_iter().filter(|&other| other != pid).collect()));
+        assert!(
+            pids(&report(&format!("--no-children --sort pid --cmdline {unit}")))
+                .is_disjoint(&units.into_iter().filter(|&other| other != pid).collect())
+        );
     }
     for format in ["svg", "html", "pprof", "firefox", "perfetto", "folded"] {
         run(&mut perfuse(&format!("report --no-inline --cmdline secret-a --sort cmdline --format {format} -o shared")));

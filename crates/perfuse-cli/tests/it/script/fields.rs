@@ -47,7 +47,9 @@ fn the_fields_of_stacks_are_perfs() {
     perf("record -q -B -N --no-bpf-event -e cpu-clock:u -F 500 -g -o perf.data -- ./split 0.1");
     assert_as_perf("-F comm,tid", |_| true);
     assert_as_perf("-F ip -S sixty", |_| true);
-    let is_own = |line: &str| ["sixty", "rounds", "main", "cpu-clock:u:"].iter().any(|name| line.split([' ', '+']).any(|word| word == *name));
+    let is_own = |line: &str| {
+        ["sixty", "rounds", "main", "cpu-clock:u:"].iter().any(|name| line.split([' ', '+']).any(|word| word == *name))
+    };
     for fields in ["comm,pid,tid,time,event,ip,sym,dso,trace", "ip,sym", "-dso", "-symoff", "+pid -G"] {
         assert_as_perf(&format!("-S sixty -F {fields}"), is_own);
     }
@@ -71,7 +73,8 @@ fn a_field_that_was_not_recorded_is_an_error_and_none_hides_the_event() {
     Made::new().stack(&["main", "work"], 1).write("perf.data");
     assert_eq!(script("-F pid,tid,period"), "   10/10       1000000 \n");
     assert_eq!(script("-F sw:"), "");
-    for (fields, text) in [("+addr", "recorded without addr"), ("ip,symoff", "add sym"), ("nonsense", "the fields are")] {
+    for (fields, text) in [("+addr", "recorded without addr"), ("ip,symoff", "add sym"), ("nonsense", "the fields are")]
+    {
         let done = testkit::finish(&mut perfuse(&format!("script -F {fields}")));
         assert!(done.status.code() == Some(2) && done.stderr.contains(text), "{done:?}");
     }
