@@ -136,6 +136,32 @@ pub fn limited(command: &mut Command, resource: i32, to: u64) -> &mut Command {
     unsafe { command.pre_exec(move || setrlimit(resource, to)) }
 }
 
+/// Refuses `perf_event_open` and `bpf` to the process that `command` starts, as a container's filter does.
+pub fn forbid_perf(command: &mut Command) -> &mut Command {
+    const LOAD_CALL_NUMBER: u16 = (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16;
+    const SKIP_IF_EQUAL: u16 = (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K) as u16;
+    const RETURN: u16 = (libc::BPF_RET | libc::BPF_K) as u16;
+    let step = |code, jt, k| libc::sock_filter { code, jt, jf: 0, k };
+    let mut steps = [
+        step(LOAD_CALL_NUMBER, 0, 0),
+        step(SKIP_IF_EQUAL, 2, libc::SYS_perf_event_open as u32),
+        step(SKIP_IF_EQUAL, 1, libc::SYS_bpf as u32),
+        step(RETURN, 0, libc::SECCOMP_RET_ALLOW),
+        step(RETURN, 0, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+    ];
+    // SAFETY: the hook makes plain system calls, and the steps outlive them.
+    unsafe {
+        command.pre_exec(move || {
+            // Root may do without, and so keeps set-user-ID programs working.
+            if !is_root() {
+                check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize))?;
+            }
+            let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+            check(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as usize, &program))
+        })
+    }
+}
+
 /// Keeps the calling thread on one CPU.
 pub fn pin_to_cpu(cpu: usize) {
     pin_to_cpus(&[cpu]);

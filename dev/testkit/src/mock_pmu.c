@@ -5,6 +5,7 @@
  * and a test can cause an exact number of them. What is not imitated: counters are never shared by turns, and a precise
  * sample has no skid to lose. */
 #define _GNU_SOURCE
+#undef _FORTIFY_SOURCE /* which has a read of its own */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -28,6 +29,7 @@ enum {
 
     ANY_CPU = -1,
     COUNTERS = 8,
+    MOST_MEMBERS = 16,
     MOST_DESCRIPTORS = 1 << 16,
     INTEL_SLOTS = 0x400,
     INTEL_FIRST_METRIC = 0x8000,
@@ -44,6 +46,9 @@ struct event {
     int counters; /* taken by the group that it leads */
     bool is_slots;
     bool samples;
+    int members;              /* of the group that it leads, itself included */
+    uint64_t weights[MOST_MEMBERS]; /* what the count of each is multiplied by */
+    uint64_t read_format;
 };
 
 struct request {
@@ -182,6 +187,18 @@ static int place(const struct request *request) {
     return leader->real_cpu;
 }
 
+/* What MOCK_PMU_WEIGHTS has for an event, or else 1. */
+static uint64_t weight_of(const struct request *request) {
+    char *text = getenv("MOCK_PMU_WEIGHTS");
+    while (text && *text && request->pmu != PERF_TYPE_SOFTWARE) {
+        uint64_t config = strtoull(text, &text, 16);
+        if (*text != '=') break;
+        uint64_t weight = strtoull(text + 1, &text, 10);
+        if (config == request->config) return weight;
+    }
+    return 1;
+}
+
 static long open_event(const struct perf_event_attr *asked, long pid, int cpu, int group, long flags) {
     union {
         struct perf_event_attr attr;
@@ -223,9 +240,34 @@ static long open_event(const struct perf_event_attr *asked, long pid, int cpu, i
         .counters = is_hardware,
         .is_slots = is_hardware && !request.generic && request.config == INTEL_SLOTS,
         .samples = asked->sample_period != 0,
+        .members = 1,
+        .weights = {weight_of(&request)},
+        .read_format = asked->read_format,
     };
+    if (request.leader && events[group].members < MOST_MEMBERS)
+        events[group].weights[events[group].members++] = events[fd].weights[0];
     if (request.leader) events[group].counters += is_hardware;
     return fd;
+}
+
+/* Weighs the answers that have both times and no ids. A group's values follow the times, and a lone one leads them. */
+ssize_t read(int fd, void *buffer, size_t size) {
+    if (!real_syscall) start();
+    ssize_t length = real_syscall(SYS_read, (long)fd, buffer, size);
+    if (length <= 0 || fd >= MOST_DESCRIPTORS || !events[fd].members || !getenv("MOCK_PMU_WEIGHTS")) return length;
+    const uint64_t times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    uint64_t *words = buffer;
+    if (events[fd].read_format == times) words[0] *= events[fd].weights[0];
+    if (events[fd].read_format == (times | PERF_FORMAT_GROUP))
+        for (uint64_t index = 0; index < words[0] && index < MOST_MEMBERS; index++)
+            words[3 + index] *= events[fd].weights[index];
+    return length;
+}
+
+int close(int fd) {
+    if (!real_syscall) start();
+    if (fd >= 0 && fd < MOST_DESCRIPTORS && events[fd].members) events[fd].members = 0;
+    return (int)real_syscall(SYS_close, (long)fd);
 }
 
 long syscall(long number, ...) {

@@ -1,7 +1,8 @@
 //! Machines with a PMU, imitated on one that need not have any.
 //!
 //! Sysfs is replaced in a mount namespace of the test's own, and `mock_pmu.c` plays the driver. Every hardware event
-//! counts page faults, so a program's "cycles" are exactly the pages that it touches.
+//! counts page faults, so a program's "cycles" are exactly the pages that it touches. The variable `MOCK_PMU_WEIGHTS`
+//! makes counts differ: with `76=10 c1=3`, each fault adds 10 to the event whose config is 0x76, and 3 to 0xc1.
 
 use crate::{cc, machine};
 use std::os::unix::fs::symlink;
@@ -17,6 +18,8 @@ const HYBRID_INTEL: &str = "
     cpu_core/caps/max_precise 3
     cpu_core/format/event config:0-7
     cpu_core/format/umask config:8-15
+    cpu_core/format/edge config:18
+    cpu_core/format/cmask config:24-31
     cpu_core/events/cpu-cycles event=0x3c
     cpu_core/events/instructions event=0xc0
     cpu_core/events/slots event=0x00,umask=0x4
@@ -35,6 +38,26 @@ const HYBRID_INTEL: &str = "
     cpu_atom/events/topdown-bad-spec event=0x73,umask=0x0
     cpu_atom/events/topdown-fe-bound event=0x71,umask=0x0
     cpu_atom/events/topdown-be-bound event=0x74,umask=0x0";
+
+const SKYLAKE: &str = "
+    cpu/type 4
+    cpu/caps/max_precise 3
+    cpu/format/event config:0-7
+    cpu/format/umask config:8-15
+    cpu/events/cpu-cycles event=0x3c
+    cpu/events/topdown-total-slots event=0x3c,umask=0x0
+    cpu/events/topdown-total-slots.scale 4
+    cpu/events/topdown-slots-issued event=0xe,umask=0x1
+    cpu/events/topdown-slots-retired event=0xc2,umask=0x2
+    cpu/events/topdown-fetch-bubbles event=0x9c,umask=0x1
+    cpu/events/topdown-recovery-bubbles event=0xd,umask=0x1
+    cpu/events/topdown-recovery-bubbles.scale 4";
+
+const NEOVERSE: &str = "
+    armv8_pmuv3_0/type 4
+    armv8_pmuv3_0/cpus 0-1
+    armv8_pmuv3_0/format/event config:0-15
+    armv8_pmuv3_0/events/cpu_cycles event=0x11";
 
 const AMD: &str = "
     cpu/type 4
@@ -71,6 +94,10 @@ const VM: &str = "
 pub enum Machine {
     /// A laptop whose CPU 0 is a `cpu_core` and CPU 1 a `cpu_atom`. The former's `topdown-*` need a `slots` leader.
     HybridIntel,
+    /// An Intel CPU from before PERF_METRICS, with the `topdown-*` events of its time.
+    Skylake,
+    /// An Arm server, whose events are raw numbers.
+    Neoverse,
     /// A server whose precise events go to IBS, which takes none of the `exclude_*` bits.
     Amd,
     /// Two types of core that have only cycles and instructions, and demand `exclude_guest`.
@@ -109,10 +136,22 @@ impl Machine {
         }
     }
 
+    /// Gives a file of procfs or sysfs another text, after [`imitate`](Self::imitate). A missing file stays missing.
+    pub fn cover(file: &str, text: &str) {
+        let mut paths = (0..).map(|number| env::current_dir().expect("the test's folder").join(format!(".cover-{number}")));
+        let cover = paths.find(|path| !path.exists()).expect("a free name");
+        fs::write(&cover, text).expect("a file to cover another");
+        if Path::new(file).exists() {
+            machine::bind_mount(&cover, Path::new(file));
+        }
+    }
+
     fn describe_pmus(self, folder: &Path) {
         let files = match self {
             Self::HybridIntel => HYBRID_INTEL,
             Self::Amd | Self::ManyCpus => AMD,
+            Self::Skylake => SKYLAKE,
+            Self::Neoverse => NEOVERSE,
             Self::Apple => APPLE,
             Self::CountingVm | Self::SilentVm => VM,
         };
