@@ -23,7 +23,6 @@ impl CommandLine {
     /// a pipe, a redirection, a variable, a wildcard or a built-in command.
     pub fn parse(text: &str) -> Result<Self, Error> {
         let by_shell = Self::shell(text)?;
-        let unclosed = || Error::new(ErrorKind::Usage, format!("the command {text:?} has a quote that is not closed"));
         let mut arguments = Vec::new();
         let mut word = None::<String>;
         let mut quote = None;
@@ -51,7 +50,7 @@ impl CommandLine {
         }
         arguments.extend(word);
         match quote {
-            Some(_) => Err(unclosed()),
+            Some(_) => Err(unclosed(text)),
             None if SHELL_WORDS.split(' ').any(|word| word == arguments[0]) => Ok(by_shell),
             None => Ok(Self { arguments, shell: false, ..by_shell }),
         }
@@ -66,6 +65,19 @@ impl CommandLine {
             ));
         }
         Ok(Self { text: text.into(), arguments: ["/bin/sh", "-c", text].map(String::from).into(), shell: true })
+    }
+
+    /// Runs `text` with `-c` in another shell, such as `bash --norc`.
+    pub fn in_shell(shell: &Self, text: &str) -> Result<Self, Error> {
+        let arguments = shell.arguments.iter().cloned().chain(["-c", text].map(String::from)).collect();
+        Ok(Self { arguments, ..Self::shell(text)? })
+    }
+
+    /// Splits `text` as [`parse`](Self::parse) does, and never uses a shell: `|`, `$` and `*` are plain characters.
+    pub fn direct(text: &str) -> Result<Self, Error> {
+        let by_shell = Self::shell(text)?;
+        let arguments = shlex::split(text).filter(|words| !words.is_empty()).ok_or_else(|| unclosed(text))?;
+        Ok(Self { arguments, shell: false, ..by_shell })
     }
 
     /// Whether it runs in a shell.
@@ -96,6 +108,10 @@ impl CommandLine {
         };
         Error::new(ErrorKind::Command(status), format!("cannot run {name:?}: {why}"))
     }
+}
+
+fn unclosed(text: &str) -> Error {
+    Error::new(ErrorKind::Usage, format!("the command {text:?} has no word, or a quote that is not closed"))
 }
 
 fn search(name: &str) -> Option<PathBuf> {

@@ -10,6 +10,8 @@ use std::ops::RangeInclusive;
 pub(crate) enum Against {
     /// The first command, whose runs are from the same rounds.
     First,
+    /// The first command, which had all its runs before.
+    Earlier,
     Saved,
 }
 
@@ -68,6 +70,8 @@ pub(crate) fn obstacle(old: &Metric, new: &Metric) -> Option<&'static str> {
         Some("a count is partial")
     } else if old.has(Kind::KERNEL_MODE_LEFT_OUT) != new.has(Kind::KERNEL_MODE_LEFT_OUT) {
         Some("only one side counted kernel mode")
+    } else if old.has(Kind::FROM_ACCOUNTS) != new.has(Kind::FROM_ACCOUNTS) {
+        Some("only one side had perf events")
     } else if old.has(Kind::UPPER_LIMIT) && new.has(Kind::UPPER_LIMIT) {
         Some("both figures are upper limits")
     } else {
@@ -87,7 +91,7 @@ impl Change {
     pub(crate) fn between(old: &[f64], new: &[f64], against: Against) -> Self {
         let difference = |old: &[f64], new: &[f64]| match against {
             Against::First => stats::centre(&old.iter().zip(new).map(|(old, new)| new - old).collect::<Vec<_>>()),
-            Against::Saved => stats::shift(old, new),
+            Against::Earlier | Against::Saved => stats::shift(old, new),
         };
         if old.iter().chain(new).all(|&value| value > 0.0) {
             let logarithms = |values: &[f64]| values.iter().map(|value| value.ln()).collect::<Vec<_>>();

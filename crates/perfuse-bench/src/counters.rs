@@ -1,9 +1,9 @@
 //! The events of each run.
 
 use crate::{Error, ErrorKind, MAX_RSS, Metric, WALL_TIME};
-use perfuse::doubt::Doubt;
+use perfuse::doubt::{Doubt, Kind};
 use perfuse::event::{Event, EventGroup, Hardware, Software};
-use perfuse::stat::{self, Options, Row, Start, add_doubt};
+use perfuse::stat::{self, Options, Row, Start, Usage, add_doubt};
 use perfuse::{Target, system};
 use std::time::Duration;
 
@@ -54,8 +54,9 @@ impl Counters {
     }
 
     /// Reads the counts of the run that has just ended.
-    pub(crate) fn record(&mut self, command: usize) -> Result<(), Error> {
-        let table = self.open.take(Duration::ZERO).map_err(failed)?;
+    pub(crate) fn record(&mut self, command: usize, usage: Usage, elapsed: Duration) -> Result<(), Error> {
+        self.open.program_ended(usage);
+        let table = self.open.take(elapsed).map_err(failed)?;
         let metrics = &mut self.metrics[command];
         if metrics.is_empty() {
             let metric_for = |row: &Row| Metric::new(row.event().name(), row.unit().unwrap_or_default());
@@ -75,10 +76,17 @@ impl Counters {
     }
 
     /// Each command's metrics. Of those that some run did not count, only the doubts are kept.
-    pub(crate) fn finish(mut self, runs: usize, doubts: &mut Vec<Doubt>) -> Vec<Vec<Metric>> {
-        for metrics in &mut self.metrics {
+    pub(crate) fn finish(mut self, runs: &[usize], doubts: &mut Vec<Doubt>) -> Vec<Vec<Metric>> {
+        for (metrics, &runs) in self.metrics.iter_mut().zip(runs) {
+            let all = metrics.iter().flat_map(|metric| &metric.doubts);
+            // One doubt stands for all that forbidden perf events bring about.
+            for refusal in all.filter(|doubt| doubt.kind == Kind::FROM_ACCOUNTS) {
+                add_doubt(doubts, refusal.clone());
+            }
             for metric in metrics.extract_if(.., |metric| metric.values.len() < runs) {
-                metric.doubts.into_iter().for_each(|doubt| add_doubt(doubts, doubt.event(&metric.name)));
+                for doubt in metric.doubts.into_iter().filter(|doubt| doubt.kind != Kind::FROM_ACCOUNTS) {
+                    add_doubt(doubts, doubt.event(&metric.name));
+                }
             }
         }
         self.metrics

@@ -5,27 +5,44 @@
 //! anything. It also gives the counters a parent whose only children are the measured programs.
 #![allow(unsafe_code, reason = "runs after `fork`, where only system calls are allowed")]
 
+use perfuse::stat::Usage;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{ioctl_fionread, retry_on_intr};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::{ffi::OsStringExt, net::UnixStream, process::ExitStatusExt};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, mem, ptr};
 
 /// How much of the end of a run's standard error is kept.
 const ERROR_TAIL: usize = 2048;
 const STACK_SIZE: usize = 1 << 16;
 
+/// Where the output of the commands goes. Unless it is [`All`](Self::All), the end of their standard error is kept for
+/// the message of a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sink {
+    /// To `/dev/null`.
+    Null,
+    /// Into a pipe that is emptied, as some programs do less work for `/dev/null`.
+    Pipe,
+    /// To our own standard output.
+    Stdout,
+    /// To our own standard output and standard error.
+    All,
+}
+
 pub(crate) struct Run {
     /// From just before the `exec` until the parent saw the exit.
     pub(crate) wall_ns: u64,
     pub(crate) max_rss_bytes: u64,
+    pub(crate) usage: Usage,
     /// An error if the program could not be started.
     pub(crate) status: io::Result<ExitStatus>,
     pub(crate) stderr: Vec<u8>,
@@ -51,8 +68,8 @@ fn pointers(strings: &[CString]) -> Vec<*const c_char> {
 }
 
 impl Launcher {
-    /// Each program is its path and then its arguments. They get our standard input, and our output if `keep_stdout`.
-    pub(crate) fn start(programs: &[Vec<CString>], keep_stdout: bool) -> io::Result<Self> {
+    /// Each program is its path and then its arguments. They read `input`, or else our standard input.
+    pub(crate) fn start(programs: &[Vec<CString>], input: Option<&File>, sink: Sink) -> io::Result<Self> {
         let variables = env::vars_os().map(|(name, value)| [name.into_vec(), value.into_vec()].join(&b'='));
         let variables: Vec<_> = variables.flat_map(CString::new).collect();
         let (environment, programs) =
@@ -60,13 +77,22 @@ impl Launcher {
         let mut stack = Vec::<u8>::with_capacity(STACK_SIZE);
         let null = File::options().write(true).open("/dev/null")?;
         let ((channel, far_end), (stderr, stderr_end)) = (UnixStream::pair()?, io::pipe()?);
+        let streams = [
+            input.map_or(libc::STDIN_FILENO, File::as_raw_fd),
+            match sink {
+                Sink::Null => null.as_raw_fd(),
+                Sink::Pipe => stderr_end.as_raw_fd(),
+                Sink::Stdout | Sink::All => libc::STDOUT_FILENO,
+            },
+            if sink == Sink::All { libc::STDERR_FILENO } else { stderr_end.as_raw_fd() },
+        ];
         // SAFETY: the child neither allocates nor takes a lock, and ends without returning. What it uses was made above.
         unsafe {
             match libc::fork() {
                 -1 => Err(io::Error::last_os_error()),
                 0 => {
                     libc::close(channel.as_raw_fd());
-                    settle(if keep_stdout { libc::STDOUT_FILENO } else { null.as_raw_fd() }, stderr_end.as_raw_fd());
+                    settle(streams);
                     let top = stack.as_mut_ptr().add(STACK_SIZE).map_addr(|address| address & !15);
                     _ = serve(&far_end, &programs, &environment, top.cast());
                     libc::_exit(0)
@@ -98,16 +124,18 @@ impl Launcher {
                 break;
             }
         }
-        let mut reply = [[0; 8]; 4];
+        let mut reply = [[0; 8]; 9];
         self.channel
             .read_exact(reply.as_flattened_mut())
             .map_err(|_| io::Error::other("the process that starts them was killed"))?;
-        let [wall_ns, max_rss_bytes, status, errno] = reply.map(u64::from_ne_bytes);
+        let [wall_ns, max_rss_bytes, status, errno, user, system, faults, major_faults, switches] = reply.map(u64::from_ne_bytes);
+        let [user, system] = [user, system].map(Duration::from_micros);
+        let usage = Usage { user, system, faults, major_faults, switches };
         let status = match errno {
             0 => Ok(ExitStatus::from_raw(status as i32)),
             _ => Err(io::Error::from_raw_os_error(errno as i32)),
         };
-        Ok(Run { wall_ns, max_rss_bytes, status, stderr })
+        Ok(Run { wall_ns, max_rss_bytes, usage, status, stderr })
     }
 }
 
@@ -124,11 +152,12 @@ impl Drop for Launcher {
 /// # Safety
 ///
 /// Only for the launcher, as it replaces descriptors and handlers that others may rely on.
-unsafe fn settle(stdout: RawFd, stderr: RawFd) {
+unsafe fn settle(streams: [RawFd; 3]) {
     // SAFETY: the calls take numbers, or a local for which all zeroes is valid.
     unsafe {
-        libc::dup2(stdout, libc::STDOUT_FILENO);
-        libc::dup2(stderr, libc::STDERR_FILENO);
+        for (number, stream) in (0..).zip(streams) {
+            libc::dup2(stream, number);
+        }
         for signal in 1..=libc::SIGRTMAX() {
             let mut action: libc::sigaction = mem::zeroed();
             libc::sigaction(signal, ptr::null(), &mut action);
@@ -192,8 +221,18 @@ unsafe fn serve(
             PROGRAM.store(0, Relaxed);
             (status, usage)
         };
-        let reply =
-            [start.time.elapsed().as_nanos() as u64, usage.ru_maxrss as u64 * 1024, status as u64, start.errno as u64];
+        let micros = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
+        let reply = [
+            start.time.elapsed().as_nanos() as u64,
+            usage.ru_maxrss as u64 * 1024,
+            status as u64,
+            start.errno as u64,
+            micros(usage.ru_utime),
+            micros(usage.ru_stime),
+            usage.ru_minflt as u64 + usage.ru_majflt as u64,
+            usage.ru_majflt as u64,
+            usage.ru_nvcsw as u64 + usage.ru_nivcsw as u64,
+        ];
         channel.write_all(reply.map(u64::to_ne_bytes).as_flattened())?;
     }
 }
@@ -213,8 +252,7 @@ fn errno() -> c_int {
     io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO)
 }
 
-/// Whether standard input is a pipe that holds data, which only the first run to read it will get.
-pub(crate) fn input_is_used_up() -> bool {
-    let input = io::stdin();
-    rustix::fs::tell(&input).is_err() && !input.is_terminal() && ioctl_fionread(&input).is_ok_and(|waiting| waiting > 0)
+/// Whether an input is a pipe that holds data, which only the first run to read it will get.
+pub(crate) fn input_is_used_up(input: BorrowedFd<'_>) -> bool {
+    rustix::fs::tell(input).is_err() && !input.is_terminal() && ioctl_fionread(input).is_ok_and(|waiting| waiting > 0)
 }

@@ -13,10 +13,12 @@
 //! ```
 
 mod benchmark;
+mod case;
 mod command;
 mod compare;
 mod counters;
 mod error;
+mod hyperfine;
 mod json;
 mod launcher;
 mod machine;
@@ -26,6 +28,9 @@ mod report;
 mod stats;
 
 pub use benchmark::Benchmark;
+pub use case::{Case, Parameter};
+pub use hyperfine::TimeUnit;
+pub use launcher::Sink;
 pub use command::CommandLine;
 pub use compare::{Comparison, Verdict};
 pub use error::{Error, ErrorKind};

@@ -1,6 +1,7 @@
 //! The runs of one command.
 
-use crate::stats;
+use crate::{Parameter, stats};
+use perfuse::stat::Usage;
 use perfuse::count::Status;
 use perfuse::doubt::{Doubt, Kind};
 
@@ -15,6 +16,17 @@ pub struct Measurement {
     pub(crate) command: String,
     /// Wall time is the first.
     pub(crate) metrics: Vec<Metric>,
+    /// A baseline has neither these nor the endings.
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) endings: Vec<Ending>,
+}
+
+/// How one run ended.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ending {
+    /// As a shell would give it.
+    pub(crate) status: u8,
+    pub(crate) usage: Usage,
 }
 
 /// One quantity, in every run of a command.
@@ -28,7 +40,7 @@ pub struct Metric {
 }
 
 impl Measurement {
-    /// The command's text.
+    /// The command's name, which by default is its text.
     pub fn command(&self) -> &str {
         &self.command
     }
@@ -85,7 +97,7 @@ impl Metric {
 
     /// That of its worst run.
     pub fn status(&self) -> Status {
-        if self.lacks_an_unknown_part() || self.has(Kind::KERNEL_MODE_LEFT_OUT) {
+        if self.lacks_an_unknown_part() || self.has(Kind::KERNEL_MODE_LEFT_OUT) || self.has(Kind::FROM_ACCOUNTS) {
             Status::Partial
         } else if self.has(Kind::MULTIPLEXED) {
             Status::Scaled
@@ -96,7 +108,7 @@ impl Metric {
 
     /// Whether some run left out a part of the work that need not be the same for another command.
     pub(crate) fn lacks_an_unknown_part(&self) -> bool {
-        let bounded = [Kind::MULTIPLEXED, Kind::KERNEL_MODE_LEFT_OUT, Kind::BOTH_MODES, Kind::UPPER_LIMIT];
+        let bounded = [Kind::MULTIPLEXED, Kind::KERNEL_MODE_LEFT_OUT, Kind::BOTH_MODES, Kind::UPPER_LIMIT, Kind::FROM_ACCOUNTS];
         self.doubts.iter().any(|doubt| !bounded.contains(&doubt.kind))
     }
 

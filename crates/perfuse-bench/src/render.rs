@@ -39,7 +39,7 @@ impl Report {
     fn table(&self, index: usize) -> Vec<Vec<String>> {
         let pairs = self.pairs.iter().copied().filter(|pair| pair.index == index);
         let heading = |pair: Pair| match pair.against {
-            Against::First => "against the first (95%)",
+            Against::First | Against::Earlier => "against the first (95%)",
             Against::Saved => "against the baseline (95%)",
         };
         let header = ["metric", "median", "mean", "stddev", "min", "max"].into_iter().chain(pairs.clone().map(heading));
@@ -72,7 +72,9 @@ impl Report {
                     } else {
                         format!(" of command {}", index + 1)
                     };
-                    doubts.push(doubt.clone().event(format!("{}{whose}", label(&metric.name))));
+                    if !self.doubts.contains(doubt) {
+                        doubts.push(doubt.clone().event(format!("{}{whose}", label(&metric.name))));
+                    }
                 }
             }
         }

@@ -18,11 +18,11 @@ pub struct Report {
 }
 
 impl Report {
-    pub(crate) fn new(results: Vec<Measurement>, doubts: Vec<Doubt>) -> Self {
+    pub(crate) fn new(results: Vec<Measurement>, doubts: Vec<Doubt>, against: Against) -> Self {
         let first = results[0].clone();
         let mut report = Self { machine: machine::this(), results, comparisons: Vec::new(), pairs: Vec::new(), doubts };
         for index in 1..report.results.len() {
-            report.compare(&first, Pair { index, against: Against::First });
+            report.compare(&first, Pair { index, against });
         }
         report
     }
@@ -119,8 +119,7 @@ impl Report {
     /// It is an error if a command has no verdict on one of the metrics, as a gate on that could never fail.
     pub fn regressions(&self, metrics: &[&str], limit: f64) -> Result<Vec<&Comparison>, Error> {
         let has_saved = self.pairs.iter().any(|pair| pair.against == Against::Saved);
-        let against = if has_saved { Against::Saved } else { Against::First };
-        let pairs: Vec<Pair> = self.pairs.iter().copied().filter(|pair| pair.against == against).collect();
+        let pairs: Vec<Pair> = self.pairs.iter().copied().filter(|pair| !has_saved || pair.against == Against::Saved).collect();
         let mut found = Vec::new();
         for &metric in metrics {
             let cannot_judge = || {

@@ -3,6 +3,7 @@
 use crate::{doubts, failure::Outcome, output::Output};
 use perfuse::doubt::{self, Cure, Doubt, Kind};
 use perfuse::event::{Catalog, Category, Listing};
+use perfuse::stat::Formula;
 use perfuse::{Counter, ErrorKind, system};
 use perfuse_records::Printable;
 use serde_json::json;
@@ -20,7 +21,7 @@ other forms
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Part of a name, a wildcard pattern, or one of: hardware, cache, software, pmu, tracepoint, vendor
+    /// Part of a name, a wildcard pattern, or one of: hardware, cache, software, pmu, tracepoint, vendor, metric
     pattern: Option<String>,
     /// The form of the list
     #[arg(long, value_enum, default_value = "text")]
@@ -39,16 +40,30 @@ enum Format {
 pub(crate) fn run(args: Args) -> Outcome {
     let mut out = Output::or_stdout(args.output.as_deref())?;
     let mut doubts = Vec::new();
-    let events = select(args.pattern.as_deref(), &mut doubts);
+    let pattern = args.pattern.as_deref();
+    let wants_metrics = matches!(pattern, Some("metric" | "metrics" | "metricgroup" | "metricgroups"));
+    let events = if wants_metrics { Vec::new() } else { select(pattern, &mut doubts) };
+    let mut metrics = Formula::named();
+    match Formula::topdown() {
+        Ok(mut shares) => metrics.append(&mut shares),
+        Err(error) if wants_metrics => doubts.push(Doubt::new(Kind::RESTRICTED).detail(error)),
+        Err(_) => {}
+    }
+    metrics.retain(|metric| wants_metrics || pattern.is_none_or(|pattern| is_named_by(metric, pattern)));
+    if let Some(pattern) = pattern.filter(|_| events.is_empty() && metrics.is_empty()) {
+        doubts.push(Doubt::new(Kind::NO_SUCH_EVENT).detail(format!("{pattern:?}")));
+    }
     match args.format {
-        Format::Text => write_text(&mut out, &events, args.pattern.is_none())?,
+        Format::Text => write_text(&mut out, &events, &metrics, pattern.is_none())?,
         Format::Json => {
             let entry = |event: &Listing| {
                 let Listing { name, category, aliases, description, .. } = event;
                 json!({"name": name, "category": category.name(), "aliases": aliases, "description": description})
             };
             let events: Vec<_> = events.iter().map(entry).collect();
-            writeln!(out, "{}", json!({"events": events, "notes": doubt::notes(&doubts), "doubts": doubts}))?;
+            let metrics: Vec<_> = metrics.iter().map(|it| json!({"name": it.name(), "formula": it.text()})).collect();
+            let notes = doubt::notes(&doubts);
+            writeln!(out, "{}", json!({"events": events, "metrics": metrics, "notes": notes, "doubts": doubts}))?;
         }
     }
     out.finish()?;
@@ -56,6 +71,10 @@ pub(crate) fn run(args: Args) -> Outcome {
         doubts::print(doubts);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn is_named_by(metric: &Formula, pattern: &str) -> bool {
+    metric.name().contains(&pattern.to_ascii_lowercase())
 }
 
 /// The events to show. What could not be listed is a doubt.
@@ -87,9 +106,6 @@ fn select(pattern: Option<&str>, doubts: &mut Vec<Doubt>) -> Vec<Listing> {
     if needs_pmu && !has_pmu {
         doubts.push(Doubt::new(Kind::NO_PMU).cure(Cure::other("see `perfuse doctor`")));
     }
-    if let Some(pattern) = pattern.filter(|_| events.is_empty()) {
-        doubts.push(Doubt::new(Kind::NO_SUCH_EVENT).detail(format!("{pattern:?}")));
-    }
     events
 }
 
@@ -107,7 +123,7 @@ fn exists(catalog: &Catalog, listing: &Listing, has_pmu: bool) -> bool {
     }
 }
 
-fn write_text(out: &mut Output, events: &[Listing], with_forms: bool) -> io::Result<()> {
+fn write_text(out: &mut Output, events: &[Listing], metrics: &[Formula], with_forms: bool) -> io::Result<()> {
     for (index, section) in events.chunk_by(|a, b| a.category == b.category).enumerate() {
         writeln!(out, "{}{}", if index > 0 { "\n" } else { "" }, section[0].category.name())?;
         let width = section.iter().map(|event| event.name.len()).max().unwrap_or(0).min(48);
@@ -117,6 +133,13 @@ fn write_text(out: &mut Output, events: &[Listing], with_forms: bool) -> io::Res
             let line = format!("  {:width$}   {}{also}", event.name, event.description);
             writeln!(out, "{}", Printable(line.trim_end()))?;
         }
+    }
+    if !metrics.is_empty() {
+        writeln!(out, "{}metric (for `perfuse stat -M`)", if events.is_empty() { "" } else { "\n" })?;
+    }
+    let width = metrics.iter().map(|metric| metric.name().len()).max().unwrap_or(0);
+    for metric in metrics {
+        writeln!(out, "  {:width$}   {}", metric.name(), metric.text())?;
     }
     if with_forms { write!(out, "\n{OTHER_FORMS}") } else { Ok(()) }
 }

@@ -132,7 +132,6 @@ impl Output {
     }
 
     /// The end of the file `path`, which is made if there is none.
-    #[allow(dead_code)]
     pub(crate) fn appending(path: &Path) -> Result<Self, Failure> {
         let attempt = || match Place::named(path).target()? {
             Target::Standard(stream) => Ok(stream),

@@ -1,8 +1,8 @@
 //! The results for programs.
 
-use super::results::{Results, worded};
+use super::results::{Results, Shown, worded};
 use perfuse::doubt::{self, Doubt};
-use perfuse::stat::{Metric, Row, Subject, Table};
+use perfuse::stat::{Figure, Metric, Row, Subject, Table};
 use serde::Serialize;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -17,6 +17,8 @@ struct Document<'a> {
     runs: usize,
     counters: Vec<Counter>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    metrics: Vec<Computed>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     intervals: Vec<Interval>,
     notes: Vec<String>,
     doubts: Vec<Doubt>,
@@ -26,6 +28,23 @@ struct Document<'a> {
 pub(super) struct Interval {
     time_ns: u64,
     counters: Vec<Counter>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    metrics: Vec<Computed>,
+}
+
+/// A metric that was asked for.
+#[derive(Serialize)]
+struct Computed {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pmu: Option<&'static str>,
+    #[serde(flatten)]
+    subject: Option<Whose>,
+    status: &'static str,
+    value: Option<f64>,
+    unit: &'static str,
+    notes: Vec<String>,
+    doubts: Vec<Doubt>,
 }
 
 #[derive(Serialize)]
@@ -65,13 +84,39 @@ enum Whose {
 }
 
 impl Interval {
-    pub(super) fn new(time: Duration, table: &Table) -> Self {
-        Self { time_ns: time.as_nanos() as u64, counters: counters(table) }
+    pub(super) fn new(time: Duration, shown: &Shown<'_>) -> Self {
+        Self { time_ns: time.as_nanos() as u64, counters: counters(shown), metrics: metrics(shown) }
     }
 }
 
-fn counters(table: &Table) -> Vec<Counter> {
-    table.rows().iter().map(|row| counter(row, table)).collect()
+fn whose(subject: &Subject) -> Option<Whose> {
+    match subject {
+        Subject::Thread { tid, name } => Some(Whose::Thread { tid: *tid, comm: name.clone() }),
+        Subject::Cpu(cpu) => Some(Whose::Cpu { cpu: *cpu }),
+        Subject::Cgroup(path) => Some(Whose::Cgroup { cgroup: path.to_string_lossy().into() }),
+        _ => None,
+    }
+}
+
+fn metrics(shown: &Shown<'_>) -> Vec<Computed> {
+    let computed = |figure: &Figure| {
+        let doubts = worded(figure.doubts.clone());
+        Computed {
+            name: figure.name.clone(),
+            pmu: figure.pmu,
+            subject: whose(&figure.subject),
+            status: figure.status.as_str(),
+            value: figure.value,
+            unit: figure.unit,
+            notes: doubt::notes(&doubts),
+            doubts,
+        }
+    };
+    shown.figures.iter().map(computed).collect()
+}
+
+fn counters(shown: &Shown<'_>) -> Vec<Counter> {
+    shown.rows.iter().map(|row| counter(row, shown.table)).collect()
 }
 
 fn counter(row: &Row, table: &Table) -> Counter {
@@ -80,12 +125,7 @@ fn counter(row: &Row, table: &Table) -> Counter {
     doubts.iter_mut().for_each(|doubt| doubt.event = None);
     Counter {
         event: row.event().name().into(),
-        subject: match row.subject() {
-            Subject::Thread { tid, name } => Some(Whose::Thread { tid: *tid, comm: name.clone() }),
-            Subject::Cpu(cpu) => Some(Whose::Cpu { cpu: *cpu }),
-            Subject::Cgroup(path) => Some(Whose::Cgroup { cgroup: path.to_string_lossy().into() }),
-            _ => None,
-        },
+        subject: whose(row.subject()),
         status: row.count().status().as_str(),
         value: row.value(),
         stddev: row.spread().standard_deviation(),
@@ -99,7 +139,7 @@ fn counter(row: &Row, table: &Table) -> Counter {
     }
 }
 
-pub(super) fn document(out: &mut dyn Write, results: &Results, intervals: Vec<Interval>) -> io::Result<()> {
+pub(super) fn document(out: &mut dyn Write, results: &Results, shown: &Shown<'_>, intervals: Vec<Interval>) -> io::Result<()> {
     let summary = &results.summary;
     let mut doubts = results.doubts();
     // Those of single events are with their counters.
@@ -111,7 +151,8 @@ pub(super) fn document(out: &mut dyn Write, results: &Results, intervals: Vec<In
         user_ns: summary.user_time().map(|time| time.mean() as u64),
         system_ns: summary.system_time().map(|time| time.mean() as u64),
         runs: summary.runs(),
-        counters: counters(summary.table()),
+        counters: counters(shown),
+        metrics: metrics(shown),
         intervals,
         notes: doubt::notes(&doubts),
         doubts,

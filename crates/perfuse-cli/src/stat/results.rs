@@ -1,9 +1,9 @@
 //! The runs of the command, and what all forms of its output share.
 
-use crate::{doubts, launch::Ending};
-use perfuse::count::is_clock;
+use crate::{doubts, failure::Failure, launch::Ending};
+use perfuse::count::{Status, is_clock};
 use perfuse::doubt::{Doubt, Kind};
-use perfuse::stat::{Row, Summary, Table, Usage};
+use perfuse::stat::{Figure, Row, Summary, Table, Usage};
 
 #[derive(Debug, Default)]
 pub(super) struct Results {
@@ -15,6 +15,21 @@ pub(super) struct Results {
     pub(super) attempts: u32,
     /// That of the first run to fail.
     pub(super) exit_code: u8,
+    /// What cut the runs short, to be told after their results.
+    pub(super) hook_failure: Option<Failure>,
+}
+
+/// What is printed of a table.
+pub(super) struct Shown<'a> {
+    pub(super) table: &'a Table,
+    pub(super) rows: &'a [Row],
+    pub(super) figures: Vec<Figure>,
+}
+
+impl<'a> Shown<'a> {
+    pub(super) fn new(table: &'a Table, metric_only: bool) -> Self {
+        Self { table, rows: if metric_only { &[] } else { table.rows() }, figures: table.figures() }
+    }
 }
 
 impl Results {
@@ -52,13 +67,31 @@ pub(super) fn worded(mut doubts: Vec<Doubt>) -> Vec<Doubt> {
 }
 
 pub(super) fn usage(ending: &Ending) -> Option<Usage> {
-    ending.exit.map(|exit| Usage { user: exit.user, system: exit.system, faults: exit.faults })
+    ending.exit.map(|exit| Usage { user: exit.user, system: exit.system, faults: exit.faults, major_faults: exit.major_faults, switches: exit.switches })
 }
 
 /// The value as perf shows it, if it is no plain count: the clocks in milliseconds, and a PMU's events in their units.
 pub(super) fn shown_value(row: &Row) -> Option<f64> {
     let scale = if is_clock(row.event()) { 1e-6 } else { row.event().scale()? };
     Some(row.value()? as f64 * scale)
+}
+
+/// perf's words for a count that has no value.
+pub(super) fn missing_value(row: &Row) -> &'static str {
+    if row.count().status() == Status::Unavailable { "<not supported>" } else { "<not counted>" }
+}
+
+/// A figure's name, with the type of core if there are several.
+pub(super) fn figure_name(figure: &Figure) -> String {
+    match figure.pmu {
+        None | Some("cpu") => figure.name.clone(),
+        Some(pmu) => format!("{pmu}/{}/", figure.name),
+    }
+}
+
+/// perf has one field for a metric's unit and its name.
+pub(super) fn figure_unit(figure: &Figure) -> String {
+    format!("{}{}", if figure.unit.starts_with('%') { "%  " } else { "" }, figure_name(figure))
 }
 
 pub(super) fn shown_unit(row: &Row) -> &str {

@@ -55,21 +55,41 @@ pub(super) fn settle(pending: &mut Vec<Notice>, until: u64, tally: &mut impl Tal
 #[derive(Debug)]
 pub(super) struct Reader<T> {
     state: Arc<Mutex<State<T>>>,
-    stop: UnixStream,
-    thread: Option<JoinHandle<()>>,
+    worker: Option<Worker>,
     generation: u32,
+}
+
+#[derive(Debug)]
+struct Worker {
+    stop: UnixStream,
+    thread: JoinHandle<()>,
 }
 
 impl<T: Tally> Reader<T> {
     pub(super) fn start(rings: Rings, tally: T) -> Result<Self> {
+        let mut reader = Self::without_thread(rings, tally);
+        reader.start_thread().map(|()| reader)
+    }
+
+    /// Until the thread starts, only [`current`](Self::current) empties the rings.
+    pub(super) fn without_thread(rings: Rings, tally: T) -> Self {
+        let state = Arc::new(Mutex::new(State { rings, tally, pending: Vec::new(), recent: 0 }));
+        Self { state, worker: None, generation: system::fork_generation() }
+    }
+
+    /// Does nothing if it runs already.
+    pub(super) fn start_thread(&mut self) -> Result<()> {
+        if self.worker.is_some() {
+            return Ok(());
+        }
         let failed = |error| Error::os("cannot start the thread that reads side-band records", error);
         let (stop, stopped) = UnixStream::pair().map_err(failed)?;
-        let watched: Vec<RawFd> = rings.descriptors().map(|fd| fd.as_raw_fd()).collect();
-        let state = Arc::new(Mutex::new(State { rings, tally, pending: Vec::new(), recent: 0 }));
-        let shared = state.clone();
+        let watched: Vec<RawFd> = self.current()?.rings.descriptors().map(|fd| fd.as_raw_fd()).collect();
+        let shared = self.state.clone();
         let thread = thread::Builder::new().name("perfuse-records".into());
         let thread = thread.spawn(move || keep_up(&shared, &stopped, &watched)).map_err(failed)?;
-        Ok(Self { state, stop, thread: Some(thread), generation: system::fork_generation() })
+        self.worker = Some(Worker { stop, thread });
+        Ok(())
     }
 
     pub(super) fn tap(&self, tid: u32, flags: Flags, enabled: bool) -> Result<Tap> {
@@ -93,9 +113,9 @@ pub(super) fn forked() -> Error {
 
 impl<T> Drop for Reader<T> {
     fn drop(&mut self) {
-        let Some(thread) = self.thread.take() else { return };
+        let Some(Worker { stop, thread }) = self.worker.take() else { return };
         if self.generation == system::fork_generation() {
-            _ = self.stop.shutdown(Shutdown::Both);
+            _ = stop.shutdown(Shutdown::Both);
             _ = thread.join();
         } else {
             // The thread is the parent's, and must go on there.

@@ -77,9 +77,11 @@ pub enum Doubt {
     RecordsLost,
     /// One mode was asked for, but the clocks count both.
     BothModes,
+    /// The count is from the kernel's accounts of the process, which lack a child that is not waited for.
+    FromAccounts,
 }
 
-const DOUBTS: [(Doubt, Kind); 17] = [
+const DOUBTS: [(Doubt, Kind); 18] = [
     (Doubt::Unavailable, Kind::UNAVAILABLE),
     (Doubt::NeverEnabled, Kind::NEVER_ENABLED),
     (Doubt::NeverScheduled, Kind::NEVER_SCHEDULED),
@@ -97,6 +99,7 @@ const DOUBTS: [(Doubt, Kind); 17] = [
     (Doubt::NewThreadsUnwatched, Kind::NEW_THREADS_UNWATCHED),
     (Doubt::RecordsLost, Kind::RECORDS_LOST),
     (Doubt::BothModes, Kind::BOTH_MODES),
+    (Doubt::FromAccounts, Kind::FROM_ACCOUNTS),
 ];
 
 impl Doubt {

@@ -36,10 +36,25 @@ impl Watch {
     /// Watches targets that are threads or processes. It is on at once, and stays on: a process loses its events also
     /// while they are disabled.
     pub(crate) fn open(targets: &[Target], inherit: bool) -> Self {
+        let mut watch = Self::without_thread(targets, inherit);
+        watch.start_thread();
+        watch
+    }
+
+    /// The same, for no more than some milliseconds unless [`start_thread`](Self::start_thread) follows. A thread costs
+    /// more than a short program does.
+    pub(crate) fn without_thread(targets: &[Target], inherit: bool) -> Self {
         Self(records(targets, inherit).unwrap_or_else(|why| match tripwires(targets, inherit) {
             Ok(events) => Means::Tripwires { events, why },
             Err(_) => Means::None { why },
         }))
+    }
+
+    /// Keeps the rings from filling. If no thread can be had, a ring that does fill is a doubt.
+    pub(crate) fn start_thread(&mut self) {
+        if let Means::Records { reader, .. } = &mut self.0 {
+            _ = reader.start_thread();
+        }
     }
 
     /// The bits of the doubts that hold by now. Ask before reading the counts, since a child may end in between.
@@ -93,7 +108,7 @@ fn records(targets: &[Target], inherit: bool) -> Result<Means> {
         let cure = if most < MOST_EVENTS { "raise `ulimit -n`" } else { "measure the process's cgroup" };
         return Err(Error::new(ErrorKind::FileLimit, format!("watching for them takes {events} descriptors; {cure}")));
     }
-    let reader = Reader::start(Rings::open(Topic::Programs, None, Some(&cpus))?, Family::new(running, inherit))?;
+    let reader = Reader::without_thread(Rings::open(Topic::Programs, None, Some(&cpus))?, Family::new(running, inherit));
     let flags = Flags { inherit, enable_on_exec: false };
     let taps = on_each_thread(targets, inherit, &mut |tid| reader.tap(tid, flags, true))?;
     Ok(Means::Records { reader, _taps: taps })

@@ -40,6 +40,7 @@ mod pmu;
 mod probe;
 mod resolve;
 mod terms;
+mod timer;
 mod topdown;
 mod tracepoint;
 
@@ -48,6 +49,8 @@ pub use catalog::{Catalog, Category, Listing, VendorEvents};
 pub use encoding::Encoding;
 pub use generic::{Cache, CacheKind, CacheOp, Hardware, Raw, Software};
 pub use probe::Probe;
+#[cfg(feature = "stat")]
+pub(crate) use timer::Timer;
 pub(crate) use topdown::is_topdown_metric;
 pub use tracepoint::{Tracepoint, tracefs};
 

@@ -1,10 +1,11 @@
-//! What a bare word means: a generic event, a PMU, a PMU's alias or a vendor's event, in that order.
+//! What a bare word means: a generic event, a timer, a PMU, a PMU's alias or a vendor's event, in that order.
 
 use super::generic::Generic;
 use super::names::{Nearest, quote};
 use super::parse::Fault;
 use super::pmu::Pmu;
 use super::terms::{self, Term};
+use super::timer::Timer;
 use super::{Catalog, Category, Encoding, Event, Origin};
 use crate::ErrorKind::{NoPmu, UnknownEvent};
 
@@ -20,6 +21,9 @@ pub(super) fn named(
     if let Some(generic) = Generic::from_name(word) {
         let cores = if matches!(generic, Generic::Software(_)) { Vec::new() } else { catalog.cores() };
         return terms::apply(generic.event(&cores).named(typed), terms, &cores);
+    }
+    if let Some(timer) = Timer::from_name(word).filter(|_| terms.is_empty()) {
+        return Ok(timer.event(typed));
     }
     let pmus = catalog.pmus();
     let select = |wanted: &dyn Fn(&Pmu) -> bool| pmus.iter().filter(|pmu| wanted(pmu)).cloned().collect::<Vec<_>>();

@@ -1,8 +1,10 @@
 //! Figures derived from counts.
 
+use super::expression::Expression;
+use super::formula::{Named, RATIOS};
 use super::table::{Row, Table};
 use crate::count::{Doubt, is_clock};
-use crate::event::{Cache, CacheKind, CacheOp, Event, Hardware};
+use crate::event::{Cache, CacheKind, CacheOp, Event, Hardware, Timer};
 
 /// A finite figure that is derived from a row and something else in its table.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,11 +18,10 @@ pub struct Metric {
     pub unit: &'static str,
 }
 
-/// The rows that a formula is for.
+/// The rows that a quotient is for.
 #[derive(Clone, Copy)]
 enum Dividend {
     Clock,
-    Hardware(Hardware),
     /// Cycles, unless the user chose the modes: the clocks count all.
     AllCycles,
     CacheMisses,
@@ -32,8 +33,6 @@ enum Dividend {
 enum Divisor {
     Elapsed,
     Clock,
-    /// In the same modes and on the same types of core.
-    Hardware(Hardware),
     /// All accesses of the kind whose misses the row has.
     CacheAccesses,
 }
@@ -43,7 +42,7 @@ struct Unit {
     name: &'static str,
 }
 
-struct Formula {
+struct Quotient {
     name: &'static str,
     dividend: Dividend,
     divisor: Divisor,
@@ -51,57 +50,27 @@ struct Formula {
     units: &'static [Unit],
 }
 
-/// A row gets the first of these that its table has the counts for.
-const FORMULAS: &[Formula] = &[
-    Formula {
+/// These are for whole kinds of events. A row with none of the [`RATIOS`] gets the first that its table has the counts for.
+const QUOTIENTS: &[Quotient] = &[
+    Quotient {
         name: "cpus_utilized",
         dividend: Dividend::Clock,
         divisor: Divisor::Elapsed,
         units: &[Unit { factor: 1.0, name: "CPUs utilized" }],
     },
-    Formula {
-        name: "insn_per_cycle",
-        dividend: Dividend::Hardware(Hardware::Instructions),
-        divisor: Divisor::Hardware(Hardware::Cycles),
-        units: &[Unit { factor: 1.0, name: "insn per cycle" }],
-    },
-    Formula {
-        name: "branch_miss_rate",
-        dividend: Dividend::Hardware(Hardware::BranchMisses),
-        divisor: Divisor::Hardware(Hardware::Branches),
-        units: &[Unit { factor: 100.0, name: "% of all branches" }],
-    },
-    Formula {
-        name: "cache_miss_rate",
-        dividend: Dividend::Hardware(Hardware::CacheMisses),
-        divisor: Divisor::Hardware(Hardware::CacheReferences),
-        units: &[Unit { factor: 100.0, name: "% of all cache refs" }],
-    },
-    Formula {
-        name: "frontend_cycles_idle",
-        dividend: Dividend::Hardware(Hardware::StalledCyclesFrontend),
-        divisor: Divisor::Hardware(Hardware::Cycles),
-        units: &[Unit { factor: 100.0, name: "% frontend cycles idle" }],
-    },
-    Formula {
-        name: "backend_cycles_idle",
-        dividend: Dividend::Hardware(Hardware::StalledCyclesBackend),
-        divisor: Divisor::Hardware(Hardware::Cycles),
-        units: &[Unit { factor: 100.0, name: "% backend cycles idle" }],
-    },
-    Formula {
+    Quotient {
         name: "access_miss_rate",
         dividend: Dividend::CacheMisses,
         divisor: Divisor::CacheAccesses,
         units: &[Unit { factor: 100.0, name: "% of its accesses" }],
     },
-    Formula {
+    Quotient {
         name: "frequency",
         dividend: Dividend::AllCycles,
         divisor: Divisor::Clock,
         units: &[Unit { factor: 1.0, name: "GHz" }],
     },
-    Formula {
+    Quotient {
         name: "rate",
         dividend: Dividend::PlainCount,
         divisor: Divisor::Clock,
@@ -120,13 +89,29 @@ impl Metric {
     pub fn of(row: &Row, table: &Table) -> Option<Self> {
         // These leave out a known part, if any, so that like can be divided by like.
         let is_bounded = |doubt| {
-            matches!(doubt, Doubt::Multiplexed | Doubt::KernelModeLeftOut | Doubt::OtherCpus | Doubt::BothModes)
+            matches!(doubt, Doubt::Multiplexed | Doubt::KernelModeLeftOut | Doubt::OtherCpus | Doubt::BothModes | Doubt::FromAccounts)
         };
         let value = row.value().filter(|_| row.count.doubts().all(is_bounded))? as f64;
-        let mut formulas = FORMULAS.iter().filter(|formula| formula.dividend.takes(&row.event));
+        if let Some(ratio) = RATIOS.iter().find_map(|named| Self::ratio(named, row, table)) {
+            return Some(ratio);
+        }
+        let mut formulas = QUOTIENTS.iter().filter(|formula| formula.dividend.takes(&row.event));
         let (formula, divisor) = formulas.find_map(|formula| Some((formula, formula.divisor.value(row, table)?)))?;
         let unit = formula.units.iter().find(|unit| unit.factor * value >= divisor).or(formula.units.last())?;
         (divisor > 0.0).then(|| Self { name: formula.name, value: unit.factor * value / divisor, unit: unit.name })
+    }
+
+    /// A named ratio, if this row has its first event and the table has the others.
+    fn ratio(named: &Named, row: &Row, table: &Table) -> Option<Self> {
+        let generic_name = |row: &Row| Some(Hardware::ALL.iter().find(|&&which| row.event.is_hardware(which))?.name());
+        let own = generic_name(row)?;
+        let expression = Expression::parse(named.text).ok().filter(|expression| expression.events[0] == own)?;
+        let mut values = vec![row.value()? as f64];
+        for name in &expression.events[1..] {
+            let is_it = |other: &&Row| generic_name(other) == Some(name.as_str()) && has_same_reach(&other.event, &row.event);
+            values.push(peers(row, table).find(is_it)?.value()? as f64);
+        }
+        Some(Self { name: named.name, value: expression.evaluate(&values)?, unit: named.unit })
     }
 }
 
@@ -134,25 +119,20 @@ impl Dividend {
     fn takes(self, event: &Event) -> bool {
         match self {
             Self::Clock => is_clock(event),
-            Self::Hardware(which) => event.is_hardware(which),
             Self::AllCycles => event.is_hardware(Hardware::Cycles) && !event.has_explicit_modes(),
             Self::CacheMisses => accesses_missed_by(event).is_some(),
-            Self::PlainCount => event.scale().is_none(),
+            Self::PlainCount => event.scale().is_none() && Timer::of(event).is_none(),
         }
     }
 }
 
 impl Divisor {
     fn value(self, row: &Row, table: &Table) -> Option<f64> {
-        // Both counts must cover the same ground: a part of one over the whole of the other means nothing.
-        let left_out = |row: &Row| row.count.doubts().filter(|doubt| *doubt != Doubt::Multiplexed);
-        let mut peers =
-            table.rows.iter().filter(|other| other.subject == row.subject && left_out(other).eq(left_out(row)));
+        let mut peers = peers(row, table);
         let is_like = |other: &Row| has_same_reach(&other.event, &row.event);
         let found = match self {
             Self::Elapsed => return Some(table.elapsed.as_nanos() as f64),
             Self::Clock => peers.find(|other| is_clock(&other.event)),
-            Self::Hardware(which) => peers.find(|other| other.event.is_hardware(which) && is_like(other)),
             Self::CacheAccesses => {
                 let accesses = accesses_missed_by(&row.event)?;
                 peers.find(|other| other.event.is_cache(accesses) && is_like(other))
@@ -160,6 +140,12 @@ impl Divisor {
         };
         Some(found?.value()? as f64)
     }
+}
+
+/// The rows that cover the same ground: a part of one count over the whole of another means nothing.
+fn peers<'a>(row: &'a Row, table: &'a Table) -> impl Iterator<Item = &'a Row> {
+    let left_out = |row: &Row| row.count.doubts().filter(|doubt| *doubt != Doubt::Multiplexed);
+    table.rows.iter().filter(move |other| other.subject == row.subject && left_out(other).eq(left_out(row)))
 }
 
 /// Whether two events count the same modes on the same types of core.
@@ -190,7 +176,7 @@ mod tests {
 
     fn metrics(counts: &[(&str, Count)], elapsed_ns: u64) -> Vec<Option<(f64, &'static str)>> {
         let row = |(name, count): &(&str, Count)| Row::new(Subject::All, &name.parse().unwrap(), *count, Vec::new());
-        let table = Table { rows: counts.iter().map(row).collect(), elapsed: Duration::from_nanos(elapsed_ns) };
+        let table = Table { rows: counts.iter().map(row).collect(), elapsed: Duration::from_nanos(elapsed_ns), ..Table::default() };
         table.rows.iter().map(|row| Metric::of(row, &table).map(|metric| (metric.value, metric.unit))).collect()
     }
 

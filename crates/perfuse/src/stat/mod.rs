@@ -20,15 +20,43 @@
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A [`Formula`] brings the events that it needs:
+//!
+//! ```
+//! use perfuse::stat::{Counters, Formula, Options, Start};
+//! use perfuse::{Target, event::Catalog};
+//!
+//! let mut options = Options::new(Vec::new(), Start::Now);
+//! options.add_metrics(&Formula::parse_list("faults_per_ms = 1e6 * page-faults:u / task-clock")?, &Catalog::new())?;
+//! let mut counters = Counters::open(options, &[Target::ThisThread])?;
+//! let started = std::time::Instant::now();
+//! std::hint::black_box(vec![1u8; 1 << 20]);
+//! for figure in counters.take(started.elapsed())?.figures() {
+//!     println!("{}: {:?} ({})", figure.name, figure.value, figure.status);
+//! }
+//! # Ok::<(), perfuse::Error>(())
+//! ```
 
+mod accounts;
 mod counters;
+mod expression;
+mod figure;
+mod formula;
 mod metric;
+mod options;
 mod summary;
 mod table;
+mod topdown;
+mod usage;
 
-pub use counters::{Counters, Options, Start};
+pub use counters::Counters;
+pub use figure::Figure;
+pub use formula::Formula;
+pub use options::{Options, Start};
+pub use usage::Usage;
 pub use metric::Metric;
-pub use summary::{Summary, Usage};
+pub use summary::Summary;
 pub use table::{Row, Spread, Subject, Table};
 #[doc(hidden)]
 pub use table::{add_doubt, shared_notes};

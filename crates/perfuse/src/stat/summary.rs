@@ -1,28 +1,18 @@
 //! Means over runs.
 
 use super::table::{Row, Spread, Table, add_doubt};
+use super::usage::Usage;
+use crate::event::Timer;
 use crate::doubt::{Doubt, Kind};
 use crate::{Software, count};
 use std::time::Duration;
-
-/// What a program and the children that it waited for used, by the kernel's own accounts (`wait4`).
-#[derive(Clone, Copy, Debug)]
-#[expect(clippy::exhaustive_structs, reason = "the caller waits for the program, and fills this in")]
-pub struct Usage {
-    /// CPU time in user mode.
-    pub user: Duration,
-    /// CPU time in the kernel.
-    pub system: Duration,
-    /// Minor and major page faults.
-    pub faults: u64,
-}
 
 impl Table {
     /// Holds the counts of a whole run of a program against the kernel's accounts, and notes where they fall short.
     pub fn check_against(&mut self, usage: Usage) {
         let used = usage.user + usage.system;
         for Row { event, count, doubts, .. } in &mut self.rows {
-            if count.value().is_none() || count.has(count::Doubt::PrivilegedExec) {
+            if count.value().is_none() || count.has(count::Doubt::PrivilegedExec) || Timer::of(event).is_some() {
                 continue;
             }
             // A little is always missing: the launch, and the last steps of each exit.
@@ -68,7 +58,7 @@ impl Summary {
             }
         }
         let runs = self.runs() as u32;
-        self.table = Table { rows: table.rows, elapsed: (self.table.elapsed * runs + table.elapsed) / (runs + 1) };
+        self.table = Table { elapsed: (self.table.elapsed * runs + table.elapsed) / (runs + 1), ..table };
         self.elapsed.add(elapsed.as_nanos() as f64);
         if let Some(usage) = usage {
             self.user.get_or_insert_default().add(usage.user.as_nanos() as f64);
@@ -106,10 +96,17 @@ impl Summary {
         self.system
     }
 
-    /// Every doubt once: those about the runs, and those of each row.
+    /// The doubts that no row has.
+    pub fn doubts_about_runs(&self) -> &[Doubt] {
+        &self.doubts
+    }
+
+    /// Every doubt once: those about the runs, and those of each row and figure.
     pub fn doubts(&self) -> Vec<Doubt> {
         let mut doubts = self.doubts.clone();
-        for doubt in self.table.rows.iter().flat_map(Row::doubts) {
+        let figures = self.table.figures();
+        let of_figures = figures.iter().flat_map(|figure| &figure.doubts);
+        for doubt in self.table.rows.iter().flat_map(Row::doubts).chain(of_figures) {
             add_doubt(&mut doubts, doubt.clone());
         }
         doubts

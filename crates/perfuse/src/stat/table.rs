@@ -1,12 +1,13 @@
 //! What was counted.
 
+use super::options::Planned;
 use crate::count::{self, Count, is_clock};
 use crate::{Event, doubt::Doubt};
 use perfuse_records::Printable;
-use std::{fmt, path::PathBuf, time::Duration};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 /// Whose count a row is. It displays as `perf stat` names it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Subject {
     /// All the targets together.
@@ -73,6 +74,8 @@ impl Spread {
 pub struct Row {
     pub(super) subject: Subject,
     pub(super) event: Event,
+    /// Which of the groups that were asked for it is from.
+    pub(super) group: usize,
     pub(super) count: Count,
     pub(super) runs: u32,
     pub(super) spread: Spread,
@@ -81,7 +84,7 @@ pub struct Row {
 
 impl Row {
     pub(super) fn new(subject: Subject, event: &Event, count: Count, doubts: Vec<Doubt>) -> Self {
-        Self { subject, event: event.clone(), count, runs: 1, spread: Spread::default(), doubts }
+        Self { subject, event: event.clone(), group: 0, count, runs: 1, spread: Spread::default(), doubts }
     }
 
     /// Adds the count of an earlier interval or run, and keeps its doubts.
@@ -151,6 +154,7 @@ impl Row {
 pub struct Table {
     pub(super) rows: Vec<Row>,
     pub(super) elapsed: Duration,
+    pub(super) metrics: Arc<[Planned]>,
 }
 
 impl Table {
@@ -172,7 +176,7 @@ impl Table {
                 row.absorb(earlier);
             }
         }
-        *self = Self { rows: next.rows, elapsed: self.elapsed + next.elapsed };
+        *self = Self { elapsed: self.elapsed + next.elapsed, ..next };
     }
 }
 

@@ -17,6 +17,19 @@ pub fn thread_id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
+/// The CPU time of all the threads that a process has or had, in nanoseconds. Any user may ask.
+#[cfg(feature = "stat")]
+pub(crate) fn process_cpu_time(pid: u32) -> Option<u64> {
+    let mut clock = 0;
+    // SAFETY: all zeroes is a valid time, and both calls write to locals of the right types.
+    unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        let is_read =
+            libc::clock_getcpuclockid(pid as libc::pid_t, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0;
+        is_read.then_some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    }
+}
+
 fn limits(resource: libc::c_int) -> libc::rlimit {
     let mut limits = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: writes to a local of the right type.

@@ -8,6 +8,8 @@ mod mounts;
 mod privileges;
 mod tasks;
 
+#[cfg(feature = "stat")]
+pub(crate) use calls::process_cpu_time;
 pub(crate) use calls::{FileLimits, file_limits, fork_generation, touch_fresh_page};
 pub use calls::{locked_memory_limit, page_size, raise_file_limit, thread_id};
 pub(crate) use cpus::present_cpus;
@@ -53,6 +55,13 @@ fn field(path: impl AsRef<Path>, name: &str) -> Option<String> {
         let value = line.strip_prefix(name.as_bytes())?.trim_ascii_start().strip_prefix(b":")?;
         Some(String::from_utf8_lossy(value.trim_ascii()).into())
     })
+}
+
+/// How often a thread has left a CPU, if it exists.
+#[cfg(feature = "stat")]
+pub(crate) fn thread_switches(tid: u32) -> Option<u64> {
+    let switches = |name| tasks::status_field(tid, name)?.parse::<u64>().ok();
+    Some(switches("voluntary_ctxt_switches")? + switches("nonvoluntary_ctxt_switches")?)
 }
 
 /// A path that opens what a descriptor of this process has open.

@@ -1,5 +1,7 @@
 //! `perfuse bench`. The statistics and the measuring have their tests in `perfuse-bench`.
 
+mod habits;
+
 use crate::common::{PERFUSE, json, perfuse};
 use std::{fs, fs::File, path::Path, process::Command};
 use testkit::{Finished, Running, finish, run, wait_until};
@@ -16,7 +18,7 @@ fn bench(flags: &str, commands: &[&str]) -> Finished {
 #[testkit::test(TimeShares)]
 fn json_has_the_fields_of_the_contract() {
     let done = bench("--runs 12 --warmup 1 --format json", &["true", "sleep 0.08"]);
-    let report = json(&done.stderr);
+    let report = json(&done.stdout);
     assert_eq!((&report["results"][1]["command"], &report["results"][1]["runs"]), (&"sleep 0.08".into(), &12.into()));
     for metric in ["wall_ns", "max_rss_bytes", "page-faults"] {
         let figure = |name| report["results"][1]["metrics"][metric][name].as_f64().unwrap();
@@ -83,7 +85,7 @@ fn every_run_gets_the_same_input_and_keeps_its_output() {
 #[testkit::test]
 fn a_commands_text_stays_text() {
     let commands = ["true", "true '<b>|\x1b[2J'"];
-    let (text, markdown) = (bench("-r 6", &commands).stderr, bench("-r 6 --format markdown", &commands).stderr);
+    let (text, markdown) = (bench("-r 6", &commands).stderr, bench("-r 6 --format markdown", &commands).stdout);
     assert!(text.contains("wall time") && text.contains("× (") && !text.contains('\x1b'), "{text}");
     assert!(
         markdown.contains("| wall time |") && markdown.contains(r"b&#62;\|") && !markdown.contains(['<', '\x1b']),
@@ -105,7 +107,7 @@ fn ending_the_benchmark_ends_its_command_and_leaves_no_file() {
 
 #[testkit::test(EmulatedPmu)]
 fn instructions_are_counted_where_there_is_a_pmu() {
-    let report = json(&bench("-r 3 -w 0 --format json -e instructions:u", &["true"]).stderr);
+    let report = json(&bench("-r 3 -w 0 --format json -e instructions:u", &["true"]).stdout);
     let figure = |name| report["results"][0]["metrics"]["instructions:u"][name].as_f64().unwrap();
     assert!(figure("min") > 100.0 && figure("max") < 1.2 * figure("min"), "{report}");
 }
@@ -114,7 +116,7 @@ fn instructions_are_counted_where_there_is_a_pmu() {
 fn a_program_that_the_kernel_does_not_count_gets_no_verdict_on_events() {
     crate::stat::make_programs();
     for (mut user, other) in [(Command::new(PERFUSE), "./setuid"), (testkit::nobody(PERFUSE), "./unreadable")] {
-        let report = json(&run(user.args(["bench", "-r", "6", "--format", "json", "./plain", other])).stderr);
+        let report = json(&run(user.args(["bench", "-r", "6", "--format", "json", "./plain", other])).stdout);
         let judged: Vec<_> = report["comparisons"].as_array().unwrap().iter().map(|it| &it["metric"]).collect();
         assert!(judged[0] == "wall_ns" && judged[1..].iter().all(|metric| *metric == "max_rss_bytes"), "{report}");
         let [whole, partial] = [0, 1].map(|index| &report["results"][index]["metrics"]["task-clock"]);
@@ -122,7 +124,7 @@ fn a_program_that_the_kernel_does_not_count_gets_no_verdict_on_events() {
         assert_eq!(partial["doubts"][0]["code"], "privileged_exec");
     }
     for format in ["text", "markdown"] {
-        let text = bench(&format!("-r 6 --format {format}"), &["./plain", "./setuid"]).stderr;
+        let text = bench(&format!("-r 6 -o - --format {format}"), &["./plain", "./setuid"]).stdout;
         assert!(
             text.lines().any(|line| line.contains("task-clock (partial)") && line.contains("no verdict")),
             "{text}"

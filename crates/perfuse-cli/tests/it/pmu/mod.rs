@@ -2,6 +2,7 @@
 
 mod counting;
 mod defaults;
+mod metrics;
 mod sampling;
 
 use crate::common::{PERFUSE, json};

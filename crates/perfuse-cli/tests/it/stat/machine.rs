@@ -70,7 +70,7 @@ fn each_cgroup_has_its_rows() {
 
 /// The result of `bench` with its default events.
 fn benchmark(workload: &str) -> serde_json::Value {
-    json(&run(perfuse("bench -r 2 -w 0 --format json").arg(testkit::program(workload).join(" "))).stderr)
+    json(&run(perfuse("bench -r 2 -w 0 --format json").arg(testkit::program(workload).join(" "))).stdout)
 }
 
 #[testkit::workload]

@@ -1,8 +1,11 @@
 //! `perfuse stat`.
 
 mod attach;
+mod forbidden;
 mod formats;
+mod habits;
 mod machine;
+mod metrics;
 mod partial;
 mod program;
 

@@ -74,6 +74,20 @@ kinds! {
          be before its memory is freed",
         doubt.percent()
     );
+    /// Counts are from the kernel's accounts of a process. The detail says what forbids perf events, if anything does.
+    FROM_ACCOUNTS = "from_accounts", Missing, [], |doubt| match doubt.detail.as_str() {
+        "" => "this is from the kernel's accounts, which are read in steps of 10 ms and may lack a child or thread that \
+               has ended".into(),
+        why => format!(
+            "only the clock, faults and switches can be given, from the kernel's accounts, which may lack a child that \
+             is not waited for: {why}"
+        ),
+    };
+    /// A formula has no finite result.
+    UNDEFINED = "undefined", Missing, [], |_| "its formula divides by zero, or overflows".into();
+    /// The top-down shares do not make a whole. The detail says how.
+    SHARES_INCONSISTENT = "shares_inconsistent", Skewed, [advice("measure a longer and steadier run"), Cure::FewerEvents],
+        |doubt| format!("the top-down shares do not make a whole, as {}", doubt.detail);
     /// A measured program failed or was ended. The detail says how.
     PROGRAM_FAILED = "program_failed", Skewed, [], |doubt| detail_or(doubt, "the program failed").into();
     /// One of several runs is not in the mean. The detail says why.
@@ -115,6 +129,11 @@ kinds! {
     /// Saved runs were not interleaved with the new ones.
     NOT_INTERLEAVED = "not_interleaved", Minor, [],
         |_| "a saved baseline cannot be interleaved, so its intervals leave out how the machine has drifted since".into();
+    /// The commands of a benchmark ran one after the other.
+    IN_SERIES = "in_series", Minor, [], |_| {
+        "commands with a setup or cleanup run one after the other, so the intervals leave out how the machine has \
+         drifted".into()
+    };
 
     /// The machine has no hardware counters.
     NO_PMU = "no_pmu", Missing, [],
