@@ -1,12 +1,68 @@
 //! `cargo perfuse`: builds a target with debug info and hands it to `perfuse profile`.
 
-use clap::Parser;
-use serde_json::Value;
+#[path = "cargo_perfuse/runner.rs"]
+mod runner;
+
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser};
+use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
-use std::{env, io};
+use std::process::{Command, ExitCode};
+
+/// A flag of `cargo run` that is passed on as it is.
+struct Passed {
+    long: &'static str,
+    short: Option<char>,
+    /// The name of its value, if it takes one.
+    value: Option<&'static str>,
+    help: &'static str,
+}
+
+const PASSED: &[Passed] = &[
+    Passed { long: "package", short: Some('p'), value: Some("SPEC"), help: "The package that has the target" },
+    Passed { long: "features", short: None, value: Some("LIST"), help: "Features to switch on" },
+    Passed { long: "all-features", short: None, value: None, help: "Switch on all features" },
+    Passed { long: "no-default-features", short: None, value: None, help: "Leave the default features off" },
+    Passed { long: "manifest-path", short: None, value: Some("FILE"), help: "The package's Cargo.toml" },
+    Passed { long: "target-dir", short: None, value: Some("FOLDER"), help: "Where the build goes" },
+    Passed { long: "jobs", short: Some('j'), value: Some("N"), help: "How many compilers run at once" },
+    Passed { long: "keep-going", short: None, value: None, help: "Build as much as possible after an error" },
+    Passed { long: "locked", short: None, value: None, help: "Fail if Cargo.lock would change" },
+    Passed { long: "offline", short: None, value: None, help: "Do without the network" },
+    Passed { long: "frozen", short: None, value: None, help: "Both --locked and --offline" },
+    Passed { long: "ignore-rust-version", short: None, value: None, help: "Ignore the packages' rust-version" },
+    Passed { long: "timings", short: None, value: None, help: "Write a report on the build's times" },
+    Passed { long: "unit-graph", short: None, value: None, help: "Print the build's graph, and run nothing" },
+    Passed { long: "message-format", short: None, value: Some("FORMAT"), help: "The form of the compiler's messages" },
+    Passed { long: "color", short: None, value: Some("WHEN"), help: "Colour in cargo's messages" },
+    Passed { long: "verbose", short: Some('v'), value: None, help: "More messages from cargo" },
+    Passed { long: "quiet", short: Some('q'), value: None, help: "No messages from cargo" },
+];
+
+impl Passed {
+    fn arg(&self) -> Arg {
+        let arg = Arg::new(self.long).long(self.long).short(self.short).help(self.help).help_heading("Passed to cargo");
+        match self.value {
+            None => arg.action(ArgAction::Count),
+            Some(name) => arg
+                .action(ArgAction::Append)
+                .value_name(name)
+                .value_parser(clap::value_parser!(OsString))
+                .allow_negative_numbers(true),
+        }
+    }
+
+    fn pass(&self, matches: &ArgMatches, cargo: &mut Command) {
+        let flag = format!("--{}", self.long);
+        if self.value.is_none() {
+            cargo.args(std::iter::repeat_n(&flag, matches.get_count(self.long).into()));
+            return;
+        }
+        for value in matches.get_many::<OsString>(self.long).into_iter().flatten() {
+            cargo.arg(&flag).arg(value);
+        }
+    }
+}
 
 #[derive(Debug, Parser)]
 #[command(name = "cargo", bin_name = "cargo")]
@@ -20,27 +76,27 @@ enum Cargo {
 struct Args {
     #[command(flatten)]
     target: Target,
-    /// The package that has the target
-    #[arg(short, long, value_name = "NAME")]
-    package: Option<String>,
     /// Cargo's profile [default: bench for a benchmark, else release]
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
-    /// Features to switch on, separated by commas
-    #[arg(long, value_name = "LIST")]
-    features: Vec<String>,
-    /// Switch on all features
-    #[arg(long)]
-    all_features: bool,
-    /// Leave the default features off
-    #[arg(long)]
-    no_default_features: bool,
-    /// The package's Cargo.toml
-    #[arg(long, value_name = "FILE")]
-    manifest_path: Option<PathBuf>,
+    /// The same as --profile release
+    #[arg(short, long, conflicts_with = "profile")]
+    release: bool,
+    /// Build for this target
+    #[arg(long = "target", value_name = "TRIPLE")]
+    triple: Option<String>,
+    /// A setting of cargo's, or a file of them
+    #[arg(long, value_name = "KEY=VALUE")]
+    config: Vec<String>,
+    /// An unstable flag of cargo's
+    #[arg(short = 'Z', value_name = "FLAG")]
+    unstable: Vec<String>,
     /// Samples a second
-    #[arg(short = 'F', long = "freq", value_name = "HZ")]
+    #[arg(long = "freq", value_name = "HZ")]
     frequency: Option<String>,
+    /// A number or max is --freq, and anything else --features
+    #[arg(short = 'F', value_name = "HZ|LIST")]
+    frequency_or_features: Vec<String>,
     /// The event to sample
     #[arg(short, long)]
     event: Option<String>,
@@ -51,7 +107,7 @@ struct Args {
     #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
     with: Vec<OsString>,
     /// Arguments for the program
-    #[arg(last = true)]
+    #[arg(trailing_var_arg = true)]
     arguments: Vec<OsString>,
 }
 
@@ -75,80 +131,67 @@ struct Target {
     lib: bool,
 }
 
+fn is_frequency(text: &str) -> bool {
+    text == "max" || text.parse::<u64>().is_ok()
+}
+
 /// Cargo builds the target and starts it through a runner, so that it gets the folder, the variables and the arguments
 /// that it always gets. The runner is `perfuse profile`.
-fn cargo_command(args: Args, cargo: &Path) -> Result<Command, String> {
+fn cargo_command(args: &Args, matches: &ArgMatches) -> runner::Result<Command> {
     let target = &args.target;
     let (verb, default_profile) = match target {
         Target { bench: Some(_), .. } => ("bench", "bench"),
         Target { test: Some(_), .. } | Target { lib: true, .. } => ("test", "release"),
         _ => ("run", "release"),
     };
-    let profile = args.profile.as_deref().unwrap_or(default_profile);
-    let mut command = Command::new(cargo);
+    let profile = args.profile.as_deref().unwrap_or(if args.release { "release" } else { default_profile });
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.args([verb, "--profile", profile]);
-    for setting in ["debug=true", "strip=false"] {
-        command.arg("--config").arg(format!("profile.{profile}.{setting}"));
+    let debug_info = ["debug=true", "strip=false"].map(|setting| format!("profile.{profile}.{setting}"));
+    let runner = runner::setting(profiler(args), args.triple.as_deref(), &args.config)?;
+    for setting in debug_info.iter().chain(&args.config).chain([&runner]) {
+        command.arg("--config").arg(setting);
     }
-    command.arg("--config").arg(format!("target.{}.runner={}", host(cargo)?, runner(&args)?));
     let valued = [
         ("--bin", &target.bin),
         ("--example", &target.example),
         ("--test", &target.test),
         ("--bench", &target.bench),
-        ("--package", &args.package),
+        ("--target", &args.triple),
     ];
     command.args(valued.iter().filter_map(|(flag, value)| Some([*flag, value.as_deref()?])).flatten());
-    command.args(args.features.iter().flat_map(|list| ["--features", list]));
-    let switches = [
-        ("--lib", target.lib),
-        ("--all-features", args.all_features),
-        ("--no-default-features", args.no_default_features),
-    ];
-    command.args(switches.iter().filter(|(_, on)| *on).map(|(flag, _)| flag));
-    if let Some(manifest) = &args.manifest_path {
-        command.arg("--manifest-path").arg(manifest);
+    command.args(target.lib.then_some("--lib"));
+    for list in args.frequency_or_features.iter().filter(|text| !is_frequency(text)) {
+        command.arg("--features").arg(list);
     }
+    command.args(args.unstable.iter().flat_map(|flag| ["-Z", flag]));
+    PASSED.iter().for_each(|flag| flag.pass(matches, &mut command));
     command.arg("--").args(&args.arguments);
     Ok(command)
 }
 
-/// The runner's command line as a TOML array, which JSON's is too.
-fn runner(args: &Args) -> Result<Value, String> {
+/// The command line that the program's is to follow.
+fn profiler(args: &Args) -> Vec<OsString> {
     let beside = env::current_exe().map(|ours| ours.with_file_name("perfuse")).ok().filter(|path| path.exists());
     let mut words: Vec<OsString> = vec![beside.map_or("perfuse".into(), OsString::from), "profile".into()];
-    for (flag, value) in [("-F", &args.frequency), ("-e", &args.event)] {
+    let frequency = args.frequency.as_ref().or(args.frequency_or_features.iter().rfind(|text| is_frequency(text)));
+    for (flag, value) in [("-F", frequency), ("-e", args.event.as_ref())] {
         words.extend(value.iter().flat_map(|value| [flag.into(), value.into()]));
     }
     words.extend(args.off_cpu.then(|| "--off-cpu".into()));
     words.extend(args.with.iter().cloned().chain(["--".into()]));
-    let text = |word: &OsString| {
-        word.to_str().map(Value::from).ok_or_else(|| format!("cargo cannot pass on {word:?}, which is not UTF-8"))
-    };
-    words.iter().map(text).collect()
-}
-
-/// The target that cargo builds for, quoted as a TOML key.
-fn host(cargo: &Path) -> Result<Value, String> {
-    if let Ok(target) = env::var("CARGO_BUILD_TARGET") {
-        return Ok(target.into());
-    }
-    let version = Command::new(cargo).arg("-vV").stderr(Stdio::inherit()).output().map_err(cannot_run)?.stdout;
-    let version = String::from_utf8_lossy(&version);
-    let host = version.lines().find_map(|line| line.strip_prefix("host: "));
-    host.map(Value::from).ok_or_else(|| "`cargo -vV` names no host: is this Rust's cargo?".into())
-}
-
-fn cannot_run(error: io::Error) -> String {
-    format!("cannot run cargo: {error}; put it on the PATH, or name it in CARGO")
+    words
 }
 
 fn main() -> ExitCode {
-    let Cargo::Perfuse(args) = Cargo::parse();
-    let cargo = env::var_os("CARGO").map_or_else(|| "cargo".into(), PathBuf::from);
-    let message = match cargo_command(args, &cargo) {
-        Ok(mut command) => cannot_run(command.exec()),
-        Err(message) => message,
+    let matches = Cargo::command().mut_subcommand("perfuse", |ours| ours.args(PASSED.iter().map(Passed::arg))).get_matches();
+    let Cargo::Perfuse(args) = Cargo::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let message = match cargo_command(&args, matches.subcommand_matches("perfuse").unwrap_or(&matches)) {
+        Ok(mut command) => format!("cannot run cargo: {}; put it on the PATH, or name it in CARGO", command.exec()),
+        Err(error) => {
+            let causes = std::iter::successors(Some(&*error), |cause| cause.source());
+            causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+        }
     };
     eprintln!("cargo perfuse: {message}");
     ExitCode::from(125)

@@ -1,5 +1,7 @@
 //! What an installation brings beside the command: `cargo perfuse`, completions and man pages.
 
+mod cargo;
+
 use crate::common::{folded, perfuse, share};
 use std::fs;
 use std::process::Command;
