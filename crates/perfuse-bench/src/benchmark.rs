@@ -1,21 +1,21 @@
 //! Running the rounds.
 
 use crate::case::Step;
-use crate::measurement::Ending;
 use crate::compare::{Against, Change};
 use crate::counters::Counters;
 use crate::launcher::{self, Launcher, Run, Sink};
+use crate::measurement::Ending;
 use crate::{Case, CommandLine, Error, ErrorKind, MAX_RSS, Measurement, Metric, Report, WALL_TIME, stats};
 use perfuse::doubt::{Doubt, Kind};
 use perfuse::{event::EventGroup, stat::add_doubt};
 use perfuse_records::Printable;
 use std::ffi::CString;
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IsTerminal};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::hash::{BuildHasher, RandomState};
 use std::os::{fd::AsFd, unix::process::ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
@@ -156,7 +156,8 @@ impl Benchmark {
         let fewest = self.runs.or(self.min_runs).unwrap_or(FEWEST_ROUNDS.min(self.max_runs.unwrap_or(MAX_RUNS)));
         let most = self.runs.or(self.max_runs).unwrap_or(MOST_ROUNDS.max(fewest));
         if self.cases.is_empty() || fewest == 0 || fewest > most || most > MAX_RUNS {
-            let message = format!("a benchmark takes a command, and 1 to {MAX_RUNS} runs with the fewest before the most");
+            let message =
+                format!("a benchmark takes a command, and 1 to {MAX_RUNS} runs with the fewest before the most");
             return Err(Error::new(ErrorKind::Usage, message));
         }
         Ok(Limits { fewest, most })

@@ -209,5 +209,10 @@ fn measurement(stored: StoredResult) -> Option<Measurement> {
     metrics.sort_by_key(|metric| metric.name != WALL_TIME);
     let sound =
         |metric: &Metric| metric.values.len() == runs && metric.values.iter().all(|value| (0.0..1e100).contains(value));
-    (runs > 0 && metrics.iter().all(sound)).then_some(Measurement { command: stored.command, metrics, parameters: Vec::new(), endings: Vec::new() })
+    (runs > 0 && metrics.iter().all(sound)).then_some(Measurement {
+        command: stored.command,
+        metrics,
+        parameters: Vec::new(),
+        endings: Vec::new(),
+    })
 }

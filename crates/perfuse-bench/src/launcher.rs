@@ -128,7 +128,8 @@ impl Launcher {
         self.channel
             .read_exact(reply.as_flattened_mut())
             .map_err(|_| io::Error::other("the process that starts them was killed"))?;
-        let [wall_ns, max_rss_bytes, status, errno, user, system, faults, major_faults, switches] = reply.map(u64::from_ne_bytes);
+        let [wall_ns, max_rss_bytes, status, errno, user, system, faults, major_faults, switches] =
+            reply.map(u64::from_ne_bytes);
         let [user, system] = [user, system].map(Duration::from_micros);
         let usage = Usage { user, system, faults, major_faults, switches };
         let status = match errno {

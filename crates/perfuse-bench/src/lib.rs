@@ -29,10 +29,10 @@ mod stats;
 
 pub use benchmark::Benchmark;
 pub use case::{Case, Parameter};
-pub use hyperfine::TimeUnit;
-pub use launcher::Sink;
 pub use command::CommandLine;
 pub use compare::{Comparison, Verdict};
 pub use error::{Error, ErrorKind};
+pub use hyperfine::TimeUnit;
+pub use launcher::Sink;
 pub use measurement::{MAX_RSS, Measurement, Metric, WALL_TIME};
 pub use report::Report;

@@ -1,9 +1,9 @@
 //! The runs of one command.
 
 use crate::{Parameter, stats};
-use perfuse::stat::Usage;
 use perfuse::count::Status;
 use perfuse::doubt::{Doubt, Kind};
+use perfuse::stat::Usage;
 
 /// The name of the metric for the time from a command's start to its end, in nanoseconds.
 pub const WALL_TIME: &str = "wall_ns";
@@ -108,7 +108,8 @@ impl Metric {
 
     /// Whether some run left out a part of the work that need not be the same for another command.
     pub(crate) fn lacks_an_unknown_part(&self) -> bool {
-        let bounded = [Kind::MULTIPLEXED, Kind::KERNEL_MODE_LEFT_OUT, Kind::BOTH_MODES, Kind::UPPER_LIMIT, Kind::FROM_ACCOUNTS];
+        let bounded =
+            [Kind::MULTIPLEXED, Kind::KERNEL_MODE_LEFT_OUT, Kind::BOTH_MODES, Kind::UPPER_LIMIT, Kind::FROM_ACCOUNTS];
         self.doubts.iter().any(|doubt| !bounded.contains(&doubt.kind))
     }
 

@@ -119,7 +119,8 @@ impl Report {
     /// It is an error if a command has no verdict on one of the metrics, as a gate on that could never fail.
     pub fn regressions(&self, metrics: &[&str], limit: f64) -> Result<Vec<&Comparison>, Error> {
         let has_saved = self.pairs.iter().any(|pair| pair.against == Against::Saved);
-        let pairs: Vec<Pair> = self.pairs.iter().copied().filter(|pair| !has_saved || pair.against == Against::Saved).collect();
+        let pairs: Vec<Pair> =
+            self.pairs.iter().copied().filter(|pair| !has_saved || pair.against == Against::Saved).collect();
         let mut found = Vec::new();
         for &metric in metrics {
             let cannot_judge = || {

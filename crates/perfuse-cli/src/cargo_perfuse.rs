@@ -184,7 +184,8 @@ fn profiler(args: &Args) -> Vec<OsString> {
 }
 
 fn main() -> ExitCode {
-    let matches = Cargo::command().mut_subcommand("perfuse", |ours| ours.args(PASSED.iter().map(Passed::arg))).get_matches();
+    let matches =
+        Cargo::command().mut_subcommand("perfuse", |ours| ours.args(PASSED.iter().map(Passed::arg))).get_matches();
     let Cargo::Perfuse(args) = Cargo::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let message = match cargo_command(&args, matches.subcommand_matches("perfuse").unwrap_or(&matches)) {
         Ok(mut command) => format!("cannot run cargo: {}; put it on the PATH, or name it in CARGO", command.exec()),

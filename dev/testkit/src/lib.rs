@@ -35,8 +35,8 @@ pub use figure::{Goal, figure};
 #[doc(hidden)]
 pub use inventory;
 pub use machine::{
-    become_nobody, cache_dir, forbid_perf, in_guest, is_root, limit, limited, mount_tracefs, nobody, pin_to_cpu, setrlimit, shared,
-    unshare_mounts, which,
+    become_nobody, cache_dir, forbid_perf, in_guest, is_root, limit, limited, mount_tracefs, nobody, pin_to_cpu,
+    setrlimit, shared, unshare_mounts, which,
 };
 pub use mock_pmu::Machine;
 pub use need::Need;

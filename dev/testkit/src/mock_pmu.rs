@@ -138,7 +138,8 @@ impl Machine {
 
     /// Gives a file of procfs or sysfs another text, after [`imitate`](Self::imitate). A missing file stays missing.
     pub fn cover(file: &str, text: &str) {
-        let mut paths = (0..).map(|number| env::current_dir().expect("the test's folder").join(format!(".cover-{number}")));
+        let mut paths =
+            (0..).map(|number| env::current_dir().expect("the test's folder").join(format!(".cover-{number}")));
         let cover = paths.find(|path| !path.exists()).expect("a free name");
         fs::write(&cover, text).expect("a file to cover another");
         if Path::new(file).exists() {

@@ -6,8 +6,9 @@ use perfuse_bench::{Case, CommandLine};
 use std::path::Path;
 
 /// The shells that `--shell NAME` knows without an `=`.
-const SHELLS: [&str; 15] =
-    ["sh", "ash", "bash", "csh", "dash", "elvish", "fish", "ksh", "mksh", "nu", "pwsh", "tcsh", "zsh", "default", "none"];
+const SHELLS: [&str; 15] = [
+    "sh", "ash", "bash", "csh", "dash", "elvish", "fish", "ksh", "mksh", "nu", "pwsh", "tcsh", "zsh", "default", "none",
+];
 
 #[derive(Debug, clap::Args)]
 pub(super) struct CommandArgs {
@@ -67,7 +68,9 @@ fn pick<'a>(flag: &str, texts: &'a [String], index: usize, commands: usize) -> R
     match texts.len() {
         0 | 1 => Ok(texts.first()),
         given if given == commands => Ok(texts.get(index)),
-        given => Err(Failure::usage(format!("{flag} is given {given} times for {commands} commands; give one, or one for each"))),
+        given => Err(Failure::usage(format!(
+            "{flag} is given {given} times for {commands} commands; give one, or one for each"
+        ))),
     }
 }
 
@@ -95,7 +98,8 @@ impl CommandArgs {
         }
         let mut cases = Vec::new();
         for (index, &(template, values)) in wanted.iter().enumerate() {
-            let helper = |text: Option<&String>| text.map(|text| parse(&parameters::substitute(text, values))).transpose();
+            let helper =
+                |text: Option<&String>| text.map(|text| parse(&parameters::substitute(text, values))).transpose();
             let mut case = Case::from(parse(&parameters::substitute(template, values))?);
             case.name = match index.checked_sub(references).and_then(|index| self.name(index, templates.len())) {
                 Some(name) => parameters::substitute(name, values),

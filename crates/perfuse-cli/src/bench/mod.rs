@@ -3,11 +3,11 @@
 mod commands;
 mod parameters;
 
-use commands::CommandArgs;
 use crate::events::EventArgs;
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, Place};
 use crate::{doubts, units};
+use commands::CommandArgs;
 use perfuse::event::{Event, EventGroup};
 use perfuse_bench::{Benchmark, Case, ErrorKind, MAX_RSS, Report, Sink, TimeUnit, WALL_TIME};
 use std::fs::File;
@@ -178,7 +178,8 @@ fn write(path: &Path, text: &str) -> Result<(), Failure> {
 
 fn load(path: &Path, cases: &[Case]) -> Result<Report, Failure> {
     let load = || -> Result<Report, Failure> {
-        let file = File::open(path).map_err(|error| Failure::new(format!("{error}; make a baseline with --save first")))?;
+        let file =
+            File::open(path).map_err(|error| Failure::new(format!("{error}; make a baseline with --save first")))?;
         let baseline = Report::from_json(file)?;
         baseline.counterparts(&cases.iter().map(|case| case.name.as_str()).collect::<Vec<_>>())?;
         Ok(baseline)

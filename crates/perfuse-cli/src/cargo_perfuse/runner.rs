@@ -20,7 +20,8 @@ struct Layer {
 
 impl Layer {
     fn of_file(path: &Path) -> Result<Self> {
-        let settings = fs::read_to_string(path)?.parse::<Table>().map_err(|error| format!("{}: {error}", path.display()))?;
+        let settings =
+            fs::read_to_string(path)?.parse::<Table>().map_err(|error| format!("{}: {error}", path.display()))?;
         Ok(Self { settings, root: path.ancestors().nth(2).unwrap_or(Path::new("/")).into() })
     }
 
@@ -28,7 +29,8 @@ impl Layer {
         if folder.join(text).is_file() {
             return Self::of_file(&folder.join(text));
         }
-        let settings = text.parse::<Table>().map_err(|error| format!("--config {text:?} is no file and no KEY=VALUE: {error}"))?;
+        let settings =
+            text.parse::<Table>().map_err(|error| format!("--config {text:?} is no file and no KEY=VALUE: {error}"))?;
         Ok(Self { settings, root: folder.into() })
     }
 
@@ -85,7 +87,9 @@ pub(crate) fn setting(mut wrapper: Vec<OsString>, target: Option<&str>, config_a
     }
     wrapper.extend(runner.unwrap_or_default());
 
-    let as_text = |word: OsString| word.into_string().map_err(|word| format!("cargo cannot pass on {word:?}, which is not UTF-8"));
+    let as_text = |word: OsString| {
+        word.into_string().map_err(|word| format!("cargo cannot pass on {word:?}, which is not UTF-8"))
+    };
     let words = wrapper.into_iter().map(as_text).collect::<std::result::Result<Vec<_>, _>>()?;
     // Cargo lets a setting be replaced only by one of the same type.
     let files = Walk::new(&folder).map(|path| Layer::of_file(&path)).collect::<Result<Vec<_>>>()?;
@@ -95,7 +99,9 @@ pub(crate) fn setting(mut wrapper: Vec<OsString>, target: Option<&str>, config_a
         _ if !is_string => serde_json::json!(words),
         None => serde_json::json!(words.join(" ")),
         Some(word) => {
-            return Err(format!("{word:?} has a space, so target.{triple}.runner must be an array, not a string").into());
+            return Err(
+                format!("{word:?} has a space, so target.{triple}.runner must be an array, not a string").into()
+            );
         }
     };
     Ok(format!("target.{}.runner={value}", serde_json::json!(triple)))

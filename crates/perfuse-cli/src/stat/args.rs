@@ -161,7 +161,8 @@ impl Args {
         if self.no_aggr && selection.targets != [Target::AllCpus] {
             return Err(Failure::usage("-A is for whole CPUs; choose them with -a or -C"));
         }
-        let intervals = self.interval.zip(self.interval_count).map(|(step, count)| step.saturating_mul(count).min(LONGEST));
+        let intervals =
+            self.interval.zip(self.interval_count).map(|(step, count)| step.saturating_mul(count).min(LONGEST));
         selection.duration = selection.duration.or(self.timeout).or(intervals);
         Ok(selection)
     }

@@ -139,7 +139,12 @@ fn counter(row: &Row, table: &Table) -> Counter {
     }
 }
 
-pub(super) fn document(out: &mut dyn Write, results: &Results, shown: &Shown<'_>, intervals: Vec<Interval>) -> io::Result<()> {
+pub(super) fn document(
+    out: &mut dyn Write,
+    results: &Results,
+    shown: &Shown<'_>,
+    intervals: Vec<Interval>,
+) -> io::Result<()> {
     let summary = &results.summary;
     let mut doubts = results.doubts();
     // Those of single events are with their counters.

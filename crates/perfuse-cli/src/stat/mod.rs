@@ -70,7 +70,8 @@ fn needs_held_program(args: &Args, options: &Options) -> bool {
 /// Runs the command of `--pre` or `--post`.
 fn run_hook(flag: &str, text: Option<&OsStr>) -> Result<(), Failure> {
     let Some(text) = text else { return Ok(()) };
-    let status = Command::new("/bin/sh").arg("-c").arg(text).status().map_err(|error| Failure::new(error).context(flag))?;
+    let status =
+        Command::new("/bin/sh").arg("-c").arg(text).status().map_err(|error| Failure::new(error).context(flag))?;
     if status.success() {
         return Ok(());
     }
@@ -125,7 +126,8 @@ fn run_all(
             // What they start is watched too.
             counters.tend();
         }
-        let hooks = run_hook("--post", args.post.as_deref()).and_then(|()| if is_last { Ok(()) } else { before_run(args) });
+        let hooks =
+            run_hook("--post", args.post.as_deref()).and_then(|()| if is_last { Ok(()) } else { before_run(args) });
         results.hook_failure = hooks.err();
         if is_last || results.hook_failure.is_some() {
             return Ok(counters);

@@ -67,7 +67,13 @@ pub(super) fn worded(mut doubts: Vec<Doubt>) -> Vec<Doubt> {
 }
 
 pub(super) fn usage(ending: &Ending) -> Option<Usage> {
-    ending.exit.map(|exit| Usage { user: exit.user, system: exit.system, faults: exit.faults, major_faults: exit.major_faults, switches: exit.switches })
+    ending.exit.map(|exit| Usage {
+        user: exit.user,
+        system: exit.system,
+        faults: exit.faults,
+        major_faults: exit.major_faults,
+        switches: exit.switches,
+    })
 }
 
 /// The value as perf shows it, if it is no plain count: the clocks in milliseconds, and a PMU's events in their units.

@@ -108,7 +108,8 @@ fn records(targets: &[Target], inherit: bool) -> Result<Means> {
         let cure = if most < MOST_EVENTS { "raise `ulimit -n`" } else { "measure the process's cgroup" };
         return Err(Error::new(ErrorKind::FileLimit, format!("watching for them takes {events} descriptors; {cure}")));
     }
-    let reader = Reader::without_thread(Rings::open(Topic::Programs, None, Some(&cpus))?, Family::new(running, inherit));
+    let reader =
+        Reader::without_thread(Rings::open(Topic::Programs, None, Some(&cpus))?, Family::new(running, inherit));
     let flags = Flags { inherit, enable_on_exec: false };
     let taps = on_each_thread(targets, inherit, &mut |tid| reader.tap(tid, flags, true))?;
     Ok(Means::Records { reader, _taps: taps })

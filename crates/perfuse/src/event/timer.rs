@@ -28,7 +28,8 @@ impl Timer {
 
     /// An event that nothing can open.
     pub(super) fn event(self, typed: &str) -> Event {
-        let message = format!("{} is no event of the kernel, and can be counted only by `stat` and `bench`", self.name());
+        let message =
+            format!("{} is no event of the kernel, and can be counted only by `stat` and `bench`", self.name());
         let mut event = Event::unavailable(typed, Error::new(ErrorKind::UnsupportedEvent, message));
         event.unit = Some("ns".into());
         event.encodings[0].attr.config = self.code();

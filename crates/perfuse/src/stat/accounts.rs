@@ -108,7 +108,8 @@ pub(super) struct Accounts {
 impl Accounts {
     /// Gives nothing if a target has no accounts. `starts_program` says that this thread stands for its next child.
     pub(super) fn open(targets: &[Target], starts_program: bool, split: bool) -> Result<Option<Self>> {
-        let processes = targets.iter().filter_map(|target| if let Target::Process(pid) = target { Some(*pid) } else { None });
+        let processes =
+            targets.iter().filter_map(|target| if let Target::Process(pid) = target { Some(*pid) } else { None });
         let processes: Vec<u32> = processes.collect();
         let has_several = targets.len() > 1 && !split;
         let covered: Vec<u32> =

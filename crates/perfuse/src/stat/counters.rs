@@ -105,7 +105,8 @@ impl Counters {
     /// is not counted.
     pub fn reopen(&mut self, targets: &[Target]) -> Result<()> {
         for opened in self.opened.iter_mut().filter(|opened| opened.group.is_ok()) {
-            let open = |old: &Opened| Opened::new(&self.options, old.events.clone(), old.subject.clone(), old.index, targets);
+            let open =
+                |old: &Opened| Opened::new(&self.options, old.events.clone(), old.subject.clone(), old.index, targets);
             // Closing the last user of a tracepoint takes the kernel a long time, so the old events go after the new have
             // come, unless there is no room for both.
             let errors_before = opened.errors().count();
@@ -291,11 +292,16 @@ impl Counters {
             let counts = accounts.counts(column).into_iter();
             let counts = counts.filter(|(subject, _)| row.subject == Subject::All || row.subject == *subject);
             let supplied = |(subject, count): (Subject, Count)| {
-                let mut doubts: Vec<Doubt> = count.doubts().map(|flag| Doubt::from(flag).event(row.event.name())).collect();
+                let mut doubts: Vec<Doubt> =
+                    count.doubts().map(|flag| Doubt::from(flag).event(row.event.name())).collect();
                 if is_exact {
                     return Row { subject, count, doubts, ..row.clone() };
                 }
-                doubts.push(if self.refusal.is_some() { from_accounts() } else { from_accounts().event(row.event.name()) });
+                doubts.push(if self.refusal.is_some() {
+                    from_accounts()
+                } else {
+                    from_accounts().event(row.event.name())
+                });
                 Row { subject, count: count.with_doubt(count::Doubt::FromAccounts), doubts, ..row.clone() }
             };
             return counts.map(supplied).collect();
@@ -429,7 +435,10 @@ fn wanted(options: &Options, targets: &[Target]) -> Vec<Wanted> {
     }
     let mut all: Vec<Wanted> = (0..groups.len()).map(|index| want(index, Subject::All)).collect();
     // Without privilege these two are counted from the same records, which one group shares.
-    let is = |group: &Wanted, which| options.metrics.iter().all(|metric| metric.group != group.index) && matches!(&group.events[..], [only] if only.is_software(which));
+    let is = |group: &Wanted, which| {
+        options.metrics.iter().all(|metric| metric.group != group.index)
+            && matches!(&group.events[..], [only] if only.is_software(which))
+    };
     let are_both = |two: &[Wanted]| is(&two[0], Software::ContextSwitches) && is(&two[1], Software::CpuMigrations);
     if let Some(first) = all.windows(2).position(are_both) {
         let mut second = all.remove(first + 1);

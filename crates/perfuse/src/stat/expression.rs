@@ -211,7 +211,10 @@ mod tests {
     #[test]
     fn events_keep_their_hyphens_and_terms() {
         let text = r"page-faults:u-1 - cpu@event=1,umask=2@k/L1\-icache-loads + page-faults:u";
-        assert_eq!(Expression::parse(text).unwrap().events, ["page-faults:u", "cpu/event=1,umask=2/k", "L1-icache-loads"]);
+        assert_eq!(
+            Expression::parse(text).unwrap().events,
+            ["page-faults:u", "cpu/event=1,umask=2/k", "L1-icache-loads"]
+        );
         assert_eq!(split_list("a,max(b,c),d@e,f@"), ["a", "max(b,c)", "d@e,f@"]);
     }
 

@@ -53,7 +53,8 @@ impl Table {
 fn figure<'a>(metric: &'a Planned, subject: &'a Subject, rows: &RowsByName<'a>) -> Option<Figure> {
     let formula = &metric.formula;
     // What has no subject of its own, such as the elapsed time, holds for each.
-    let find = |name: &'a String| rows.get(&(name.as_str(), subject)).or_else(|| rows.get(&(name.as_str(), &Subject::All)));
+    let find =
+        |name: &'a String| rows.get(&(name.as_str(), subject)).or_else(|| rows.get(&(name.as_str(), &Subject::All)));
     let operands: Vec<&Row> = metric.rows.iter().map(|name| find(name).copied()).collect::<Option<_>>()?;
     let mean = |row: &&Row| Some(row.count.value()? as f64 / f64::from(row.runs) * row.event.scale().unwrap_or(1.0));
     let values: Option<Vec<f64>> = operands.iter().map(mean).collect();
@@ -72,7 +73,15 @@ fn figure<'a>(metric: &'a Planned, subject: &'a Subject, rows: &RowsByName<'a>) 
         None => operands.iter().map(|row| row.count).sum::<Count>().status(),
     };
     let name = formula.name.clone();
-    Some(Figure { name, pmu: formula.share_of.map(|whole| whole.pmu), subject: subject.clone(), value, unit: formula.unit, status, doubts })
+    Some(Figure {
+        name,
+        pmu: formula.share_of.map(|whole| whole.pmu),
+        subject: subject.clone(),
+        value,
+        unit: formula.unit,
+        status,
+        doubts,
+    })
 }
 
 /// Doubts the shares of each PMU and subject that do not make a whole.

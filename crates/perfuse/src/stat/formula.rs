@@ -88,7 +88,11 @@ impl Formula {
             let mut formulas = Vec::new();
             for (name, text) in &level.shares {
                 let formula = Self::new(name, &format!("100 * ({text})"))?;
-                formulas.push(Self { unit: "% of slots", share_of: Some(Whole { pmu: level.pmu, shares: level.shares.len() }), ..formula });
+                formulas.push(Self {
+                    unit: "% of slots",
+                    share_of: Some(Whole { pmu: level.pmu, shares: level.shares.len() }),
+                    ..formula
+                });
             }
             if level.fits_in_one_group {
                 let events: Vec<String> = formulas.iter().flat_map(|formula| formula.group.clone()).collect();

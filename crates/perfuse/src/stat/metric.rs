@@ -89,7 +89,14 @@ impl Metric {
     pub fn of(row: &Row, table: &Table) -> Option<Self> {
         // These leave out a known part, if any, so that like can be divided by like.
         let is_bounded = |doubt| {
-            matches!(doubt, Doubt::Multiplexed | Doubt::KernelModeLeftOut | Doubt::OtherCpus | Doubt::BothModes | Doubt::FromAccounts)
+            matches!(
+                doubt,
+                Doubt::Multiplexed
+                    | Doubt::KernelModeLeftOut
+                    | Doubt::OtherCpus
+                    | Doubt::BothModes
+                    | Doubt::FromAccounts
+            )
         };
         let value = row.value().filter(|_| row.count.doubts().all(is_bounded))? as f64;
         if let Some(ratio) = RATIOS.iter().find_map(|named| Self::ratio(named, row, table)) {
@@ -108,7 +115,8 @@ impl Metric {
         let expression = Expression::parse(named.text).ok().filter(|expression| expression.events[0] == own)?;
         let mut values = vec![row.value()? as f64];
         for name in &expression.events[1..] {
-            let is_it = |other: &&Row| generic_name(other) == Some(name.as_str()) && has_same_reach(&other.event, &row.event);
+            let is_it =
+                |other: &&Row| generic_name(other) == Some(name.as_str()) && has_same_reach(&other.event, &row.event);
             values.push(peers(row, table).find(is_it)?.value()? as f64);
         }
         Some(Self { name: named.name, value: expression.evaluate(&values)?, unit: named.unit })
@@ -176,7 +184,11 @@ mod tests {
 
     fn metrics(counts: &[(&str, Count)], elapsed_ns: u64) -> Vec<Option<(f64, &'static str)>> {
         let row = |(name, count): &(&str, Count)| Row::new(Subject::All, &name.parse().unwrap(), *count, Vec::new());
-        let table = Table { rows: counts.iter().map(row).collect(), elapsed: Duration::from_nanos(elapsed_ns), ..Table::default() };
+        let table = Table {
+            rows: counts.iter().map(row).collect(),
+            elapsed: Duration::from_nanos(elapsed_ns),
+            ..Table::default()
+        };
         table.rows.iter().map(|row| Metric::of(row, &table).map(|metric| (metric.value, metric.unit))).collect()
     }
 

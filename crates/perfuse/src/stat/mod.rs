@@ -53,10 +53,10 @@ mod usage;
 pub use counters::Counters;
 pub use figure::Figure;
 pub use formula::Formula;
-pub use options::{Options, Start};
-pub use usage::Usage;
 pub use metric::Metric;
+pub use options::{Options, Start};
 pub use summary::Summary;
 pub use table::{Row, Spread, Subject, Table};
 #[doc(hidden)]
 pub use table::{add_doubt, shared_notes};
+pub use usage::Usage;

@@ -2,8 +2,8 @@
 
 use super::table::{Row, Spread, Table, add_doubt};
 use super::usage::Usage;
-use crate::event::Timer;
 use crate::doubt::{Doubt, Kind};
+use crate::event::Timer;
 use crate::{Software, count};
 use std::time::Duration;
 

@@ -122,7 +122,12 @@ fn intel_metrics(pmu: &str, model: Option<u32>) -> Shares {
         _ => {}
     }
     let retiring = share("retiring");
-    Shares { bad_speculation: format!("max(1 - ({frontend} + {backend} + {retiring}), 0)"), retiring, frontend, backend }
+    Shares {
+        bad_speculation: format!("max(1 - ({frontend} + {backend} + {retiring}), 0)"),
+        retiring,
+        frontend,
+        backend,
+    }
 }
 
 /// The small cores count the slots of each share.

@@ -24,8 +24,8 @@ pub(crate) fn process_cpu_time(pid: u32) -> Option<u64> {
     // SAFETY: all zeroes is a valid time, and both calls write to locals of the right types.
     unsafe {
         let mut time: libc::timespec = std::mem::zeroed();
-        let is_read =
-            libc::clock_getcpuclockid(pid as libc::pid_t, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0;
+        let is_read = libc::clock_getcpuclockid(pid as libc::pid_t, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0;
         is_read.then_some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
     }
 }

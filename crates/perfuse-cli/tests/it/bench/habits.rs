@@ -48,8 +48,11 @@ fn exports_have_hyperfines_layouts() {
 
 #[testkit::test(Tool("hyperfine"))]
 fn setup_prepare_and_cleanup_run_when_hyperfines_do() {
-    let [setup, first, second, cleanup, command] = ["S{n}", "p", "q", "C{n}", "{n}"].map(|it| format!("printf {it} >>log"));
-    let args = ["-r", "2", "-w", "1", "-P", "n", "1", "2", "-s", &setup, "-p", &first, "-p", &second, "-c", &cleanup, &command];
+    let [setup, first, second, cleanup, command] =
+        ["S{n}", "p", "q", "C{n}", "{n}"].map(|it| format!("printf {it} >>log"));
+    let args = [
+        "-r", "2", "-w", "1", "-P", "n", "1", "2", "-s", &setup, "-p", &first, "-p", &second, "-c", &cleanup, &command,
+    ];
     let [theirs, ours] = both(&args, &["log"]);
     assert_eq!((&ours, ours[0].as_str()), (&theirs, "S1p1p1p1C1S2q2q2q2C2"));
     assert!(bench("-r 2 --setup true", &["true", "true"]).stderr.contains("one after the other"));

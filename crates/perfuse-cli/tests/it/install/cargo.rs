@@ -13,7 +13,8 @@ fn package() -> String {
     }"#;
     fs::create_dir("src").and(fs::create_dir(".cargo")).unwrap();
     fs::write("src/main.rs", main).unwrap();
-    fs::write("Cargo.toml", "[workspace]\n[package]\nname = 'demo'\nedition = '2024'\n[features]\nfast = []\n").unwrap();
+    fs::write("Cargo.toml", "[workspace]\n[package]\nname = 'demo'\nedition = '2024'\n[features]\nfast = []\n")
+        .unwrap();
     fs::write("via", "#!/bin/sh\nexport VIA=\"$1\"; shift; exec \"$@\"\n").unwrap();
     fs::set_permissions("via", fs::Permissions::from_mode(0o755)).unwrap();
     let version = run(Command::new("cargo").arg("-vV")).stdout;
@@ -32,7 +33,8 @@ fn profiled(command: &mut Command) -> String {
 fn cargo_perfuse_takes_the_flags_of_cargo_run() {
     let host = package();
     run(Command::new("cargo").args(["generate-lockfile", "--offline"]));
-    let flags = format!("--release --locked --offline -q -j 1 --color never --target {host} --target-dir out -F fast -F 500");
+    let flags =
+        format!("--release --locked --offline -q -j 1 --color never --target {host} --target-dir out -F fast -F 500");
     assert_eq!(profiled(&mut cargo_perfuse(&format!("{flags} one --two"))), r#" ["one", "--two"] true"#);
     assert!(fs::exists(format!("out/{host}/release/demo")).unwrap());
 }

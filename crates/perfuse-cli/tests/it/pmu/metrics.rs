@@ -17,7 +17,9 @@ fn x86(vendor: &str, family: u32, model: u32) {
 }
 
 fn arm(part: u32, revision: u32) {
-    let text = format!("processor: 0\nCPU implementer: 0x41\nCPU variant: 0x0\nCPU part: {part:#x}\nCPU revision: {revision}\n");
+    let text = format!(
+        "processor: 0\nCPU implementer: 0x41\nCPU variant: 0x0\nCPU part: {part:#x}\nCPU revision: {revision}\n"
+    );
     Machine::cover("/proc/cpuinfo", &text);
 }
 
@@ -34,10 +36,17 @@ fn assert_shares(result: &Value, pmu: &str, expected: [f64; 4]) {
 fn a_named_metric_opens_its_events_and_agrees_with_the_ratio_beside_them() {
     on_each(&[Amd, HybridIntel], |_, user| {
         let result = stat(user, "-M insn_per_cycle,cpi,branch_miss_rate,per_fault=faults/cycles", "0=4 1=6 4=50 5=2");
-        for (name, value) in [("insn_per_cycle", 1.5), ("cpi", 4.0 / 6.0), ("branch_miss_rate", 4.0), ("per_fault", 0.25)] {
+        for (name, value) in
+            [("insn_per_cycle", 1.5), ("cpi", 4.0 / 6.0), ("branch_miss_rate", 4.0), ("per_fault", 0.25)]
+        {
             assert_near(name, number(&only(&result["metrics"], "name", name)["value"]), value, 1e-3);
         }
-        assert_near("beside", number(&only(&result["counters"], "event", "instructions")["metric"]["value"]), 1.5, 1e-3);
+        assert_near(
+            "beside",
+            number(&only(&result["counters"], "event", "instructions")["metric"]["value"]),
+            1.5,
+            1e-3,
+        );
     });
 }
 
@@ -98,7 +107,11 @@ fn topdown_on_neoverse_follows_each_core() {
             (0xd84, 0, "3f=500 3e=200 3d=300", [40.0, 12.0, 18.0, 30.0]),
         ] {
             arm(part, revision);
-            assert_shares(&stat(user, "--topdown", &format!("11=100 3a=8 3b=10 10=1 8162=2 {stalls}")), "cpu", expected);
+            assert_shares(
+                &stat(user, "--topdown", &format!("11=100 3a=8 3b=10 10=1 8162=2 {stalls}")),
+                "cpu",
+                expected,
+            );
         }
     });
 }

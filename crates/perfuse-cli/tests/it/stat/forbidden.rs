@@ -17,7 +17,10 @@ fn a_program_has_its_clock_faults_and_switches() {
     let few = value(&count("", "stat_touches", &["0", "all"]), "page-faults");
     let result = count("", "stat_touches", &["2000", "all"]);
     assert_near("faults", value(&result, "page-faults") - few, 6000.0, 100.0);
-    assert_eq!(value(&result, "task-clock"), result["user_ns"].as_f64().unwrap() + result["system_ns"].as_f64().unwrap());
+    assert_eq!(
+        value(&result, "task-clock"),
+        result["user_ns"].as_f64().unwrap() + result["system_ns"].as_f64().unwrap()
+    );
     for event in ["cpu-migrations", "cycles"] {
         assert!(counter(&result, event)["status"] == "unavailable" && counter(&result, event)["value"].is_null());
     }

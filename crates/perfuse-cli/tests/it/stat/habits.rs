@@ -16,7 +16,8 @@ fn stat_touches_late(_: &[String]) {
 #[testkit::test(Root, Tool("perf"))]
 fn json_lines_have_perfs_fields() {
     let shape = |text: &str| -> Vec<Vec<(String, bool)>> {
-        let fields = |line: Value| line.as_object().unwrap().iter().map(|(key, it)| (key.clone(), it.is_string())).collect();
+        let fields =
+            |line: Value| line.as_object().unwrap().iter().map(|(key, it)| (key.clone(), it.is_string())).collect();
         text.lines().map(json).map(fields).collect()
     };
     for flags in ["", "-r 2", "-I 100000"] {
@@ -30,7 +31,10 @@ fn json_lines_have_perfs_fields() {
 fn the_timers_are_the_times_of_the_run() {
     let result = count("-e duration_time,user_time,system_time", "stat_touches 5000");
     for (event, field) in [("duration_time", "elapsed_ns"), ("user_time", "user_ns"), ("system_time", "system_ns")] {
-        assert_eq!((&counter(&result, event)["value"], &counter(&result, event)["status"]), (&result[field], &"exact".into()));
+        assert_eq!(
+            (&counter(&result, event)["value"], &counter(&result, event)["status"]),
+            (&result[field], &"exact".into())
+        );
     }
 }
 

@@ -20,14 +20,19 @@ fn a_metric_without_a_value_says_why() {
     let result = count("-M ipc,void=1/(0*faults:u)", "stat_touches 0");
     for (index, status, code) in [(0, "unavailable", "unavailable"), (1, "not_counted", "undefined")] {
         let metric = &result["metrics"][index];
-        assert!(metric["value"].is_null() && metric["status"] == status && metric["doubts"][0]["code"] == code, "{metric}");
+        assert!(
+            metric["value"].is_null() && metric["status"] == status && metric["doubts"][0]["code"] == code,
+            "{metric}"
+        );
     }
     assert!(finish(&mut perfuse("stat --topdown true")).stderr.contains("need a PMU"));
 }
 
 #[testkit::test]
 fn a_bad_metric_is_refused_before_the_program_starts() {
-    for (metric, words) in [("ipx", "insn_per_cycle"), ("a=(faults", "`)`"), ("a=fualts/2", "faults"), ("a=1", "no event")] {
+    for (metric, words) in
+        [("ipx", "insn_per_cycle"), ("a=(faults", "`)`"), ("a=fualts/2", "faults"), ("a=1", "no event")]
+    {
         let done = finish(&mut perfuse(&format!("stat -M {metric} touch ran")));
         assert!(done.status.code() == Some(2) && done.stderr.contains(words), "{metric}: {done:?}");
     }
@@ -36,7 +41,9 @@ fn a_bad_metric_is_refused_before_the_program_starts() {
 
 #[testkit::test]
 fn every_form_and_the_list_show_metrics() {
-    for (flags, words) in [("", "1.000 one"), ("-x,", ",,,,,1,one"), ("-j", r#"1.0,"metric-unit":"one""#), ("-I 5000", " s ")] {
+    for (flags, words) in
+        [("", "1.000 one"), ("-x,", ",,,,,1,one"), ("-j", r#"1.0,"metric-unit":"one""#), ("-I 5000", " s ")]
+    {
         let text = run(&mut perfuse(&format!("stat {flags} --metric-only -M one=faults:u/faults:u true"))).stderr;
         assert!(text.contains(words) && !text.contains("faults"), "{text}");
     }
