@@ -64,7 +64,7 @@ fn branches_and_tracepoints_print_as_with_perf() {
         assert_as_perf(&format!("--symfs empty -F {fields}"), |_| true);
     }
     assert_as_perf("--symfs empty -F ip,brstackoff,dso", |line| !line.contains("kernel"));
-    fs::copy(testkit::shared("data/perf-data/tracepoints-perf.data"), "perf.data").unwrap();
+    fs::copy(testkit::shared("data/perf-data/tracepoints-pipe.data"), "perf.data").unwrap();
     assert_as_perf("--symfs empty -F trace:comm,pid,cpu,time", |_| true);
 }
 
