@@ -162,7 +162,7 @@ fn mistakes_get_their_cause_and_lose_nothing() {
     fs::write("out.txt", "earlier").unwrap();
     let recording = fs::read("perf.data").unwrap();
     let cases = [
-        ("report --sort colour", 2, "the keys are comm, pid"),
+        ("report --sort colour", 2, "the keys are comm, cmdline, pid"),
         ("report --time 2..1", 2, "must end after it starts"),
         ("report --symfs nowhere", 2, "no such folder"),
         ("report --format json --callers read", 2, "--through"),
