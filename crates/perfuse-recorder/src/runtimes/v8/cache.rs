@@ -55,9 +55,9 @@ impl Cache {
         seen.since = taken;
         self.weight += bytecode.weight();
         let earlier = self.bytecodes.insert(pointer, seen);
-        if earlier.is_some_and(|earlier| earlier.value.function.script.id.bytes != script.id.bytes) {
-            self.scripts.are_addresses_reused = true;
-        }
+        self.scripts.are_addresses_reused |= earlier.is_some_and(|Seen { value: earlier, .. }| {
+            earlier.bytes.len() == bytecode.bytes.len() && earlier.function.script.id.bytes != script.id.bytes
+        });
         script.can_have_run(taken).then_some(bytecode)
     }
 

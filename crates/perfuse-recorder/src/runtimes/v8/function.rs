@@ -100,7 +100,7 @@ struct ScriptKey {
 #[derive(Debug, Default)]
 pub(super) struct Scripts {
     known: FxHashMap<ScriptKey, Arc<Script>>,
-    /// Whether the bytecode of one script has been seen to take the place of another's.
+    /// Whether the bytecode of one script has been seen to take the place of another's of its size.
     pub(super) are_addresses_reused: bool,
     /// Roughly how many bytes they take.
     pub(super) weight: usize,

@@ -95,7 +95,11 @@ impl Optimized {
     pub(super) fn lines<'a>(&'a self, pc: u32, is_interrupted: bool, lines: &mut Vec<Line<'a>>) -> Coverage {
         let Some(mut position) = self.position(pc, is_interrupted) else {
             lines.push(Line { function: &self.function, line: None });
-            return if self.inlinings.is_empty() { Coverage::Whole } else { Coverage::Partial };
+            return match self.positions.last_offset() {
+                _ if self.inlinings.is_empty() => Coverage::Whole,
+                Some(_) if is_interrupted => Coverage::Approximate,
+                _ => Coverage::Partial,
+            };
         };
         let line = |function: &'a Function, position: Position| Line {
             function,

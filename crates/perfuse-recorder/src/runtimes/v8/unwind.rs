@@ -57,6 +57,8 @@ impl Unwind<'_> {
             Some(caller) => caller,
             // It is shifting arguments. The frame is then its caller's, which is named by what it holds.
             None if origin == Origin::Builtin => self.by_frame_pointer(),
+            // The process has ended. Its frames get no names from us, and are left to the rule for any JIT's code.
+            None if self.memory.u16(self.registers.pc).is_none() => Caller::Usual,
             None => Caller::Unknown(Stop::NoRule),
         }
     }
