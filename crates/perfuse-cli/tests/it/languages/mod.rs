@@ -3,3 +3,4 @@
 mod java;
 mod javascript;
 mod python;
+mod stacks;

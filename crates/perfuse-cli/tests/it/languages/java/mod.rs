@@ -4,6 +4,7 @@ mod frames;
 mod real;
 mod strange;
 
+use super::stacks::{Stacks, assert_same_top, has, is_doubted, is_whole, line_of};
 use crate::common::{folded, perfuse, report};
 use std::path::PathBuf;
 use std::process::Command;
@@ -42,52 +43,4 @@ fn recorder(java: &str, args: &str) -> Command {
 fn record(java: &str, args: &str) -> Stacks {
     run(&mut recorder(java, args));
     Stacks::read()
-}
-
-/// The folded stacks of `perf.data`, each from its command to its leaf.
-#[derive(Debug)]
-struct Stacks(Vec<(Vec<String>, u64)>);
-
-impl Stacks {
-    fn read() -> Self {
-        Self(folded(""))
-    }
-
-    fn count(&self, holds: impl Fn(&[String]) -> bool) -> u64 {
-        self.0.iter().filter(|(frames, _)| holds(frames)).map(|(_, weight)| weight).sum()
-    }
-
-    fn with(&self, function: &str) -> u64 {
-        self.count(|frames| has(frames, function))
-    }
-
-    /// Asserts that the last function has samples, that nearly all are whole, and that each whole one has these callers.
-    #[track_caller]
-    fn assert_path(&self, path: &[&str]) {
-        let last = *path.last().unwrap();
-        let whole = self.count(|frames| is_whole(frames) && has(frames, last));
-        let right = self.count(|frames| {
-            let mut frames = frames.iter();
-            is_whole(frames.as_slice()) && path.iter().all(|function| frames.any(|frame| frame == function))
-        });
-        assert!(whole >= 10 && right == whole && 100 * whole >= 90 * self.with(last), "{path:?} in {self:#?}");
-    }
-}
-
-fn has(frames: &[String], function: &str) -> bool {
-    frames.iter().any(|frame| frame == function)
-}
-
-fn is_whole(frames: &[String]) -> bool {
-    frames[1] != "[truncated]"
-}
-
-/// Whether the recording has a doubt of this kind.
-fn is_doubted(code: &str) -> bool {
-    report("")["doubts"].as_array().unwrap().iter().any(|doubt| doubt["code"] == code)
-}
-
-/// The number of the first line of a source that has some text.
-fn line_of(source: &str, text: &str) -> usize {
-    source.lines().position(|line| line.contains(text)).unwrap() + 1
 }

@@ -2,15 +2,6 @@
 
 use super::*;
 use crate::common::json;
-use std::collections::HashMap;
-
-/// Each function's percentage of the samples.
-fn shares(leaves: impl Iterator<Item = (String, u64)>) -> HashMap<String, f64> {
-    let mut samples = HashMap::<String, f64>::new();
-    leaves.for_each(|(function, count)| *samples.entry(function).or_default() += count as f64);
-    let all: f64 = samples.values().sum();
-    samples.into_iter().map(|(function, count)| (function, 100.0 * count / all)).collect()
-}
 
 #[testkit::test(Tool("java-21"), Arch(X86_64), Native, TimeShares)]
 fn javac_has_whole_stacks_and_the_profile_that_flight_recorder_gives_it() {
@@ -33,24 +24,13 @@ fn javac_has_whole_stacks_and_the_profile_that_flight_recorder_gives_it() {
     let is_java = |frames: &[String]| reaches_main(frames) && !frames.last().unwrap().contains("::");
     let all = Stacks(folded("--runtime-frames"));
     let ours = all.0.iter().filter(|(frames, _)| is_java(frames) && frames.last().unwrap().contains('.'));
-    let ours = shares(ours.map(|(frames, count)| (frames.last().unwrap().split('(').next().unwrap().into(), *count)));
+    let ours = ours.map(|(frames, count)| (frames.last().unwrap().split('(').next().unwrap().into(), *count));
     let printed = run(Command::new(jdk.join("bin/jfr")).args("print --json --stack-depth 1 theirs.jfr".split(' ')));
     let events = json(&printed.stdout);
-    let theirs = shares(events["recording"]["events"].as_array().unwrap().iter().map(|event| {
+    let theirs = events["recording"]["events"].as_array().unwrap().iter().map(|event| {
         let method = &event["values"]["stackTrace"]["frames"][0]["method"];
         let class = method["type"]["name"].as_str().unwrap().replace('/', ".");
         (format!("{class}.{}", method["name"].as_str().unwrap()), 1)
-    }));
-    let top = |shares: &HashMap<String, f64>, count| {
-        let mut functions: Vec<String> = shares.keys().cloned().collect();
-        functions.sort_by(|a, b| shares[b].total_cmp(&shares[a]));
-        functions.truncate(count);
-        functions
-    };
-    let (our_top, their_top) = (top(&ours, 30), top(&theirs, 10));
-    assert!(their_top.iter().filter(|function| our_top.contains(function)).count() >= 6, "{our_top:#?} {their_top:#?}");
-    for function in our_top.iter().chain(&their_top) {
-        let [ours, theirs] = [&ours, &theirs].map(|shares| shares.get(function).copied().unwrap_or(0.0));
-        testkit::assert_near(function, ours, theirs, 3.0);
-    }
+    });
+    assert_same_top(ours, theirs);
 }
