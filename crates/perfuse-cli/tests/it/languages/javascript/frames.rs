@@ -67,7 +67,9 @@ fn an_ordinary_user_attaches_and_sees_work_and_waits() {
     let mut recorder = Running::start(testkit::nobody(crate::common::PERFUSE).args(["record", "-p", &pid]));
     wait_until("the recording has begun", || std::path::Path::new("perf.data").exists());
     input.write_all(b"!").unwrap();
-    assert!(node.wait().success() && recorder.wait().success());
+    output.read_line(&mut String::new()).unwrap();
+    recorder.signal(libc::SIGINT);
+    assert!(recorder.wait().success());
     assert_shares("attached");
 }
 

@@ -1,4 +1,5 @@
-// Three functions that take 60, 30 and 10% of the time. Arguments: the milliseconds of CPU, and `wait` to read a byte first.
+// Three functions that take 60, 30 and 10% of the time. Arguments: the milliseconds of CPU, and `wait` to pause before
+// and after.
 const fs = require("node:fs");
 
 function sixty(x, n) {
@@ -35,6 +36,7 @@ function main(milliseconds) {
   while (process.cpuUsage(start).user < 1000 * milliseconds) {
     for (let i = 0; i < 20; i++) x = round(x, 1000 + (x & 1023));
   }
+  if (process.argv[3] === "wait") pause();
   return x;
 }
 
