@@ -79,8 +79,8 @@ kinds! {
         "" => "this is from the kernel's accounts, which are read in steps of 10 ms and may lack a child or thread that \
                has ended".into(),
         why => format!(
-            "only the clock, faults and switches can be given, from the kernel's accounts, which may lack a child that \
-             is not waited for: {why}"
+            "only the clock, faults and switches are given, from the kernel's accounts (which may lack a child that is \
+             not waited for), since {why}"
         ),
     };
     /// A formula has no finite result.
