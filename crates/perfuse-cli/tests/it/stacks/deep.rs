@@ -15,9 +15,9 @@ use testkit::{Running, run};
 const ROOTS: &str = include_str!("programs/roots.c");
 const SESSION: &str = include_str!("programs/session.c");
 /// The percentage of deep stacks that are whole. An ordinary user's reader cannot always displace the thread, the less
-/// so the slower it is and the busier the machine: the benchmark has its figure.
+/// so the slower it is and the busier the machine.
 const WHOLE_AS_ROOT: f64 = 99.0;
-const WHOLE_AS_ANYONE: f64 = 80.0;
+const WHOLE_AS_ANYONE: f64 = 85.0;
 
 /// `perfuse` as an ordinary user, who may write to the test's folder.
 fn as_nobody(args: &str) -> Command {
@@ -43,25 +43,32 @@ fn assert_whole(leaf: &str, least: f64) {
     assert_eq!(report("")["stacks"]["joined"], 0);
 }
 
-fn assert_right_roots(perfuse: fn(&str) -> Command, least: f64) {
+/// Records two roots that share their frames, in three ways, and checks each recording.
+fn record_roots(perfuse: fn(&str) -> Command, seconds: f64, check: impl Fn()) {
     cc("roots", ROOTS, &["-fomit-frame-pointer"]);
     // With few turns, the two roots take turns many times between two samples.
     for program in ["recursion 20000", "recursion 2000000", "giant 20000"] {
-        run(&mut perfuse(&format!("record -e cpu-clock:u -- ./roots {program} 1")));
-        assert_no_crossed_pair(&Stacks::read(""));
-        assert_whole("_leaf", least);
+        run(&mut perfuse(&format!("record -e cpu-clock:u -- ./roots {program} {seconds}")));
+        check();
         fs::remove_file("perf.data").unwrap();
     }
 }
 
-#[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native, TimeShares)]
-fn deep_stacks_are_whole_and_have_the_right_root() {
-    assert_right_roots(perfuse, WHOLE_AS_ROOT);
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native)]
+fn no_stack_gets_the_wrong_root_whoever_records() {
+    for perfuse in [perfuse, as_nobody] {
+        record_roots(perfuse, 0.5, || assert_no_crossed_pair(&Stacks::read("")));
+    }
 }
 
 #[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native, TimeShares)]
-fn so_they_are_for_an_ordinary_user() {
-    assert_right_roots(as_nobody, WHOLE_AS_ANYONE);
+fn deep_stacks_are_whole() {
+    record_roots(perfuse, 1.0, || assert_whole("_leaf", WHOLE_AS_ROOT));
+}
+
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native, TimeShares)]
+fn most_are_for_an_ordinary_user_too() {
+    record_roots(as_nobody, 1.0, || assert_whole("_leaf", WHOLE_AS_ANYONE));
 }
 
 /// No reader can displace a real-time thread.
