@@ -210,7 +210,10 @@ impl Pipeline {
         if outcome.language_frames.is_some() && capture.is_none_or(|capture| capture.probed.is_none()) {
             self.need_probe(task.pid);
         }
-        if self.stack.stop == Some(Stop::EndOfDump) {
+        if let Some(scheduler) = self.delivery.stages.go_scheduler() {
+            self.needs.grew_go_stack(task, scheduler);
+            self.readings.iter().for_each(|readings| readings.call_for(task.pid));
+        } else if self.stack.stop == Some(Stop::EndOfDump) {
             self.needs.was_cut(task, sp..sp.saturating_add(dump_bytes as u64), capture);
             self.readings.iter().for_each(|readings| readings.call_for(task.pid));
         } else if self.stack.stop.is_none() && capture.is_some_and(|capture| !capture.beyond.is_empty()) {

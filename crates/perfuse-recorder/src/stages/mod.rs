@@ -16,7 +16,7 @@ use crate::model::{Context, EventInfo, Sample, Sink, Stack};
 use crate::runtimes::Runtimes;
 use perfuse_records::doubt::Doubt;
 use perfuse_records::{Record, SampleId};
-use perfuse_stacks::MachineFrame;
+use perfuse_stacks::{GoScheduler, MachineFrame};
 use perfuse_sys::Arch;
 use std::io;
 use std::time::{Duration, Instant};
@@ -121,6 +121,11 @@ impl Stages {
     /// Those of the last dump that was unwound.
     pub(crate) fn machine_frames(&self) -> &[MachineFrame] {
         self.unwind.frames()
+    }
+
+    /// The Go scheduler whose stack the last sample was on, if it has callers on a goroutine's.
+    pub(crate) fn go_scheduler(&self) -> Option<GoScheduler> {
+        self.unwind.go_scheduler()
     }
 
     /// Hands a sample on, without its runtime's own frames unless the sink keeps those.

@@ -80,7 +80,10 @@ impl StoredFrames {
         if attachment.version != VERSION {
             return Err(format!("its language frames are of version {}; use a later perfuse", attachment.version));
         }
-        context.languages.runtime_paths.extend(attachment.runtime_modules.into_iter().map(String::into_bytes));
+        for path in attachment.runtime_modules {
+            context.tracker.add_runtime_path(path.as_bytes());
+            context.languages.runtime_paths.insert(path.into_bytes());
+        }
         let mut stored = Self::default();
         for Function { runtime, name, file, first_line, frames } in attachment.functions {
             let function = InterpretedFrame {

@@ -8,7 +8,7 @@ use crate::model::{Context, Frame, Marker, Stack, Task};
 use crate::runtimes::{Coverage, Runtimes};
 use perfuse::sample::Clock;
 use perfuse_records::{CpuMode, Sample};
-use perfuse_stacks::{MachineFrame, ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder};
+use perfuse_stacks::{GoScheduler, MachineFrame, ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder};
 use perfuse_sys::{Arch, PERF_SAMPLE_BRANCH_CALL_STACK, perf_event_attr};
 use std::time::{Duration, Instant};
 
@@ -101,6 +101,10 @@ impl Unwind {
 
     pub(super) fn frames(&self) -> &[MachineFrame] {
         self.unwinder.as_ref().map_or(&[], Unwinder::frames)
+    }
+
+    pub(super) fn go_scheduler(&self) -> Option<GoScheduler> {
+        self.unwinder.as_ref()?.go_scheduler()
     }
 
     pub(super) fn clear(&mut self) {

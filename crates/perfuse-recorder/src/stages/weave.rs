@@ -49,12 +49,17 @@ impl Weave {
         }
 
         let mut last = ModuleId::UNKNOWN;
+        let mut new_paths = Vec::new();
         for id in frames.iter().map(|frame| thread.module_of(frame)) {
             let module = tracker.module(id);
             if id != last && !languages.runtime_paths.contains(module.path()) && runtime.owns(module) {
-                languages.runtime_paths.insert(module.path().to_vec());
+                new_paths.push(module.path().to_vec());
             }
             last = id;
+        }
+        for path in new_paths {
+            tracker.add_runtime_path(&path);
+            languages.runtime_paths.insert(path);
         }
 
         let machine = stack.frames.split_off(first_user);

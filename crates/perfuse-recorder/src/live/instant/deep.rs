@@ -17,8 +17,28 @@ const MAX_HOLES: usize = 8;
 /// A root that is further than this from the end of its mapping shares that with other things, as a coroutine's does.
 const MAX_ABOVE_ROOT: u64 = 64 << 10;
 const MAX_PATIENCE: u32 = 512;
-/// A stack that has not been deep for this long is forgotten.
-const DEEP_FOR: Duration = Duration::from_secs(10);
+/// What has not been needed for this long is forgotten.
+const NEEDED_FOR: Duration = Duration::from_secs(10);
+
+/// When a sample last needed something, if one has. It is coarse, so that it seldom changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct LastNeeded(Option<Instant>);
+
+impl LastNeeded {
+    pub(super) fn ever(self) -> bool {
+        self.0.is_some()
+    }
+
+    pub(super) fn has_lapsed(self) -> bool {
+        self.0.is_some_and(|time| time.elapsed() >= NEEDED_FOR)
+    }
+
+    pub(super) fn renew(&mut self) {
+        if self.0.is_none_or(|time| time.elapsed() >= NEEDED_FOR / 10) {
+            self.0 = Some(Instant::now());
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct DeepStack {
@@ -28,8 +48,7 @@ pub(super) struct DeepStack {
     holes: Vec<Hole>,
     /// In how many samples a hole must have been seen to be left out.
     patience: u32,
-    /// About when a sample last needed it, if one has.
-    needed_at: Option<Instant>,
+    needed: LastNeeded,
 }
 
 /// The inside of a large frame, which unwinding does not read.
@@ -48,7 +67,7 @@ impl DeepStack {
 
     fn new(mapping: Range<u64>, sp: u64) -> Self {
         let span = mapping.start..mapping.end.min(sp.saturating_add(MAX_STACK));
-        Self { mapping, span, holes: Vec::new(), patience: 1, needed_at: None }
+        Self { mapping, span, holes: Vec::new(), patience: 1, needed: LastNeeded::default() }
     }
 
     pub(super) fn serves(&self, sp: u64) -> bool {
@@ -59,18 +78,8 @@ impl DeepStack {
         self.span.end
     }
 
-    pub(super) fn is_needed(&self) -> bool {
-        self.needed_at.is_some()
-    }
-
-    pub(super) fn has_lapsed(&self) -> bool {
-        self.needed_at.is_some_and(|time| time.elapsed() >= DEEP_FOR)
-    }
-
-    fn note_need(&mut self) {
-        if self.needed_at.is_none_or(|time| time.elapsed() >= DEEP_FOR / 10) {
-            self.needed_at = Some(Instant::now());
-        }
+    pub(super) fn needed(&self) -> LastNeeded {
+        self.needed
     }
 
     /// What to copy for a sample that has this dump.
@@ -100,7 +109,7 @@ impl DeepStack {
             return;
         }
         if self.mapping.end - dump.start <= MAX_STACK || self.span.end < self.mapping.end {
-            self.note_need();
+            self.needed.renew();
         }
         if copied_to < self.span.end {
             return;
@@ -124,7 +133,7 @@ impl DeepStack {
         if !pointers.is_sorted() || root >= self.mapping.end {
             return;
         }
-        self.note_need();
+        self.needed.renew();
         self.span.end = self.mapping.end.min(root.saturating_add(MARGIN));
         if self.mapping.end - root > MAX_ABOVE_ROOT && self.span.start == self.mapping.start {
             self.span.start = self.span.start.max(leaf.saturating_sub(root - leaf));
@@ -209,7 +218,7 @@ mod tests {
     fn a_stack_that_fits_its_dump_is_not_needed() {
         let mut stack = DeepStack::new(0..TOP, TOP - K);
         stack.was_cut(&(TOP - K..TOP), TOP);
-        assert!(!stack.is_needed());
+        assert!(!stack.needed().ever());
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! Which processes need more than their samples, and copying that.
 
-use super::deep::DeepStack;
+use super::deep::{DeepStack, LastNeeded};
 use super::{calls, lock};
 use crate::model::Task;
 use crate::runtimes::{Memory, Probe};
 use crate::stages::Capture;
-use perfuse_stacks::{MachineFrame, Region};
+use perfuse_stacks::{GoScheduler, MachineFrame, Region};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -32,12 +32,24 @@ pub(in crate::live) struct Needs {
 struct Process {
     probe: Option<Arc<dyn Probe>>,
     stacks: Vec<DeepStack>,
+    go_threads: FxHashMap<u32, GoThread>,
     is_unreadable: bool,
+}
+
+/// A thread whose Go scheduler has been seen to grow a goroutine's stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct GoThread {
+    scheduler: GoScheduler,
+    needed: LastNeeded,
 }
 
 impl Process {
     fn has_need(&self) -> bool {
-        self.probe.is_some() || self.stacks.iter().any(DeepStack::is_needed)
+        self.probe.is_some() || self.stack_needs().any(LastNeeded::ever)
+    }
+
+    fn stack_needs(&self) -> impl Iterator<Item = LastNeeded> {
+        self.stacks.iter().map(DeepStack::needed).chain(self.go_threads.values().map(|thread| thread.needed))
     }
 
     fn stack_at(&self, sp: u64) -> Option<usize> {
@@ -78,8 +90,11 @@ impl Needs {
     }
 
     pub(super) fn forget_shallow_stacks(&self) {
-        if self.read().values().flat_map(|process| &process.stacks).any(DeepStack::has_lapsed) {
-            self.write().values_mut().for_each(|process| process.stacks.retain(|stack| !stack.has_lapsed()));
+        if self.read().values().flat_map(Process::stack_needs).any(LastNeeded::has_lapsed) {
+            for process in self.write().values_mut() {
+                process.stacks.retain(|stack| !stack.needed().has_lapsed());
+                process.go_threads.retain(|_, thread| !thread.needed.has_lapsed());
+            }
         }
     }
 
@@ -99,6 +114,16 @@ impl Needs {
     /// Learns from a sample that reached its root by way of its capture.
     pub(in crate::live) fn was_whole(&self, pid: u32, sp: u64, frames: &[MachineFrame]) {
         self.update(pid, sp, |stack| stack.was_whole(frames));
+    }
+
+    /// Learns from a sample whose callers are on the stack of a goroutine.
+    pub(in crate::live) fn grew_go_stack(&self, task: Task, scheduler: GoScheduler) {
+        let old = self.read().get(&task.pid).and_then(|process| process.go_threads.get(&task.tid).copied());
+        let mut new = GoThread { scheduler, needed: old.map(|thread| thread.needed).unwrap_or_default() };
+        new.needed.renew();
+        if old != Some(new) && Memory::open(task.tid).is_ok() {
+            self.write().entry(task.pid).or_default().go_threads.insert(task.tid, new);
+        }
     }
 
     fn add_stack(&self, task: Task, sp: u64) {
@@ -135,11 +160,15 @@ impl Needs {
         let probe = process.probe.clone();
         let dump = sp..sp.saturating_add(dump_bytes as u64);
         let parts = process.stack_at(sp).map(|index| process.stacks[index].parts(&dump)).unwrap_or_default();
+        let scheduler = process.go_threads.get(&task.tid).map(|thread| thread.scheduler);
         drop(processes);
 
         let mut words = Vec::new();
         let probed = probe.is_some_and(|probe| probe.read(task.tid, sp, &mut words)).then_some(words);
-        let beyond: Vec<_> = parts.into_iter().map(|part| self.copy(task.tid, part)).collect();
+        let beyond: Vec<_> = match scheduler.filter(|scheduler| scheduler.runs_at(sp)) {
+            Some(scheduler) => scheduler.copy_goroutine(|part| self.copy(task.tid, part)),
+            None => parts.into_iter().map(|part| self.copy(task.tid, part)).collect(),
+        };
         (probed.is_some() || !beyond.is_empty()).then_some(Capture { beyond, probed })
     }
 
