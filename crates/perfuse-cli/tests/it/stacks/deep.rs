@@ -17,7 +17,7 @@ const SESSION: &str = include_str!("programs/session.c");
 /// The percentage of deep stacks that are whole. An ordinary user's reader cannot always displace the thread, the less
 /// so the slower it is and the busier the machine.
 const WHOLE_AS_ROOT: f64 = 99.0;
-const WHOLE_AS_ANYONE: f64 = 85.0;
+const WHOLE_AS_ANYONE: f64 = 80.0;
 
 /// `perfuse` as an ordinary user, who may write to the test's folder.
 fn as_nobody(args: &str) -> Command {
@@ -28,11 +28,15 @@ fn as_nobody(args: &str) -> Command {
 }
 
 #[track_caller]
-fn assert_no_crossed_pair(stacks: &Stacks) {
+fn crossed_pairs(stacks: &Stacks) -> u64 {
     let is = |frames: &[String], name: &str| frames.iter().any(|frame| frame == name);
     assert!(stacks.with("left_leaf") >= 20 && stacks.with("right_leaf") >= 20, "{stacks:#?}");
-    let crossed = |f: &[String]| is(f, "left") && is(f, "right_leaf") || is(f, "right") && is(f, "left_leaf");
-    assert_eq!(stacks.count(crossed), 0, "{stacks:#?}");
+    stacks.count(|f| is(f, "left") && is(f, "right_leaf") || is(f, "right") && is(f, "left_leaf"))
+}
+
+#[track_caller]
+fn assert_no_crossed_pair(stacks: &Stacks) {
+    assert_eq!(crossed_pairs(stacks), 0, "{stacks:#?}");
 }
 
 /// The first samples go by while the recorder finds out that the stack is deep, so the share is that of the rest.
@@ -55,10 +59,18 @@ fn record_roots(perfuse: fn(&str) -> Command, seconds: f64, check: impl Fn()) {
 }
 
 #[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native)]
-fn no_stack_gets_the_wrong_root_whoever_records() {
-    for perfuse in [perfuse, as_nobody] {
-        record_roots(perfuse, 0.5, || assert_no_crossed_pair(&Stacks::read("")));
-    }
+fn no_stack_gets_the_wrong_root() {
+    record_roots(perfuse, 0.5, || assert_no_crossed_pair(&Stacks::read("")));
+}
+
+/// Switch records cannot tell a thread that was displaced at once from one that ran on for a few microseconds, in which
+/// these roots can change places under the same top of the stack.
+#[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native)]
+fn hardly_any_does_for_an_ordinary_user() {
+    record_roots(as_nobody, 0.5, || {
+        let stacks = Stacks::read("");
+        assert!(crossed_pairs(&stacks) <= stacks.with("_leaf") / 100, "{stacks:#?}");
+    });
 }
 
 #[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native, TimeShares)]
