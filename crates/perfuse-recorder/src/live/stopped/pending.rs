@@ -23,7 +23,7 @@ pub(super) enum Finding {
 pub(super) struct Pending {
     pub(super) request: Request,
     pub(super) usage: Usage,
-    /// When the sampler woke, if that was on the thread's own CPU.
+    /// When the sampler woke, if its timer took the thread's CPU.
     pub(super) displaced_at: Option<Instant>,
 }
 

@@ -27,6 +27,10 @@ use std::time::{Duration, Instant};
 
 /// A thread that has a CPU stops within this time, for which it is not worth going to sleep.
 const SPIN: Duration = Duration::from_micros(60);
+/// While this many threads wait for a CPU, the next is unlikely to have one.
+const CROWD: usize = 16;
+/// A sampler that wakes later than this has not taken a CPU at its alarm, but got it where a thread gave way.
+const PROMPT: Duration = Duration::from_micros(100);
 const MIN_PAUSE: Duration = Duration::from_micros(30);
 /// Even at the lowest rate, births and waits must be noticed.
 const MAX_PAUSE: Duration = Duration::from_millis(20);
@@ -58,6 +62,8 @@ pub(in crate::live) struct CpuTotals {
     pub(in crate::live) counted: u64,
     /// Of that, in threads that may not be traced, or in a mode that is not wanted.
     pub(in crate::live) left_out: u64,
+    /// The sampler was late for most of the time, so tasks that lived long may have gone unsampled too.
+    pub(in crate::live) fell_behind: bool,
 }
 
 #[derive(Debug)]
@@ -73,6 +79,10 @@ pub(in crate::live) struct Sampler {
     watched: Vec<Task>,
     collector: Arc<Collector>,
     left_out: u64,
+    /// By how much the last look came later than it should. A sampler that is kept waiting can watch no thread.
+    looked_late: Duration,
+    /// The same for all looks.
+    lateness: Duration,
     /// The calls that could not be repaired.
     disturbed: u64,
 }
@@ -90,6 +100,8 @@ impl Sampler {
             watched: Vec::new(),
             collector: Arc::default(),
             left_out: 0,
+            looked_late: Duration::ZERO,
+            lateness: Duration::ZERO,
             disturbed: 0,
         }
     }
@@ -108,22 +120,26 @@ impl Sampler {
         priority::preempt();
         _ = rustix::thread::set_current_timer_slack(NonZeroU64::new(1));
 
-        let mut next_look = Instant::now();
+        let started = Instant::now();
+        let mut next_look = started;
         let mut next_watch = Instant::now();
         let mut sent_at = Instant::now();
         // Time stops with the targets, as it does for the kernel's events.
         let mut end = None;
         loop {
-            let is_requested =
-                self.sleep_until(if self.watched.is_empty() { next_look } else { next_look.min(next_watch) });
+            let alarm = self.alarm(if self.watched.is_empty() { next_look } else { next_look.min(next_watch) });
+            let is_requested = self.sleep_until(alarm);
             let woke = Instant::now();
+            let timer_fired = (woke < alarm + PROMPT).then_some(woke);
             self.take_answers();
             if woke >= next_watch {
                 next_watch = woke + WATCH_PERIOD;
-                self.watch(woke);
+                self.watch(timer_fired);
             }
             if woke >= next_look {
-                next_look = self.look(woke);
+                self.looked_late = woke - next_look;
+                self.lateness += self.looked_late;
+                next_look = self.look(woke, timer_fired);
             }
             if !is_requested && !self.output.is_urgent && sent_at.elapsed() < SEND_PERIOD {
                 continue;
@@ -139,16 +155,23 @@ impl Sampler {
             batch.progress.targets_ended = end.is_some();
             self.output.send(batch, end.unwrap_or(now));
             if is_last {
-                return CpuTotals { counted: self.family.counted(), left_out: self.left_out };
+                let fell_behind = self.lateness > started.elapsed().mul_f64(0.75);
+                return CpuTotals { counted: self.family.counted(), left_out: self.left_out, fell_behind };
             }
         }
     }
 
-    /// Wakes sooner while a stop is awaited, or if the recorder asks for the records, and tells whether it has.
-    fn sleep_until(&self, next_look: Instant) -> bool {
+    /// When to wake, which is sooner while a stop is awaited.
+    fn alarm(&self, latest: Instant) -> Instant {
+        let now = Instant::now();
         // The longer a thread has waited for a CPU, the less it loses by waiting for us.
-        let pauses = self.pending.iter().map(|pending| (pending.request.made.elapsed() / 4).max(MIN_PAUSE));
-        let pause = pauses.fold(next_look.saturating_duration_since(Instant::now()), Duration::min);
+        let pauses = self.pending.iter().map(|pending| ((now - pending.request.made) / 4).max(MIN_PAUSE));
+        pauses.map(|pause| now + pause).fold(latest, Instant::min)
+    }
+
+    /// Wakes sooner if the recorder asks for the records, and tells whether it has.
+    fn sleep_until(&self, alarm: Instant) -> bool {
+        let pause = alarm.saturating_duration_since(Instant::now());
         let mut watched = [PollFd::new(&self.links.requests, PollFlags::IN)];
         // A signal only makes the pause a short one.
         _ = rustix::event::poll(&mut watched, Timespec::try_from(pause).ok().as_ref());
@@ -158,7 +181,7 @@ impl Sampler {
     fn finish(&mut self) {
         let give_up = Instant::now() + LAST_WAIT;
         while !self.pending.is_empty() && Instant::now() < give_up {
-            self.sleep_until(give_up);
+            self.sleep_until(self.alarm(give_up));
             self.take_answers();
         }
         if self.disturbed > 0 {
@@ -167,7 +190,7 @@ impl Sampler {
     }
 
     /// Returns when to look again.
-    fn look(&mut self, woke: Instant) -> Instant {
+    fn look(&mut self, woke: Instant, timer_fired: Option<Instant>) -> Instant {
         let before = own_cpu_time();
         let period = self.settings.period;
         let is_enabled = self.links.control.is_enabled();
@@ -180,7 +203,7 @@ impl Sampler {
         for candidate in candidates {
             let is_due = candidate.is_due && is_enabled;
             if (is_due || self.off_cpu) && !self.is_pending(candidate.task) && !self.watched.contains(&candidate.task) {
-                self.examine(Candidate { is_due, ..candidate }, woke);
+                self.examine(Candidate { is_due, ..candidate }, timer_fired);
             }
         }
 
@@ -194,7 +217,7 @@ impl Sampler {
         woke + pause.max(cost * PAUSES_PER_LOOK)
     }
 
-    fn watch(&mut self, woke: Instant) {
+    fn watch(&mut self, timer_fired: Option<Instant>) {
         let is_enabled = self.links.control.is_enabled();
         let mut resumed = Vec::new();
         self.watched.retain(|&task| {
@@ -204,7 +227,7 @@ impl Sampler {
             still_waits
         });
         for task in resumed {
-            self.examine(Candidate { task, is_due: is_enabled }, woke);
+            self.examine(Candidate { task, is_due: is_enabled }, timer_fired);
         }
     }
 
@@ -213,7 +236,7 @@ impl Sampler {
     }
 
     /// Notes that a thread is blocked, or asks it to stop.
-    fn examine(&mut self, candidate: Candidate, woke: Instant) -> Option<()> {
+    fn examine(&mut self, candidate: Candidate, timer_fired: Option<Instant>) -> Option<()> {
         let task = candidate.task;
         let expects_tracer = self.family.expects_tracer(task.pid);
         let process = self.family.processes.get_mut(&task.pid)?;
@@ -253,25 +276,30 @@ impl Sampler {
             }
             return None;
         };
-        let displaced_at = (stat.cpu as usize == rustix::thread::sched_getcpu()).then_some(woke);
-        self.pending.push(Pending { request, usage: thread.usage, displaced_at });
-        self.take_answers();
-        while displaced_at.is_none() && self.is_pending(task) && request.made.elapsed() < SPIN {
-            self.take_answers();
+        let shares_cpu = stat.cpu as usize == rustix::thread::sched_getcpu();
+        let mut pending = Pending { request, usage: thread.usage, displaced_at: timer_fired.filter(|_| shares_cpu) };
+        let spin = if shares_cpu || self.pending.len() >= CROWD { Duration::ZERO } else { SPIN };
+        while !self.take_answer(&mut pending) {
+            if request.made.elapsed() >= spin {
+                self.pending.push(pending);
+                break;
+            }
         }
         Some(())
     }
 
     fn take_answers(&mut self) {
-        for mut pending in std::mem::take(&mut self.pending) {
-            let is_over = match pending.request.answer() {
-                Answer::None => false,
-                Answer::Stopped { signal } => self.visit(&pending, signal),
-                Answer::Ended => true,
-            };
-            if !is_over {
-                self.pending.push(pending);
-            }
+        let mut waiting = std::mem::take(&mut self.pending);
+        waiting.retain_mut(|pending| !self.take_answer(pending));
+        self.pending = waiting;
+    }
+
+    /// Returns whether the request is over.
+    fn take_answer(&mut self, pending: &mut Pending) -> bool {
+        match pending.request.answer() {
+            Answer::None => false,
+            Answer::Stopped { signal } => self.visit(pending, signal),
+            Answer::Ended => true,
         }
     }
 
@@ -333,7 +361,7 @@ impl Sampler {
         match call.map_or(Finding::Work, |call| pending.finding(thread, call, registers.abi)) {
             _ if !is_enabled => return None,
             Finding::Woken => return None,
-            Finding::Preempted if self.watched.len() < MAX_WATCHED => {
+            Finding::Preempted if self.watched.len() < MAX_WATCHED && self.looked_late < MAX_PAUSE => {
                 self.watched.push(task);
                 return None;
             }

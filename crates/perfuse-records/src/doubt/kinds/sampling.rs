@@ -102,6 +102,14 @@ kinds! {
             doubt.detail
         )
     };
+    /// No sample stands for this many nanoseconds of CPU time, as threads could not be stopped often enough.
+    STOPS_LATE = "stops_late", Skewed, [advice("run the program under `nice`"), advice("allow perf events")], |doubt| {
+        format!(
+            "{} of the CPU time was not sampled, and the samples are coarse: so many threads compete for the CPUs that \
+             the one which stops them got too little",
+            doubt.percent()
+        )
+    };
     /// The program in the detail could not be stopped for its samples.
     UNTRACEABLE = "untraceable", Skewed, [advice("allow perf events")], |doubt| {
         format!(
