@@ -111,6 +111,7 @@ impl SampleArgs {
             .clock(self.clockid)
             .off_cpu(self.off_cpu)
             .short_lived(true)
+            .stop_threads(true)
             .enabled(!self.regions && self.delay.is_none());
         if let Some(rate) = self.freq.map(Rate::Frequency).or(self.count.map(Rate::Period)) {
             config = config.rate(rate);

@@ -2,6 +2,7 @@
 
 #[allow(clippy::module_inception, reason = "named after the subcommand, like its neighbours")]
 mod bench;
+mod forbidden;
 mod inputs;
 mod library;
 mod measure;
@@ -26,6 +27,7 @@ const ALL: &[(&str, Benchmark)] = &[
     ("stat", stat::run),
     ("record", record::run),
     ("overhead", overhead::run),
+    ("forbidden", forbidden::run),
     ("report", report::run),
     ("script", script::run),
     ("viewer", viewer::run),

@@ -5,6 +5,7 @@ use super::record::{number, report};
 use super::{Bench, measure};
 use anyhow::{Context, Result};
 use std::fs;
+use std::process::Command;
 use testkit::{Goal, figure};
 
 /// Watches the clock for a second, twenty frames down, and prints the percentage of it that went by in pauses. That is
@@ -33,22 +34,30 @@ __attribute__((noinline)) double watch(int depth) {
 int main(void) { fprintf(stderr, "paused %f\n", watch(20)); }
 "#;
 
-pub(super) fn run(bench: &Bench) -> Result<()> {
+pub(super) fn build_pauses(bench: &Bench) -> Result<()> {
     fs::write(bench.folder.join("pauses.c"), PAUSES)?;
-    measure(&mut bench.tool("cc -O2 -fno-omit-frame-pointer pauses.c -o pauses")?)?;
-    let mut commands = [
-        bench.tool("env ./pauses")?,
-        bench.perfuse("record ./pauses"),
-        bench.tool("perf record -g -F 979 --no-bpf-event -o theirs.data ./pauses")?,
-    ];
-    let mut runs = [const { Vec::new() }; 3];
+    measure(&mut bench.tool("cc -O2 -fno-omit-frame-pointer pauses.c -o pauses")?).map(drop)
+}
+
+/// The median percentage for each of these commands, which run `./pauses`.
+pub(super) fn paused<const N: usize>(mut commands: [Command; N]) -> Result<[f64; N]> {
+    let mut runs = [const { Vec::new() }; N];
     for _ in 0..9 {
         for (command, runs) in commands.iter_mut().zip(&mut runs) {
             let errors = measure(command)?.stderr;
             runs.push(errors.lines().find_map(|line| line.strip_prefix("paused ")).context("no result")?.parse()?);
         }
     }
-    let [bare, ours, perf] = runs.map(median);
+    Ok(runs.map(median))
+}
+
+pub(super) fn run(bench: &Bench) -> Result<()> {
+    build_pauses(bench)?;
+    let [bare, ours, perf] = paused([
+        bench.tool("env ./pauses")?,
+        bench.perfuse("record ./pauses"),
+        bench.tool("perf record -g -F 979 --no-bpf-event -o theirs.data ./pauses")?,
+    ])?;
     let detail = format!("{:.2}%, perf {:.2}%, after taking off a bare {bare:.2}%", ours - bare, perf - bare);
     figure("slowdown at 979 Hz, in points above `perf record -g`'s", ours - perf, Goal::AtMost(1.0), &detail);
 
