@@ -328,7 +328,9 @@ impl Recorder {
         let delivery = &mut self.pipeline.delivery;
         if let Some(doubt) = audit::check_cpu_time(timer, &delivery.summary.accounts[0], used) {
             match self.launched.zip(doubt.amount) {
-                _ if totals.fell_behind => delivery.raise(Doubt::new(Kind::STOPS_LATE).part(doubt.amount.unwrap_or(0), used), sink),
+                _ if totals.fell_behind => {
+                    delivery.raise(Doubt::new(Kind::STOPS_LATE).part(doubt.amount.unwrap_or(0), used), sink)
+                }
                 Some((pid, missing)) => {
                     let moment = Moment { task: Task { pid, tid: pid }, cpu: 0, time: self.progress.horizon };
                     delivery.estimates(moment, missing / timer.period, sink)?;

@@ -3,6 +3,7 @@
 mod attached;
 mod events;
 mod failures;
+mod forbidden;
 mod guest;
 mod harm;
 mod long;

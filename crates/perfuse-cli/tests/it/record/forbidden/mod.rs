@@ -23,7 +23,10 @@ fn refuse(calls: &[libc::c_long], errno: i32) {
         rustix::thread::set_no_new_privs(true).unwrap();
     }
     // SAFETY: the kernel copies the rules, which outlive the call.
-    assert_eq!(unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as libc::c_ulong, &raw const filter) }, 0);
+    assert_eq!(
+        unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as libc::c_ulong, &raw const filter) },
+        0
+    );
 }
 
 fn forbid_events() {

@@ -121,7 +121,8 @@ fn a_server_under_load_answers_every_request_whole() {
         stream.read_to_end(&mut answer).map(|_| answer.ends_with(&body))
     };
     let client = || (0..100).filter(|_| is_answered().unwrap_or(false)).count();
-    let answered = std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(client)).map(|client| client.join().unwrap()));
+    let answered =
+        std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(client)).map(|client| client.join().unwrap()));
     recorder.signal(libc::SIGTERM);
     recorder.wait();
     assert_eq!(answered, [100; 4]);
