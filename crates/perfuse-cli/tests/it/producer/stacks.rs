@@ -138,7 +138,7 @@ fn kernel_frames_come_when_asked_for_with_or_without_the_users() {
 fn a_stack_that_cannot_be_followed_says_so() {
     let flags = ["-fomit-frame-pointer", "-fno-asynchronous-unwind-tables", "-g0"];
     let source = r#"__attribute__((noinline)) void lost(void) {
-        __asm__ volatile("mov %%rbp, %%r11; xor %%ebp, %%ebp; mov $300000000, %%ecx; 1: dec %%ecx; jnz 1b; mov %%r11, %%rbp"
+        __asm__ volatile("mov $64, %%r11; sub %%r11, %%rsp; mov $300000000, %%ecx; 1: dec %%ecx; jnz 1b; add %%r11, %%rsp"
             ::: "r11", "rcx", "cc");
     }
     int main(void) { lost(); }"#;
