@@ -50,34 +50,36 @@ impl Locator {
         frames: &[Frame],
         locations: &mut Vec<u32>,
     ) {
-        // A stack changes its mode once or twice, so the mappings are looked for only then.
-        let mut mode = CpuMode::Unknown;
-        let mut space = None;
-        locations.extend(frames.iter().map(|&frame| {
-            if let Some(new_mode) = frame.mode().filter(|&new_mode| new_mode != mode) {
-                mode = new_mode;
-                space = context.space(pid, mode);
+        let mut rest = frames;
+        while let Some((&first, outer)) = rest.split_first() {
+            let space = first.mode().and_then(|mode| context.space(pid, mode));
+            let Some((space, address)) = space.zip(first.lookup_address()) else {
+                locations.push(outside_spaces(places, context, first));
+                rest = outer;
+                continue;
+            };
+            // The return addresses that follow in the same mode have the same mappings, and are nearly all frames.
+            let generation = space.generation() + 1;
+            locations.push(self.cached(generation, address).unwrap_or_else(|| self.look_up(places, context, space, first)));
+            rest = outer;
+            while let Some((&frame @ Frame::Return { mode, address }, outer)) = rest.split_first()
+                && Some(mode) == first.mode()
+            {
+                let known = self.cached(generation, address.wrapping_sub(1));
+                locations.push(known.unwrap_or_else(|| self.look_up(places, context, space, frame)));
+                rest = outer;
             }
-            match space.zip(frame.lookup_address()) {
-                Some((space, address)) => self.in_space(places, context, space, frame, address),
-                None => outside_spaces(places, context, frame),
-            }
-        }));
+        }
     }
 
     #[inline]
-    fn in_space(&mut self, places: &mut Places, context: &Context, space: &Space, frame: Frame, address: u64) -> u32 {
-        let generation = space.generation() + 1;
-        let slot = ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
-        let cached = self.cache[slot];
-        if cached.address == address && u64::from(cached.generation) == generation {
-            return cached.location;
-        }
-        self.look_up(places, context, space, frame, slot)
+    fn cached(&self, generation: u64, address: u64) -> Option<u32> {
+        let cached = self.cache[slot_of(generation, address)];
+        (cached.address == address && u64::from(cached.generation) == generation).then_some(cached.location)
     }
 
     #[inline(never)]
-    fn look_up(&mut self, places: &mut Places, context: &Context, space: &Space, frame: Frame, slot: usize) -> u32 {
+    fn look_up(&mut self, places: &mut Places, context: &Context, space: &Space, frame: Frame) -> u32 {
         let address = frame.lookup_address().unwrap_or(0);
         let mapped = space.locate(address);
         if mapped.module() == ModuleId::UNKNOWN {
@@ -86,9 +88,15 @@ impl Locator {
             return places.number(context.processes(), if is_stray { Place::Stray } else { Place::Mapped(mapped) });
         }
         let location = places.number(context.processes(), Place::Mapped(mapped));
-        self.cache[slot] = Cached { address, generation: (space.generation() + 1).try_into().unwrap_or(0), location };
+        let generation = space.generation() + 1;
+        self.cache[slot_of(generation, address)] = Cached { address, generation: generation.try_into().unwrap_or(0), location };
         location
     }
+}
+
+#[inline]
+fn slot_of(generation: u64, address: u64) -> usize {
+    ((address ^ generation << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize
 }
 
 /// The location of a frame that no mappings describe.

@@ -129,6 +129,7 @@ impl Stack {
     }
 
     /// Adds machine code on the outside, from a chain as the kernel makes them: an instruction, then return addresses.
+    #[inline]
     pub fn push_chain(&mut self, mode: CpuMode, addresses: impl IntoIterator<Item = u64>) {
         let mut addresses = addresses.into_iter();
         self.frames.extend(addresses.next().map(|address| Frame::Instruction { mode, address }));

@@ -2,28 +2,30 @@
 
 use super::stored_frames::{self, StoredFrames};
 use crate::model::{Frame, Stack};
-use perfuse_records::{Callchain, CpuMode};
+use perfuse_records::CpuMode;
 use perfuse_sys::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER, PERF_CONTEXT_USER_DEFERRED};
 
-/// Appends a chain whose first addresses are in `mode` unless it says otherwise.
+/// Appends the words of a chain whose first addresses are in `mode` unless it says otherwise.
 #[inline]
-pub(super) fn append(stack: &mut Stack, chain: &Callchain, mut mode: CpuMode, stored: &StoredFrames) {
-    stack.frames.reserve(chain.len());
+pub(super) fn append(stack: &mut Stack, mut words: &[u64], mut mode: CpuMode, stored: &StoredFrames) {
+    let is_address = |word: u64| word < PERF_CONTEXT_MAX && !stored_frames::is_interpreted(word);
     let mut follows_call = false;
-    for address in chain.iter() {
-        if stored_frames::is_interpreted(address) {
-            stack.frames.extend(stored.get(address));
-            continue;
-        }
-        if address < PERF_CONTEXT_MAX {
-            let frame =
-                if follows_call { Frame::Return { mode, address } } else { Frame::Instruction { mode, address } };
-            stack.frames.push(frame);
+    loop {
+        let (addresses, rest) = words.split_at(words.iter().position(|&word| !is_address(word)).unwrap_or(words.len()));
+        if follows_call {
+            stack.frames.extend(addresses.iter().map(|&address| Frame::Return { mode, address }));
+        } else if !addresses.is_empty() {
+            stack.push_chain(mode, addresses.iter().copied());
             follows_call = true;
+        }
+        let Some((&word, rest)) = rest.split_first() else { return };
+        words = rest;
+        if stored_frames::is_interpreted(word) {
+            stack.frames.extend(stored.get(word));
             continue;
         }
         follows_call = false;
-        mode = match address {
+        mode = match word {
             PERF_CONTEXT_KERNEL => CpuMode::Kernel,
             PERF_CONTEXT_USER => CpuMode::User,
             PERF_CONTEXT_USER_DEFERRED => return,

@@ -78,7 +78,7 @@ pub(super) struct Unwind {
     weave: Weave,
     /// Those of a file.
     pub(super) stored_frames: StoredFrames,
-    /// The addresses of the program's frames.
+    /// Room for the words of a chain.
     chain: Vec<u64>,
 }
 
@@ -132,7 +132,9 @@ impl Unwind {
         if (extent != Extent::Leaf || !has_ip)
             && let Some(chain) = sample.callchain()
         {
-            callchain::append(stack, &chain, mode, &self.stored_frames);
+            self.chain.clear();
+            self.chain.extend(chain.iter());
+            callchain::append(stack, &self.chain, mode, &self.stored_frames);
         }
         if extent == Extent::Kernel {
             callchain::remove_user_frames(stack);
