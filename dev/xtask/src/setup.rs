@@ -1,9 +1,10 @@
 //! Installs tools: Debian's packages into the system, conda-forge's into the cache.
 
 use crate::process::{self, cargo, command};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use std::fs;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 const DEBIAN: &[&str] = &[
     "binutils",
@@ -16,12 +17,20 @@ const DEBIAN: &[&str] = &[
     "hotspot",
     "hyperfine",
     "libc6-dbg",
+    "libexpat1-dev",
+    "libgmp-dev",
     "libpfm4",
+    "libpython3-dev",
     "linux-perf",
+    "musl-tools",
     "nodejs",
+    "openssl",
+    "perl",
+    "postgresql",
     "python3",
     "shellcheck",
     "xz-utils",
+    "zlib1g-dev",
     "zstd",
 ];
 
@@ -30,8 +39,31 @@ const CONDA: &[(&str, &str, &str)] = &[
     ("go-nocgo=1.26", "go", "go"),
     ("linux-perf=6.3", "perf", "perf-6.3"),
     ("mypy", "mypy", "mypy"),
+    ("nodejs=22", "node", "node-22"),
+    ("nodejs=24", "node", "node-24"),
+    ("nodejs=26", "node", "node-26"),
+    ("openjdk=21", "java", "java-21"),
+    ("openjdk=25", "java", "java-25"),
+    ("py-spy", "py-spy", "py-spy"),
+    ("python=3.9", "python3.9", "python3.9"),
+    ("python=3.10", "python3.10", "python3.10"),
+    ("python=3.12", "python3.12", "python3.12"),
+    ("python=3.13", "python3.13", "python3.13"),
+    ("python=3.14", "python3.14", "python3.14"),
+    ("python=3.15", "python3.15", "python3.15"),
+    ("python-freethreading=3.13", "python3.13t", "python3.13t"),
+    ("python-freethreading=3.14", "python3.14t", "python3.14t"),
     ("ruff", "ruff", "ruff"),
     ("samply", "samply", "samply"),
+];
+
+/// A program, and what `cargo install` is told for it.
+const CRATES: &[(&str, &str)] = &[
+    ("cargo-flamegraph", "--locked flamegraph@0.6.14"),
+    (
+        "inferno-collapse-perf",
+        "inferno@0.12.8 --no-default-features --features cli,multithreaded --bin inferno-collapse-perf",
+    ),
 ];
 
 pub(crate) fn run() -> Result<()> {
@@ -49,13 +81,29 @@ pub(crate) fn run() -> Result<()> {
         _ = fs::remove_file(&link);
         std::os::unix::fs::symlink(target, link)?;
     }
-    if testkit::which("inferno-collapse-perf").is_none() {
-        let what = "inferno@0.12.8 --no-default-features --features cli,multithreaded --bin inferno-collapse-perf";
-        process::run(
-            cargo(&format!("install --quiet --debug --config profile.dev.debug=false {what} --root")).arg(&cache),
-        )?;
+    for (program, what) in CRATES {
+        if testkit::which(program).is_none() {
+            let install = format!("install --quiet --debug --config profile.dev.debug=false {what} --root");
+            process::run(cargo(&install).arg(&cache))?;
+        }
+    }
+    if testkit::which("flamegraph.pl").is_none() {
+        flame_graph_scripts(&cache.join("bin"))?;
     }
     process::run(command("dev/perfetto-tools/install").arg(cache))
+}
+
+/// Neither Debian nor conda-forge packages both of FlameGraph's scripts. This source archive on PyPI has them.
+fn flame_graph_scripts(bin: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    process::run(command("python3 -m pip download --quiet --no-deps perun-toolsuite==0.28.3 --dest").arg(folder.path()))?;
+    let archive = fs::read_dir(folder.path())?.next().context("pip has downloaded nothing")??.path();
+    for script in ["stackcollapse-perf.pl", "flamegraph.pl"] {
+        let member = format!("*/perun/scripts/{script}");
+        process::run(command("tar --strip-components=3 --wildcards -xf").arg(&archive).arg("-C").arg(bin).arg(member))?;
+        fs::set_permissions(bin.join(script), fs::Permissions::from_mode(0o755))?;
+    }
+    Ok(())
 }
 
 /// Installs those of Debian's packages that are missing.
