@@ -119,6 +119,7 @@ impl Benchmark {
     }
 
     /// As [`run`](Self::run), and tells `progress` between runs how far it is, from 0 to 1. It may end early.
+    #[doc(hidden)]
     pub fn run_with_progress(&self, mut progress: impl FnMut(f64)) -> Result<Report, Error> {
         self.measure(&mut progress)
     }

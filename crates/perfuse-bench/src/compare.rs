@@ -142,6 +142,7 @@ impl Comparison {
     }
 
     /// Whether the baseline is from an earlier report rather than from the same rounds.
+    #[doc(hidden)]
     pub fn is_with_saved(&self) -> bool {
         self.pair.against == Against::Saved
     }

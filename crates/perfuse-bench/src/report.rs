@@ -70,6 +70,7 @@ impl Report {
     ///
     /// That is the one with the same text. If no text is found here, it is the only result, or else the one in the same
     /// place, provided that there are as many.
+    #[doc(hidden)]
     pub fn counterparts(&self, commands: &[&str]) -> Result<Vec<Option<&Measurement>>, Error> {
         let same: Vec<_> = commands.iter().map(|&text| self.results.iter().find(|old| old.command == text)).collect();
         match &self.results[..] {

@@ -10,6 +10,7 @@ const NAME: &str = "command lines";
 /// What a process was running for a stretch of its life.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct CommandLine {
     /// The process.
     pub pid: u32,
@@ -28,6 +29,7 @@ impl CommandLine {
 
 impl Header {
     /// The command lines of the sampled processes, which only perfuse records. They may hold secrets.
+    #[doc(hidden)]
     pub fn command_lines(&self) -> Vec<CommandLine> {
         let mut at = Input::new(self.attachment(NAME).unwrap_or_default(), self.byte_order);
         at.list(|at| Some(CommandLine { pid: at.u32()?, times: at.u64()?..at.u64()?, text: at.string()? }))
@@ -35,6 +37,7 @@ impl Header {
     }
 
     /// Replaces the [command lines](Self::command_lines).
+    #[doc(hidden)]
     pub fn set_command_lines(&mut self, lines: &[CommandLine]) {
         let mut out = Output::new(self.byte_order);
         out.count(lines.len());

@@ -12,6 +12,7 @@ use crate::events::Events;
 ///
 /// Most samples count for their own event, by their period. Under leader sampling (`-e '{a,b}:S'`) a sample carries the
 /// running totals of a whole group, and counts for each member by what that has gained since the sample before.
+#[doc(hidden)]
 pub struct Periods {
     events: Events,
     rules: Vec<Rule>,

@@ -128,6 +128,7 @@ impl Profile {
     }
 
     /// The doubts, to add to or to word in a program's own terms before they go into a file.
+    #[doc(hidden)]
     pub fn doubts_mut(&mut self) -> &mut Vec<Doubt> {
         &mut self.doubts
     }

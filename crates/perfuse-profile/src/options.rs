@@ -86,6 +86,7 @@ impl Options {
     }
 
     /// Whether a walk names the [ends of branches](crate::ResolvedSample::branch_ends).
+    #[doc(hidden)]
     pub fn branch_ends(self, branch_ends: bool) -> Self {
         Self { branch_ends, ..self }
     }

@@ -315,6 +315,7 @@ impl<'a> ResolvedSample<'a> {
     }
 
     /// The name of the process at that time, if it is known.
+    #[doc(hidden)]
     pub fn process_comm(&self) -> Option<&'a str> {
         self.source.processes().comm(self.context.pid).map(|name| &**name)
     }
@@ -333,6 +334,7 @@ impl<'a> ResolvedSample<'a> {
     }
 
     /// The source and the target of each of the record's branches, with [`Options::branch_ends`].
+    #[doc(hidden)]
     pub fn branch_ends(&self) -> impl Iterator<Item = [Location<'a>; 2]> + use<'a> {
         let code = &self.latest.resolver.places.code;
         let (pairs, _) = self.latest.branch_ends.as_deref().unwrap_or_default().as_chunks();

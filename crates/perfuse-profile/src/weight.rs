@@ -185,6 +185,7 @@ impl<'a> Scale<'a> {
 
 impl Profile {
     /// Says which events a graph by this weight leaves out, if any.
+    #[doc(hidden)]
     pub fn weight_doubt(&self, weight: Weight) -> Result<Option<Doubt>, WeightError> {
         Ok(Scale::new(self, weight)?.doubt)
     }

@@ -79,6 +79,7 @@ pub enum CpuMode {
 impl CpuMode {
     /// The mode in the `misc` field of a record's header. A cast to `u16` goes the other way.
     #[inline]
+    #[doc(hidden)]
     pub fn from_misc(misc: u16) -> Self {
         match misc & 7 {
             1 => Self::Kernel,
@@ -138,6 +139,7 @@ impl<'a> RawRecord<'a> {
     /// The same bytes under another layout: that of the event which [`event_id`](Self::event_id) names.
     #[inline]
     #[must_use]
+    #[doc(hidden)]
     pub fn with_layout(self, layout: &'a Layout) -> Self {
         Self { layout, ..self }
     }
@@ -168,6 +170,7 @@ impl<'a> RawRecord<'a> {
 
     /// What follows the header.
     #[inline]
+    #[doc(hidden)]
     pub fn body(&self) -> &'a [u8] {
         &self.bytes[HEADER..]
     }
@@ -199,6 +202,7 @@ impl<'a> RawRecord<'a> {
 
     /// The id of the event that made the record, without decoding the rest.
     #[inline]
+    #[doc(hidden)]
     pub fn event_id(&self) -> Option<u64> {
         self.layout.order.u64_at(self.bytes, self.place(|places| places.id)?)
     }

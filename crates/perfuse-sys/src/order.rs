@@ -24,6 +24,7 @@ impl ByteOrder {
     }
 
     /// The other order.
+    #[doc(hidden)]
     pub const fn swapped(self) -> Self {
         match self {
             Self::Little => Self::Big,

@@ -12,6 +12,7 @@ const LONGEST: usize = 16 << 10;
 
 /// Words a tracepoint's data as the kernel's own trace does, by the C in its format.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct PrintFormat {
     pieces: Vec<Piece>,
     /// The text after the last conversion.

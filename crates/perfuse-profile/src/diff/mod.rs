@@ -34,6 +34,7 @@ pub struct Diff {
 /// A doubt about one of two profiles, or about comparing them.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct DiffDoubt {
     /// `before` or `after`, if it is about one of them.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -67,6 +67,7 @@ impl Profile {
 
 impl Page {
     /// What to put in a private file beside the page, so that it shows source text; `None` if there is nothing to add.
+    #[doc(hidden)]
     pub fn source_script(&self) -> Option<String> {
         (!self.withheld.is_empty()).then(|| format!("quoteSource({}, {});\n", json!(self.mark), json!(self.withheld)))
     }

@@ -205,6 +205,7 @@ impl<'a> Table<'a> {
     }
 
     /// Drops the rows whose total cost is less than this percentage of their event's.
+    #[doc(hidden)]
     pub fn retain_from(&mut self, percent: f64) {
         self.rows.retain(|row| row.total_percent() >= percent);
     }

@@ -58,6 +58,7 @@ impl FileSink {
     }
 
     /// The bytes of samples in the present file, before compression.
+    #[doc(hidden)]
     pub fn sample_bytes(&self) -> u64 {
         self.sample_bytes
     }

@@ -199,6 +199,7 @@ impl Config {
     }
 
     /// Goes on, with a doubt, without a CPU on which an event cannot be opened.
+    #[doc(hidden)]
     pub fn skip_failed_cpus(mut self, on: bool) -> Self {
         self.skip_failed_cpus = on;
         self
@@ -207,6 +208,7 @@ impl Config {
     /// Leaves out one thread of a target process, and what it starts. A process that records itself should name the
     /// thread that calls [`Recorder::pump`], whose work would otherwise make more work; the recorder's own thread is
     /// always left out.
+    #[doc(hidden)]
     pub fn except_thread(mut self, tid: u32) -> Self {
         self.excepted.push(tid);
         self
@@ -220,6 +222,7 @@ impl Config {
     }
 
     /// The longest time for which a record stays in its ring; a ring that fills up is read sooner. 100 ms by default.
+    #[doc(hidden)]
     pub fn read_period(mut self, period: Duration) -> Self {
         self.read_period = period.clamp(Duration::from_millis(1), Duration::from_secs(3600));
         self
@@ -234,6 +237,7 @@ impl Config {
     }
 
     /// How often the unwinder's caches are dropped. By default only those of files that nothing maps any more are.
+    #[doc(hidden)]
     pub fn clear_period(mut self, period: Duration) -> Self {
         self.clear_period = Some(period);
         self

@@ -217,6 +217,7 @@ impl Recorder {
     }
 
     /// Adds a doubt of the caller's own.
+    #[doc(hidden)]
     pub fn add_doubt(&mut self, doubt: Doubt) {
         self.pipeline.delivery.summary.raised.push(doubt);
     }
@@ -241,6 +242,7 @@ impl Recorder {
 
     /// States the CPU time that the targets really used, as `wait4` gives it for a child, before
     /// [`finish`](Self::finish) checks the samples against it.
+    #[doc(hidden)]
     pub fn set_cpu_time(&mut self, used: Duration) {
         self.stated_cpu_time = Some(used.as_nanos() as u64);
     }

@@ -84,11 +84,13 @@ impl Summary {
     }
 
     /// Of those, the [estimated](crate::model::Marker::ShortLived) ones.
+    #[doc(hidden)]
     pub fn estimated(&self) -> u64 {
         self.total(|account| account.estimated)
     }
 
     /// Of those delivered, the samples that lost their stacks to a full queue.
+    #[doc(hidden)]
     pub fn not_unwound(&self) -> u64 {
         self.total(|account| account.not_unwound)
     }
@@ -104,11 +106,13 @@ impl Summary {
     }
 
     /// How often the kernel stopped sampling for the rest of a tick, because samples came too fast.
+    #[doc(hidden)]
     pub fn throttled(&self) -> u64 {
         self.total(|account| account.throttled)
     }
 
     /// The accounts of the time since an earlier summary of the same recorder.
+    #[doc(hidden)]
     pub fn since(&self, earlier: &Self) -> Self {
         let mut part = self.clone();
         for (account, earlier) in part.accounts.iter_mut().zip(&earlier.accounts) {

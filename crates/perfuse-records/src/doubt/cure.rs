@@ -17,6 +17,7 @@ macro_rules! cures {
 
         impl Cure {
             /// How a recording stores it: a fixed word, or the sentence of [`Other`](Self::Other).
+            #[doc(hidden)]
             pub fn code(&self) -> &str {
                 match self {
                     $(Self::$variant => $code,)*
@@ -25,6 +26,7 @@ macro_rules! cures {
             }
 
             /// The reverse of [`code`](Self::code).
+            #[doc(hidden)]
             pub fn from_code(code: &str) -> Self {
                 match code {
                     $($code => Self::$variant,)*

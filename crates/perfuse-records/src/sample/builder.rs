@@ -19,6 +19,7 @@ use crate::*;
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
+#[doc(hidden)]
 pub struct SampleBuilder<'a> {
     base: Option<Sample<'a>>,
     misc: u16,

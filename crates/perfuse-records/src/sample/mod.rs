@@ -281,6 +281,7 @@ impl<'a> Sample<'a> {
     }
 
     /// The room that the record had for [`user_stack`](Self::user_stack). A dump that fills it may have been cut.
+    #[doc(hidden)]
     pub fn user_stack_capacity(&self) -> Option<usize> {
         Some(take_stack(&mut self.cursor(PERF_SAMPLE_STACK_USER, self.offsets.user_stack)?)?.1)
     }

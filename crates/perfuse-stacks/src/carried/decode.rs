@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 /// The names in a recording cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct NamesError {
     /// Their version, if that is the reason.
     version: Option<u64>,

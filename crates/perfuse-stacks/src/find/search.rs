@@ -67,6 +67,7 @@ impl Search {
     }
 
     /// For a tracker that only follows processes, and opens no binary.
+    #[doc(hidden)]
     pub fn nowhere() -> Self {
         Self { records: Records::Unresolved, ..Self::recorded() }
     }
@@ -118,6 +119,7 @@ impl Search {
     ///
     /// # Errors
     /// If they are damaged or of a later version.
+    #[doc(hidden)]
     pub fn names(mut self, bytes: &[u8]) -> Result<Self, NamesError> {
         self.carried = Some(Arc::new(Carried::decode(bytes)?));
         Ok(self)
@@ -126,6 +128,7 @@ impl Search {
     /// The release of the recording's kernel, as `uname -r` prints it. It decides whether this machine's kernel
     /// symbols and vDSO apply to a recording that has no build id for them.
     #[must_use]
+    #[doc(hidden)]
     pub fn kernel_release(mut self, release: &str) -> Self {
         self.kernel_release = Some(release.into());
         self

@@ -16,6 +16,7 @@ use std::sync::Arc;
 /// Inlined functions and lines from `/usr/lib/debug` are left out, as unpacking them would cost more than most
 /// recordings do. The reader adds them if it has the same debug files.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct Names {
     carried: Carried,
 }

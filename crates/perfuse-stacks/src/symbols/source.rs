@@ -11,6 +11,7 @@ const LARGEST: u64 = 16 << 20;
 
 /// A source file of a module, from [`Symbolizer::source`](crate::Symbolizer::source). It may outlive the tracker.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct SourceFile {
     path: PathBuf,
     evidence: Evidence,

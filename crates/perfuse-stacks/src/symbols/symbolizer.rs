@@ -74,6 +74,7 @@ impl Symbolizer {
 
     /// A source file that a frame of this module has named, with what is needed to tell later whether it is still the
     /// one that was built.
+    #[doc(hidden)]
     pub fn source(&mut self, tracker: &Tracker, module: ModuleId, path: &str) -> SourceFile {
         let resolver = self.resolvers.get_mut(&module);
         let module = tracker.module(module);
@@ -120,6 +121,7 @@ impl Symbolizer {
     }
 
     /// Frees the names and debug information of modules that the tracker [releases](Tracker::release). Their doubts stay.
+    #[doc(hidden)]
     pub fn release(&mut self, modules: &[ModuleId]) {
         for &module in modules {
             if let Some(trouble) = self.resolvers.remove(&module).and_then(|resolver| resolver.trouble) {

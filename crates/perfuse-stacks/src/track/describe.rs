@@ -14,6 +14,7 @@ impl Tracker {
     ///
     /// # Errors
     /// The first that `emit` returns.
+    #[doc(hidden)]
     pub fn describe(&self, mut emit: impl FnMut(&Record<'_>) -> io::Result<()>) -> io::Result<()> {
         for (&address, code) in &self.kernel_code {
             emit(&match code {
@@ -88,6 +89,7 @@ impl Tracker {
     /// The kernel gives a file the same id after it has been overwritten in place. Each new content gets a generation of
     /// its own here, so that the reader of a recording keeps them apart as this tracker does.
     /// So does each library in an archive. Code that was moved to anonymous memory is stored as its file's.
+    #[doc(hidden)]
     pub fn amended<'a>(&'a self, mmap: &Mmap<'a>) -> Option<Mmap<'a>> {
         let mapping = self.space(mmap.pid).mapping(mmap.address)?;
         let module = Some(self.module(mapping.module)).filter(|module| module.kind() == ModuleKind::File)?;

@@ -13,6 +13,7 @@ const LABEL_REACH: u64 = 4096;
 
 impl Tracker {
     /// Whether two addresses of a process are known to be in one function. It reads no names.
+    #[doc(hidden)]
     pub fn same_function(&self, pid: u32, a: u64, b: u64) -> bool {
         let [a, b] = [a, b].map(|address| self.space(pid).locate(address));
         a.module == b.module && self.function_start(a).is_some_and(|start| Some(start) == self.function_start(b))

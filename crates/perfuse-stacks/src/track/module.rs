@@ -23,6 +23,7 @@ impl ModuleId {
 
     /// Modules are numbered from 0 without gaps, so this can index a table.
     #[inline]
+    #[doc(hidden)]
     pub fn index(self) -> usize {
         self.0 as usize
     }

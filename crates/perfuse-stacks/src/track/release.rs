@@ -17,6 +17,7 @@ impl Tracker {
     ///
     /// A module is due when two calls in a row find it unused, or thirty if its file still exists. If more than 64 are
     /// waiting, those that have waited longest are due at once.
+    #[doc(hidden)]
     pub fn unused_modules(&mut self) -> Vec<ModuleId> {
         let used = self.used_modules();
         let mut due = Vec::new();
@@ -52,6 +53,7 @@ impl Tracker {
 
     /// Closes the files of these modules, and frees their tables. They are looked for again when needed, so
     /// [name](crate::Names::add) their locations first: the files may have been deleted.
+    #[doc(hidden)]
     pub fn release(&mut self, modules: &[ModuleId]) {
         for id in modules {
             if let Some(module) = self.modules.get_mut(id.index()) {

@@ -101,6 +101,7 @@ impl Space {
 
     /// A number to cache by: any two spaces of one tracker that have the same give the same answers.
     #[inline]
+    #[doc(hidden)]
     pub fn generation(&self) -> u64 {
         self.generation
     }

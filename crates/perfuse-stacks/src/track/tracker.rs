@@ -148,6 +148,7 @@ impl Tracker {
 
     /// Like [`observe`](Self::observe), for a live record with its time by `CLOCK_MONOTONIC`. That shows if a file has been
     /// overwritten between its mapping and now.
+    #[doc(hidden)]
     pub fn observe_at(&mut self, record: &Record<'_>, time: u64) {
         let Record::Mmap(mmap) = record else { return self.observe(record) };
         let now = clock_gettime(ClockId::Monotonic);
@@ -177,6 +178,7 @@ impl Tracker {
     /// States the time of the next sample, by `CLOCK_MONOTONIC`. Where a jitdump shows that several functions have
     /// had one address, this chooses among them; without it the last is taken.
     #[inline]
+    #[doc(hidden)]
     pub fn advance(&mut self, time: u64) {
         if time >= self.next_reuse {
             self.pass_reuses(time);
@@ -208,6 +210,7 @@ impl Tracker {
     }
 
     /// The path of the program that a process runs, if its start, or that of the parent that it was forked from, is known.
+    #[doc(hidden)]
     pub fn program(&self, pid: u32) -> Option<&[u8]> {
         match self.processes.get(&pid)?.program {
             Program::Known(module) => Some(self.module(module).path()),
@@ -216,11 +219,13 @@ impl Tracker {
     }
 
     /// A number that changes when the process execs or its pid is used again. `None` once it has been forgotten.
+    #[doc(hidden)]
     pub fn life(&self, pid: u32) -> Option<u64> {
         self.processes.get(&pid).map(|process| process.life)
     }
 
     /// Whether the process is known, and not all its threads have ended.
+    #[doc(hidden)]
     pub fn is_alive(&self, pid: u32) -> bool {
         self.processes.get(&pid).is_some_and(|process| {
             let has_other_thread = || self.threads.values().any(|thread| thread.pid == pid && !thread.has_ended);

@@ -197,11 +197,13 @@ impl Unwinder {
     /// Whether the user part of a chain that the kernel has walked ends in its thread's outermost frame, or in the C
     /// library's start-up code. This works on
     /// every architecture, and needs the binary of the last frame.
+    #[doc(hidden)]
     pub fn judge(&mut self, tracker: &Tracker, pid: u32, chain: &[u64]) -> Status {
         judge(&mut self.rules, tracker, pid, chain)
     }
 
     /// Frees the rules of modules that the tracker [releases](Tracker::release).
+    #[doc(hidden)]
     pub fn release(&mut self, modules: &[ModuleId]) {
         if !modules.is_empty() {
             self.rules.release(&modules.iter().copied().collect());
@@ -209,6 +211,7 @@ impl Unwinder {
     }
 
     /// Frees the cached rules.
+    #[doc(hidden)]
     pub fn clear(&mut self) {
         self.rules = Rules::default();
     }

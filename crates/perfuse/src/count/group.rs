@@ -221,6 +221,7 @@ impl Group {
     }
 
     /// [`take`](Self::take), split as by [`read_each`](Self::read_each).
+    #[doc(hidden)]
     pub fn take_each(&mut self) -> Result<Vec<(Target, Counts)>> {
         self.take().map(|total| self.split(&total))
     }

@@ -235,6 +235,7 @@ impl Planned {
 }
 
 /// Whether an event counts nanoseconds. Such counts ignore the exclusion of a mode.
+#[doc(hidden)]
 pub fn is_clock(event: &Event) -> bool {
     event.is_software(Software::TaskClock) || event.is_software(Software::CpuClock)
 }

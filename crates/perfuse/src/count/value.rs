@@ -172,6 +172,7 @@ impl Count {
 
     /// The same count with one more doubt.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_doubt(self, doubt: Doubt) -> Self {
         self.with_doubts(doubt.bit())
     }
@@ -183,6 +184,7 @@ impl Count {
 
     /// The same count less a known overhead, and at least zero.
     #[must_use]
+    #[doc(hidden)]
     pub fn less(self, overhead: u64) -> Self {
         Self { raw: self.raw.saturating_sub(overhead), value: self.value.saturating_sub(overhead), ..self }
     }

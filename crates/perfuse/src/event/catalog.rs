@@ -68,6 +68,7 @@ impl Listing {
     }
 
     /// Whether one of its names contains `pattern` or, if that has wildcards, matches it. Case is ignored.
+    #[doc(hidden)]
     pub fn matches(&self, pattern: &str) -> bool {
         let pattern = pattern.to_ascii_lowercase();
         let mut names = self.aliases.iter().chain([&self.name]).map(|name| name.to_ascii_lowercase());
@@ -106,6 +107,7 @@ impl Catalog {
 
     /// Adds a vendor's names.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_vendor(self, vendor: Arc<dyn VendorEvents>) -> Self {
         Self { vendor: Some(vendor), ..self }
     }

@@ -48,11 +48,13 @@ impl Encoding {
 
     /// Whether the PMU is that of one type of core among several. It runs only while the task is on its
     /// [`cpus`](Self::cpus), so the raw counts of an event's encodings add up, and scaling each would count time twice.
+    #[doc(hidden)]
     pub fn is_core_type(&self) -> bool {
         self.reach == Reach::CoreType
     }
 
     /// Whether the PMU is outside the cores. It knows no tasks, and is opened once on each of its [`cpus`](Self::cpus).
+    #[doc(hidden)]
     pub fn is_uncore(&self) -> bool {
         self.reach == Reach::Uncore
     }

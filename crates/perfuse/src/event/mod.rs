@@ -151,6 +151,7 @@ impl Event {
     }
 
     /// Whether this is the given hardware event, with any modifiers and on any type of core.
+    #[doc(hidden)]
     pub fn is_hardware(&self, which: Hardware) -> bool {
         matches!(self.origin, Origin::Hardware(own) if own == which)
     }
@@ -162,6 +163,7 @@ impl Event {
     }
 
     /// Whether this is the given software event, with any modifiers.
+    #[doc(hidden)]
     pub fn is_software(&self, which: Software) -> bool {
         let attr = &self.encodings[0].attr;
         (attr.type_, attr.config) == (PERF_TYPE_SOFTWARE, which as u64)
@@ -329,11 +331,13 @@ impl EventGroup {
     }
 
     /// Whether the group may be split if the PMU cannot hold it, which `:W` allows.
+    #[doc(hidden)]
     pub fn is_weak(&self) -> bool {
         self.weak
     }
 
     /// Whether only the leader is to be sampled, and the others read at each of its samples, which `:S` asks for.
+    #[doc(hidden)]
     pub fn only_leader_samples(&self) -> bool {
         self.leader_samples
     }

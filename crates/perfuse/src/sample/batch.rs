@@ -213,6 +213,7 @@ impl<'a> Entry<'a> {
 
     /// The CPU of the record's ring, unless the ring follows one thread over all CPUs.
     #[inline]
+    #[doc(hidden)]
     pub fn ring_cpu(&self) -> Option<u32> {
         self.cpu
     }

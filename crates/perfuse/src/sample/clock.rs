@@ -38,6 +38,7 @@ impl Clock {
     }
 
     /// The clock with this `clockid_t`, if records can be stamped by it.
+    #[doc(hidden)]
     pub fn from_id(id: i32) -> Option<Self> {
         [Self::Monotonic, Self::MonotonicRaw, Self::Realtime, Self::Boottime, Self::Tai]
             .into_iter()

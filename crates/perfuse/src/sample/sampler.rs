@@ -142,6 +142,7 @@ impl Sampler {
     }
 
     /// The index in [`events`](Self::events) of the event with this id, which is how an owned record names it.
+    #[doc(hidden)]
     pub fn event_of(&self, id: u64) -> Option<usize> {
         self.catalog.event_of(id)
     }

@@ -103,6 +103,7 @@ impl Counters {
 
     /// Gets ready for another run, on the same targets or others of their kind. Whatever earlier runs have left running
     /// is not counted.
+    #[doc(hidden)]
     pub fn reopen(&mut self, targets: &[Target]) -> Result<()> {
         for opened in self.opened.iter_mut().filter(|opened| opened.group.is_ok()) {
             let open =

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 impl Table {
     /// Holds the counts of a whole run of a program against the kernel's accounts, and notes where they fall short.
+    #[doc(hidden)]
     pub fn check_against(&mut self, usage: Usage) {
         let used = usage.user + usage.system;
         for Row { event, count, doubts, .. } in &mut self.rows {

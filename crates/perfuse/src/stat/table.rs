@@ -169,6 +169,7 @@ impl Table {
     }
 
     /// Adds the next interval of the same counters.
+    #[doc(hidden)]
     pub fn extend(&mut self, mut next: Self) {
         for (row, earlier) in next.rows.iter_mut().zip(&self.rows) {
             // Nothing was missed before the first region.
@@ -181,6 +182,7 @@ impl Table {
 }
 
 /// Adds a doubt to a list that does not have it yet.
+#[doc(hidden)]
 pub fn add_doubt(doubts: &mut Vec<Doubt>, doubt: Doubt) {
     if !doubts.contains(&doubt) {
         doubts.push(doubt);
@@ -188,6 +190,7 @@ pub fn add_doubt(doubts: &mut Vec<Doubt>, doubt: Doubt) {
 }
 
 /// A line for each doubt, where those that differ only in their event share one.
+#[doc(hidden)]
 pub fn shared_notes(doubts: &[Doubt]) -> Vec<String> {
     const MOST_NAMES: usize = 6;
     let mut shared: Vec<(Doubt, Vec<String>)> = Vec::new();

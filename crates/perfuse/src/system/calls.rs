@@ -6,6 +6,7 @@
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
 /// The size of a page, in bytes.
+#[doc(hidden)]
 pub fn page_size() -> usize {
     // SAFETY: takes a number.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
@@ -60,6 +61,7 @@ pub fn raise_file_limit() -> bool {
 }
 
 /// The bytes that this process may lock (`ulimit -l`), or `None` if there is no limit.
+#[doc(hidden)]
 pub fn locked_memory_limit() -> Option<u64> {
     let limit = limits(libc::RLIMIT_MEMLOCK as _).rlim_cur;
     (limit != libc::RLIM_INFINITY).then_some(limit as _)

@@ -17,6 +17,7 @@ pub fn online_cpus() -> Result<Vec<u32>> {
 }
 
 /// The CPUs that are online or could be brought online, in order.
+#[doc(hidden)]
 pub fn possible_cpus() -> Result<Vec<u32>> {
     listed("possible").or_else(|_| online_cpus())
 }
@@ -53,6 +54,7 @@ pub fn cpu_descriptions() -> BTreeMap<u32, BTreeMap<String, String>> {
 }
 
 /// Reads a list such as `0,2-5` into ordered numbers with no repeats. Numbers stop at 65,535.
+#[doc(hidden)]
 pub fn parse_cpu_list(text: &str) -> Result<Vec<u32>> {
     let text = text.trim();
     let mut cpus = Vec::new();
@@ -75,6 +77,7 @@ pub fn parse_cpu_list(text: &str) -> Result<Vec<u32>> {
 }
 
 /// Writes ordered numbers as a list such as `0,2-5`.
+#[doc(hidden)]
 pub fn format_cpu_list(cpus: &[u32]) -> String {
     let mut text = String::new();
     for run in cpus.chunk_by(|a, b| a.checked_add(1) == Some(*b)) {

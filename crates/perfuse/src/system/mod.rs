@@ -100,11 +100,13 @@ pub fn max_stack() -> Option<u32> {
 }
 
 /// The bytes of rings that a user may have for each online CPU, before [`locked_memory_limit`] applies.
+#[doc(hidden)]
 pub fn ring_allowance() -> Option<u64> {
     number::<u64>("/proc/sys/kernel/perf_event_mlock_kb").map(|kib| kib.saturating_mul(1024))
 }
 
 /// The kernel's release, as `uname -r` prints it.
+#[doc(hidden)]
 pub fn kernel_release() -> Option<String> {
     read_text("/proc/sys/kernel/osrelease")
 }
@@ -119,6 +121,7 @@ pub fn has_pmu() -> bool {
 }
 
 /// Whether there are signs of a hypervisor. Their absence proves nothing.
+#[doc(hidden)]
 pub fn is_virtual_machine() -> bool {
     #[cfg(target_arch = "x86_64")]
     if calls::hypervisor_bit() {

@@ -29,6 +29,7 @@ pub(crate) fn mounts() -> Vec<Mount> {
 ///
 /// # Errors
 /// [`ErrorKind::NoSuchCgroup`] if there is none.
+#[doc(hidden)]
 pub fn cgroup_path(name: &Path) -> Result<PathBuf> {
     let is_cgroup = |path: &Path| path.join("cgroup.procs").exists();
     if name.is_absolute() && is_cgroup(name) {

@@ -6,6 +6,7 @@ use std::{fmt, fs};
 /// A capability that bears on perf events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Capability {
     /// `CAP_IPC_LOCK` lifts the limit on the size of rings.
     IpcLock = 14,
@@ -33,6 +34,7 @@ impl fmt::Display for Capability {
 
 /// Whether the calling thread has a capability in a way that counts: those of a user namespace, as in a rootless
 /// container, mean nothing to perf events.
+#[doc(hidden)]
 pub fn has_capability(capability: Capability) -> bool {
     let effective = field("/proc/thread-self/status", "CapEff").and_then(|bits| u64::from_str_radix(&bits, 16).ok());
     let nested = || {

@@ -111,6 +111,7 @@ pub(crate) fn thread_state(tid: u32) -> Option<u8> {
 }
 
 /// Whether a thread exists and has not ended. One that has ended stays listed until it is waited for.
+#[doc(hidden)]
 pub fn is_alive(tid: u32) -> bool {
     !matches!(thread_state(tid), None | Some(b'Z' | b'X'))
 }
@@ -177,11 +178,13 @@ pub fn threads(pid: u32) -> Result<Vec<u32>> {
 }
 
 /// The process that a thread belongs to, if the thread exists.
+#[doc(hidden)]
 pub fn process_of(tid: u32) -> Option<u32> {
     status_field(tid, "Tgid")?.parse().ok()
 }
 
 /// The name of a thread, if it exists. The thread chose it, so it may hold any character.
+#[doc(hidden)]
 pub fn thread_name(tid: u32) -> Option<String> {
     Some(String::from_utf8_lossy(&thread_name_bytes(tid)?).into())
 }

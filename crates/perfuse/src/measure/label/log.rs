@@ -75,6 +75,7 @@ impl Drop for Tracked {
 ///
 /// While a log exists, entering and leaving a label or scope also reads the clock and takes a lock of the thread's own.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct LabelLog {
     id: u64,
     unknown: u64,
