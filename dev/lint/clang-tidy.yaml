@@ -6,5 +6,5 @@ Checks:
   # Objects to any two neighbouring parameters of one type.
   - -bugprone-easily-swappable-parameters
 CheckOptions:
-  bugprone-reserved-identifier.AllowedIdentifiers: _GNU_SOURCE
+  bugprone-reserved-identifier.AllowedIdentifiers: _GNU_SOURCE;_init
 WarningsAsErrors: '*'

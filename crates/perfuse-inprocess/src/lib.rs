@@ -50,7 +50,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Takes this many samples in a second of each thread's running. The default is 999.
+    /// Takes this many samples in a second of each thread's running. The default is 979.
     pub fn frequency(mut self, hertz: u64) -> Self {
         self.config = self.config.rate(Rate::Frequency(hertz));
         self
@@ -142,7 +142,7 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    /// Starts sampling all threads at 999 Hz.
+    /// Starts sampling all threads at 979 Hz.
     ///
     /// # Errors
     /// As [`Builder::start`].

@@ -1,7 +1,5 @@
 //! The frames of Python, Java and JavaScript. Each runtime is one module behind the trait [`Runtime`].
 
-#![allow(dead_code, unused_imports)]
-
 mod hotspot;
 mod image;
 mod machine;

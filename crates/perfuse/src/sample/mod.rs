@@ -47,6 +47,7 @@ mod trace;
 
 pub use batch::{Batch, Entries, Entry};
 pub use builder::Builder;
+#[cfg(feature = "measure")]
 pub(crate) use calls::milliseconds;
 pub use catalog::SampledEvent;
 pub use clock::{Clock, CycleClock};

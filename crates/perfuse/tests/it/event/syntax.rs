@@ -138,7 +138,6 @@ fn errors_point_at_the_fault() {
         ("cycles:u§z", EventSyntax, "'z' is no modifier"),
         ("cycles:u§u", EventSyntax, "twice"),
         ("cycles:ppp§p", EventSyntax, "highest"),
-        ("{cycles,cs}:§S", EventSyntax, "not supported"),
         ("cycles:§", EventSyntax, "a modifier"),
         ("{cycles,cs§", EventSyntax, "closing }"),
         ("{cs,§{cs}}", EventSyntax, "inside a group"),

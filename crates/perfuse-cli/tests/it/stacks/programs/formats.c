@@ -18,13 +18,13 @@ KEEP static void convert(void) {
 }
 
 KEEP void in_main(void) { convert(); NO_TAIL_CALL(); }
-KEEP void in_handler(int number) { convert(); NO_TAIL_CALL(); }
+KEEP void in_handler(int number) { (void)number; convert(); NO_TAIL_CALL(); }
 KEEP void *in_thread(void *nothing) { convert(); return nothing; }
 
 int main(void) {
     pthread_t thread;
     in_main();
-    signal(SIGUSR1, in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler}, NULL);
     raise(SIGUSR1);
     return pthread_create(&thread, NULL, in_thread, NULL) || pthread_join(thread, NULL);
 }

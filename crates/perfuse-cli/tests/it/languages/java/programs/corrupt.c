@@ -38,12 +38,14 @@ int main(int argc, char **argv) {
     static const char *names[] = {"nmethod", "native nmethod", "Interpreter", "I2C/C2I adapters", "stub"};
     // push rbp; mov rbp, rdi; mov ecx, 1 << 22; again: dec ecx; jnz again; pop rbp; ret
     static const char code[] = "\x55\x48\x89\xfd\xb9\0\0\x40\0\xff\xc9\x75\xfc\x5d\xc3";
+    if (argc < 2)
+        return 2;
     jvm = dlopen(argv[1], RTLD_NOW);
-    cache = mmap(0, 8 * WORDS, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cache = mmap(0, sizeof *cache * WORDS, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (int i = 0; i < WORDS; i++)
         cache[i] = nonsense();
     for (int i = 0; i < BLOCKS; i++) {
-        char *block = (char *)cache + i * BLOCK, *blob = block + 16;
+        char *block = (char *)cache + (size_t)i * BLOCK, *blob = block + 16;
         map[i] = i % 8 ? 0 : rand();
         SET(block, "HeapBlock::Header", "_used", (char)1);
         SET(blob, "CodeBlob", "_name", names[i % 5]);
@@ -68,7 +70,7 @@ int main(int argc, char **argv) {
 
     for (int i = 0; clock() < CLOCKS_PER_SEC; i++) {
         // An interpreter's frame that is its own caller.
-        char *function = (char *)cache + i % BLOCKS * BLOCK + BLOCK - 64;
+        char *function = (char *)cache + (size_t)i % BLOCKS * BLOCK + BLOCK - 64;
         uint64_t frame[12];
         for (int j = 0; j < 12; j++)
             frame[j] = nonsense();
