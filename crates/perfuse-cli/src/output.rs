@@ -34,7 +34,7 @@ enum Naming {
 
 enum Target {
     Standard(File),
-    Path(Destination),
+    Path(Box<Destination>),
 }
 
 impl Place {
@@ -98,7 +98,7 @@ impl Place {
         if place.is_pipe() && self.naming == Naming::Default {
             return Err(io::Error::other("it is a pipe, which is written to only when it is named"));
         }
-        Ok(Target::Path(place))
+        Ok(Target::Path(Box::new(place)))
     }
 }
 

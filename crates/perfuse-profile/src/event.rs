@@ -93,6 +93,7 @@ impl Event {
 /// The event that one of a recording's events is a part of.
 #[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct WholeEvent {
     /// The position of its first part: the event itself, or its counterpart on another core type.
     pub first: usize,

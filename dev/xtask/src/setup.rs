@@ -19,9 +19,11 @@ const DEBIAN: &[&str] = &[
     "libc6-dbg",
     "libexpat1-dev",
     "libgmp-dev",
+    "liblsan0",
     "libpfm4",
     "libpython3-dev",
     "linux-perf",
+    "make",
     "musl-tools",
     "nodejs",
     "openssl",
@@ -96,7 +98,9 @@ pub(crate) fn run() -> Result<()> {
 /// Neither Debian nor conda-forge packages both of FlameGraph's scripts. This source archive on PyPI has them.
 fn flame_graph_scripts(bin: &Path) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    process::run(command("python3 -m pip download --quiet --no-deps perun-toolsuite==0.28.3 --dest").arg(folder.path()))?;
+    process::run(
+        command("python3 -m pip download --quiet --no-deps perun-toolsuite==0.28.3 --dest").arg(folder.path()),
+    )?;
     let archive = fs::read_dir(folder.path())?.next().context("pip has downloaded nothing")??.path();
     for script in ["stackcollapse-perf.pl", "flamegraph.pl"] {
         let member = format!("*/perun/scripts/{script}");

@@ -2,7 +2,6 @@
 
 use super::{Place, Places};
 use perfuse_recorder::model::{Context, Frame, Marker};
-use perfuse_records::CpuMode;
 use perfuse_stacks::{ModuleId, Space};
 
 const CACHE_BITS: u32 = 16;
@@ -60,7 +59,8 @@ impl Locator {
             };
             // The return addresses that follow in the same mode have the same mappings, and are nearly all frames.
             let generation = space.generation() + 1;
-            locations.push(self.cached(generation, address).unwrap_or_else(|| self.look_up(places, context, space, first)));
+            locations
+                .push(self.cached(generation, address).unwrap_or_else(|| self.look_up(places, context, space, first)));
             rest = outer;
             while let Some((&frame @ Frame::Return { mode, address }, outer)) = rest.split_first()
                 && Some(mode) == first.mode()
@@ -89,7 +89,8 @@ impl Locator {
         }
         let location = places.number(context.processes(), Place::Mapped(mapped));
         let generation = space.generation() + 1;
-        self.cache[slot_of(generation, address)] = Cached { address, generation: generation.try_into().unwrap_or(0), location };
+        self.cache[slot_of(generation, address)] =
+            Cached { address, generation: generation.try_into().unwrap_or(0), location };
         location
     }
 }

@@ -234,11 +234,13 @@ impl Places {
     }
 }
 
+/// A binary's name, and its build id or else its path.
+type BinaryKey = (Arc<str>, Box<[u8]>);
+
 /// Gives each function one number, however many modules and inlined copies it is met in.
 #[derive(Default)]
 struct FunctionIndex {
-    /// By their names, and their build ids or else their paths.
-    binaries: FxHashMap<(Arc<str>, Box<[u8]>), Arc<Binary>>,
+    binaries: FxHashMap<BinaryKey, Arc<Binary>>,
     by_symbol: FxHashMap<(ModuleId, FunctionId), u32>,
     namesakes: FxHashMap<(Arc<Binary>, Arc<str>), Vec<u32>>,
     /// Of the functions that have had to be compared.

@@ -18,6 +18,7 @@ impl Cell<'_> {
         match self {
             Self::Text(text) => printable(text).into(),
             Self::Number(number) => number.to_string(),
+            Self::Line(path, 0) => format!("{}:?", printable(file_name(path))),
             Self::Line(path, line) => format!("{}:{line}", printable(file_name(path))),
             Self::Absent => "-".into(),
         }

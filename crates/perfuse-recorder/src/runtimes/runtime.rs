@@ -75,7 +75,6 @@ pub(crate) trait Probe: Debug + Send + Sync {
 
 /// A thread at the instant of a sample.
 pub(crate) struct Thread<'a> {
-    pub(crate) tid: u32,
     /// Innermost first. There is at least one.
     pub(crate) frames: &'a [MachineFrame],
     /// Whether the frames reach the thread's outermost.

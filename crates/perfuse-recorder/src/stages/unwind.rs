@@ -200,11 +200,11 @@ impl Unwind {
         stack.status = unwound.status();
         stack.stop = unwound.stop();
 
-        if let (Some(runtime), Some(pid), Some(tid)) = (runtime, sample.pid(), sample.tid()) {
+        if let Some((runtime, pid)) = runtime.zip(sample.pid()) {
             let sp = unwinder.registers().and_then(|registers| registers.sp()).unwrap_or(0);
             let memory = StackMemory::new(sp, sample.user_stack().unwrap_or_default(), beyond);
             let probed = capture.and_then(|capture| capture.probed.as_deref());
-            let walked = Walked { pid, tid, unwinder, memory, probed };
+            let walked = Walked { pid, unwinder, memory, probed };
             outcome.language_frames = Some(self.weave.weave(runtime, &walked, context, stack));
         }
         outcome
@@ -266,7 +266,7 @@ impl Unwind {
     }
 
     pub(super) fn blocked(&mut self, context: &mut Context, thread: Blocked, stack: &mut Stack) -> Outcome {
-        let Blocked { task: Task { pid, tid }, pc, capture, .. } = thread;
+        let Blocked { task: Task { pid, .. }, pc, capture, .. } = thread;
         *stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: pc }], Status::None);
         let Some(unwinder) = &mut self.unwinder else { return Outcome::default() };
         self.chain.clear();
@@ -281,7 +281,7 @@ impl Unwind {
         stack.status = unwound.status();
         stack.stop = unwound.stop();
         let probed = capture.and_then(|capture| capture.probed.as_deref());
-        let walked = Walked { pid, tid, unwinder, memory, probed };
+        let walked = Walked { pid, unwinder, memory, probed };
         let language_frames = runtime.map(|runtime| self.weave.weave(runtime, &walked, context, stack));
         Outcome { dump_needed: Some(unwound.stack_needed()), has_skidded: false, language_frames }
     }

@@ -8,7 +8,6 @@ use perfuse_stacks::{ModuleId, StackMemory, Status, Unwinder};
 /// A sample that the unwinder has just walked.
 pub(super) struct Walked<'a> {
     pub(super) pid: u32,
-    pub(super) tid: u32,
     pub(super) unwinder: &'a Unwinder,
     pub(super) memory: StackMemory<'a>,
     pub(super) probed: Option<&'a [u64]>,
@@ -33,7 +32,6 @@ impl Weave {
         let Some((registers, first_user)) = walked.unwinder.registers().zip(first_user) else { return Coverage::Whole };
         let Context { tracker, languages, .. } = context;
         let thread = Thread {
-            tid: walked.tid,
             frames,
             is_whole: stack.status != Status::Truncated,
             registers,

@@ -90,7 +90,7 @@ fn frame_record(cpu: &Cpu, registers: &mut Registers, dump: StackMemory<'_>) -> 
     let (Some(fp), Some(sp)) = (registers.get(cpu.fp), registers.get(cpu.sp)) else { return Err(Stop::BadFrame) };
     let record = cpu.frame_record(fp);
     let size = u64::from(cpu.word);
-    if record.wrapping_sub(sp) > FARTHEST_FRAME || record % size != 0 {
+    if record.wrapping_sub(sp) > FARTHEST_FRAME || !record.is_multiple_of(size) {
         return Err(Stop::BadFrame);
     }
     let (outer, pc) = (word(cpu, dump, record)?, word(cpu, dump, record.wrapping_add(size))?);

@@ -72,7 +72,7 @@ impl<'a> Walk<'a, '_> {
                         Rule::Outermost => return Ok(()),
                         Rule::AfterClone if registers.get(0) == Some(0) => return Ok(()),
                         Rule::GrowsStack => {
-                            let Some(caller) = self.to_goroutine(registers)? else { return Ok(()) };
+                            let Some(caller) = self.enter_goroutine(registers)? else { return Ok(()) };
                             mapping = Some(caller);
                             continue;
                         }
@@ -139,7 +139,7 @@ impl<'a> Walk<'a, '_> {
 
     /// Collects the frame that has called Go's `morestack`. There is none if the scheduler has left that goroutine.
     #[cold]
-    fn to_goroutine(&mut self, registers: &mut Registers) -> Result<Option<&'a Mapping>, Stop> {
+    fn enter_goroutine(&mut self, registers: &mut Registers) -> Result<Option<&'a Mapping>, Stop> {
         const CURRENT_G: u8 = 14;
         let morestack = self.space.locate(registers.instruction());
         let module = self.tracker.module(morestack.module);

@@ -4,6 +4,7 @@
 mod bench;
 mod forbidden;
 mod inputs;
+mod languages;
 mod library;
 mod measure;
 mod overhead;
@@ -28,6 +29,9 @@ const ALL: &[(&str, Benchmark)] = &[
     ("record", record::run),
     ("overhead", overhead::run),
     ("forbidden", forbidden::run),
+    ("python", languages::python::run),
+    ("java", languages::java::run),
+    ("javascript", languages::javascript::run),
     ("report", report::run),
     ("script", script::run),
     ("viewer", viewer::run),

@@ -39,10 +39,10 @@ pub(super) fn build_pauses(bench: &Bench) -> Result<()> {
     measure(&mut bench.tool("cc -O2 -fno-omit-frame-pointer pauses.c -o pauses")?).map(drop)
 }
 
-/// The median percentage for each of these commands, which run `./pauses`.
+/// The median percentage for each of these commands, which print it after the word `paused`.
 pub(super) fn paused<const N: usize>(mut commands: [Command; N]) -> Result<[f64; N]> {
     let mut runs = [const { Vec::new() }; N];
-    for _ in 0..9 {
+    for _ in 0..7 {
         for (command, runs) in commands.iter_mut().zip(&mut runs) {
             let errors = measure(command)?.stderr;
             runs.push(errors.lines().find_map(|line| line.strip_prefix("paused ")).context("no result")?.parse()?);

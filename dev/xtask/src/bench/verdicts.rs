@@ -50,8 +50,9 @@ struct Trial {
 fn trials(bench: &Bench, turns: u64) -> Result<Vec<Trial>> {
     let trial = |_| {
         let commands = [TURNS, turns].map(|turns| format!("./work {turns}"));
-        let report: Value =
-            serde_json::from_str(&measure(bench.perfuse("bench --duration 3s --format json -o /dev/stderr").args(commands))?.stderr)?;
+        let report: Value = serde_json::from_str(
+            &measure(bench.perfuse("bench --duration 3s --format json -o /dev/stderr").args(commands))?.stderr,
+        )?;
         let read = || {
             let wall = report["comparisons"].as_array()?.iter().find(|it| it["metric"] == "wall_ns")?;
             let runs = report["results"][0]["runs"].as_f64()?;

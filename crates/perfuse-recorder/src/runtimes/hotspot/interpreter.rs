@@ -24,6 +24,7 @@ pub(super) struct Return {
 }
 
 /// What the interpreter is doing.
+#[allow(clippy::large_enum_variant, reason = "made for each frame, and gone at once")]
 pub(super) enum Activation<'a> {
     Running(InterpreterFrame<'a>),
     /// It has taken a frame down, and the frame pointer is the caller's.

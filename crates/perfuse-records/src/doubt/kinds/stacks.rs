@@ -62,7 +62,7 @@ kinds! {
     };
     /// This many samples are at instructions that a JIT compiler has not described.
     APPROXIMATE_LINES = "approximate_lines", Minor,
-        [advice("for Java, run with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints")], |doubt| {
+        [advice("if it is Java, run it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints")], |doubt| {
         format!(
             "{} are in compiled code that the JIT describes only in places, so their line and innermost inlined \
              functions are those of a nearby instruction",

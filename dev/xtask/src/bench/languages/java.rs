@@ -1,7 +1,8 @@
 //! What recording costs a JVM, and the recorder.
 
 use crate::bench::Bench;
-use crate::bench::measure::{measure, median};
+use crate::bench::measure::measure;
+use crate::bench::overhead::paused;
 use anyhow::{Context, Result};
 use std::fs;
 use testkit::{Goal, figure};
@@ -32,14 +33,7 @@ pub(in crate::bench) fn run(bench: &Bench) -> Result<()> {
     measure(&mut bench.command(jdk.join("bin/javac"), "Pauses.java"))?;
     let mut commands = [bench.command(java.clone(), "Pauses"), bench.perfuse("record -F 999 --")];
     commands[1].arg(&java).arg("Pauses");
-    let mut runs = [const { Vec::new() }; 2];
-    for _ in 0..7 {
-        for (command, runs) in commands.iter_mut().zip(&mut runs) {
-            let errors = measure(command)?.stderr;
-            runs.push(errors.lines().find_map(|line| line.strip_prefix("paused ")).context("no result")?.parse()?);
-        }
-    }
-    let [bare, recorded] = runs.map(median);
+    let [bare, recorded] = paused(commands)?;
     let detail = format!("after taking off a bare {bare:.2}%");
     figure("slowdown of Java at 999 Hz, %", recorded - bare, Goal::AtMost(3.0), &detail);
 

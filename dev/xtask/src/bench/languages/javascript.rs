@@ -1,9 +1,10 @@
 //! What recording costs Node.js, and the recorder.
 
 use crate::bench::Bench;
-use crate::bench::measure::{measure, median};
+use crate::bench::measure::measure;
+use crate::bench::overhead::paused;
 use crate::process::root;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::fs;
 use std::process::Command;
 use testkit::{Goal, figure};
@@ -23,26 +24,17 @@ for (let i = 0; i < 300; i++) watch(50, 1);
 console.error("paused " + watch(50, 1000));
 "#;
 
-fn paused(command: &mut Command) -> Result<f64> {
-    Ok(measure(command)?.stderr.lines().find_map(|line| line.strip_prefix("paused ")).context("no result")?.parse()?)
-}
-
 pub(in crate::bench) fn run(bench: &Bench) -> Result<()> {
-    let mut node = bench.tool("node-26 pauses.js")?;
+    let node = bench.tool("node-26 pauses.js")?;
     let recorder = |node: &Command| {
         let mut command = bench.perfuse("record -F 999 --");
         command.arg(node.get_program()).args(node.get_args());
         command
     };
     fs::write(bench.folder.join("pauses.js"), PAUSES)?;
-    let differences = (0..7).map(|_| Ok(paused(&mut recorder(&node))? - paused(&mut node)?));
-    let slowdown = median(differences.collect::<Result<_>>()?);
-    figure(
-        "slowdown of Node.js at 999 Hz, %",
-        slowdown,
-        Goal::AtMost(3.0),
-        "after taking off the pauses of a bare run",
-    );
+    let [recorded, bare] = paused([recorder(&node), node])?;
+    let detail = format!("after taking off a bare {bare:.2}%");
+    figure("slowdown of Node.js at 999 Hz, %", recorded - bare, Goal::AtMost(3.0), &detail);
 
     fs::write(bench.folder.join("empty.ts"), "")?;
     let mut tsc = bench.tool("node-26")?;

@@ -1,7 +1,8 @@
 //! What recording costs Python, beside py-spy, and what it costs the recorder.
 
 use crate::bench::Bench;
-use crate::bench::measure::{measure, median};
+use crate::bench::measure::measure;
+use crate::bench::overhead::paused;
 use anyhow::{Context, Result};
 use std::fs;
 use testkit::{Goal, figure};
@@ -41,14 +42,7 @@ pub(in crate::bench) fn run(bench: &Bench) -> Result<()> {
     for command in &mut commands {
         command.arg(&python).arg("pauses.py");
     }
-    let mut runs = [const { Vec::new() }; 3];
-    for _ in 0..7 {
-        for (command, runs) in commands.iter_mut().zip(&mut runs) {
-            let errors = measure(command)?.stderr;
-            runs.push(errors.lines().find_map(|line| line.strip_prefix("paused ")).context("no result")?.parse()?);
-        }
-    }
-    let [bare, recorded, spied] = runs.map(median);
+    let [bare, recorded, spied] = paused(commands)?;
     let slowdown = |paused: f64| 100.0 * ((100.0 - bare) / (100.0 - paused) - 1.0);
     let (ours, theirs) = (slowdown(recorded), slowdown(spied));
     figure("slowdown of Python at 999 Hz, %", ours, Goal::AtMost(5.0), &format!("after taking off a bare {bare:.2}%"));
