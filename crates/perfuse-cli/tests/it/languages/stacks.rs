@@ -25,11 +25,15 @@ impl Stacks {
     pub(super) fn assert_path(&self, path: &[&str]) {
         let last = *path.last().unwrap();
         let whole = self.count(|frames| is_whole(frames) && has(frames, last));
-        let right = self.count(|frames| {
+        let is_right = |frames: &[String]| {
             let mut frames = frames.iter();
-            is_whole(frames.as_slice()) && path.iter().all(|function| frames.any(|frame| frame == function))
-        });
-        assert!(whole >= 10 && right == whole && 100 * whole >= 90 * self.with(last), "{path:?} in {self:#?}");
+            path.iter().all(|function| frames.any(|frame| frame == function))
+        };
+        let wrong: Vec<_> =
+            self.0.iter().filter(|(frames, _)| is_whole(frames) && has(frames, last) && !is_right(frames)).collect();
+        assert!(wrong.is_empty(), "{path:?} is not in {wrong:#?}");
+        let all = self.with(last);
+        assert!(whole >= 10 && 100 * whole >= 90 * all, "{whole} of {all} stacks in {last} are whole");
     }
 }
 

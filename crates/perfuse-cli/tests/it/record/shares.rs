@@ -278,7 +278,7 @@ fn beside_perf(program: &[&str]) {
         |stack: &str| [" _start ", " __libc_start_main", "clone3 ", "clone "].iter().any(|root| stack.contains(root));
     let rooted = stacks.iter().filter(|stack| is_rooted(stack)).count();
 
-    let ours = report("--sort dso,symbol");
+    let ours = report("--sort dso,symbol --runtime-frames");
     let (samples, kinds) = (number(&ours["samples"]), &ours["stacks"]);
     let complete = (number(&kinds["complete"]) + number(&kinds["joined"])) / (samples - number(&kinds["none"]));
     assert!(complete >= rooted as f64 / stacks.len() as f64 - 0.03, "{kinds}; perf: {rooted} of {}", stacks.len());
@@ -296,19 +296,19 @@ fn beside_perf(program: &[&str]) {
     }
 }
 
-#[testkit::test(Tool("perf"), File("/usr/bin/python3"), Arch(&["x86_64"]))]
+#[testkit::test(TimeShares, Tool("perf"), File("/usr/bin/python3"), Arch(&["x86_64"]))]
 fn python_agrees_with_perf() {
     let script = "import time\nwhile time.process_time() < 0.6: sum(i * i for i in range(9999))";
     beside_perf(&["/usr/bin/python3", "-c", script]);
 }
 
-#[testkit::test(Tool("perf"), Tool("xz"), Arch(&["x86_64"]))]
+#[testkit::test(TimeShares, Tool("perf"), Tool("xz"), Arch(&["x86_64"]))]
 fn xz_agrees_with_perf() {
     fs::write("bytes", &fs::read(PERFUSE).unwrap()[..2_000_000]).unwrap();
     beside_perf(&["xz", "-T1", "-kf", "bytes"]);
 }
 
-#[testkit::test(Tool("perf"), Tool("gcc"), Arch(&["x86_64"]))]
+#[testkit::test(TimeShares, Tool("perf"), Tool("gcc"), Arch(&["x86_64"]))]
 fn cc1_agrees_with_perf() {
     let function =
         |n| format!("int f{n}(int *p, int n) {{ int s = {n}; while (n--) s += p[n] % (s | 3); return s; }}\n");
@@ -316,10 +316,10 @@ fn cc1_agrees_with_perf() {
     beside_perf(&["gcc", "-O2", "-S", "many.c"]);
 }
 
-#[testkit::test(Tool("rustc"), Arch(&["x86_64"]))]
+#[testkit::test(TimeShares, Tool("rustc"), Arch(&["x86_64"]))]
 fn a_short_run_of_rustc_has_rooted_stacks() {
     let function = |n| format!("pub fn f{n}(v: &[u32]) -> Vec<u32> {{ v.iter().map(|x| x + {n}).collect() }}\n");
-    fs::write("many.rs", (0..60).map(function).collect::<String>()).unwrap();
+    fs::write("many.rs", (0..150).map(function).collect::<String>()).unwrap();
     run(&mut perfuse("record -e cpu-clock -F 499 rustc --crate-type=lib many.rs"));
     let kinds = &report("--sort dso")["stacks"];
     let rooted = number(&kinds["complete"]) + number(&kinds["joined"]);

@@ -44,7 +44,8 @@ public class Shares {
         if (args.length > 1) await();
         var clock = java.lang.management.ManagementFactory.getThreadMXBean();
         long end = clock.getCurrentThreadCpuTime() + 1_000_000 * Long.parseLong(args[0]), x = 1;
-        while (clock.getCurrentThreadCpuTime() < end) x = round(x, 10_000);
+        // A round lasts several periods of sampling, so that chance has little say in the shares.
+        while (clock.getCurrentThreadCpuTime() < end) x = round(x, 500_000);
         System.out.println(x);
     }
 }
