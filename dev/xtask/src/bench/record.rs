@@ -57,11 +57,10 @@ fn real_program(bench: &Bench, name: &str, program: &[String]) -> Result<()> {
     let report = report(bench, "ours.data")?;
     let (samples, lost) = (number(&report["samples"])?, number(&report["lost"])?);
     row("samples lost", lost, Goal::AtMost(0.0), format!("of {samples}"));
-    let share = |status| number(&report["stacks"][status]).map(|count| 100.0 * count / samples);
-    let (complete, joined, perf) = (share("complete")?, share("joined")?, rooted_by_perf(bench)?);
-    let detail = format!("{complete:.1}% complete, {joined:.1}% joined; perf {perf:.1}%");
+    let complete = 100.0 * number(&report["stacks"]["complete"])? / samples;
+    let perf = rooted_by_perf(bench)?;
     let goal = if name == "rustc" { 99.0 } else { perf };
-    row("% of stacks that reach their root", complete + joined, Goal::AtLeast(goal), detail);
+    row("% of stacks that reach their root", complete, Goal::AtLeast(goal), format!("perf {perf:.1}%"));
 
     let perf = measure(&mut bench.tool("perf report --stdio --no-inline -i theirs.data")?)?.wall;
     let ours = exit_to_table(bench, program)?;
@@ -76,8 +75,8 @@ fn own_profile(bench: &Bench, name: &str, program: &[String]) -> Result<()> {
     let folded = process::read(&mut bench.perfuse("report --format folded -i own.data"))?;
     let mut parts = [
         ("emptying the rings", "perfuse-drain;", 0.0),
-        ("reading unwind tables", "unwind::rules::find", 0.0),
-        ("joining deep stacks", "unwind::join::", 0.0),
+        ("copying deep stacks", "perfuse-reader;", 0.0),
+        ("reading unwind tables", "perfuse_stacks::cfi::", 0.0),
         ("walking stacks", "Unwinder", 0.0),
         ("looking up names", "perfuse_stacks::symbols::", 0.0),
         ("writing the file", "FileSink", 0.0),

@@ -111,7 +111,8 @@ fn an_ordinary_user_profiles_at_paranoid_3() {
         forbid_events();
     }
     let polled = finish(&mut record_as_nobody("-F 4999 -o polls.data", "rec_polls"));
-    let done = finish(&mut record_as_nobody("-F 199", "split 1"));
+    // An emulated recorder reads unwind tables for most of a second, in which it stops no thread.
+    let done = finish(&mut record_as_nobody("-F 49", "split 9"));
     std::fs::write(LEVEL, before).unwrap();
     assert!(polled.status.success() && done.status.success(), "{}{}", polled.stderr, done.stderr);
     assert_says(&done, if is_refused { "kernel.perf_event_paranoid is 3" } else { "seccomp" });
