@@ -60,9 +60,7 @@ fn build(guest: &Guest) -> Result<Vec<Artifact>> {
     let build = |what: &str| {
         let mut cargo = cargo(&format!("test --no-run {what} --features perfuse/tokio,perfuse/tracing"));
         cargo.args(["--target-dir", &format!("target/guests/{}", guest.name)]);
-        for package in ["perfuse-recorder", "perfuse-stacks", "zstd-sys"] {
-            cargo.args(["--config", &format!("profile.dev.package.{package}.opt-level=0")]);
-        }
+        cargo.args(["--config", "profile.dev.package.zstd-sys.opt-level=0"]);
         cross::link_for(&mut cargo, cross.target, cross.prefix)?;
         process::build(&mut cargo)
     };
