@@ -22,11 +22,10 @@ fn refuse(calls: &[libc::c_long], errno: i32) {
     if !testkit::is_root() {
         rustix::thread::set_no_new_privs(true).unwrap();
     }
+    let mode = libc::c_ulong::from(libc::SECCOMP_MODE_FILTER);
     // SAFETY: the kernel copies the rules, which outlive the call.
-    assert_eq!(
-        unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as libc::c_ulong, &raw const filter) },
-        0
-    );
+    let status = unsafe { libc::prctl(libc::PR_SET_SECCOMP, mode, &raw const filter) };
+    assert_eq!(status, 0);
 }
 
 fn forbid_events() {
