@@ -7,8 +7,6 @@ use std::{io, mem};
 
 /// The set of the general registers.
 const NT_PRSTATUS: usize = 1;
-/// On AArch64, the set that holds the number of the system call.
-const NT_ARM_SYSTEM_CALL: usize = 0x404;
 
 /// # Safety
 /// `data` must be what the request expects: if that is a pointer, one to memory which the kernel may use.
@@ -47,17 +45,9 @@ pub(super) fn read_registers(tid: u32, words: &mut [u64]) -> io::Result<usize> {
 }
 
 pub(super) fn write_registers(tid: u32, words: &[u64]) -> io::Result<()> {
-    write_set(tid, NT_PRSTATUS, words)
-}
-
-pub(super) fn write_aarch64_call_number(tid: u32, number: i32) -> io::Result<()> {
-    write_set(tid, NT_ARM_SYSTEM_CALL, &[number])
-}
-
-fn write_set<T>(tid: u32, set: usize, values: &[T]) -> io::Result<()> {
-    let mut vector = libc::iovec { iov_base: values.as_ptr().cast_mut().cast(), iov_len: size_of_val(values) };
+    let mut vector = libc::iovec { iov_base: words.as_ptr().cast_mut().cast(), iov_len: size_of_val(words) };
     // SAFETY: the kernel writes to the vector, and only reads the slice that it describes.
-    unsafe { ptrace(libc::PTRACE_SETREGSET as c_long, tid, set, &raw mut vector as usize) }
+    unsafe { ptrace(libc::PTRACE_SETREGSET as c_long, tid, NT_PRSTATUS, &raw mut vector as usize) }
 }
 
 /// The nanoseconds for which all threads of a process have run, each as of its last tick or switch.

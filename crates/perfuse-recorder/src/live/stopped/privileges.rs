@@ -3,7 +3,6 @@
 
 use super::repair::Disturbed;
 use super::tracee::{Tracee, words_of};
-use perfuse_sys::Arch;
 use rustix::fs::Mode;
 use std::ffi::OsStr;
 use std::fs;
@@ -53,7 +52,6 @@ fn call_instruction(tracee: &Tracee) -> Option<u64> {
     let vdso = tracee.vdso.clone()?;
     let instruction = tracee.registers.abi.call_instruction;
     let code = tracee.bytes(vdso.start, (vdso.end - vdso.start) as usize)?;
-    let alignment = if tracee.registers.abi.arch == Arch::X86_64 { 1 } else { instruction.len() };
-    let offset = (0..code.len()).step_by(alignment).find(|&offset| code[offset..].starts_with(instruction))?;
+    let offset = code.windows(instruction.len()).position(|bytes| bytes == instruction)?;
     Some(vdso.start + offset as u64)
 }

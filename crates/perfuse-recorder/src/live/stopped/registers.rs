@@ -4,12 +4,11 @@ use super::calls;
 use perfuse_sys::Arch;
 use std::io;
 
-const MAX_WORDS: usize = 34;
+const MAX_WORDS: usize = 27;
 
 /// Registers are named by their places in the set that ptrace gives.
 #[derive(Debug)]
 pub(super) struct Abi {
-    pub(super) arch: Arch,
     words: usize,
     pc: usize,
     sp: usize,
@@ -18,7 +17,7 @@ pub(super) struct Abi {
     result: usize,
     arguments: [usize; 6],
     /// It has the number while the thread is in the call, and else -1.
-    call_in_progress: Option<usize>,
+    call_in_progress: usize,
     /// The place of each register by perf's number.
     perf_places: &'static [usize],
     pub(super) call_instruction: &'static [u8],
@@ -29,14 +28,13 @@ pub(super) struct Abi {
 }
 
 static X86_64: Abi = Abi {
-    arch: Arch::X86_64,
     words: 27,
     pc: 16,
     sp: 19,
     number: 10,
     result: 10,
     arguments: [14, 13, 12, 7, 9, 8],
-    call_in_progress: Some(15),
+    call_in_progress: 15,
     perf_places: &[10, 5, 11, 12, 13, 14, 4, 19, 16, 18, 17, 20, 23, 24, 25, 26, 9, 8, 7, 6, 3, 2, 1, 0],
     call_instruction: &[0x0f, 0x05],
     close: 3,
@@ -44,28 +42,10 @@ static X86_64: Abi = Abi {
     timed_waits: &[7, 23, 35, 219, 230, 232, 270, 271, 281, 441],
 };
 
-static AARCH64: Abi = Abi {
-    arch: Arch::Aarch64,
-    words: 34,
-    pc: 32,
-    sp: 31,
-    number: 8,
-    result: 0,
-    arguments: [0, 1, 2, 3, 4, 5],
-    call_in_progress: None,
-    perf_places: &[
-        0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29,
-        30, 31, 32,
-    ],
-    call_instruction: &[0x01, 0x00, 0x00, 0xd4],
-    close: 57,
-    execve: 221,
-    timed_waits: &[22, 72, 73, 101, 115, 128, 441],
-};
-
 impl Abi {
+    /// AArch64 has none: a call's result replaces its first argument there, so an interrupted call cannot be made again.
     pub(super) fn of_host() -> Option<&'static Self> {
-        [&X86_64, &AARCH64].into_iter().find(|abi| Some(abi.arch) == Arch::HOST && cfg!(target_pointer_width = "64"))
+        (Arch::HOST == Some(Arch::X86_64) && cfg!(target_pointer_width = "64")).then_some(&X86_64)
     }
 }
 
@@ -103,9 +83,9 @@ impl Registers {
         self.words[self.abi.sp] = sp;
     }
 
-    /// The number of the call that the thread is in, if it is in one. On AArch64 the registers do not tell that.
+    /// The number of the call that the thread is in, if it is in one.
     pub(super) fn call_number(&self) -> Option<u64> {
-        let number = self.words[self.abi.call_in_progress.unwrap_or(self.abi.number)];
+        let number = self.words[self.abi.call_in_progress];
         (number as i64 >= 0).then_some(number)
     }
 
@@ -130,9 +110,7 @@ impl Registers {
 
     /// Leaves the call that the thread is in, to make another by the instruction at `pc`.
     pub(super) fn prepare_call(&mut self, pc: u64, number: u64, arguments: &[u64]) {
-        if let Some(place) = self.abi.call_in_progress {
-            self.words[place] = u64::MAX;
-        }
+        self.words[self.abi.call_in_progress] = u64::MAX;
         self.words[self.abi.number] = number;
         self.set_arguments(arguments);
         self.set_pc(pc);

@@ -6,7 +6,6 @@
 
 use super::repair::Disturbed;
 use super::tracee::{Call, Tracee};
-use perfuse_sys::Arch;
 use rustix::fs::{FileType, OFlags};
 use std::fs;
 
@@ -57,7 +56,7 @@ const FRAME_WORDS: usize = 8;
 const SPARE_BYTES: u64 = 64;
 
 fn stub_address(tracee: &Tracee) -> Option<u64> {
-    let vdso = tracee.vdso.as_ref().filter(|_| tracee.registers.abi.arch == Arch::X86_64)?;
+    let vdso = tracee.vdso.as_ref()?;
     Some(vdso.end - SPARE_BYTES / 2)
 }
 
@@ -85,9 +84,6 @@ pub(super) fn leave_stub(tracee: &mut Tracee) -> Option<Call> {
 
 /// Has the thread do what is left of a call, if it would not have returned yet.
 pub(super) fn complete(tracee: &Tracee, call: Call) -> Result<(), Disturbed> {
-    if tracee.registers.abi.arch != Arch::X86_64 {
-        return Ok(());
-    }
     match rest_of(tracee, call) {
         Some(rest) if !tracee.has_signal_to_handle() => enter_stub(tracee, call, rest).ok_or(Disturbed),
         _ => Ok(()),

@@ -2,7 +2,6 @@
 
 use super::registers::Registers;
 use perfuse::system;
-use perfuse_sys::Arch;
 use std::fs::File;
 use std::ops::{Range, RangeInclusive};
 use std::os::unix::fs::FileExt;
@@ -69,13 +68,7 @@ impl Tracee<'_> {
 
     pub(super) fn call(&self) -> Option<Call> {
         let registers = &self.registers;
-        let call = Call { number: registers.call_number()?, result: registers.result() };
-        let instruction = registers.abi.call_instruction;
-        if registers.abi.arch == Arch::X86_64 || self.has_at(registers.pc().wrapping_sub(4), instruction) {
-            return Some(call);
-        }
-        // AArch64 has already wound back a call that it will make again.
-        self.has_at(registers.pc(), instruction).then_some(Call { result: ERESTARTNOHAND, ..call })
+        Some(Call { number: registers.call_number()?, result: registers.result() })
     }
 
     /// Whether it will run a signal's handler next, so that a call would have been cut short without the stop.

@@ -11,7 +11,7 @@ macro_rules! kinds {
             $($(#[$doc])* pub const $name: Self = Self(&super::Definition {
                 code: $code,
                 severity: super::Severity::$severity,
-                cures: &[$($cure),*],
+                cures: const { &[$($cure),*] },
                 word: $word,
             });)*
         }

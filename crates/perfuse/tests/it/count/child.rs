@@ -112,7 +112,8 @@ fn a_count_is_partial_for_as_long_as_a_child_outlives_the_program() {
     testkit::wait_until("the count is whole", || counter.read().unwrap().exact().is_some());
 }
 
-#[testkit::test]
+/// The watch takes a descriptor for each CPU.
+#[testkit::test(TwoCpus)]
 fn with_no_room_to_watch_a_count_is_exact_until_a_program_starts() {
     let mut running = waiting_shell("/bin/true; true");
     // Room for the counter and one more descriptor, beside the one that lists the threads.

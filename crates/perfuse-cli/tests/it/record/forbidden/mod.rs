@@ -6,7 +6,7 @@ mod unnoticed;
 use super::*;
 use testkit::{Running, assert_near, finish, run};
 
-const WITH_STOPS: &[&str] = &["x86_64", "aarch64"];
+const WITH_STOPS: &[&str] = &["x86_64"];
 
 /// Makes these calls fail for this test and all that it starts. Root's filter leaves set-user-ID bits in force.
 #[allow(unsafe_code)]

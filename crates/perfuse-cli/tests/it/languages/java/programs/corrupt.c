@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
         cache[i] = nonsense();
     for (int i = 0; i < BLOCKS; i++) {
         char *block = (char *)cache + (size_t)i * BLOCK, *blob = block + 16;
-        map[i] = i % 8 ? 0 : rand();
+        map[i] = (char)(i % 8 ? 0 : rand());
         SET(block, "HeapBlock::Header", "_used", (char)1);
         SET(blob, "CodeBlob", "_name", names[i % 5]);
         SET(blob, "CodeBlob", "_size", i % 7 ? BLOCK - 16 : rand());

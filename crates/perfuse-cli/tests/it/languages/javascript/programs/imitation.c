@@ -1,9 +1,13 @@
 /* Looks like V8 of version MAJOR.3, and interprets one sound function and several whose objects are damaged. */
 #include <stdint.h>
 
+#ifndef MAJOR
+#define MAJOR 11
+#endif
+
 #define EXPORT(name, value) const int name = value
-EXPORT(_ZN2v88internal7Version6major_E, MAJOR);
-EXPORT(_ZN2v88internal7Version6minor_E, 3);
+const int major_version __asm__("_ZN2v88internal7Version6major_E") = MAJOR;
+const int minor_version __asm__("_ZN2v88internal7Version6minor_E") = 3;
 EXPORT(v8dbg_TaggedSize, 8);
 EXPORT(v8dbg_CodeKindBaseline, 11);
 EXPORT(v8dbg_scopeinfo_idx_first_vars, 3);

@@ -34,7 +34,7 @@ static const struct timespec MOMENT = {0, 20000};
 static double now(clockid_t clock) {
     struct timespec time;
     clock_gettime(clock, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 static int goes_on(void) { return now(CLOCK_MONOTONIC) < deadline; }
@@ -97,7 +97,7 @@ static void sockets(void) {
 /* Where io_uring is switched off, there is nothing to disturb. */
 static void rings(void) {
     struct io_uring_params layout = {0};
-    int ring = syscall(SYS_io_uring_setup, 1, &layout);
+    int ring = (int)syscall(SYS_io_uring_setup, 1, &layout);
     if (ring < 0)
         return;
     char *queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
@@ -118,13 +118,14 @@ static pid_t receive(int ends[2], int is_socket) {
     static char got[SIZE];
     pid_t child = fork();
     close(ends[!child]);
-    for (ssize_t at = 0, length; !child; at = (at + length) % SIZE) {
+    if (child)
+        return child;
+    for (ssize_t at = 0, length;; at = (at + length) % SIZE) {
         length = is_socket ? recv(ends[0], got, SIZE, MSG_WAITALL) : read(ends[0], got, SIZE - at);
         if (!length)
             _exit(at != 0);
         CHECK((is_socket ? length == SIZE : length > 0) && !memcmp(got, bytes + at, length));
     }
-    return child;
 }
 
 static void writes(void) {
@@ -208,8 +209,9 @@ static void alarms(void) {
 
 static void jobs(void) {
     pid_t child = fork();
-    while (!child)
-        spin(1);
+    if (!child)
+        for (;;)
+            spin(1);
     while (goes_on()) {
         usleep(500);
         kill(child, SIGSTOP);
@@ -285,7 +287,7 @@ static void privileges(void) {
 int main(int count, char **words) {
     if (!strcmp(words[0], "privileged")) {
         spin(0.003);
-        return geteuid() == getuid() || count != 10 || strcmp(words[9], "last") || !getenv("PATH");
+        return geteuid() == getuid() || count != 10 || strcmp(words[9], "last") != 0 || !getenv("PATH");
     }
 #define NAMED(name) {#name, name}
     struct {
@@ -298,7 +300,7 @@ int main(int count, char **words) {
         pattern[index] = index;
     for (int word = 2; word < count; word++) {
         size_t index = 0;
-        while (strcmp(all[index].name, words[word]))
+        while (strcmp(all[index].name, words[word]) != 0)
             CHECK(++index < sizeof all / sizeof *all);
         printf("%s\n", words[word]);
         fflush(stdout);
