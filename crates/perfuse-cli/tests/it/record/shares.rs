@@ -266,32 +266,49 @@ fn two_thousand_short_processes_get_their_share() {
     assert!(share(&stacks, "[short-lived]") < 50.0 * expected, "{stacks:?}");
 }
 
-/// Records a program behind `env` with both tools, and compares the rooted stacks and the hottest function and file.
+/// The stacks in the output of `script`.
+fn stacks_in(script: &str) -> Vec<&str> {
+    script.split("\n\n").filter(|stack| !stack.trim().is_empty()).collect()
+}
+
+/// The share of the stacks for each word that their innermost native frame has in a column.
+fn native_leaves<'a>(stacks: &[&'a str], column: usize) -> BTreeMap<&'a str, f64> {
+    let mut leaves = BTreeMap::new();
+    for stack in stacks {
+        let leaf = stack.lines().skip(1).find(|frame| !frame.contains("([python])"));
+        let Some(word) = leaf.and_then(|leaf| leaf.split_whitespace().nth(column)) else { continue };
+        let name = word.trim_matches(['(', ')']).rsplit('/').next().unwrap();
+        *leaves.entry(name).or_default() += 1.0 / stacks.len() as f64;
+    }
+    leaves
+}
+
+/// Records a program behind `env` with both tools, and compares the rooted stacks and the hottest native function and file.
 fn beside_perf(program: &[&str]) {
     run(perfuse("record -e cpu-clock -F 499 env").args(program));
     let perf = "record -e cpu-clock -F 499 -m 2048 --no-bpf-event -N -B --call-graph dwarf,65528 -o theirs.data";
     run(Command::new("perf").args(perf.split(' ')).args(program));
-    let script = "script --no-inline --no-demangle -F tid,ip,sym,dso -i theirs.data";
-    let script = run(Command::new("perf").args(script.split(' '))).stdout;
-    let stacks: Vec<_> = script.split("\n\n").filter(|stack| !stack.trim().is_empty()).collect();
+    let script = "script --no-inline -F tid,ip,sym,dso";
+    let theirs = run(Command::new("perf").args(script.split(' ')).args(["--no-demangle", "-i", "theirs.data"])).stdout;
+    let ours = run(&mut perfuse(&format!("{script} --runtime-frames"))).stdout;
+    let (theirs, ours) = (stacks_in(&theirs), stacks_in(&ours));
+
     let is_rooted =
         |stack: &str| [" _start ", " __libc_start_main", "clone3 ", "clone "].iter().any(|root| stack.contains(root));
-    let rooted = stacks.iter().filter(|stack| is_rooted(stack)).count();
+    let rooted = theirs.iter().filter(|stack| is_rooted(stack)).count();
+    let summary = report("--sort dso");
+    let kinds = &summary["stacks"];
+    let complete = number(&kinds["complete"]) / (number(&summary["samples"]) - number(&kinds["none"]));
+    assert!(complete >= rooted as f64 / theirs.len() as f64 - 0.03, "{kinds}; perf: {rooted} of {}", theirs.len());
 
-    let ours = report("--sort dso,symbol --runtime-frames");
-    let (samples, kinds) = (number(&ours["samples"]), &ours["stacks"]);
-    let complete = (number(&kinds["complete"]) + number(&kinds["joined"])) / (samples - number(&kinds["none"]));
-    assert!(complete >= rooted as f64 / stacks.len() as f64 - 0.03, "{kinds}; perf: {rooted} of {}", stacks.len());
-
-    for (key, column) in [("symbol", 1), ("dso", 2)] {
-        let mut leaves = BTreeMap::<&str, f64>::new();
-        for leaf in stacks.iter().filter_map(|stack| stack.lines().nth(1)?.split_whitespace().nth(column)) {
-            *leaves.entry(leaf.trim_matches(['(', ')']).rsplit('/').next().unwrap()).or_default() += 1.0;
-        }
+    let (symbol, file) = (1, 2);
+    for column in [symbol, file] {
+        let mut leaves = native_leaves(&theirs, column);
         leaves.remove("[unknown]");
         // The two runs are short, and not the same.
-        if let Some((name, theirs)) = leaves.iter().max_by(|a, b| a.1.total_cmp(b.1)) {
-            assert_near(name, samples_of(&ours, key, name) / samples, theirs / stacks.len() as f64, 0.15);
+        if let Some((name, expected)) = leaves.iter().max_by(|a, b| a.1.total_cmp(b.1)) {
+            let found = native_leaves(&ours, column).get(name).copied().unwrap_or_default();
+            assert_near(name, found, *expected, 0.15);
         }
     }
 }
@@ -322,6 +339,6 @@ fn a_short_run_of_rustc_has_rooted_stacks() {
     fs::write("many.rs", (0..150).map(function).collect::<String>()).unwrap();
     run(&mut perfuse("record -e cpu-clock -F 499 rustc --crate-type=lib many.rs"));
     let kinds = &report("--sort dso")["stacks"];
-    let rooted = number(&kinds["complete"]) + number(&kinds["joined"]);
+    let rooted = number(&kinds["complete"]);
     assert!(rooted > 50.0 && number(&kinds["truncated"]) < 0.1 * rooted, "{kinds}");
 }
