@@ -7,6 +7,9 @@ use perfuse_profile::{Diff, Key, Weight};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// How many rows of each event a page gets.
+const PAGE_ROWS: usize = 1000;
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The earlier recording
@@ -16,9 +19,12 @@ pub(crate) struct Args {
     /// What to write [default: what the extension of --output says, or else table]
     #[arg(long)]
     format: Option<Format>,
-    /// What tells rows apart: comm, pid, tid, cpu, dso, symbol, srcline, caller, label
+    /// What tells rows apart: comm, pid, tid, cpu, dso, kind, symbol, srcline, caller, label
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', default_value = "symbol")]
     sort: Vec<Key>,
+    /// Scale the earlier costs to the later total, to compare shares where the amounts of work differ
+    #[arg(long)]
+    normalize: bool,
     #[command(flatten)]
     view: View,
 }
@@ -31,24 +37,39 @@ enum Format {
     Json,
     /// A differential flame graph
     Svg,
+    /// The flame graph and the table, as one page
+    Html,
+}
+
+impl Args {
+    fn format(&self) -> Format {
+        self.format.unwrap_or_else(|| match self.view.extension() {
+            "json" => Format::Json,
+            "svg" => Format::Svg,
+            "html" => Format::Html,
+            _ => Format::Table,
+        })
+    }
+
+    fn title(&self) -> String {
+        let charged = if self.view.charges_own_code() { report::CHARGED } else { "" };
+        format!("From {} to {}{charged}", self.before.display(), self.after.display())
+    }
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
-    let format = args.format.unwrap_or_else(|| match args.view.extension() {
-        "json" => Format::Json,
-        "svg" => Format::Svg,
-        _ => Format::Table,
-    });
-    if args.view.weight().is_some() && format != Format::Svg {
-        return Err(Failure::usage("--weight is for --format svg; the other formats show every event"));
+    let format = args.format();
+    if args.view.weight().is_some() && !matches!(format, Format::Svg | Format::Html) {
+        return Err(Failure::usage("--weight is for the picture of --format svg and html; tables show every event"));
     }
+    args.view.check_own(args.sort.contains(&Key::Kind))?;
     let place = args.view.place();
     output::keep_apart(&[place.path()], &[&args.before, &args.after])?;
     let mut out = place.open()?;
     let options = args.view.options(&args.sort);
     let before = report::read(&report::open(&args.before)?, &options)?;
     let after = report::read(&report::open(&args.after)?, &options)?;
-    let diff = Diff::new(&before, &after, &args.sort);
+    let diff = Diff::new(&before, &after, &args.sort).normalize(args.normalize).width(out.width());
     match format {
         Format::Table => {
             let limit = args.view.row_limit(&out);
@@ -56,12 +77,15 @@ pub(crate) fn run(args: Args) -> Outcome {
             report::write_notes(diff.notes(), out.is_terminal(), &mut out)?;
         }
         Format::Json => diff.write_json(&mut out)?,
-        Format::Svg => {
+        Format::Svg | Format::Html => {
             let weight = args.view.weight().unwrap_or(Weight::Period);
             report::check_weight(&before, weight)?;
             let left_out = report::check_weight(&after, weight)?;
-            let title = format!("From {} to {}", args.before.display(), args.after.display());
-            diff.write_flame_graph(weight, &title, &mut out)?;
+            if format == Format::Svg {
+                diff.write_flame_graph(weight, &args.title(), &mut out)?;
+            } else {
+                diff.write_html(weight, &args.title(), args.view.row_limit_or(Some(PAGE_ROWS)), &mut out)?;
+            }
             report::print_notes(diff.notes().into_iter().chain(left_out.map(|doubt| doubt.to_string())).collect());
         }
     }

@@ -15,6 +15,7 @@ fn flag_for(cure: &Cure) -> Option<&'static str> {
         Cure::FramePointers => "--call-graph fp",
         Cure::LargerDump => "--call-graph dwarf,BYTES",
         Cure::PickEvent => "--event",
+        Cure::NameOwnCode => "--own-code",
         Cure::NameChildren => "--tree",
         Cure::Symfs => "--symfs",
         Cure::MoreRuns => "--runs",

@@ -4,7 +4,7 @@ mod overlap;
 mod streams;
 
 pub(crate) use overlap::keep_apart;
-pub(crate) use streams::{note, say};
+pub(crate) use streams::{note, say, terminal_width};
 
 use crate::failure::Failure;
 use crate::launch::dispositions;
@@ -151,6 +151,11 @@ impl Output {
 
     pub(crate) fn is_terminal(&self) -> bool {
         self.writer.get_ref().is_terminal()
+    }
+
+    /// Its columns, if it is a terminal that knows them.
+    pub(crate) fn width(&self) -> Option<usize> {
+        terminal_width(self.writer.get_ref())
     }
 
     pub(crate) fn finish(mut self) -> Result<(), Failure> {

@@ -1,4 +1,4 @@
-//! `perfuse profile`: `record`, then the table, the flame graph and the page.
+//! `perfuse profile`: `record`, then the table, the user's hottest lines, the flame graph and the page.
 
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, Place};
@@ -46,11 +46,12 @@ fn profile(args: &Args) -> Outcome {
     let svg = place(args.svg.as_deref(), "svg", stamp);
     let html = place(args.html.as_deref(), "html", stamp);
     // Standard output is the program's.
-    let stream: Box<dyn Write> =
-        if args.sample.program.is_empty() { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
+    let has_stdout = args.sample.program.is_empty();
+    let stream: Box<dyn Write> = if has_stdout { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
+    let width = if has_stdout { output::terminal_width(io::stdout()) } else { output::terminal_width(io::stderr()) };
     let mut table = BufWriter::new(MayClose(stream));
     let recording = Recording::from_file(written.file.try_clone()?)?;
-    match args.show.write(&recording, &written.path, &mut table, &svg, &html) {
+    match args.show.write(&recording, &written.path, &mut table, width, &svg, &html) {
         Err(failure) if !failure.is_closed_pipe() => return Err(failure),
         _ => {}
     }

@@ -2,6 +2,7 @@
 
 use crate::intern::NONE;
 use crate::model::Profile;
+use crate::table::{Key, fit};
 use crate::text::{percent, printable};
 use crate::tree::{self, Kind, ROOT, Tree};
 use crate::weight::{Scale, Weight};
@@ -19,6 +20,7 @@ pub struct CallGraph {
     function: Option<String>,
     weight: Weight,
     min_percent: f64,
+    width: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +32,7 @@ enum Shape {
 
 impl CallGraph {
     fn new(shape: Shape) -> Self {
-        Self { shape, function: None, weight: Weight::Period, min_percent: 0.5 }
+        Self { shape, function: None, weight: Weight::Period, min_percent: 0.5, width: None }
     }
 
     /// One tree from the threads down.
@@ -62,6 +64,11 @@ impl CallGraph {
     /// Leaves out branches below this share, 0.5 by default. With [`of`](Self::of), it is a share of the function.
     pub fn min_percent(self, min_percent: f64) -> Self {
         Self { min_percent, ..self }
+    }
+
+    /// Makes it fit a terminal of this many columns, by [shortening](crate::shorten) names.
+    pub fn width(self, columns: Option<usize>) -> Self {
+        Self { width: columns, ..self }
     }
 }
 
@@ -128,13 +135,15 @@ fn write(profile: &Profile, graph: &CallGraph, out: &mut dyn Write) -> io::Resul
         Shape::Callers => "Callers",
     };
     writeln!(out, "{what}, as shares of {}", printable(&scale.describe(whole)))?;
-    let mut printer = Printer { tree: &tree, whole, upwards, tallies: vec![Tally::EMPTY; own.len()] };
+    let mut printer =
+        Printer { tree: &tree, whole, upwards, width: graph.width, tallies: vec![Tally::EMPTY; own.len()] };
     for top in tops.into_iter().filter(|top| top.weight > 0) {
-        write!(out, "\n{:6.2}%  {}", percent(top.weight, whole), printable(name(&top)))?;
-        match own[top.item as usize] {
-            0 => writeln!(out)?,
-            own => writeln!(out, "  (self {:.2}%)", percent(own, whole))?,
-        }
+        let own = match own[top.item as usize] {
+            0 => String::new(),
+            own => format!("  (self {:.2}%)", percent(own, whole)),
+        };
+        writeln!(out)?;
+        printer.write_line(&top, "", &own, &mut out)?;
         printer.write(&top.visits, least(if graph.function.is_some() { top.weight } else { whole }), &mut out)?;
     }
     out.flush()
@@ -184,6 +193,7 @@ struct Printer<'a> {
     tree: &'a Tree<'a>,
     whole: u64,
     upwards: bool,
+    width: Option<usize>,
     /// Scratch space, with one for each item.
     tallies: Vec<Tally>,
 }
@@ -228,12 +238,21 @@ impl Printer<'_> {
                 Position::LastInFork => ("└─ ", "   "),
             };
             margin.truncate(line.margin);
-            let name = printable(&self.tree.items[line.branch.item].unique_name);
-            writeln!(out, "{:6.2}%  {margin}{mark}{name}", percent(line.branch.weight, self.whole))?;
+            margin.push_str(mark);
+            self.write_line(&line.branch, &margin, "", out)?;
+            margin.truncate(line.margin);
             margin.push_str(below);
             queue(&mut pending, self.neighbours(&line.branch.visits, least), margin.len(), Position::Only);
         }
         Ok(())
+    }
+
+    /// Writes a branch's share, and its name between two texts.
+    fn write_line(&self, branch: &Branch, before: &str, after: &str, out: &mut impl Write) -> io::Result<()> {
+        const SHARE_COLUMNS: usize = "100.00%  ".len();
+        let name = printable(&self.tree.items[branch.item].unique_name);
+        let room = self.width.map(|width| width.saturating_sub(SHARE_COLUMNS + before.chars().count() + after.len()));
+        writeln!(out, "{:6.2}%  {before}{}{after}", percent(branch.weight, self.whole), fit(&name, Key::Symbol, room))
     }
 
     fn each_neighbour(tree: &Tree, upwards: bool, visits: &[Visit], mut each: impl FnMut(u32, Visit)) {

@@ -14,8 +14,6 @@ pub struct Event {
     pub(crate) samples: u64,
     pub(crate) period: u64,
     pub(crate) unit: Unit,
-    /// The sum of the squares of the periods.
-    pub(crate) squares: f64,
     /// Whether some samples stand for more than others.
     pub(crate) period_varies: bool,
     /// The period that was asked for, as long as every sample stands for a whole number of them. A clock's sample stands
@@ -41,7 +39,7 @@ impl Event {
             (true, _) => None,
         };
         let tick = tick.filter(|&tick| tick > 1);
-        Self { name: info.name().into(), samples: 0, period: 0, squares: 0.0, unit, period_varies, tick, pmu }
+        Self { name: info.name().into(), samples: 0, period: 0, unit, period_varies, tick, pmu }
     }
 
     /// The name in the recording. `cpu_core/cycles/` and `cpu_atom/cycles/` together are `cycles`.
@@ -72,11 +70,6 @@ impl Event {
     /// The part of the event that some of its samples are. Where all periods are zero, only the samples are left to go by.
     pub(crate) fn percent_of(&self, samples: u64, period: u64) -> f64 {
         if self.period == 0 { percent(samples, self.samples) } else { percent(period, self.period) }
-    }
-
-    /// How many samples of equal periods would tell as much as these do (Kish's effective sample size).
-    pub(crate) fn effective_samples(&self) -> f64 {
-        if self.period == 0 { self.samples as f64 } else { (self.period as f64).powi(2) / self.squares }
     }
 
     /// The name without a core type: `cycles:u` for `cpu_atom/cycles/u`.

@@ -19,6 +19,7 @@
 //! | read a `perf.data` file | [`Profile::open`], [`Profile::read`] |
 //! | sum the samples of a running recorder | [`Builder`] |
 //! | see each sample with its names | [`Walk`] |
+//! | charge the cost of libraries to the user's code | [`Options::charge_own_code`], [`Profile::own_lines`] |
 //! | compare two profiles | [`Diff`] |
 
 mod build;
@@ -34,7 +35,9 @@ mod intern;
 mod labels;
 mod model;
 mod options;
+mod own;
 mod resolve;
+mod shorten;
 mod table;
 mod text;
 mod tree;
@@ -50,8 +53,10 @@ pub use filter::Filter;
 pub use html::Page;
 pub use model::{Profile, StackCounts};
 pub use options::Options;
+pub use own::{CodeKind, OwnCode, OwnLine};
 /// Why a recording could not be read.
 pub use perfuse_data::Error;
+pub use shorten::{cut_middle, shorten};
 pub use table::{Key, Row, Table, UnknownKey};
 pub use walk::{ResolvedSample, Walk};
 pub use weight::{Weight, WeightError};

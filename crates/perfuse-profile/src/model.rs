@@ -5,11 +5,12 @@ use crate::event::{Event, wholes};
 use crate::filter::Filter;
 use crate::function::{self, Title};
 use crate::intern::NONE;
+use crate::own::{CodeKind, OwnCode};
 use crate::resolve::{Affected, derive_doubts};
 use perfuse_records::doubt::{self, Doubt, Kind};
 use perfuse_stacks::Status;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// Samples, summed by thread and call stack, with names for their addresses.
 ///
@@ -21,6 +22,11 @@ pub struct Profile {
     pub(crate) code: Arc<Code>,
     /// One for each of the code's functions.
     pub(crate) titles: Arc<Vec<Title>>,
+    pub(crate) own_code: OwnCode,
+    /// What [`Self::kinds`] gives, once it has been asked.
+    pub(crate) kinds: OnceLock<Vec<CodeKind>>,
+    /// Whether the stacks hold only the user's own code. Their leaves are then mostly calls, and not what was sampled.
+    pub(crate) is_charged: bool,
     /// All stacks, as a tree. A parent comes before its children.
     pub(crate) nodes: Arc<Vec<Node>>,
     pub(crate) contexts: Vec<Context>,
@@ -29,7 +35,7 @@ pub struct Profile {
     pub(crate) timeline: Vec<Moment>,
     pub(crate) samples: u64,
     pub(crate) lost: u64,
-    /// Whether call stacks were left unread.
+    /// Whether totals are unwanted, so that call stacks may have been left unread.
     pub(crate) self_only: bool,
     pub(crate) stacks: StackCounts,
     pub(crate) doubts: Vec<Doubt>,
@@ -85,6 +91,13 @@ impl Entry {
         self.samples += 1;
         self.period = self.period.saturating_add(period);
         self.squares += period as f64 * period as f64;
+    }
+
+    /// Counts the samples of another.
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        self.samples += other.samples;
+        self.period = self.period.saturating_add(other.period);
+        self.squares += other.squares;
     }
 }
 
@@ -260,6 +273,9 @@ impl Profile {
         for entry in &self.entries {
             let context = &self.contexts[entry.context as usize];
             let is_estimate = Some(self.leaf(entry)) == self.code.short_lived;
+            if self.is_charged && self.kinds()[self.code.function_at(self.leaf(entry)) as usize] != CodeKind::Own {
+                tallies[context.event as usize].uncharged += entry.samples;
+            }
             let tick = &mut self.events[context.event as usize].tick;
             *tick = tick.filter(|&tick| entry.period.is_multiple_of(tick));
             tallies[context.event as usize].add(entry, context.status, is_estimate);
@@ -271,7 +287,6 @@ impl Profile {
         for (event, tally) in self.events.iter_mut().zip(&tallies) {
             event.samples = tally.samples;
             event.period = tally.period;
-            event.squares = tally.squares;
             event.period_varies |= tally.period_varies;
         }
         let affected = |amount_of: fn(&Tally) -> u64| {
@@ -284,6 +299,7 @@ impl Profile {
         };
         derive_doubts(&mut self.doubts, Kind::TRUNCATED, affected(|tally| tally.truncated));
         derive_doubts(&mut self.doubts, Kind::SHORT_LIVED, affected(|tally| tally.estimates));
+        derive_doubts(&mut self.doubts, Kind::NO_OWN_CODE, affected(|tally| tally.uncharged));
         Doubt::rank(&mut self.doubts);
     }
 }
@@ -304,9 +320,10 @@ impl StackCounts {
 struct Tally {
     samples: u64,
     period: u64,
-    squares: f64,
     truncated: u64,
     estimates: u64,
+    /// In a charged profile, the samples without code of the user's.
+    uncharged: u64,
     /// The period of a sample of the first entry.
     first_period: Option<u64>,
     period_varies: bool,
@@ -316,7 +333,6 @@ impl Tally {
     fn add(&mut self, entry: &Entry, status: Status, is_estimate: bool) {
         self.samples += entry.samples;
         self.period = self.period.saturating_add(entry.period);
-        self.squares += entry.squares;
         if status == Status::Truncated {
             self.truncated += entry.samples;
         }

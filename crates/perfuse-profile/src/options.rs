@@ -1,6 +1,7 @@
 //! How samples are read.
 
 use crate::filter::Filter;
+use crate::own::OwnCode;
 use perfuse_recorder::{ReplayOptions, Window};
 use perfuse_stacks::StableFiles;
 use std::ops::Range;
@@ -24,6 +25,8 @@ pub struct Options {
     map_files: Option<StableFiles>,
     pub(crate) symfs: Option<PathBuf>,
     pub(crate) filter: Filter,
+    pub(crate) own_code: OwnCode,
+    pub(crate) charge_own_code: bool,
     pub(crate) window: Option<Window>,
 }
 
@@ -50,6 +53,8 @@ impl Options {
             map_files: None,
             symfs: None,
             filter: Filter::new(),
+            own_code: OwnCode::new(),
+            charge_own_code: false,
             window: None,
         }
     }
@@ -123,6 +128,17 @@ impl Options {
         Self { filter, ..self }
     }
 
+    /// Sets where the user's own code ends, which decides each function's [`CodeKind`](crate::CodeKind).
+    pub fn own_code(self, own_code: OwnCode) -> Self {
+        Self { own_code, ..self }
+    }
+
+    /// Whether a profile is [charged to the user's own code](crate::Profile::charged_to_own_code). Filters see the stacks
+    /// as they were recorded. Without [`inlines`](Self::inlines), code that was inlined counts as its caller's.
+    pub fn charge_own_code(self, charge_own_code: bool) -> Self {
+        Self { charge_own_code, ..self }
+    }
+
     /// Keeps only the samples at these times of the recording's clock.
     pub fn between(self, times: Range<Duration>) -> Self {
         Self { window: Some(Window::Clock(nanos(times))), ..self }
@@ -145,10 +161,14 @@ impl Options {
     }
 
     pub(crate) fn needs_lines(&self) -> bool {
-        self.lines || !self.filter.lines.is_empty()
+        self.lines || self.charge_own_code || !self.filter.lines.is_empty()
     }
 
     pub(crate) fn needs_callers(&self) -> bool {
+        self.has_totals() || self.charge_own_code
+    }
+
+    pub(crate) fn has_totals(&self) -> bool {
         self.callers || self.branches || !self.filter.through.is_empty()
     }
 

@@ -3,6 +3,7 @@
 use crate::function::Naming;
 use crate::intern::{NONE, Slots, pair};
 use crate::model::{Context, Entry, Profile};
+use crate::own::CodeKind;
 use perfuse_recorder::model::Stack;
 use perfuse_stacks::Status;
 use rustc_hash::FxHashMap;
@@ -147,6 +148,12 @@ impl<'a> Items<'a> {
         self.of_function[function as usize]
     }
 
+    /// Whose code an item is; `None` for a heading.
+    #[expect(dead_code)]
+    pub(crate) fn code_kind(&self, item: u32) -> Option<CodeKind> {
+        self.profile.kinds().get(item as usize).copied()
+    }
+
     pub(crate) fn of_heading(&mut self, heading: Heading) -> u32 {
         *self.of_heading.entry(heading).or_insert_with(|| {
             let name = heading.text(self.profile);
@@ -203,6 +210,34 @@ impl<'a> Tree<'a> {
         let mut tree = Self { items, calls, leaves, starts: Vec::new(), children: Vec::new() };
         tree.link();
         tree
+    }
+
+    /// Adds the nodes of another profile's tree that this one lacks, and returns the node here of each node there.
+    /// Functions are matched by name. The tree is of no use until it is [weighed anew](Self::reweigh).
+    pub(crate) fn graft(&mut self, other: &Self) -> Vec<u32> {
+        let key = |(node, call): (u32, &Call)| ((call.parent, self.items[call.item].unique_name.clone()), node);
+        let nodes: FxHashMap<_, _> = (0..).zip(&self.calls).map(key).collect();
+        let first_item = self.items.all.len() as u32;
+        self.items.all.extend_from_slice(&other.items.all);
+        let mut counterparts = vec![ROOT];
+        for call in &other.calls[1..] {
+            let parent = counterparts[call.parent as usize];
+            let found = nodes.get(&(parent, other.items[call.item].unique_name.clone())).copied();
+            counterparts.push(found.unwrap_or_else(|| {
+                self.calls.push(Call { parent, item: first_item + call.item, total: 0 });
+                self.calls.len() as u32 - 1
+            }));
+        }
+        counterparts
+    }
+
+    /// Gives the stacks that end at each node another weight.
+    pub(crate) fn reweigh(&mut self, own_weight: impl Fn(u32) -> u64) {
+        for (node, call) in (0..).zip(&mut self.calls) {
+            call.total = own_weight(node);
+        }
+        self.starts.clear();
+        self.link();
     }
 
     /// Adds each node's weight to its ancestors, and lists its children.

@@ -22,6 +22,12 @@ pub(crate) fn note(text: impl Display) {
     say("note", text);
 }
 
+/// The columns of a stream, if it is a terminal that knows them.
+pub(crate) fn terminal_width(stream: impl AsFd) -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(stream).ok()?;
+    Some(size.ws_col.into()).filter(|&columns| columns > 0)
+}
+
 /// Our own descriptor for a path that names one. Opening it anew would lose its offset, and fails for a socket.
 pub(super) fn standard_stream(path: &Path) -> Option<io::Result<File>> {
     match path.to_str()? {

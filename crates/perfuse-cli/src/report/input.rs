@@ -55,6 +55,10 @@ fn folder(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 impl Symbols {
+    pub(super) fn hides_inlines(&self) -> bool {
+        self.no_inline
+    }
+
     pub(crate) fn options(&self) -> Options {
         #[allow(unsafe_code)]
         // SAFETY: Linkers and package managers replace files and do not write into them. If something else does in the

@@ -2,6 +2,7 @@
 
 mod graph;
 mod input;
+mod own;
 mod select;
 mod share;
 mod show;
@@ -9,8 +10,9 @@ mod sort;
 mod view;
 
 pub(crate) use input::{Input, Symbols, open, read};
+pub(crate) use own::Own;
 pub(crate) use select::Selection;
-pub(crate) use share::private_file;
+pub(crate) use share::{CHARGED, private_file};
 pub(crate) use show::Show;
 pub(crate) use view::{View, check_weight, print_notes, write_notes};
 
@@ -35,7 +37,7 @@ pub(crate) struct Args {
     /// What to write [default: what the extension of --output says, or else table]
     #[arg(long)]
     format: Option<Format>,
-    /// What tells rows apart: comm, cmdline, pid, tid, cpu, dso, symbol, srcline, srcfile, caller, label
+    /// What tells rows apart: comm, cmdline, pid, tid, cpu, dso, kind, symbol, srcline, srcfile, caller, label
     /// [default: comm,dso,symbol]
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', value_parser = SortKey::parse)]
     sort: Vec<SortKey>,
@@ -171,6 +173,7 @@ impl Args {
     /// Refuses flags that the format would ignore.
     fn check(&self) -> Result<(), Failure> {
         let format = self.format();
+        self.view.check_own(matches!(format, Format::Svg | Format::Html) || self.keys().contains(&Key::Kind))?;
         let misuse = if self.graph().is_some() && format != Format::Table {
             "-g, --callers and --callees print text; to narrow another format to one function, use --through"
         } else if self.view.weight().is_some() && !self.is_weighed() {
@@ -179,6 +182,10 @@ impl Args {
             "--hierarchy prints text; the other formats have one row for each combination of the keys"
         } else if self.branch_stack && format == Format::Perfetto {
             "--format perfetto has no place for branches; leave -b out"
+        } else if self.view.charges_own_code() && format == Format::Perfetto {
+            "--format perfetto keeps each sample as it was taken; leave --own out, or use --format firefox"
+        } else if self.view.charges_own_code() && self.branch_stack {
+            "--own needs call stacks, and -b counts branches; leave one out"
         } else {
             return Ok(());
         };
@@ -207,6 +214,7 @@ impl Args {
     fn write_table(&self, mut table: Table, out: &mut Output) -> io::Result<()> {
         let limit = self.view.row_limit(out);
         let min_percent = self.percent_limit.unwrap_or(0.0);
+        table.set_width(out.width());
         if self.hierarchy {
             return table.write_hierarchy(out, min_percent, limit);
         }
@@ -281,7 +289,7 @@ fn write(args: &Args, recording: &Recording, out: &mut Output) -> Result<(), Fai
 /// The table, a call graph or both.
 fn write_text(args: &Args, profile: &Profile, out: &mut Output) -> io::Result<()> {
     let table = || args.table(profile);
-    match args.graph() {
+    match args.graph().map(|graph| graph.width(out.width())) {
         None => args.write_table(table(), out),
         Some(graph) if args.callers.is_some() || args.callees.is_some() => profile.write_call_graph(&graph, out),
         Some(graph) => thread::scope(|scope| {

@@ -11,6 +11,8 @@ use std::path::Path;
 /// How many bytes of a program's name the kernel keeps as its thread's.
 const THREAD_NAME_LENGTH: usize = 15;
 const LONGEST_TITLE: usize = 80;
+/// Ends the heading of a picture made with `--own`.
+pub(crate) const CHARGED: &str = ", charged to its own code";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Include {
@@ -43,8 +45,14 @@ impl Include {
         perfuse_perfetto::Include { arguments: self.has(Private::Arguments), addresses: self.has(Private::Addresses) }
     }
 
-    /// The recorded program, or else the name of the recording.
+    /// The heading of a picture.
     pub(super) fn title(&self, recording: &Recording, profile: &Profile, name: &Path) -> String {
+        let charged = if profile.is_charged() { CHARGED } else { "" };
+        self.program(recording, profile, name) + charged
+    }
+
+    /// The recorded program, or else the name of the recording.
+    fn program(&self, recording: &Recording, profile: &Profile, name: &Path) -> String {
         let command: Vec<_> = recording.header().command.iter().skip_while(|word| *word != "--").skip(1).collect();
         let Some(program) = command.first() else { return name.display().to_string() };
         if self.has(Private::Arguments) {

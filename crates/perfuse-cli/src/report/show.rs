@@ -1,6 +1,7 @@
 //! What `perfuse profile` shows of its recording.
 
 use super::input::{RuntimeFrames, Symbols, read};
+use super::own::{self, Own};
 use super::share::{self, Include};
 use super::view::write_notes;
 use crate::failure::Failure;
@@ -16,33 +17,41 @@ pub(crate) struct Show {
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
     #[command(flatten)]
+    own: Own,
+    #[command(flatten)]
     include: Include,
     #[command(flatten)]
     runtime_frames: RuntimeFrames,
 }
 
 impl Show {
-    /// Writes the first rows with the notes, a flame graph and the viewer. One that fails does not cost the others.
+    /// Writes the first rows with the notes and the user's hottest lines, a flame graph and the viewer. One that fails
+    /// does not cost the others. `width` is that of the terminal that `table` goes to.
     pub(crate) fn write(
         &self,
         recording: &Recording,
         name: &Path,
         table: &mut dyn Write,
+        width: Option<usize>,
         svg: &Place,
         html: &Place,
     ) -> Result<(), Failure> {
-        let mut profile = read(recording, &Symbols::from(self.runtime_frames).options().lines(true).timeline(true))?;
+        let options = self.own.apply(Symbols::from(self.runtime_frames).options());
+        let mut profile = read(recording, &options.lines(true).timeline(true))?;
         self.include.apply(&mut profile);
         let title = self.include.title(recording, &profile, name);
+        let has_waits = profile.events().any(|event| event.is_off_cpu());
+        let weight =
+            if has_waits && profile.weight_doubt(Weight::Wall).is_ok() { Weight::Wall } else { Weight::Period };
         let mut write_table = || {
-            profile.table(Key::DEFAULT).write_text(&mut *table, Some(self.top))?;
+            let mut functions = profile.table(Key::DEFAULT);
+            functions.set_width(width);
+            functions.write_text(&mut *table, Some(self.top))?;
             write_notes(profile.notes(), io::stderr().is_terminal(), table)?;
+            own::write_lines(&profile, weight, width, table)?;
             table.flush()
         };
         let write_graph = || {
-            let has_waits = profile.events().any(|event| event.is_off_cpu());
-            let weight =
-                if has_waits && profile.weight_doubt(Weight::Wall).is_ok() { Weight::Wall } else { Weight::Period };
             let mut out = svg.open()?;
             profile.write_flame_graph(weight, &title, &mut out)?;
             out.finish()

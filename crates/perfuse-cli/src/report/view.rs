@@ -1,6 +1,6 @@
 //! The flags that `report` and `diff` share.
 
-use super::{Selection, Symbols};
+use super::{Own, Selection, Symbols};
 use crate::doubts;
 use crate::failure::Failure;
 use crate::output::{self, Output, Place};
@@ -24,6 +24,8 @@ pub(crate) struct View {
     /// What graphs and folded stacks measure [default: period; for folded stacks, samples if all have the same period]
     #[arg(long)]
     weight: Option<WeightName>,
+    #[command(flatten)]
+    own: Own,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -53,7 +55,11 @@ impl View {
     }
 
     pub(crate) fn row_limit(&self, out: &Output) -> Option<usize> {
-        self.limit.or(out.is_terminal().then_some(SCREEN_ROWS)).filter(|&rows| rows > 0)
+        self.row_limit_or(out.is_terminal().then_some(SCREEN_ROWS))
+    }
+
+    pub(crate) fn row_limit_or(&self, usual: Option<usize>) -> Option<usize> {
+        self.limit.or(usual).filter(|&rows| rows > 0)
     }
 
     /// The weight, if one was asked for.
@@ -66,10 +72,28 @@ impl View {
         })
     }
 
+    pub(crate) fn charges_own_code(&self) -> bool {
+        self.own.charges()
+    }
+
+    /// Refuses flags about the user's code that cannot have their effect. `shows_kinds` is whether the output tells that
+    /// code from other even without `--own`.
+    pub(crate) fn check_own(&self, shows_kinds: bool) -> Result<(), Failure> {
+        if self.own.charges() && self.symbols.hides_inlines() {
+            return Err(Failure::usage("--own has to tell inlined libraries from your code; leave --no-inline out"));
+        }
+        if self.own.sets_boundary() && !self.own.charges() && !shows_kinds {
+            return Err(Failure::usage(
+                "--own-code and --library-code only say which code is yours; add --own or --sort kind",
+            ));
+        }
+        Ok(())
+    }
+
     /// How to read the samples for a table with these keys.
     pub(crate) fn options(&self, keys: &[Key]) -> Options {
-        (self.selection.apply(self.symbols.options()))
-            .lines(keys.contains(&Key::Srcline) || keys.contains(&Key::Srcfile))
+        (self.own.apply(self.selection.apply(self.symbols.options())))
+            .lines(keys.iter().any(|key| matches!(key, Key::Srcline | Key::Srcfile | Key::Kind)))
             .cpus(keys.contains(&Key::Cpu))
             .command_lines(keys.contains(&Key::Cmdline))
     }

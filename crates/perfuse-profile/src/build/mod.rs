@@ -10,6 +10,7 @@ use crate::intern::{Interner, NONE};
 use crate::labels;
 use crate::model::{self, Profile};
 use crate::options::Options;
+use crate::own::OwnCode;
 use crate::resolve::{self, Resolver, Strays};
 use adder::Adder;
 use perfuse_recorder::model::{Context, Loss, Sample, Sink};
@@ -53,6 +54,8 @@ pub struct Builder {
     counts_branches: bool,
     self_only: bool,
     filter: Filter,
+    own_code: OwnCode,
+    charges_own_code: bool,
 }
 
 impl Builder {
@@ -71,8 +74,10 @@ impl Builder {
             keeps_command_lines: options.needs_command_lines(),
             keeps_runtime_frames: options.runtime_frames,
             counts_branches: options.branches,
-            self_only: !options.needs_callers(),
+            self_only: !options.has_totals(),
             filter: options.filter.clone(),
+            own_code: options.own_code.clone(),
+            charges_own_code: options.charge_own_code,
         }
     }
 
@@ -127,10 +132,12 @@ impl Builder {
         self.resolver.add_doubts(context.processes(), &mut doubts);
         let events = resolve::events_of(context);
         let mut profile = Profile { events, lost: self.lost, self_only: self.self_only, doubts, ..profile };
+        profile.own_code = self.own_code.clone();
         if self.keeps_command_lines {
             profile.doubt_command_lines();
         }
-        profile.finish(&self.filter)
+        let profile = profile.finish(&self.filter);
+        if self.charges_own_code { profile.charge() } else { profile }
     }
 
     /// Counts each branch as a stack of its source and its target.

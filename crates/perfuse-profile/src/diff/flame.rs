@@ -1,90 +1,118 @@
 //! A comparison as a flame graph.
 
 use super::Diff;
+use super::cost::{Change, Cost, normalizing_factor};
 use crate::export::flame::{Paint, Picture};
 use crate::intern::NONE;
 use crate::model::Profile;
-use crate::text::percent;
 use crate::tree::{ROOT, Shape, Tree};
-use crate::weight::{Scale, Weight};
-use rustc_hash::FxHashMap;
+use crate::weight::{Measure, Scale, Weight, WeightError};
 use std::io::{self, Write};
 
-/// The deepest colour stands for at least this many points, or the noise between equal profiles would look like a change.
-const LEAST_FULL_SCALE: f64 = 5.0;
+const UNCHANGED: [u8; 3] = [226, 226, 226];
 
 impl Diff {
-    /// Writes the later profile's flame graph, with frames red where their share grew and blue where it shrank.
-    /// Threads are merged.
+    /// Writes a flame graph of the stacks of both profiles, each as wide as it was in the one where it cost more. A frame
+    /// is red if its cost grew, blue if it shrank or is gone, and grey if noise explains the change. Threads are merged.
     pub fn write_flame_graph(&self, weight: Weight, title: &str, mut out: impl Write) -> io::Result<()> {
-        // Only shares are compared, and periods give the right ones on both sides.
+        self.draw(weight, title, &self.notes(), &mut out)
+    }
+
+    pub(super) fn draw(&self, weight: Weight, title: &str, notes: &[String], out: &mut dyn Write) -> io::Result<()> {
+        let Scales { old, new, normalize } = self.scales(weight)?;
+        let [before, after] = &self.profiles;
+        let old_tree = tree(before, &old);
+        let mut both = tree(after, &new);
+        let [old_whole, new_whole] = [&old_tree, &both].map(|tree| tree.call(ROOT).total);
+        let factor = if normalize { normalizing_factor(old_whole as f64, new_whole as f64) } else { 1.0 };
+
+        let counterparts = both.graft(&old_tree);
+        let mut changes = vec![Change::default(); both.calls.len()];
+        for (node, cost) in costs(before, &old, &old_tree) {
+            changes[counterparts[node as usize] as usize].before += cost.scaled(factor);
+        }
+        for (node, cost) in costs(after, &new, &both) {
+            changes[node as usize].after += cost;
+        }
+        both.reweigh(|node| changes[node as usize].larger().round() as u64);
+        both.sort();
+        add_callees(&mut changes, &both);
+
+        // A profile without samples has no unit.
+        let unit = if new_whole > 0 { &new } else { &old };
+        let paint = |node: u32| {
+            let change = changes[node as usize];
+            Paint { colour: colour(change), figures: figures(change, unit) }
+        };
+        let scaled = if normalize { " (scaled to the same total)" } else { "" };
+        let summary = format!(
+            "{} before{scaled}, {} after. Red grew, blue shrank or is gone, grey is within noise. Width is the larger cost.",
+            old.describe(old_whole),
+            new.describe(new_whole),
+        );
+        let notes: Vec<_> = notes.iter().cloned().chain(new.doubt.as_ref().map(ToString::to_string)).collect();
+        Picture { tree: &both, title, summary: &summary, notes: &notes, paint: &paint }.write(out)
+    }
+
+    fn scales(&self, weight: Weight) -> Result<Scales<'_>, WeightError> {
+        // Periods compare also where the rates differ.
         let weight = if weight == Weight::Auto { Weight::Period } else { weight };
         let [before, after] = &self.profiles;
-        let new_scale = Scale::new(after, weight)?;
-        let mut old_scale = Scale::new(before, weight)?;
+        let new = Scale::new(after, weight)?;
+        let mut old = Scale::new(before, weight)?;
+        let mut is_comparable = old.is_time && new.is_time;
         // The recordings may list their events in different orders.
-        if let Some(&[old, _]) = self.pairs.iter().find(|&&[_, new]| new_scale.is_only_of(new)) {
-            old_scale = new_scale.like_for(before, old);
+        if let Some(&pair) = self.pairs.iter().find(|pair| new.is_only_of(pair[1])) {
+            old = new.like_for(before, pair[0]);
+            is_comparable = super::have_one_unit(self.events(pair)) && counts_samples(&old) == counts_samples(&new);
         }
-        let old = tree(before, &old_scale);
-        let mut new = tree(after, &new_scale);
-        new.sort();
-
-        let old_whole = old.call(ROOT).total;
-        let new_whole = new.call(ROOT).total;
-        let earlier = EarlierWeights::new(&old, &new);
-        let was = |node: u32| percent(earlier.of_node[node as usize], old_whole);
-        let is = |node: u32| percent(new.call(node).total, new_whole);
-        let changes = (0..new.calls.len() as u32).map(|node| (is(node) - was(node)).abs());
-        let full_scale = changes.fold(LEAST_FULL_SCALE, f64::max);
-        let paint = |node| {
-            let change = is(node) - was(node);
-            let pale = (236.0 - 130.0 * (change.abs() / full_scale).sqrt()) as u8;
-            Paint {
-                colour: if change > 0.0 { [240, pale, pale] } else { [pale, pale / 2 + 118, 240] },
-                figures: format!("{:.2}% before, {:.2}% after, {change:+.2} points", was(node), is(node)),
-            }
-        };
-        let summary = format!(
-            "{} before, {} after. Red grew, blue shrank. Stacks that are gone had {:.2}%.",
-            old_scale.describe(old_whole),
-            new_scale.describe(new_whole),
-            percent(earlier.gone, old_whole)
-        );
-        let mut notes = self.notes();
-        notes.extend(new_scale.doubt.as_ref().map(ToString::to_string));
-        Picture { tree: &new, title, summary: &summary, notes: &notes, paint: &paint }.write(&mut out)
+        let are_sampled = old.samples() > 0 && new.samples() > 0;
+        Ok(Scales { normalize: are_sampled && (self.normalize || !is_comparable), old, new })
     }
+}
+
+struct Scales<'a> {
+    old: Scale<'a>,
+    new: Scale<'a>,
+    normalize: bool,
+}
+
+fn counts_samples(scale: &Scale) -> bool {
+    scale.measures.contains(&Measure::Samples)
 }
 
 fn tree<'a>(profile: &'a Profile, scale: &Scale) -> Tree<'a> {
     Tree::new(profile, Shape { threads: false, labels: false, addresses: false }, |entry| scale.of(entry))
 }
 
-struct EarlierWeights {
-    /// For each node of the later tree.
-    of_node: Vec<u64>,
-    /// Of the stacks that only the earlier tree has.
-    gone: u64,
+/// The cost of each entry, with the node at which it ends.
+fn costs(profile: &Profile, scale: &Scale, tree: &Tree) -> impl Iterator<Item = (u32, Cost)> {
+    let counts_samples = counts_samples(scale);
+    profile.entries.iter().zip(&tree.leaves).filter(|(_, leaf)| **leaf != NONE).map(move |(entry, &leaf)| {
+        let by_period = Cost { amount: entry.period as f64, variance: entry.squares };
+        (leaf, if counts_samples { Cost::of_samples(entry.samples) } else { by_period })
+    })
 }
 
-impl EarlierWeights {
-    fn new(old: &Tree, new: &Tree) -> Self {
-        let key = |node| (new.call(node).parent, &*new.item(node).unique_name);
-        let nodes: FxHashMap<_, u32> = (0..new.calls.len() as u32).map(|node| (key(node), node)).collect();
-        let mut weights = Self { of_node: vec![0; new.calls.len()], gone: 0 };
-        weights.of_node[ROOT as usize] = old.call(ROOT).total;
-        let mut counterparts = vec![ROOT];
-        for call in &old.calls[1..] {
-            let parent = counterparts[call.parent as usize];
-            let found = nodes.get(&(parent, &*old.items[call.item].unique_name)).filter(|_| parent != NONE);
-            match found {
-                Some(&node) => weights.of_node[node as usize] = call.total,
-                None if parent != NONE => weights.gone = weights.gone.saturating_add(call.total),
-                None => {}
-            }
-            counterparts.push(found.copied().unwrap_or(NONE));
-        }
-        weights
+fn add_callees(changes: &mut [Change], tree: &Tree) {
+    for (node, call) in tree.calls.iter().enumerate().skip(1).rev() {
+        let Change { before, after } = changes[node];
+        changes[call.parent as usize].before += before;
+        changes[call.parent as usize].after += after;
     }
+}
+
+/// The deepest colours are those of what is new and of what is gone.
+fn colour(change: Change) -> [u8; 3] {
+    if !change.is_significant() {
+        return UNCHANGED;
+    }
+    let pale = (215.0 - 115.0 * change.amount().abs() / change.larger()) as u8;
+    if change.amount() > 0.0 { [245, pale, pale] } else { [pale, pale / 2 + 115, 245] }
+}
+
+fn figures(change: Change, scale: &Scale) -> String {
+    let amounts = [change.before.amount, change.after.amount, change.amount().abs()];
+    let [before, after, difference] = amounts.map(|amount| scale.describe(amount.round() as u64));
+    format!("{before} before, {after} after, {}{difference}, {}", change.sign(), change.ratio())
 }

@@ -151,7 +151,7 @@ fn wrap(text: &str, columns: usize) -> Vec<String> {
 }
 
 /// Any text as the content of an element.
-struct Xml<'a>(&'a str);
+pub(crate) struct Xml<'a>(pub(crate) &'a str);
 
 impl Display for Xml<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

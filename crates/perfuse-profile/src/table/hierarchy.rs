@@ -1,5 +1,6 @@
 //! A table as text with one level for each key.
 
+use super::grid::fit;
 use super::{Key, Row, Table};
 use perfuse_records::text::counted;
 use std::cmp::Reverse;
@@ -37,7 +38,9 @@ impl Table<'_> {
             lines.retain(|line| line.percent >= min_percent);
             let hidden = lines.split_off(limit.unwrap_or(usize::MAX).min(lines.len()));
             for Line { depth, percent, samples, text } in lines {
-                writeln!(out, "  {percent:>6.2}%  {samples:>8}  {:indent$}{text}", "", indent = depth * INDENT)?;
+                let figures = format!("  {percent:>6.2}%  {samples:>8}  {:indent$}", "", indent = depth * INDENT);
+                let room = self.width.map(|width| width.saturating_sub(figures.len()));
+                writeln!(out, "{figures}{}", fit(&text, self.keys[depth], room))?;
             }
             if !hidden.is_empty() {
                 writeln!(out, "  … and {}", counted(hidden.len() as u64, "more row"))?;

@@ -21,6 +21,8 @@ pub enum Key {
     Label,
     /// The program or library.
     Dso,
+    /// Whose code it is: its [`CodeKind`](crate::CodeKind).
+    Kind,
     /// The function.
     Symbol,
     /// The source line. Needs [`Options::lines`](crate::Options::lines).
@@ -35,7 +37,7 @@ impl Key {
     /// The keys of a report, unless others are asked for.
     pub const DEFAULT: &[Self] = &[Self::Comm, Self::Dso, Self::Symbol];
 
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Comm,
         Self::Cmdline,
         Self::Pid,
@@ -43,6 +45,7 @@ impl Key {
         Self::Cpu,
         Self::Label,
         Self::Dso,
+        Self::Kind,
         Self::Symbol,
         Self::Srcline,
         Self::Srcfile,
@@ -64,11 +67,16 @@ impl Key {
             Self::Cpu => "cpu",
             Self::Label => "label",
             Self::Dso => "dso",
+            Self::Kind => "kind",
             Self::Symbol => "symbol",
             Self::Srcline => "srcline",
             Self::Srcfile => "srcfile",
             Self::Caller => "caller",
         }
+    }
+
+    pub(crate) fn is_function(self) -> bool {
+        matches!(self, Self::Symbol | Self::Caller)
     }
 
     pub(crate) fn heading(self) -> &'static str {
@@ -80,6 +88,7 @@ impl Key {
             Self::Cpu => "CPU",
             Self::Label => "Label",
             Self::Dso => "Object",
+            Self::Kind => "Kind",
             Self::Symbol => "Symbol",
             Self::Srcline => "Source",
             Self::Srcfile => "Source file",

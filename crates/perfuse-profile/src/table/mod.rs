@@ -2,20 +2,22 @@
 
 mod cell;
 mod csv;
+mod grid;
 mod hierarchy;
 mod json;
 mod key;
 mod text;
 
 pub(crate) use cell::Cell;
+pub(crate) use grid::{Grid, fit};
 pub(crate) use json::{KeyFields, Totals, write_json};
 pub use key::{Key, UnknownKey};
-pub(crate) use text::Grid;
 
 use crate::code::FrameEntry;
 use crate::event::Event;
 use crate::intern::{Interner, NONE, known};
 use crate::model::{Entry, Profile};
+use crate::own::CodeKind;
 use std::cmp::Reverse;
 use std::fmt;
 
@@ -28,6 +30,7 @@ pub struct Table<'a> {
     profile: &'a Profile,
     keys: Vec<Key>,
     rows: Vec<Row<'a>>,
+    width: Option<usize>,
 }
 
 /// One row of a [`Table`]. The accessors of keys that the table does not have return `None`.
@@ -57,6 +60,7 @@ struct Group {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Part {
     dso: u32,
+    kind: Option<CodeKind>,
     frame: FrameEntry,
 }
 
@@ -78,7 +82,7 @@ impl Profile {
         rows.sort_unstable_by_key(|&Row { group, part, sums, .. }| {
             (group.event, Reverse((sums.period, sums.samples, sums.total_period)), group, part)
         });
-        Table { profile: self, keys, rows }
+        Table { profile: self, keys, rows, width: None }
     }
 }
 
@@ -96,6 +100,7 @@ impl Parts {
         let code = &profile.code;
         let [dso, symbol, srcline, srcfile] =
             [Key::Dso, Key::Symbol, Key::Srcline, Key::Srcfile].map(|key| keys.contains(&key));
+        let kinds = keys.contains(&Key::Kind).then(|| profile.kinds());
         let mut all = Interner::default();
         let mut of_frame = vec![0; code.frames.len()];
         let mut inlined = Vec::new();
@@ -108,7 +113,8 @@ impl Parts {
                     file: if srcline || srcfile { whole.file } else { NONE },
                     line: if srcline { whole.line } else { NONE },
                 };
-                let part = all.intern(Part { dso, frame });
+                let kind = kinds.map(|kinds| kinds[whole.function as usize]);
+                let part = all.intern(Part { dso, kind, frame });
                 of_frame[index as usize] = part;
                 inlined.resize(all.values.len(), symbol);
                 inlined[part as usize] &= index + 1 != location.frames.end;
@@ -204,6 +210,11 @@ impl<'a> Table<'a> {
         self.rows.sort_by_key(|row| (row.group.event, Reverse(row.sums.total_period)));
     }
 
+    /// Makes its text fit a terminal of this many columns, by [shortening](crate::shorten) names.
+    pub fn set_width(&mut self, columns: Option<usize>) {
+        self.width = columns;
+    }
+
     /// Drops the rows whose total cost is less than this percentage of their event's.
     #[doc(hidden)]
     pub fn retain_from(&mut self, percent: f64) {
@@ -263,6 +274,11 @@ impl<'a> Row<'a> {
     pub fn symbol(&self) -> Option<&'a str> {
         let title = self.profile.titles.get(self.part.frame.function as usize)?;
         Some(if self.part.dso == NONE { &title.anywhere } else { &title.in_binary })
+    }
+
+    /// The value of [`Key::Kind`]. A table with [`Key::Symbol`] has it too.
+    pub fn kind(&self) -> Option<CodeKind> {
+        self.part.kind.or_else(|| Some(self.profile.kinds()[known(self.part.frame.function)? as usize]))
     }
 
     /// All functions that the code may be, if the linker kept one copy for several.
@@ -341,6 +357,7 @@ impl<'a> Row<'a> {
             Key::Cpu => number(self.cpu()),
             Key::Label => self.label().map(Cell::Text),
             Key::Dso => self.dso().map(Cell::Text),
+            Key::Kind => self.kind().map(|kind| Cell::Text(kind.name())),
             Key::Symbol => self.symbol().map(Cell::Text),
             Key::Srcline => Some(self.srcline().map_or(Cell::Text(crate::code::UNKNOWN), |(f, l)| Cell::Line(f, l))),
             Key::Caller => self.caller().map(Cell::Text),

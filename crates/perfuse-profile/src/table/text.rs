@@ -1,6 +1,6 @@
 //! A table as text.
 
-use super::{Key, Row, Table};
+use super::{Grid, Key, Row, Table};
 use crate::event::Event;
 use crate::model::Profile;
 use crate::text::printable;
@@ -30,7 +30,7 @@ fn write_text(table: &Table, out: &mut dyn Write, limit: usize) -> io::Result<()
             });
             grid.push([own].into_iter().chain(total).chain([row.samples().to_string()]).chain(cells));
         }
-        grid.write(out, rows.len())?;
+        grid.write(out, rows.len(), table.width)?;
     }
     writeln!(out, "{}", table.profile.summary())?;
     out.flush()
@@ -49,47 +49,8 @@ impl Profile {
         let kinds = [(stacks.complete, "complete"), (stacks.joined, "joined"), (stacks.truncated, "truncated")];
         let kinds = kinds.into_iter().chain([(stacks.none, "not recorded")]).filter(|&(count, _)| count > 0);
         let shares: Vec<_> = kinds.map(|(count, kind)| format!("{} {kind}", grouped(count))).collect();
-        let totals = format!("{}, {} lost", counted(self.samples, "sample"), grouped(self.lost));
+        let charged = if self.is_charged { " charged to your own code" } else { "" };
+        let totals = format!("{}{charged}, {} lost", counted(self.samples, "sample"), grouped(self.lost));
         if shares.is_empty() || self.self_only { totals } else { format!("{totals}; stacks: {}", shares.join(", ")) }
-    }
-}
-
-/// Aligned columns: figures to the right, then keys to the left.
-pub(crate) struct Grid {
-    figures: usize,
-    lines: Vec<Vec<String>>,
-}
-
-impl Grid {
-    /// A longer name pushes the rest of its own line aside, not every line's.
-    const WIDEST: usize = 48;
-
-    pub(crate) fn new(figures: &[&str], keys: &[Key]) -> Self {
-        let headings = figures.iter().copied().chain(keys.iter().map(|key| key.heading()));
-        Self { figures: figures.len(), lines: vec![headings.map(String::from).collect()] }
-    }
-
-    pub(crate) fn push(&mut self, cells: impl Iterator<Item = String>) {
-        self.lines.push(cells.collect());
-    }
-
-    /// Writes the lines, and says how many of `all` rows were left out.
-    pub(crate) fn write(&self, out: &mut dyn Write, all: usize) -> io::Result<()> {
-        let widest = |column: usize| self.lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-        let widths: Vec<_> = (0..self.lines[0].len()).map(|column| widest(column).min(Self::WIDEST)).collect();
-        for line in &self.lines {
-            for (column, (cell, &width)) in line.iter().zip(&widths).enumerate() {
-                match column {
-                    _ if column < self.figures => write!(out, "  {cell:>width$}")?,
-                    _ if column + 1 < line.len() => write!(out, "  {cell:width$}")?,
-                    _ => write!(out, "  {cell}")?,
-                }
-            }
-            writeln!(out)?;
-        }
-        match all + 1 - self.lines.len() {
-            0 => writeln!(out),
-            more => writeln!(out, "  … and {}\n", counted(more as u64, "more row")),
-        }
     }
 }

@@ -54,6 +54,7 @@ cures! {
     LargerDump = "larger_dump": "copy more of each stack",
     FewerEvents = "fewer_events": "measure fewer events at once",
     PickEvent = "pick_event": "pick another event",
+    NameOwnCode = "name_own_code": "say which code is yours",
     NameChildren = "name_children": "name the children too",
     Confine = "confine": "confine the producer to your own processes",
     Symfs = "symfs": "name a folder with the files that were recorded",

@@ -6,10 +6,12 @@ mod exports;
 mod functions;
 mod kinds;
 pub(crate) mod made;
+mod own;
 mod programs;
 mod sharing;
 mod views;
 mod weights;
+mod widths;
 
 use serde_json::Value;
 use std::collections::BTreeMap;

@@ -1,0 +1,81 @@
+//! Columns of text that fit a terminal.
+
+use super::Key;
+use crate::shorten::{cut_middle, shorten};
+use perfuse_records::text::counted;
+use std::borrow::Cow;
+use std::io::{self, Write};
+use unicode_width::UnicodeWidthStr;
+
+/// The blanks before each column.
+const GAP: usize = 2;
+/// Where nothing is shortened, a longer name pushes the rest of its own line aside, not every line's.
+const WIDEST: usize = 48;
+
+/// Aligned columns: figures to the right, then keys to the left.
+pub(crate) struct Grid<'a> {
+    figures: usize,
+    keys: &'a [Key],
+    lines: Vec<Vec<String>>,
+}
+
+impl<'a> Grid<'a> {
+    pub(crate) fn new(figures: &[&str], keys: &'a [Key]) -> Self {
+        let headings = figures.iter().copied().chain(keys.iter().map(|key| key.heading()));
+        Self { figures: figures.len(), keys, lines: vec![headings.map(String::from).collect()] }
+    }
+
+    pub(crate) fn push(&mut self, cells: impl Iterator<Item = String>) {
+        self.lines.push(cells.collect());
+    }
+
+    /// Writes the lines, in a terminal of this `width` if there is one, and says how many of `all` rows were left out.
+    pub(crate) fn write(&self, out: &mut dyn Write, all: usize, width: Option<usize>) -> io::Result<()> {
+        let widths = self.widths(width);
+        for line in &self.lines {
+            for (column, (cell, &room)) in line.iter().zip(&widths).enumerate() {
+                let Some(key) = column.checked_sub(self.figures) else {
+                    write!(out, "  {cell:>room$}")?;
+                    continue;
+                };
+                let cell = fit(cell, self.keys[key], width.and(Some(room)));
+                let padding = if column + 1 < line.len() { room.saturating_sub(cell.width()) } else { 0 };
+                write!(out, "  {cell}{:padding$}", "")?;
+            }
+            writeln!(out)?;
+        }
+        match all + 1 - self.lines.len() {
+            0 => writeln!(out),
+            more => writeln!(out, "  … and {}\n", counted(more as u64, "more row")),
+        }
+    }
+
+    /// Takes room from the widest keys until all fit. Functions get the most.
+    fn widths(&self, width: Option<usize>) -> Vec<usize> {
+        let widest = |column: usize| self.lines.iter().map(|line| line[column].width()).max().unwrap_or(0);
+        let columns = 0..self.lines[0].len();
+        let mut widths: Vec<_> = columns.map(|column| widest(column).min(width.unwrap_or(WIDEST))).collect();
+        let whole: usize = widths.iter().map(|width| GAP + width).sum();
+        for _ in width.unwrap_or(whole)..whole {
+            let keys = widths[self.figures..].iter_mut().zip(self.keys).filter(|(room, key)| **room > narrowest(**key));
+            if let Some((room, _)) = keys.max_by_key(|(room, key)| **room * if key.is_function() { 1 } else { 3 }) {
+                *room -= 1;
+            }
+        }
+        widths
+    }
+}
+
+/// With less room a value could not be recognized, so its line rather overflows.
+fn narrowest(key: Key) -> usize {
+    if key.is_function() { 16 } else { 10 }
+}
+
+/// The value of a key in as many columns as there is room for.
+pub(crate) fn fit(text: &str, key: Key, room: Option<usize>) -> Cow<'_, str> {
+    match room.map(|room| room.max(narrowest(key))) {
+        None => text.into(),
+        Some(room) if key.is_function() => shorten(text, room),
+        Some(room) => cut_middle(text, room),
+    }
+}
