@@ -32,9 +32,12 @@ mod live;
 pub mod model;
 mod replay;
 mod runtimes;
+mod scripts;
 mod stages;
 
 pub use file::{FileOptions, FileSink, FlightSink, rotation};
 pub use live::{Config, Control, Rate, Recorder, Stacks, Summary};
 pub use model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip};
 pub use replay::{Replay, ReplayOptions, Replayed, Window};
+#[doc(hidden)]
+pub use scripts::Script;

@@ -53,10 +53,11 @@ pub use symbols::{Names, SourceFile, Symbolizer};
 pub use track::{Location, Mapping, Module, ModuleId, ModuleKind, Space, Tracker};
 pub use unwind::Unwinder;
 
-// What the recorder's runtimes are built on.
+// What the recorder's runtimes and a profile's annotations are built on.
 #[doc(hidden)]
 pub use {
     cfi::cpu::Registers,
     elf::Export,
+    symbols::{Disassembler, Listed, Listing},
     unwind::{Caller, GeneratedCode, GoScheduler, MachineFrame, Observed, Region, StackMemory},
 };

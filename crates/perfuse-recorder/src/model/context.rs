@@ -1,6 +1,7 @@
 //! What gives a sample's numbers their meaning.
 
 use super::{EventInfo, Frame, InterpretedFrame, InterpretedFrames, InterpretedId};
+use crate::scripts::Script;
 use perfuse_records::{CpuMode, Record};
 use perfuse_stacks::{Location, Space, Tracker};
 
@@ -74,5 +75,11 @@ impl Context {
     /// If the number is of another context.
     pub fn interpreted(&self, id: InterpretedId) -> &InterpretedFrame {
         self.languages.get(id)
+    }
+
+    /// The source file of an interpreted frame.
+    #[doc(hidden)]
+    pub fn script(&self, id: InterpretedId) -> Option<&Script> {
+        self.languages.script(id)
     }
 }

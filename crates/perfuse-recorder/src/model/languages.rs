@@ -1,6 +1,7 @@
 //! The frames that a language's runtime runs, and the modules that are the runtime's own.
 
 use super::Frame;
+use crate::scripts::Script;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -32,6 +33,9 @@ pub struct InterpretedFrame {
 pub(crate) struct InterpretedFrames {
     frames: Vec<InterpretedFrame>,
     ids: FxHashMap<InterpretedFrame, InterpretedId>,
+    /// One for each frame.
+    scripts: Vec<Option<Script>>,
+    scripts_by_file: FxHashMap<Arc<str>, Script>,
     /// The paths of the modules that hold a runtime's own code.
     pub(crate) runtime_paths: FxHashSet<Vec<u8>>,
 }
@@ -45,6 +49,10 @@ impl InterpretedFrames {
             return None;
         }
         let id = InterpretedId(self.frames.len() as u32);
+        self.scripts.push(frame.file.as_ref().map(|file| {
+            let new = || Script::new(frame.runtime.clone(), file.clone());
+            self.scripts_by_file.entry(file.clone()).or_insert_with(new).clone()
+        }));
         self.frames.push(frame.clone());
         self.ids.insert(frame, id);
         Some(Frame::Interpreted(id))
@@ -52,6 +60,14 @@ impl InterpretedFrames {
 
     pub(crate) fn get(&self, id: InterpretedId) -> &InterpretedFrame {
         &self.frames[id.0 as usize]
+    }
+
+    pub(crate) fn script(&self, id: InterpretedId) -> Option<&Script> {
+        self.scripts[id.0 as usize].as_ref()
+    }
+
+    pub(crate) fn script_named(&self, file: &str) -> Option<&Script> {
+        self.scripts_by_file.get(file)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Which processes have a runtime.
 
 use super::{Candidate, Image, LIBRARY_NAMES, Probe, RECOGNISERS, Recognition, Runtime};
+use crate::scripts::Launch;
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Mmap, Record};
 use perfuse_stacks::{ModuleId, ModuleKind, Tracker};
@@ -19,6 +20,7 @@ pub(crate) struct Runtimes {
 struct Process {
     runtime: Box<dyn Runtime>,
     loaded: Loaded,
+    launch: Option<Arc<Launch>>,
 }
 
 /// A module as a process has it, and so the children that it forks.
@@ -69,7 +71,9 @@ impl Runtimes {
         let candidate = Candidate { pid, image: Image { module: tracker.module(loaded.module), bias: loaded.bias } };
         let mut verdicts = RECOGNISERS.iter().map(|recognise| recognise(&candidate));
         match verdicts.find(|verdict| !matches!(verdict, Recognition::Other)).unwrap_or(Recognition::Other) {
-            Recognition::Found(runtime) => drop(self.processes.insert(pid, Process { runtime, loaded })),
+            Recognition::Found(runtime) => {
+                self.processes.insert(pid, Process { runtime, loaded, launch: Launch::of(pid).map(Arc::new) });
+            }
             Recognition::Unreadable(name) => self.raise(Doubt::new(Kind::UNREADABLE_RUNTIME).detail(name)),
             Recognition::Unsupported(name) => {
                 self.others.insert(loaded.module);
@@ -87,6 +91,10 @@ impl Runtimes {
 
     pub(crate) fn of(&mut self, pid: u32) -> Option<&mut dyn Runtime> {
         Some(&mut *self.processes.get_mut(&pid)?.runtime)
+    }
+
+    pub(crate) fn launch(&self, pid: u32) -> Option<&Arc<Launch>> {
+        self.processes.get(&pid)?.launch.as_ref()
     }
 
     /// What must be read at the instant of each sample of a process.

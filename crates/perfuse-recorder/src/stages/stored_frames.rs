@@ -1,8 +1,11 @@
 //! How interpreted frames travel in a recording: as addresses that no machine has, which an attachment describes.
 
 use crate::model::{Context, Frame, InterpretedFrame, InterpretedId};
+use crate::scripts::OwnedSource;
+use perfuse_stacks::SourceFile;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The name of the attachment.
 pub(crate) const LANGUAGES: &str = "languages";
@@ -16,6 +19,24 @@ struct Attachment {
     /// The paths of the modules that hold a runtime's own code.
     runtime_modules: Vec<String>,
     functions: Vec<Function>,
+    /// By the functions' files, as far as they could be vouched for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    sources: BTreeMap<String, Source>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct Source {
+    path: String,
+    md5: [u8; 16],
+    /// Whose process ran it.
+    user: u32,
+}
+
+impl Source {
+    fn of(context: &Context, file: &str) -> Option<Self> {
+        let OwnedSource { file, user } = context.languages.script_named(file)?.owned_source()?;
+        Some(Self { path: file.path().to_str()?.into(), md5: file.digest()?, user })
+    }
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -63,6 +84,9 @@ pub(crate) fn encode(context: &Context, ids: impl Iterator<Item = InterpretedId>
         });
         attachment.functions[place].frames.push(Line { id: id.0, line: frame.line });
     }
+    let files: BTreeSet<_> = attachment.functions.iter().filter_map(|function| function.file.as_ref()).collect();
+    attachment.sources =
+        files.into_iter().filter_map(|file| Some((file.clone(), Source::of(context, file)?))).collect();
     let paths = context.languages.runtime_paths.iter();
     attachment.runtime_modules = paths.map(|path| String::from_utf8_lossy(path).into()).collect();
     attachment.runtime_modules.sort_unstable();
@@ -96,6 +120,12 @@ impl StoredFrames {
             for Line { id, line } in frames {
                 let frame = context.intern(InterpretedFrame { line, ..function.clone() });
                 stored.0.extend(frame.map(|frame| (address_of(InterpretedId(id)), frame)));
+            }
+        }
+        for (file, Source { path, md5, user }) in attachment.sources {
+            if let Some(script) = context.languages.script_named(&file) {
+                let file = SourceFile::recorded(&context.tracker, path.into(), md5, user);
+                script.set_recorded(OwnedSource { file, user });
             }
         }
         Ok(stored)

@@ -206,6 +206,7 @@ impl Unwind {
             let probed = capture.and_then(|capture| capture.probed.as_deref());
             let walked = Walked { pid, unwinder, memory, probed };
             outcome.language_frames = Some(self.weave.weave(runtime, &walked, context, stack));
+            self.weave.note_scripts(self.runtimes.launch(pid), context);
         }
         outcome
     }
@@ -283,6 +284,7 @@ impl Unwind {
         let probed = capture.and_then(|capture| capture.probed.as_deref());
         let walked = Walked { pid, unwinder, memory, probed };
         let language_frames = runtime.map(|runtime| self.weave.weave(runtime, &walked, context, stack));
+        self.weave.note_scripts(self.runtimes.launch(pid), context);
         Outcome { dump_needed: Some(unwound.stack_needed()), has_skidded: false, language_frames }
     }
 }

@@ -1,9 +1,11 @@
 //! Putting a runtime's frames among the machine's.
 
-use crate::model::{Context, Stack};
+use crate::model::{Context, Frame, Stack};
 use crate::runtimes::{Coverage, LanguageFrames, Placed, Runtime, Thread};
+use crate::scripts::Launch;
 use perfuse_records::CpuMode;
 use perfuse_stacks::{ModuleId, StackMemory, Status, Unwinder};
+use std::sync::Arc;
 
 /// A sample that the unwinder has just walked.
 pub(super) struct Walked<'a> {
@@ -70,5 +72,16 @@ impl Weave {
         }
         stack.frames.extend(placed.map(|placed| placed.frame));
         coverage
+    }
+
+    /// Tells the scripts of the last stack which process has run them.
+    pub(super) fn note_scripts(&mut self, launch: Option<&Arc<Launch>>, context: &Context) {
+        for placed in self.placed.drain(..) {
+            if let Frame::Interpreted(id) = placed.frame
+                && let Some(script) = context.script(id)
+            {
+                script.ran_in(launch);
+            }
+        }
     }
 }

@@ -19,7 +19,7 @@ pub(super) fn decode(bytes: &[u8], address: u64) -> Option<Instruction> {
     Some(Instruction { address, next: address.checked_add(4)?, flow, effects })
 }
 
-fn flow(decoded: &Decoded, address: u64) -> Option<Flow> {
+pub(super) fn flow(decoded: &Decoded, address: u64) -> Option<Flow> {
     use Opcode::*;
     let target = decoded.operands.iter().find_map(|operand| match *operand {
         Operand::PCOffset(offset) => Some(address.wrapping_add_signed(offset)),

@@ -111,7 +111,7 @@ impl Disassembler {
     }
 }
 
-fn flow(decoded: &Decoded) -> Flow {
+pub(super) fn flow(decoded: &Decoded) -> Flow {
     let target = decoded.near_branch_target();
     match (decoded.mnemonic(), decoded.flow_control()) {
         (Mnemonic::Syscall | Mnemonic::Sysenter | Mnemonic::Int, _) => Flow::SystemCall,

@@ -2,6 +2,7 @@
 
 mod exports;
 mod go;
+mod got;
 mod memory;
 mod plt;
 mod source;
@@ -9,6 +10,7 @@ mod symtab;
 
 pub use exports::Export;
 pub(crate) use go::GoTable;
+pub(crate) use got::{Got, Pointee};
 pub use memory::StableFiles;
 pub(crate) use memory::{Bytes, MapPolicy, own_vdso};
 pub(crate) use plt::Stubs;

@@ -3,6 +3,7 @@
 //! A stub jumps through a slot of the GOT, and a relocation says whose slot that is. Decoding the jump is right for
 //! every linker's layout; counting entries is the fallback for other architectures.
 
+use super::got::Relocation;
 use super::{Elf, FunctionSymbol, Section};
 use gimli::Endianity;
 use object::elf;
@@ -32,18 +33,14 @@ impl Elf {
 
 impl Stubs {
     pub(crate) fn read(elf: &Elf) -> Self {
-        let (mut stubs, word) = (Self::default(), elf.word_size());
+        let mut stubs = Self::default();
         for section in &elf.sections {
             let is_plt = section.name.ends_with(b"plt");
-            let words = match section.kind {
-                _ if !is_plt && elf.section(".plt.got").is_none() => continue,
-                elf::SHT_RELA => 3,
-                elf::SHT_REL => 2,
-                _ => continue,
-            };
-            for entry in elf.read(section).unwrap_or_default().chunks_exact(words * word) {
-                let [slot, info, addend] = [0, 1, 2].map(|at| elf.word(&entry[at * word..]).unwrap_or(0));
-                let target = match (info >> if elf.is_64 { 32 } else { 8 }) as u32 {
+            if !is_plt && elf.section(".plt.got").is_none() {
+                continue;
+            }
+            for Relocation { slot, symbol, addend } in elf.relocations(section) {
+                let target = match symbol {
                     0 if is_plt => Target::Resolver(addend),
                     0 => continue,
                     symbol => Target::Symbol(symbol),
@@ -83,12 +80,7 @@ impl Stubs {
         }?;
         let name = match target {
             Target::Resolver(address) => function_at(address)?.name,
-            Target::Symbol(index) => {
-                let symbols = elf.sections.iter().find(|section| section.kind == elf::SHT_DYNSYM)?;
-                let at = symbols.offset.checked_add(u64::from(index) * if elf.is_64 { 24 } else { 16 })?;
-                let name = elf.endian.read_u32(&elf.source.read(at, 4)?);
-                elf.source.string(elf.sections.get(symbols.link)?.offset.checked_add(name.into())?)?
-            }
+            Target::Symbol(index) => elf.dynamic_name(index)?,
         };
         Some(FunctionSymbol::new(code.start, code.end - code.start, name))
     }

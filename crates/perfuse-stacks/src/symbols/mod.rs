@@ -1,5 +1,6 @@
 //! From locations to names.
 
+mod disassembler;
 mod doubts;
 mod dwarf;
 mod folded;
@@ -9,6 +10,7 @@ mod resolver;
 mod source;
 mod symbolizer;
 
+pub use disassembler::{Disassembler, Listed, Listing};
 pub use names::Names;
 pub use source::SourceFile;
 pub use symbolizer::Symbolizer;

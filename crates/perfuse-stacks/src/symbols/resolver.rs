@@ -96,7 +96,7 @@ impl Resolver {
         Some(Symbol::plain(Arc::clone(function), address.wrapping_sub(found.start)))
     }
 
-    fn in_file(&mut self, detail: Detail, module: &Module, offset: u64) -> Option<Symbol> {
+    pub(super) fn in_file(&mut self, detail: Detail, module: &Module, offset: u64) -> Option<Symbol> {
         let address = module.file_address(offset)?;
         if let Some(start) = module.function_start(address)
             && let Some(function) = self.functions.get(&start).cloned()

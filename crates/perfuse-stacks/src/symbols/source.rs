@@ -2,14 +2,16 @@
 
 use crate::carried::Digest;
 use crate::files::{Access, Opened, Stamp, as_path, nanoseconds};
-use crate::track::Module;
+use crate::track::{Module, Tracker};
+use perfuse_records::doubt::Kind;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const LARGEST: u64 = 16 << 20;
 
-/// A source file of a module, from [`Symbolizer::source`](crate::Symbolizer::source). It may outlive the tracker.
+/// A source file of a module, from [`Symbolizer::source`](crate::Symbolizer::source), or of a language's runtime. It may
+/// outlive the tracker.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[doc(hidden)]
 pub struct SourceFile {
@@ -65,34 +67,66 @@ impl SourceFile {
         Self { path: path.into(), evidence, access: owners.fold(module.debug_access(), Access::and) }
     }
 
+    /// One that a runtime of this user's read at some moment after `time`, in nanoseconds since 1970.
+    pub fn unchanged_since(path: PathBuf, time: i64, user: u32) -> Self {
+        let evidence = Evidence::NoNewerThan(Times { modified: time, changed: time });
+        Self { path, evidence, access: Access::default().and(user) }
+    }
+
+    /// One that was compiled into a file which a runtime of this user's has run.
+    pub fn built_into(path: PathBuf, product: &Metadata, user: u32) -> Self {
+        Self { path, evidence: Evidence::NoNewerThan(Times::of(product)), access: Access::default().and(user) }
+    }
+
+    /// One whose [digest](Self::digest) the tracker's recording carries.
+    pub fn recorded(tracker: &Tracker, path: PathBuf, digest: Digest, user: u32) -> Self {
+        Self { path, evidence: Evidence::Digest(digest), access: tracker.search().access().and(user) }
+    }
+
+    /// Where it is looked for.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Its text, if it is known to be what was built, and the owners of the binary and of the recording could read it.
     pub fn read(&self) -> Option<String> {
+        self.text().ok()
+    }
+
+    /// As [`read`](Self::read).
+    ///
+    /// # Errors
+    /// The kind of doubt that says why there is none.
+    pub fn text(&self) -> Result<String, Kind> {
         self.bytes().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// That of the source that was built, for a recording to carry.
-    pub(super) fn digest(&self) -> Option<Digest> {
+    pub fn digest(&self) -> Option<Digest> {
         match self.evidence {
             Evidence::Digest(digest) => Some(digest),
-            _ => self.bytes().map(|bytes| md5::compute(bytes).0),
+            Evidence::NoNewerThan(_) => self.bytes().ok().map(|bytes| md5::compute(bytes).0),
+            Evidence::None => None,
         }
     }
 
-    fn bytes(&self) -> Option<Vec<u8>> {
-        if self.evidence == Evidence::None || !self.path.is_absolute() {
-            return None;
-        }
-        let opened = Opened::new(&self.path).filter(|opened| self.access.allows(opened))?;
-        let bytes = opened.read_all(LARGEST)?;
-        let was_built = match self.evidence {
-            Evidence::Digest(digest) => md5::compute(&bytes).0 == digest,
-            // The times are taken after the text, so that an edit in between shows.
-            Evidence::NoNewerThan(binary) => {
-                let source = Times::of(&opened.file.metadata().ok()?);
-                source.modified <= binary.modified && source.changed <= binary.changed
+    fn bytes(&self) -> Result<Vec<u8>, Kind> {
+        let opened = self.path.is_absolute().then(|| Opened::new(&self.path)).flatten();
+        // Whether a file exists is not told to those who may not read it.
+        let opened = opened.filter(|opened| self.access.allows(opened)).ok_or(Kind::MISSING_SOURCE)?;
+        let read = || opened.read_all(LARGEST).ok_or(Kind::MISSING_SOURCE);
+        match self.evidence {
+            Evidence::Digest(digest) => {
+                Some(read()?).filter(|bytes| md5::compute(bytes).0 == digest).ok_or(Kind::CHANGED_SOURCE)
             }
-            Evidence::None => false,
-        };
-        was_built.then_some(bytes)
+            Evidence::NoNewerThan(binary) => {
+                let bytes = read()?;
+                // The times are taken after the text, so that an edit in between shows.
+                let source = Times::of(&opened.file.metadata().map_err(|_| Kind::MISSING_SOURCE)?);
+                let is_older = source.modified <= binary.modified && source.changed <= binary.changed;
+                is_older.then_some(bytes).ok_or(Kind::CHANGED_SOURCE)
+            }
+            Evidence::None => Err(Kind::UNVERIFIED_SOURCE),
+        }
     }
 }

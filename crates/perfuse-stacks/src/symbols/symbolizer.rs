@@ -1,11 +1,12 @@
 //! Naming the locations of all modules.
 
+use super::disassembler::Disassembler;
 use super::doubts::{self, Trouble};
 use super::kernel::KernelSymbols;
 use super::resolver::{Context, Detail, Resolver};
 use super::source::SourceFile;
 use crate::symbol::Symbol;
-use crate::track::{Location, ModuleId, Tracker};
+use crate::track::{Location, ModuleId, ModuleKind, Tracker};
 use perfuse_records::doubt::Doubt;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -79,6 +80,14 @@ impl Symbolizer {
         let resolver = self.resolvers.get_mut(&module);
         let module = tracker.module(module);
         SourceFile::new(module, path, resolver.and_then(|resolver| resolver.digest(module, path)))
+    }
+
+    /// What lists the instructions of a module's functions later on, if its code is in a file.
+    #[doc(hidden)]
+    pub fn disassembler(&self, tracker: &Tracker, module: ModuleId) -> Option<Disassembler> {
+        let module = tracker.module(module);
+        let has_file = matches!(module.kind(), ModuleKind::File | ModuleKind::Vdso);
+        has_file.then(|| Disassembler::new(module.detached(), self.detail))
     }
 
     /// Looks up many locations at once, modules in parallel, so that [`resolve`](Self::resolve) has them ready.

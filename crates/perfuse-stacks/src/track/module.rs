@@ -69,6 +69,7 @@ pub struct Module {
 }
 
 /// What is remembered of a live process's binary after it has been closed.
+#[derive(Clone)]
 struct FirstOpened {
     stamp: Stamp,
     build_id: Option<Vec<u8>>,
@@ -135,6 +136,17 @@ impl Module {
         };
         module.expected = module.carried().and_then(|carried| carried.build_id.clone()).map(Identity::BuildId);
         module
+    }
+
+    /// A module of the same file, with nothing open, that can outlive the tracker.
+    pub(crate) fn detached(&self) -> Self {
+        Self {
+            expected: self.expected.clone(),
+            mapped_at: self.mapped_at,
+            first_opened: self.first_opened.clone(),
+            is_this_kernel: self.is_this_kernel,
+            ..Self::new(self.id, self.kind, &self.path, self.identity.clone(), self.seen, Arc::clone(&self.search))
+        }
     }
 
     /// Its number.
@@ -333,7 +345,11 @@ impl Module {
     }
 
     pub(crate) fn binary(&self) -> Option<&Elf> {
-        self.files().binary.as_ref().ok()
+        self.binary_or_lack().ok()
+    }
+
+    pub(crate) fn binary_or_lack(&self) -> Result<&Elf, Lack> {
+        self.files().binary.as_ref().map_err(|&lack| lack)
     }
 
     /// Why the file could not be used, if it has been looked for and no debug file stands in for it.

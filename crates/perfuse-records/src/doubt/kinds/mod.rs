@@ -20,6 +20,7 @@ macro_rules! kinds {
     };
 }
 
+mod annotating;
 mod counting;
 mod files;
 mod naming;
@@ -64,7 +65,16 @@ impl Kind {
 
     /// Every kind.
     pub fn all() -> impl Iterator<Item = Self> {
-        let tables = [counting::ALL, sampling::ALL, stacks::ALL, naming::ALL, files::ALL, views::ALL, serving::ALL];
+        let tables = [
+            counting::ALL,
+            sampling::ALL,
+            stacks::ALL,
+            naming::ALL,
+            files::ALL,
+            views::ALL,
+            annotating::ALL,
+            serving::ALL,
+        ];
         tables.into_iter().flatten().copied()
     }
 
