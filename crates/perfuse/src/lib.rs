@@ -57,6 +57,7 @@
 //! |---|---|---|
 //! | `measure` | sections, scopes, futures, labels and regions | yes |
 //! | `uprobes` | finding a function of a program by its name | yes |
+//! | `disassembler` | on x86, probes inside a function, where an instruction must be known to start | no |
 //! | `stat` | the module `stat`: lists of events on a program, means over runs, derived figures | no |
 //! | `tokio` | a sampler as a `Stream` | no |
 //! | `tracing` | a layer that charges spans | no |

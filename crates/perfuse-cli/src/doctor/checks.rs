@@ -131,8 +131,9 @@ fn sampling_by_stops(refusal: Error) -> Finding {
 }
 
 fn uprobes() -> Finding {
-    let probe =
-        Probe::user("/proc/self/exe", "main").event().or_else(|_| Probe::user_at("/proc/self/exe", 0).event())?;
+    let in_stripped =
+        |error| own_function_offset().map_or(Err(error), |at| Probe::user_at("/proc/self/exe", at).event());
+    let probe = Probe::user("/proc/self/exe", "main").event().or_else(in_stripped)?;
     Counter::open(&probe)?;
     match probe.inheritable() {
         Ok(_) => works("uprobe:PATH:SYMBOL and uretprobe:PATH:SYMBOL"),
@@ -140,6 +141,18 @@ fn uprobes() -> Finding {
             Ok((Verdict::Limited, format!("on single threads and whole CPUs, but not on processes: {error}")))
         }
     }
+}
+
+/// Where some function starts in this program's file.
+fn own_function_offset() -> Option<u64> {
+    let address = (uprobes as fn() -> Finding) as usize as u64;
+    std::fs::read_to_string("/proc/self/maps").ok()?.lines().find_map(|line| {
+        let mut fields = line.split(' ');
+        let (start, end) = fields.next()?.split_once('-')?;
+        let number = |text| u64::from_str_radix(text, 16).ok();
+        let (start, end, offset) = (number(start)?, number(end)?, number(fields.nth(1)?)?);
+        (start..end).contains(&address).then(|| address - start + offset)
+    })
 }
 
 /// Trying one would rewrite the kernel's code, so this goes by what is needed.

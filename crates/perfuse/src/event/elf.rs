@@ -1,12 +1,15 @@
-//! Where a function starts in its file.
+//! Where a probe goes in its file.
 
+use super::boundary;
+use super::frame_table::FrameTable;
 use super::names::{Nearest, quote};
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
-use object::{Endian, Endianness, FileKind, ReadCache, StringTable};
+use object::{Endian, Endianness, FileKind, ReadCache, ReadRef, StringTable};
 use std::{fs::File, path::Path};
 
 const NOT_ELF: &str = "it is no ELF program or library for this machine";
+const NO_CODE: &str = "it has symbols but not their code; probe the program, not its debug file";
 
 /// Why a place cannot be probed, as the end of a sentence about its file.
 pub(super) struct Refusal(pub(super) String);
@@ -38,6 +41,7 @@ enum Linkage {
     Imported,
 }
 
+#[derive(Clone, Copy)]
 struct Function<'a> {
     name: &'a str,
     address: u64,
@@ -49,6 +53,8 @@ struct Function<'a> {
 }
 
 struct Program<'a> {
+    file: &'a ReadCache<File>,
+    frame_table: Option<FrameTable>,
     machine: elf::Machine,
     code: Vec<Code>,
     functions: Vec<Function<'a>>,
@@ -62,50 +68,96 @@ pub(super) fn probe_offset(path: &Path, symbol: Option<&str>, offset: u64, retur
     }
     let file = ReadCache::new(File::open(path).map_err(|error| Refusal(error.to_string()))?);
     let program = match FileKind::parse(&file) {
-        Ok(FileKind::Elf32) => Program::read::<FileHeader32<Endianness>>(&file, symbol.is_some())?,
-        Ok(FileKind::Elf64) => Program::read::<FileHeader64<Endianness>>(&file, symbol.is_some())?,
+        Ok(FileKind::Elf32) => Program::read::<FileHeader32<Endianness>>(&file)?,
+        Ok(FileKind::Elf64) => Program::read::<FileHeader64<Endianness>>(&file)?,
         _ => return Err(NOT_ELF.into()),
     };
     let Some(symbol) = symbol else {
-        let in_code = program.code.iter().any(|code| offset.checked_sub(code.offset).is_some_and(|at| at < code.size));
-        return if in_code { Ok(offset) } else { Err(Refusal(format!("the offset {offset:#x} is not in its code"))) };
+        let not_code = || Refusal(format!("the offset {offset:#x} is not in its code"));
+        let address = program.address_of(offset).ok_or_else(not_code)?;
+        let function = program.function_around(address)?;
+        program.check(&function, address - (function.address & !program.thumb_bit()), returns)?;
+        return Ok(offset);
     };
     let function = program.function(symbol)?;
-    if offset != 0 && returns {
-        return Err("a return probe must be at the start of its function".into());
-    }
     if offset != 0 && offset >= function.size {
         let size = function.size;
         return Err(Refusal(format!("the offset is past the end of {}, which has {size} bytes", quote(symbol))));
     }
-    let entry = match program.machine {
-        elf::EM_ARM if function.address & 1 == 1 => return Err("the kernel cannot probe Thumb code".into()),
-        elf::EM_PPC64 if offset == 0 => function.local_entry,
-        _ => offset,
-    };
-    let in_file = program.offset_of(function.address.wrapping_add(entry));
-    in_file.ok_or("it has symbols but not their code; probe the program, not its debug file".into())
+    program.check(function, offset, returns)?;
+    let entry = if program.machine == elf::EM_PPC64 && offset == 0 { function.local_entry } else { offset };
+    program.offset_of(function.address.wrapping_add(entry)).ok_or(NO_CODE.into())
 }
 
 impl<'a> Program<'a> {
-    fn read<Elf: FileHeader<Endian = Endianness>>(
-        file: &'a ReadCache<File>,
-        with_functions: bool,
-    ) -> Result<Self, Refusal> {
+    fn read<Elf: FileHeader<Endian = Endianness>>(file: &'a ReadCache<File>) -> Result<Self, Refusal> {
         let header = Elf::parse(file)?;
         let endian = header.endian()?;
         if endian.is_big_endian() != cfg!(target_endian = "big") {
             return Err(NOT_ELF.into());
         }
         let mut code = Vec::new();
+        let mut frame_table = None;
         for segment in header.program_headers(endian, file)? {
-            if segment.p_type(endian) == elf::PT_LOAD && segment.p_flags(endian).0 & elf::PF_X.0 != 0 {
-                let (offset, size) = segment.file_range(endian);
-                code.push(Code { address: segment.p_vaddr(endian).into(), offset, size });
+            let (offset, size) = segment.file_range(endian);
+            let address = segment.p_vaddr(endian).into();
+            match segment.p_type(endian) {
+                elf::PT_LOAD if segment.p_flags(endian).0 & elf::PF_X.0 != 0 => {
+                    code.push(Code { address, offset, size })
+                }
+                elf::PT_GNU_EH_FRAME => frame_table = Some(FrameTable { address, offset, size }),
+                _ => {}
             }
         }
-        let functions = if with_functions { functions(header, endian, file)? } else { Vec::new() };
-        Ok(Self { machine: header.e_machine(endian), code, functions })
+        let functions = functions(header, endian, file)?;
+        Ok(Self { file, frame_table, machine: header.e_machine(endian), code, functions })
+    }
+
+    /// Refuses a probe that would harm the program, at `offset` bytes into a function.
+    fn check(&self, function: &Function<'_>, offset: u64, returns: bool) -> Result<(), Refusal> {
+        if function.address & self.thumb_bit() != 0 {
+            return Err("the kernel cannot probe Thumb code".into());
+        }
+        if offset == 0 || (self.machine == elf::EM_PPC64 && offset == function.local_entry) {
+            return Ok(());
+        }
+        if returns {
+            return Err("a return probe must be at the start of its function".into());
+        }
+        let start = self.offset_of(function.address).ok_or(NO_CODE)?;
+        let code = self.file.read_bytes_at(start, function.size).map_err(|()| NO_CODE)?;
+        boundary::check(self.machine, code, start, offset as usize)
+    }
+
+    /// The bit of a function's address that says that it is Thumb code.
+    fn thumb_bit(&self) -> u64 {
+        (self.machine == elf::EM_ARM).into()
+    }
+
+    /// By its symbol, or else by the unwind table.
+    fn function_around(&self, address: u64) -> Result<Function<'a>, Refusal> {
+        let covers = |function: &&Function<'_>| {
+            let within = address.checked_sub(function.address & !self.thumb_bit());
+            function.linkage != Linkage::Imported && within.is_some_and(|within| within < function.size.max(1))
+        };
+        let unnamed = || {
+            let range = self.frame_table?.function(self.file, address)?;
+            let (address, size) = (range.start, range.end - range.start);
+            Some(Function { name: "", address, size, linkage: Linkage::Current, indirect: false, local_entry: 0 })
+        };
+        let named = self.functions.iter().filter(covers).max_by_key(|function| function.address);
+        named.copied().or_else(unnamed).ok_or_else(|| {
+            "no symbol or unwind table has a function at the offset, so it may be inside an instruction, which a probe \
+             would corrupt; probe a build with symbols"
+                .into()
+        })
+    }
+
+    fn address_of(&self, offset: u64) -> Option<u64> {
+        self.code.iter().find_map(|code| {
+            let within = offset.checked_sub(code.offset).filter(|&within| within < code.size)?;
+            code.address.checked_add(within)
+        })
     }
 
     fn offset_of(&self, address: u64) -> Option<u64> {

@@ -26,12 +26,16 @@
 //! | probe | [`Probe`] | `uprobe:/bin/bash:readline`, `kretprobe:vfs_read` |
 //! | a vendor's name | through [`VendorEvents`] | `mem_load_retired.l3_miss` |
 
+#[cfg(feature = "uprobes")]
+mod boundary;
 mod breakpoint;
 mod catalog;
 mod dynamic;
 #[cfg(feature = "uprobes")]
 mod elf;
 mod encoding;
+#[cfg(feature = "uprobes")]
+mod frame_table;
 mod generic;
 mod modifiers;
 mod names;

@@ -54,7 +54,7 @@ impl Probe {
         Self { file: Some(file.into()), ..Self::kernel(function) }
     }
 
-    /// The instruction at an offset in a file. See the warning at [`offset`](Self::offset).
+    /// The instruction at an offset in a file. It is checked as an [`offset`](Self::offset) is.
     pub fn user_at(file: impl Into<PathBuf>, offset: u64) -> Self {
         Self { file: Some(file.into()), ..Self::kernel_at(offset) }
     }
@@ -69,8 +69,9 @@ impl Probe {
         Self { file: None, symbol: None, offset: address, returns: false, semaphore: 0 }
     }
 
-    /// Moves the probe on by some bytes. An instruction must start there: the kernel cannot check that in a program,
-    /// and a probe inside an instruction corrupts it, as a debugger's breakpoint would.
+    /// Moves the probe on by some bytes. A probe inside an instruction would corrupt a program, so
+    /// [`event`](Self::event) refuses a place where none is known to start. On x86 that takes the feature `disassembler`;
+    /// without it, only the start of a function can be probed.
     #[must_use]
     pub fn offset(self, bytes: u64) -> Self {
         Self { offset: self.offset.saturating_add(bytes), ..self }
