@@ -1,5 +1,6 @@
 //! The `perfuse` command: flags in, text out. The work is done by the libraries.
 
+mod annotate;
 mod bench;
 mod diff;
 mod doctor;
@@ -36,6 +37,8 @@ enum Command {
     Record(record::Args),
     /// Show a recording as a table, or convert it for a viewer
     Report(report::Args),
+    /// Show a function's source and instructions with their samples
+    Annotate(annotate::Args),
     /// Print a recording sample by sample
     Script(script::Args),
     /// Compare two recordings
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         Command::Stat(args) => stat::run(args),
         Command::Record(args) => record::run(args),
         Command::Report(args) => report::run(args),
+        Command::Annotate(args) => annotate::run(args),
         Command::Script(args) => script::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Bench(args) => bench::run(args),

@@ -3,7 +3,8 @@
 use crate::function::{Binary, Function, Naming};
 use crate::intern::{NONE, Strings};
 use crate::labels::LabelSets;
-use perfuse_stacks::SourceFile;
+use perfuse_recorder::Script;
+use perfuse_stacks::{Disassembler, SourceFile};
 use rustc_hash::FxHashMap;
 use std::fmt;
 use std::ops::Range;
@@ -22,6 +23,12 @@ pub(crate) struct Code {
     pub(crate) functions: Vec<Function>,
     /// By module and path.
     pub(crate) sources: FxHashMap<(u32, u32), SourceFile>,
+    /// The sources of interpreted functions, by path.
+    pub(crate) scripts: FxHashMap<u32, Script>,
+    /// By module.
+    pub(crate) disassemblers: FxHashMap<u32, Arc<Disassembler>>,
+    /// Whether lines were looked up. If not, one location may stand for many addresses of a function.
+    pub(crate) has_lines: bool,
     pub(crate) labels: LabelSets,
     /// Apart from `strings`, so that no file that is passed on can get them by accident.
     pub(crate) command_lines: Strings,
@@ -76,6 +83,11 @@ impl Code {
 
     pub(crate) fn module_at(&self, location: u32) -> &ModuleEntry {
         &self.modules[self.locations[location as usize].module as usize]
+    }
+
+    /// The source file that a frame in this module names, if one is known.
+    pub(crate) fn source(&self, module: u32, file: u32) -> Option<SourceFile> {
+        self.sources.get(&(module, file)).cloned().or_else(|| self.scripts.get(&file)?.source())
     }
 
     /// The function whose machine code is at a location.

@@ -20,8 +20,10 @@
 //! | sum the samples of a running recorder | [`Builder`] |
 //! | see each sample with its names | [`Walk`] |
 //! | charge the cost of libraries to the user's code | [`Options::charge_own_code`], [`Profile::own_lines`] |
+//! | see a function's lines and instructions | [`Annotator`] |
 //! | compare two profiles | [`Diff`] |
 
+mod annotate;
 mod build;
 mod calls;
 mod code;
@@ -44,6 +46,7 @@ mod tree;
 mod walk;
 mod weight;
 
+pub use annotate::{Annotation, Annotator, Cost, InlinedCall, Instruction, Line};
 pub use build::Builder;
 pub use calls::CallGraph;
 pub use code::{Frame, Location, Module};

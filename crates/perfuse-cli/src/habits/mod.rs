@@ -1,5 +1,6 @@
 //! Reads the command line as people type it who know perf and hyperfine. Each command has one table of their flags.
 
+mod annotate;
 mod bench;
 mod record;
 mod report;
@@ -13,7 +14,7 @@ use std::ffi::OsString;
 use table::{Habit, refused, usual};
 
 const COMMANDS: &[Habit] = &[
-    refused("top annotate", "use `perfuse profile`, whose page shows the hottest functions and lines"),
+    refused("top", "use `perfuse profile`, whose page shows the hottest functions and lines"),
     refused("trace ftrace", "record the tracepoints, as with -e 'syscalls:*', and print them with `perfuse script`"),
     refused("probe", "name the probe as an event, such as -e uprobe:PATH:SYMBOL or -e kprobe:SYMBOL"),
     refused("sched lock timechart", "use `perfuse record --off-cpu`, and `perfuse report --weight off-cpu`"),
@@ -29,6 +30,7 @@ fn tables(command: &str) -> &'static [&'static [Habit]] {
     match command {
         "record" | "profile" => &[record::HABITS],
         "report" => &[report::HABITS, report::OF_READERS],
+        "annotate" => &[annotate::HABITS, report::OF_READERS],
         "script" => &[script::HABITS, report::OF_READERS],
         "stat" => &[stat::HABITS],
         "bench" => &[bench::HABITS],

@@ -42,6 +42,6 @@ pub(super) const HABITS: &[Habit] = &[
     refused("--branch-history --total-cycles --no-branch-stack", "-b counts branches, and without it samples count"),
     refused(
         "-M --disassembler-style --asm-raw --source --objdump --prefix --prefix-strip --percent-type",
-        "use --sort srcline, or `perf annotate`, which reads our recordings",
+        "use `perfuse annotate`",
     ),
 ];

@@ -1,5 +1,6 @@
 //! Integration tests of `perfuse-cli`.
 
+mod annotate;
 mod bench;
 mod common;
 mod doctor;

@@ -105,7 +105,7 @@ fn slot_of(generation: u64, address: u64) -> usize {
 fn outside_spaces(places: &mut Places, context: &Context, frame: Frame) -> u32 {
     let place = match frame {
         Frame::Instruction { address, .. } | Frame::Return { address, .. } => Place::Foreign(address),
-        Frame::Interpreted(id) => places.interpreted(context.interpreted(id)),
+        Frame::Interpreted(id) => places.interpreted(context, id),
         Frame::Marker(Marker::ShortLived) => Place::ShortLived,
         _ => Place::Nowhere,
     };

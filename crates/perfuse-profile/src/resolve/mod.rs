@@ -19,7 +19,7 @@ use perfuse_data::Header;
 use perfuse_recorder::model::{Context, Frame, Sample};
 use perfuse_records::doubt::Doubt;
 use perfuse_records::{Branch, CpuMode, Record};
-use perfuse_stacks::{Symbolizer, Tracker};
+use perfuse_stacks::Tracker;
 
 const RECENT_THREADS: usize = 64;
 
@@ -41,9 +41,8 @@ pub(crate) struct Resolver {
 
 impl Resolver {
     pub(crate) fn new(options: &Options, strays: Strays) -> Self {
-        let symbolizer = Symbolizer::new().inlines(options.inlines).lines(options.needs_lines());
         Self {
-            places: Places::new(symbolizer),
+            places: Places::new(options),
             locator: Locator::new(strays),
             command_lines: None,
             recent_threads: [None; RECENT_THREADS],

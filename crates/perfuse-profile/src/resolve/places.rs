@@ -3,7 +3,8 @@
 use crate::code::{Code, FrameEntry, LocationEntry, ModuleEntry, UNKNOWN};
 use crate::function::{Binary, Function, Naming};
 use crate::intern::{Interner, NONE};
-use perfuse_recorder::model::{InterpretedFrame, Marker};
+use crate::options::Options;
+use perfuse_recorder::model::{Context, InterpretedId, Marker};
 use perfuse_records::doubt::Doubt;
 use perfuse_stacks::{self as stacks, FunctionId, ModuleId, ModuleKind, Symbolizer, Tracker};
 use rustc_hash::FxHashMap;
@@ -66,10 +67,10 @@ struct Merger {
 }
 
 impl Places {
-    pub(crate) fn new(symbolizer: Symbolizer) -> Self {
+    pub(crate) fn new(options: &Options) -> Self {
         Self {
-            code: Code::default(),
-            symbolizer,
+            code: Code { has_lines: options.needs_lines(), ..Code::default() },
+            symbolizer: Symbolizer::new().inlines(options.inlines).lines(options.needs_lines()),
             places: Interner::default(),
             modules: Interner::default(),
             functions: FunctionIndex::default(),
@@ -86,12 +87,17 @@ impl Places {
     }
 
     /// The place of a line in an interpreted function.
-    pub(crate) fn interpreted(&mut self, frame: &InterpretedFrame) -> Place {
-        let strings = &mut self.code.strings;
+    pub(crate) fn interpreted(&mut self, context: &Context, id: InterpretedId) -> Place {
+        let frame = context.interpreted(id);
+        let Code { strings, scripts, has_lines, .. } = &mut self.code;
+        let file = frame.file.as_ref().map_or(NONE, |file| strings.intern(file));
+        if let Some(script) = context.script(id).filter(|_| *has_lines) {
+            scripts.entry(file).or_insert_with(|| script.clone());
+        }
         Place::Interpreted(Interpreted {
             runtime: strings.intern(&frame.runtime),
             function: strings.intern(&frame.function),
-            file: frame.file.as_ref().map_or(NONE, |file| strings.intern(file)),
+            file,
             first_line: frame.first_line,
             line: frame.line,
         })
@@ -208,6 +214,10 @@ impl Places {
                 |name: &str| Binary { name: name.into(), path: name.into(), build_id: Box::default(), kernel: false };
             let (binary, is_generated) = match origin {
                 Origin::Tracked(id) => {
+                    if self.code.has_lines {
+                        let disassembler = self.symbolizer.disassembler(tracker, id);
+                        self.code.disassemblers.extend(disassembler.map(|it| (number, Arc::new(it))));
+                    }
                     let module = tracker.module(id);
                     let binary = Binary {
                         name: module.name().into(),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const PYTHON: &str = "
+pub(super) const PYTHON: &str = "
 import json, re, time
 rows = [{'id': n, 'name': f'row {n * 7919 % 10007}', 'tags': [str(n % k) for k in range(2, 9)]} for n in range(20000)]
 while time.process_time() < 5:

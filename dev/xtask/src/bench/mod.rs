@@ -1,5 +1,6 @@
 //! The benchmarks. Each prints rows of a Markdown table through [`testkit::figure`].
 
+mod annotate;
 #[allow(clippy::module_inception, reason = "named after the subcommand, like its neighbours")]
 mod bench;
 mod forbidden;
@@ -33,6 +34,7 @@ const ALL: &[(&str, Benchmark)] = &[
     ("java", languages::java::run),
     ("javascript", languages::javascript::run),
     ("report", report::run),
+    ("annotate", annotate::run),
     ("script", script::run),
     ("viewer", viewer::run),
     ("producer", producer::run),

@@ -24,13 +24,13 @@ fn assert_refused(args: &str, text: &str) {
 #[testkit::test(Tool("perf"))]
 fn every_flag_in_perfs_help_is_taken_or_refused_by_name() {
     let mut unknown = Vec::new();
-    for command in ["record", "report", "script"] {
+    for command in ["record", "report", "script", "annotate"] {
         let help = finish(&mut perf(&format!("{command} -h")));
         let help = help.stdout + &help.stderr;
         let lines = help.lines().filter(|line| line.starts_with("    -") || line.starts_with("        --"));
         let words = lines.flat_map(|line| line.split_whitespace().take_while(|word| word.starts_with('-')));
         let flags: Vec<_> = words.filter_map(|word| word.split([',', '[', '=']).next()).collect();
-        assert!(flags.len() > 50, "{help}");
+        assert!(flags.len() > 30, "{help}");
         for flag in flags {
             let done = finish(&mut perfuse(&format!("{command} {flag} --help")));
             assert!(matches!(done.status.code(), Some(0 | 2)), "{command} {flag}: {done:?}");
