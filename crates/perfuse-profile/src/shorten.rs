@@ -18,6 +18,9 @@ pub fn shorten(name: &str, width: usize) -> Cow<'_, str> {
     }
     let mut name = without_arguments(name, width);
     if name.width() > width {
+        name = without_alternatives(&name);
+    }
+    if name.width() > width {
         name = without_inner_paths(&name);
     }
     if name.width() > width {
@@ -102,6 +105,16 @@ fn without_arguments(name: &str, width: usize) -> String {
     short
 }
 
+/// Makes `first (or …)` of the title of folded code.
+fn without_alternatives(name: &str) -> String {
+    let is_list =
+        |group: &Group| name[..group.inside.start].ends_with(" (") && name[group.inside.clone()].starts_with("or ");
+    match groups(name).into_iter().find(is_list) {
+        Some(Group { inside, .. }) => format!("{}or …{}", &name[..inside.start], &name[inside.end..]),
+        None => name.into(),
+    }
+}
+
 /// Makes `<Vec<…> as Drop>::drop` of `<alloc::vec::Vec<…> as core::ops::Drop>::drop`.
 fn without_inner_paths(name: &str) -> String {
     let is_first = |group: &Group| group.inside.start == 1;
@@ -153,6 +166,7 @@ mod tests {
             ("(anonymous namespace)::Parser::parse", 20, "…::Parser::parse"),
             ("java.util.concurrent.ConcurrentHashMap.get", 35, "…concurrent.ConcurrentHashMap.get"),
             ("example.com/shop/cart.(*List[go.shape.int]).Add", 24, "…cart.(*List[…]).Add"),
+            ("app::first (or app::second, app::third) (inlined)", 30, "app::first (or …) (inlined)"),
             ("解析器解析器解析器", 8, "解…析器"),
         ] {
             assert_eq!(shorten(name, width), short);

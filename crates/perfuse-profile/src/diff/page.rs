@@ -30,7 +30,7 @@ impl Diff {
 <title>{title}</title>
 <style>
 {STYLE}</style>
-<iframe title="Flame graph" data-svg="{picture}"></iframe>
+<figure><iframe title="Flame graph" data-svg="{picture}"></iframe></figure>
 <main tabindex="0">
 "#
         )?;
