@@ -1,6 +1,6 @@
 //! Comparing two recordings.
 
-use super::made::{MILLISECOND, Made, attr};
+use super::made::{self, MILLISECOND, Made, attr};
 use super::{has_note, rows, stdout};
 use crate::common::json;
 use perfuse_records::{CpuMode, SampleBuilder};
@@ -84,6 +84,21 @@ fn the_picture_shows_what_grew_and_what_shrank_or_is_gone() {
     assert_eq!(frame(&stdout("diff b a --format svg"), "slower (148.00 ms before, 30.00 ms after"), (148, -1));
     Made::new().write("empty");
     assert_eq!(frame(&stdout("diff a empty --format svg"), "main (100.00 ms before, 0 ns after"), (100, -1));
+}
+
+#[testkit::test]
+fn the_page_has_the_rows_of_the_table_and_names_stay_text() {
+    before_and_after();
+    stdout("diff a b -o page.html --limit 2");
+    let page = std::fs::read_to_string("page.html").unwrap();
+    let rows: Vec<_> = page.lines().filter(|line| line.starts_with("<tr ")).collect();
+    assert!(rows.len() == 2 && page.contains("3 more rows"), "{page}");
+    assert!(["grew", "+118 ms*", "slower"].iter().all(|part| rows[0].contains(part)), "{rows:?}");
+    assert!(["shrank", "gone", "removed"].iter().all(|part| rows[1].contains(part)), "{rows:?}");
+
+    made::hostile();
+    let page = stdout("diff a perf.data --format html --sort comm,symbol");
+    assert!(page.contains("&lt;script&gt;alert(1)") && page.matches("<script").count() == 1 && !page.contains("<b>"));
 }
 
 #[testkit::test]
