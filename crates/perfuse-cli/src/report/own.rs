@@ -70,11 +70,15 @@ pub(super) fn write_lines(
     }
     lines.truncate(lines.partition_point(|line| line.percent >= LEAST_PERCENT).max(1));
     let measure = if weight == Weight::Wall { ", by wall time" } else { "" };
-    writeln!(out, "\nYour hottest lines, with the libraries that they call{measure}:\n")?;
+    let what = if lines.iter().any(|line| line.file.is_some()) { "lines" } else { "functions" };
+    writeln!(out, "\nYour hottest {what}, with the libraries that they call{measure}:\n")?;
     let room = width.unwrap_or(MOST_COLUMNS).saturating_sub(INDENT.len());
     lines.iter().try_for_each(|line| write_line(line, room, out))?;
     if lines.iter().any(|line| line.file.is_none()) {
-        writeln!(out, "\nLines need debug info: build with -g, or profile with `cargo perfuse`.")?;
+        writeln!(
+            out,
+            "\nDebug info gives lines, and tells dependencies apart: build with -g, or use `cargo perfuse`."
+        )?;
     } else if lines.iter().any(|line| line.line.is_some() && line.text.is_none()) {
         writeln!(out, "\nSource that is missing, or may not be the one that ran, is not quoted.")?;
     }

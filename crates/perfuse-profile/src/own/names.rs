@@ -18,9 +18,14 @@ pub(super) fn kind_of_java(name: &str) -> CodeKind {
     if is_platform || name.contains("$$Lambda") { CodeKind::Library } else { CodeKind::Own }
 }
 
+/// The C library's start-up code is in every program, and on some systems has debug info.
+pub(super) fn is_entry_point(name: &str) -> bool {
+    matches!(name, "_start" | "_start_c")
+}
+
 /// The kind of machine code that has no debug info.
 pub(super) fn kind_of_native(name: &str) -> CodeKind {
-    if name == "_start" || name.starts_with("runtime.") {
+    if is_entry_point(name) || name.starts_with("runtime.") {
         return CodeKind::Runtime;
     }
     // C keeps names with a leading underscore for the implementation.

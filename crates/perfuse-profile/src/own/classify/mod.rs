@@ -95,6 +95,7 @@ impl<'a> Classifier<'a> {
             (JAVA, _) if !name.starts_with('[') => names::kind_of_java(name),
             // The methods that `dataclasses` writes.
             (PYTHON, _) if name.starts_with("__create_fn__.") => CodeKind::Library,
+            (_, Some(_)) if function.start.is_some() && names::is_entry_point(name) => CodeKind::Runtime,
             (_, Some(file)) => self.by_source(file),
             (JAVA | JAVASCRIPT | PYTHON | GENERATED, None) => CodeKind::Runtime,
             _ if self.with_own_source.contains(&*function.binary.path) => {

@@ -37,6 +37,8 @@ fn rust_and_cpp_go_by_their_source() {
 #[test]
 fn without_debug_info_names_decide() {
     let table = "
+        runtime | /p/app | /build/csu/../sysdeps/x86_64/start.S | _start
+        library | /p/app | /build/rustc-1.88/library/std/src/rt.rs | lang_start_internal
         own     | /p/app | - | app::main
         own     | /p/app | - | <app::Row as core::fmt::Display>::fmt
         own     | /p/app | - | <u32 as app::Encode>::encode
