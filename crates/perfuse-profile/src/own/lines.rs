@@ -68,7 +68,7 @@ impl Profile {
 
     fn own_line(&self, Site { frame, module }: Site, percent: f64) -> OwnLine {
         let line = Some(frame.line).filter(|&line| line != 0);
-        let source = self.code.sources.get(&(module, frame.file));
+        let source = self.code.source(module, frame.file);
         let text = || Some(source?.read()?.lines().nth(line? as usize - 1)?.to_owned());
         OwnLine {
             percent,

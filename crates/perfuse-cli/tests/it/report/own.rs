@@ -141,11 +141,13 @@ int main() {
     assert_eq!(heavy("srcline", ""), ["app.cc:6 3", "app.cc:7 1"]);
 }
 
-/// Records a program whose function `work` spends its time in libraries, called at `line`.
+/// Profiles a program whose function `work` spends its time in libraries, called at `line`, which has `text`.
 #[track_caller]
-fn assert_charged(program: &str, args: &str, line: &str) {
+fn assert_charged(program: &str, args: &str, line: &str, text: &str) {
     let program = testkit::which(program).unwrap_or(program.into());
-    run(perfuse("record -e cpu-clock:u --").arg(program).args(args.split_whitespace()));
+    let printed = run(perfuse("profile -e cpu-clock:u --").arg(program).args(args.split_whitespace())).stderr;
+    let hottest: Vec<_> = printed.lines().skip_while(|line| !line.starts_with("Your hottest")).skip(2).collect();
+    assert!(hottest[0].contains(line) && hottest[1].contains(text), "{printed}");
     let file = line.split(':').next().unwrap();
     let in_work = |frames: &[String]| frames.iter().any(|frame| frame == "work" || frame.ends_with(".work"));
     let weight = |flags: &str, holds: &dyn Fn(&[String]) -> bool| -> u64 {
@@ -165,7 +167,7 @@ fn the_library_and_the_packages_of_python_are_charged() {
     fs::write("site-packages/dependency.py", "import statistics\ndef spread(n): statistics.stdev(range(n))\n").unwrap();
     let script = "import sys\nsys.path.append('site-packages')\nimport dependency\ndef work():\n dependency.spread(1000000)\nwork()\n";
     fs::write("app.py", script).unwrap();
-    assert_charged("python3.12", "app.py", "app.py:5");
+    assert_charged("python3.12", "app.py", "app.py:5", "dependency.spread(");
 }
 
 #[testkit::test(Native, Arch(&["x86_64"]), Tool("node-22"))]
@@ -175,7 +177,7 @@ fn the_internals_and_the_modules_of_node_are_charged() {
     fs::write("node_modules/dependency.js", module).unwrap();
     fs::write("app.js", "const show = require('dependency');\nfunction work() {\n  show(30000);\n}\nwork();\n")
         .unwrap();
-    assert_charged("node-22", "app.js", "app.js:3");
+    assert_charged("node-22", "app.js", "app.js:3", "show(");
 }
 
 #[testkit::test(Native, Arch(&["x86_64"]), Tool("java"), Tool("javac"))]
@@ -184,7 +186,7 @@ fn the_jdk_is_charged() {
                  public static void main(String[] words) { work(); }\n}\n";
     fs::write("App.java", class).unwrap();
     run(Command::new("javac").args(["-J-XX:TieredStopAtLevel=1", "App.java"]));
-    assert_charged("java", "-cp . App", "App.java:3");
+    assert_charged("java", "-cp . App", "App.java:3", "BigInteger.valueOf(7)");
 }
 
 #[testkit::test(Native, Arch(&["x86_64", "aarch64"]), Tool("go"))]
@@ -193,7 +195,7 @@ fn the_root_of_go_is_charged() {
                   for n := 0; n < 2000000; n++ { strconv.Quote(strconv.Itoa(n)) }\n}\nfunc main() { work() }\n";
     fs::write("app.go", source).unwrap();
     run(Command::new(testkit::which("go").unwrap()).args(["build", "app.go"]));
-    assert_charged("./app", "", "app.go:4");
+    assert_charged("./app", "", "app.go:4", "strconv.Quote(");
 }
 
 /// What `profile` prints last, with single blanks and without shares.
