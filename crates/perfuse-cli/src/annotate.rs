@@ -4,7 +4,7 @@ use crate::doubts;
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, Output};
 use crate::report::{self, Input, View};
-use perfuse_profile::{Annotation, Annotator, Key, Profile, Weight, shorten};
+use perfuse_profile::{Annotation, Annotator, Key, Options, Profile, Weight, shorten};
 use perfuse_records::Printable;
 use perfuse_records::doubt::Doubt;
 use std::io::{self, Write};
@@ -40,6 +40,9 @@ pub(crate) struct Args {
     /// Show the cold parts of long functions too
     #[arg(long)]
     full: bool,
+    /// Leave the cost of callees out, which is faster
+    #[arg(long)]
+    no_children: bool,
     /// Leave the notes out, except from JSON
     #[arg(short, long)]
     quiet: bool,
@@ -56,6 +59,12 @@ enum Format {
     Json,
 }
 
+impl Args {
+    fn function(&self) -> Option<&str> {
+        self.function.as_deref().or(self.flagged_function.as_deref())
+    }
+}
+
 pub(crate) fn run(args: Args) -> Outcome {
     args.view.check_own(false)?;
     let by_extension = if args.view.extension() == "json" { Format::Json } else { Format::Text };
@@ -63,17 +72,18 @@ pub(crate) fn run(args: Args) -> Outcome {
     output::keep_apart(&[place.path()], &[&args.input.path])?;
     let recording = report::open(&args.input.path)?;
     let mut out = place.open()?;
-    let mut profile = report::read(&recording, &args.view.options(&[Key::Srcline]))?;
+    let options = args.view.options(&[Key::Srcline]).callers(!args.no_children);
+    let mut profile = report::read(&recording, &args.function().into_iter().fold(options, Options::focus))?;
     let weight = args.view.weight().unwrap_or(Weight::Period);
     let left_out = report::check_weight(&profile, weight)?;
     let functions = choose(&args, &profile, weight)?;
 
+    let mut of_functions: Vec<_> = functions.iter().flat_map(|function| function.doubts.clone()).collect();
+    doubts::word(&mut of_functions);
     let all = profile.doubts_mut();
-    for doubt in left_out.iter().chain(functions.iter().flat_map(|function| &function.doubts)) {
-        let mut doubt = [doubt.clone()];
-        doubts::word(&mut doubt);
-        if !all.contains(&doubt[0]) {
-            all.extend(doubt);
+    for doubt in left_out.into_iter().chain(of_functions) {
+        if !all.contains(&doubt) {
+            all.push(doubt);
         }
     }
     Doubt::rank(all);
@@ -88,7 +98,7 @@ pub(crate) fn run(args: Args) -> Outcome {
 fn choose(args: &Args, profile: &Profile, weight: Weight) -> Result<Vec<Annotation>, Failure> {
     let annotator = Annotator::new(profile, weight)?;
     let limit = |usual| args.view.row_limit_or(usual).unwrap_or(usize::MAX);
-    let Some(name) = args.function.as_ref().or(args.flagged_function.as_ref()) else {
+    let Some(name) = args.function() else {
         return Ok(annotator.hottest(limit(Some(HOTTEST))));
     };
     let mut functions = annotator.named(name);

@@ -23,7 +23,7 @@ pub struct Filter {
     tids: Vec<u32>,
     pub(crate) cpus: Vec<u32>,
     dsos: Vec<String>,
-    symbols: Vec<String>,
+    pub(crate) symbols: Vec<String>,
     pub(crate) lines: Vec<(String, Option<u32>)>,
     pub(crate) through: Vec<String>,
 }

@@ -16,6 +16,7 @@ pub struct Options {
     pub(crate) runtime_frames: bool,
     callers: bool,
     lines: bool,
+    focus: Option<String>,
     cpus: bool,
     command_lines: bool,
     pub(crate) branch_ends: bool,
@@ -44,6 +45,7 @@ impl Options {
             runtime_frames: false,
             callers: true,
             lines: false,
+            focus: None,
             cpus: false,
             command_lines: false,
             branch_ends: false,
@@ -78,6 +80,13 @@ impl Options {
     /// Whether to look up source lines, and keep all addresses in a function apart.
     pub fn lines(self, lines: bool) -> Self {
         Self { lines, ..self }
+    }
+
+    /// Says that the profile of a file is read only to [annotate](crate::Annotator::named) this function. The binaries that
+    /// do not have it may then get no lines and no inlined functions, which is faster.
+    #[doc(hidden)]
+    pub fn focus(self, function: impl Into<String>) -> Self {
+        Self { focus: Some(function.into()), lines: true, ..self }
     }
 
     /// Whether to keep the CPUs apart.
@@ -158,6 +167,13 @@ impl Options {
         replay.debuginfod = self.debuginfod;
         replay.map_files = self.map_files;
         replay
+    }
+
+    /// None if the samples are chosen or charged by what debug info says.
+    pub(crate) fn focused_function(&self) -> Option<String> {
+        let Filter { lines, symbols, through, .. } = &self.filter;
+        let is_free = lines.is_empty() && symbols.is_empty() && through.is_empty() && !self.charge_own_code;
+        self.focus.clone().filter(|_| is_free)
     }
 
     pub(crate) fn needs_lines(&self) -> bool {

@@ -30,7 +30,7 @@ pub(crate) fn means_function(wanted: &str, full: &str) -> bool {
         let (before, after) = (&full[..start], &full[start + wanted.len()..]);
         let generic = after.starts_with('<') || after.starts_with("::<");
         let ends = after.is_empty() || after.starts_with('(') || (generic && after.ends_with(['>', ')']));
-        ends && (before.is_empty() || before.ends_with("::"))
+        ends && (before.is_empty() || before.ends_with("::") || before.ends_with('.'))
     })
 }
 
@@ -41,6 +41,9 @@ mod tests {
     #[test]
     fn functions_are_found_by_their_short_names() {
         for full in ["parse", "app::parse", "App::parse(int) const", "app::parse<u8>", "<T as U>::parse::<u8>"] {
+            assert!(means_function("parse", full), "{full}");
+        }
+        for full in ["Reader.parse", "app.Reader.parse(String)"] {
             assert!(means_function("parse", full), "{full}");
         }
         for full in ["reparse", "parse_all", "parse::inner", "parse<T>::inner"] {

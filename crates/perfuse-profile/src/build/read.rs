@@ -27,6 +27,7 @@ fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64))
     let mut replay = Replay::new(recording, &options.replay())?;
     let mut builder = Builder::new(options);
     builder.resolver.use_command_lines(recording.header(), options);
+    builder.resolver.places.focus = options.focused_function();
     while builder.samples < MANY_SAMPLES {
         if !replay.step(&mut builder)? {
             return Ok(builder.finish(replay.context(), replay.doubts()));

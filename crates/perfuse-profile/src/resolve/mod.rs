@@ -1,6 +1,7 @@
 //! From a sample to numbers that stand for its thread and its frames: what a profile and a walk have in common.
 
 mod command_lines;
+mod focus;
 mod locator;
 mod places;
 mod shares;

@@ -1,5 +1,6 @@
 //! From addresses to locations, and from locations to functions.
 
+use super::focus::modules_without;
 use crate::code::{Code, FrameEntry, LocationEntry, ModuleEntry, UNKNOWN};
 use crate::function::{Binary, Function, Naming};
 use crate::intern::{Interner, NONE};
@@ -33,7 +34,7 @@ pub(crate) enum Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Interpreted {
     runtime: u32,
-    function: u32,
+    pub(super) function: u32,
     file: u32,
     first_line: Option<u32>,
     line: Option<u32>,
@@ -51,6 +52,8 @@ enum Origin {
 /// Numbers the distinct places of a recording, and fills in the [`Code`] that describes them.
 pub(crate) struct Places {
     pub(crate) code: Code,
+    /// The only function whose lines are wanted, if all places are named at once.
+    pub(crate) focus: Option<String>,
     symbolizer: Symbolizer,
     places: Interner<Place>,
     modules: Interner<Origin>,
@@ -71,6 +74,7 @@ impl Places {
         Self {
             code: Code { has_lines: options.needs_lines(), ..Code::default() },
             symbolizer: Symbolizer::new().inlines(options.inlines).lines(options.needs_lines()),
+            focus: None,
             places: Interner::default(),
             modules: Interner::default(),
             functions: FunctionIndex::default(),
@@ -106,6 +110,7 @@ impl Places {
     /// Names all that has been numbered, and lets go of what the symbolizer holds for these modules. Call it while the
     /// tracker still has their files.
     pub(crate) fn release(&mut self, tracker: &Tracker, modules: &[ModuleId]) {
+        self.focus = None;
         self.name_new(tracker);
         self.symbolizer.release(modules);
         self.functions.by_symbol.retain(|(module, _), _| !modules.contains(module));
@@ -131,6 +136,10 @@ impl Places {
     /// Names the places that have been numbered since the last call.
     pub(crate) fn name_new(&mut self, tracker: &Tracker) {
         let new = self.code.locations.len()..self.places.values.len();
+        if let Some(name) = self.focus.take() {
+            let others = modules_without(&name, &self.places.values, &self.code.strings, tracker);
+            others.into_iter().for_each(|module| self.symbolizer.names_only(module));
+        }
         // Threads pay only when there are whole files to read.
         if new.len() > FEW_PLACES && new.start == 0 {
             let mapped = |place: &Place| if let Place::Mapped(location) = place { Some(*location) } else { None };

@@ -62,8 +62,8 @@ struct Named {
 }
 
 impl Disassembler {
-    pub(super) fn new(module: Module, detail: Detail) -> Self {
-        Self(Mutex::new(Reader { module, detail, resolver: Resolver::default(), got: None }))
+    pub(super) fn new(module: Module, detail: Detail, resolver: Resolver) -> Self {
+        Self(Mutex::new(Reader { module, detail, resolver, got: None }))
     }
 
     /// The function that covers an offset.

@@ -11,7 +11,7 @@ use crate::find::{Lack, is_packaged};
 use crate::symbol::{Declaration, Function, Symbol};
 use crate::track::{Location, Module, ModuleKind, Tracker};
 use rustc_hash::FxHashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// How much is wanted beside the name of the function.
 #[derive(Clone, Copy, Debug)]
@@ -35,18 +35,44 @@ pub(super) struct Context<'a> {
     pub(super) detail: Detail,
 }
 
+/// A module's DWARF, once it has been looked for. Its disassembler has it too, so that nothing is parsed twice.
+#[derive(Clone, Default)]
+struct SharedDwarf(Arc<Mutex<Option<Option<Box<Dwarf>>>>>);
+
+impl SharedDwarf {
+    fn lock(&self) -> MutexGuard<'_, Option<Option<Box<Dwarf>>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Resolver {
     known: FxHashMap<Location, Option<Symbol>>,
     /// By their linked addresses.
     functions: FxHashMap<u64, Arc<Function>>,
-    dwarf: Option<Option<Box<Dwarf>>>,
+    dwarf: SharedDwarf,
+    /// Whether names are all that is wanted of this module.
+    pub(super) names_only: bool,
     pub(super) trouble: Option<Trouble>,
     pub(super) has_named_any: bool,
 }
 
 impl Resolver {
-    pub(super) fn resolve(&mut self, context: Context<'_>, location: Location) -> Option<&Symbol> {
+    /// One that knows nothing yet but this one's DWARF.
+    pub(super) fn sharing_dwarf(&self) -> Self {
+        Self { dwarf: self.dwarf.clone(), ..Self::default() }
+    }
+
+    /// Frees the DWARF for all that share it.
+    pub(super) fn release(self) -> Option<Trouble> {
+        *self.dwarf.lock() = None;
+        self.trouble
+    }
+
+    pub(super) fn resolve(&mut self, mut context: Context<'_>, location: Location) -> Option<&Symbol> {
+        if self.names_only {
+            context.detail = Detail { inlines: false, lines: false, ..context.detail };
+        }
         let module = context.tracker.module(location.module);
         // A live runtime may list a function after we have seen it run.
         let may_appear = module.kind() == ModuleKind::Jit && module.search.is_live();
@@ -60,7 +86,7 @@ impl Resolver {
     }
 
     pub(super) fn digest(&mut self, module: &Module, path: &str) -> Option<Digest> {
-        self.dwarf.as_mut()?.as_mut()?.digest(module, path)
+        self.dwarf.lock().as_mut()?.as_mut()?.digest(module, path)
     }
 
     fn look_up(&mut self, context: Context<'_>, module: &Module, location: Location) -> Option<Symbol> {
@@ -136,7 +162,7 @@ impl Resolver {
         if !detail.reads_dwarf(module) {
             return Symbol::plain(outer.into_function(), offset);
         }
-        if let Some(dwarf) = self.dwarf.get_or_insert_with(|| Dwarf::load(module).map(Box::new)) {
+        if let Some(dwarf) = self.dwarf.lock().get_or_insert_with(|| Dwarf::load(module).map(Box::new)) {
             return Symbol { offset, frames: dwarf.frames(module, address, outer, detail.inlines).into() };
         }
         let mut symbol = Symbol::plain(outer.into_function(), offset);

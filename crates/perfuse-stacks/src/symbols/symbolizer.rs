@@ -84,10 +84,17 @@ impl Symbolizer {
 
     /// What lists the instructions of a module's functions later on, if its code is in a file.
     #[doc(hidden)]
-    pub fn disassembler(&self, tracker: &Tracker, module: ModuleId) -> Option<Disassembler> {
+    pub fn disassembler(&mut self, tracker: &Tracker, module: ModuleId) -> Option<Disassembler> {
         let module = tracker.module(module);
         let has_file = matches!(module.kind(), ModuleKind::File | ModuleKind::Vdso);
-        has_file.then(|| Disassembler::new(module.detached(), self.detail))
+        let resolver = has_file.then(|| self.resolvers.entry(module.id()).or_default().sharing_dwarf())?;
+        Some(Disassembler::new(module.detached(), self.detail, resolver))
+    }
+
+    /// From now on, gives no inlined functions and no lines in this module, and so reads none of its DWARF.
+    #[doc(hidden)]
+    pub fn names_only(&mut self, module: ModuleId) {
+        self.resolvers.entry(module).or_default().names_only = true;
     }
 
     /// Looks up many locations at once, modules in parallel, so that [`resolve`](Self::resolve) has them ready.
@@ -133,7 +140,7 @@ impl Symbolizer {
     #[doc(hidden)]
     pub fn release(&mut self, modules: &[ModuleId]) {
         for &module in modules {
-            if let Some(trouble) = self.resolvers.remove(&module).and_then(|resolver| resolver.trouble) {
+            if let Some(trouble) = self.resolvers.remove(&module).and_then(Resolver::release) {
                 self.past_troubles.insert(module, trouble);
             }
         }

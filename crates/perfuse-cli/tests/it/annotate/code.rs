@@ -63,6 +63,11 @@ fn jumps_calls_and_inlined_code_are_marked() {
     assert!(number(&line(main, LOOPS_C, "the call")["total_samples"]) >= number(&loops["total_samples"]));
     assert!(call_of("clock@plt")["text"].as_str().unwrap().ends_with(" <clock@plt>"));
 
+    // Charged to the user's code, the inlined function is one of its own.
+    let charged = &annotate("--own step")["functions"][0];
+    assert_eq!(items(&charged["instructions"]).iter().map(|it| &it["address"]).collect::<Vec<_>>(), inlined);
+    assert_eq!(charged["samples"], step["total_samples"]);
+
     let shown = text("loops");
     let is_side_by_side = |row: &str| {
         row.split_once('│').is_some_and(|(left, right)| left.contains("three quarters") && !right.is_empty())

@@ -85,7 +85,7 @@ fn java_gets_the_source_that_its_class_was_compiled_from() {
     sh(&format!("javac -J-XX:TieredStopAtLevel=1 -d app/target/classes {path}"));
     let round = || {
         run(&mut perfuse("record -e cpu-clock:u -- java -Xint -cp app/target/classes demo.Shares 300"));
-        annotate("demo.Shares.round")
+        annotate("round")
     };
     let function = &round()["functions"][0];
     assert_quoted(function, source);

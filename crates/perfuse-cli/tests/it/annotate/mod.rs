@@ -2,6 +2,7 @@
 
 mod absent;
 mod code;
+mod library;
 mod lines;
 mod probes;
 
