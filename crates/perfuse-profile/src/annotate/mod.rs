@@ -11,7 +11,7 @@ pub use model::{Annotation, Cost, InlinedCall, Instruction, Line};
 
 use crate::function::Naming;
 use crate::intern::{NONE, known};
-use crate::model::Profile;
+use crate::model::{Node, Profile};
 use crate::text::printable;
 use crate::weight::{Measure, Scale, Weight, WeightError};
 use perfuse_records::doubt::{Cure, Doubt, Kind};
@@ -68,7 +68,8 @@ impl<'a> Annotator<'a> {
                 whole += cost;
             }
         }
-        for (index, node) in profile.nodes.iter().enumerate().rev().filter(|(_, node)| node.parent != NONE) {
+        let has_caller = |node: &Node| node.parent != NONE && !profile.self_only;
+        for (index, node) in profile.nodes.iter().enumerate().rev().filter(|(_, node)| has_caller(node)) {
             let callees = costs[index];
             costs[node.parent as usize].add_callees(callees);
         }
@@ -162,7 +163,7 @@ impl<'a> Annotator<'a> {
             let cost = self.costs[node as usize];
             *costs.entry(nodes[node as usize].location).or_default() += cost;
             let mut callers = std::iter::successors(Some(node), |&node| known(nodes[node as usize].parent)).skip(1);
-            if let Some(caller) = callers.find(is_in_subject) {
+            if let Some(caller) = callers.find(is_in_subject).filter(|_| !self.profile.self_only) {
                 costs.entry(nodes[caller as usize].location).or_default().remove_callees(cost);
             }
         }

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// The fewest columns that take two panes.
-const SIDE_BY_SIDE: usize = 120;
+const SIDE_BY_SIDE: usize = 140;
 const DIVIDER: &str = " │ ";
 /// A pane with no more rows than this is shown whole.
 const SHORT_PANE: usize = 60;
@@ -26,8 +26,16 @@ struct Row {
     text: String,
     /// Names that follow the text, as far as there is room.
     inlined: Option<String>,
+    call: Option<Call>,
     /// A row without shares that comes before it.
     heading: Option<String>,
+}
+
+/// What matters of a call that does not fit.
+struct Call {
+    /// The row up to the mnemonic.
+    head: String,
+    callee: String,
 }
 
 struct Pane {
@@ -86,13 +94,13 @@ impl Annotation {
             let heading = previous.filter(|previous| previous.file != line.file).map(|_| printable(&line.file).into());
             let text = format!("{:digits$}  {}", line.line, text.get(margin..).unwrap_or(""));
             let inlined = line.inlined.first().map(|name| printable(name).into());
-            rows.push(Row { cost: line.cost, text, inlined, heading });
+            rows.push(Row { cost: line.cost, text, inlined, call: None, heading });
             previous = Some(line);
         }
         let without_line = self.cost.without(sum(self.lines.iter().map(|line| line.cost)));
         if !rows.is_empty() && without_line.total_samples > 0 {
             let text = format!("{:digits$}  (code without a line)", "");
-            rows.push(Row { cost: without_line, text, inlined: None, heading: None });
+            rows.push(Row { cost: without_line, text, inlined: None, call: None, heading: None });
         }
         let file = self.lines.first().map_or("", |line| file_name(&line.file));
         Pane { header: format!("{:>digits$}  {}", "Line", printable(file)), noun: "line", rows }
@@ -111,9 +119,12 @@ impl Annotation {
             let landing = if instruction.is_target { '→' } else { ' ' };
             let jump = instruction.target.map_or(' ', |target| if target > instruction.address { '↓' } else { '↑' });
             let text = printable(instruction.text.as_deref().unwrap_or(""));
+            let margin = format!("{line}{:>places$} {landing}{jump} ", address_of(instruction));
+            let head = || format!("{margin}{}", text.split(' ').next().unwrap_or_default());
             Row {
                 cost: instruction.cost,
-                text: format!("{line}{:>places$} {landing}{jump} {text}", address_of(instruction)),
+                text: format!("{margin}{text}"),
+                call: instruction.callee.as_ref().map(|callee| Call { head: head(), callee: printable(callee).into() }),
                 inlined: instruction.inlined.last().map(|call| printable(&call.symbol).into()),
                 heading: None,
             }
@@ -125,15 +136,16 @@ impl Annotation {
 
 impl Pane {
     fn draw(&self, function: Cost, width: usize, whole: bool) -> Vec<String> {
-        let columns = |own: String, total: String, text: &str| {
-            let shares = if has_callees(function) { format!("{own:>7} {total:>7}") } else { format!("{own:>7}") };
-            cut(format!("{shares}  {text}").trim_end(), width)
+        let shares = |own: String, total: String| {
+            if has_callees(function) { format!("{own:>7} {total:>7}  ") } else { format!("{own:>7}  ") }
         };
+        let columns = |own, total, text: &str| cut((shares(own, total) + text).trim_end(), width);
         let with_shares = |cost: Cost, text: &str| {
             let share = |samples, percent: f64| if samples == 0 { String::new() } else { format!("{percent:.2}%") };
             let own = share(cost.samples, cost.percent_of(function));
             columns(own, share(cost.total_samples, cost.total_percent_of(function)), text)
         };
+        let room = width.saturating_sub(shares(String::new(), String::new()).len());
         let is_shown = if whole { vec![true; self.rows.len()] } else { self.near_hot_rows(function) };
         let rows: Vec<_> = self.rows.iter().zip(is_shown).collect();
         let mut drawn = vec![columns("Self".into(), "Total".into(), &self.header)];
@@ -141,7 +153,7 @@ impl Pane {
             let (first, is_shown) = run[0];
             drawn.extend(first.heading.iter().map(|heading| with_shares(Cost::default(), heading)));
             if is_shown || run.len() == 1 {
-                drawn.extend(run.iter().map(|(row, _)| row.marked(with_shares(row.cost, &row.text), width)));
+                drawn.extend(run.iter().map(|(row, _)| with_shares(row.cost, &row.fitted(room))));
             } else {
                 let cold = format!("   … {}", counted(run.len() as u64, self.noun));
                 drawn.push(with_shares(sum(run.iter().map(|(row, _)| row.cost)), &cold));
@@ -165,17 +177,24 @@ impl Pane {
 }
 
 impl Row {
-    /// Adds the mark of an inlined call to the drawn row, if need be at the cost of its end.
-    fn marked(&self, drawn: String, width: usize) -> String {
+    /// The text and the mark of an inlined call. What goes first is the inlined name, then a call's operand.
+    fn fitted(&self, width: usize) -> String {
         const MARK: &str = "  [inlined ]";
         const SHORT_MARK: &str = " [i]";
-        let Some(name) = &self.inlined else { return drawn };
-        match width.checked_sub(drawn.width() + MARK.len()) {
-            Some(room) if room >= SHORTEST_NAME.min(name.width()) => {
-                format!("{drawn}  [inlined {}]", shorten(name, room))
+        let for_text = width.saturating_sub(if self.inlined.is_some() { SHORT_MARK.len() } else { 0 });
+        let text = match &self.call {
+            Some(Call { head, callee }) if self.text.width() > for_text => {
+                format!("{head} <{}>", shorten(callee, for_text.saturating_sub(head.width() + " <>".len())))
             }
-            Some(_) => format!("{drawn}  [inlined]"),
-            None => cut(&drawn, width.saturating_sub(SHORT_MARK.len())) + SHORT_MARK,
+            _ => self.text.clone(),
+        };
+        let Some(name) = &self.inlined else { return text };
+        match width.checked_sub(text.width() + MARK.len()) {
+            Some(room) if room >= SHORTEST_NAME.min(name.width()) => {
+                format!("{text}  [inlined {}]", shorten(name, room))
+            }
+            Some(_) => format!("{text}  [inlined]"),
+            None => cut(&text, for_text) + SHORT_MARK,
         }
     }
 }

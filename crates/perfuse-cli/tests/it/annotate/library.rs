@@ -39,7 +39,7 @@ fn text_fits_its_width_and_a_profile_without_lines_gives_none() {
         Annotator::new(&profile, Weight::Period).unwrap().hottest(1).remove(0)
     };
     let annotation = loops(Options::new().lines(true));
-    for (width, is_side_by_side) in [(40, false), (80, false), (120, true)] {
+    for (width, is_side_by_side) in [(40, false), (80, false), (140, true)] {
         let mut text = Vec::new();
         annotation.write_text(&mut text, width, false).unwrap();
         let text = String::from_utf8(text).unwrap();
