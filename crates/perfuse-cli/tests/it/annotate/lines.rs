@@ -52,12 +52,8 @@ fn two_lines_of_python_have_their_shares() {
 fn a_script_is_quoted_only_as_it_ran() {
     fs::write("loops.py", LOOPS_PY).unwrap();
     run(&mut perfuse("record -e cpu-clock:u -- /usr/bin/python3 loops.py 300"));
-    let flat = &annotate("--no-children loops")["functions"][0];
-    assert_eq!(flat["samples"], flat["total_samples"]);
-    assert_eq!(
-        items(&annotate("--no-children --limit 0")["functions"]).iter().map(|it| number(&it["total_samples"])).max(),
-        flat["samples"].as_u64()
-    );
+    let flat = annotate("--no-children --limit 0");
+    assert!(items(&flat["functions"]).iter().all(|it| it["samples"] == it["total_samples"]), "{flat}");
     fs::write("loops.py", format!("\n{LOOPS_PY}")).unwrap();
     assert_unquoted(&annotate("loops"), "changed_source");
     fs::write("loops.py", LOOPS_PY).unwrap();

@@ -6,8 +6,8 @@ import time
 
 def loops(turns: list[int]) -> int:
     x = 1
-    for i in 3 * turns: x = (x * x + i) % 1009  # three quarters  # noqa: E701
-    for i in 1 * turns: x = (x * x + i) % 1009  # one quarter  # noqa: E701
+    for i in 3 * turns: x = (x * x + i) % 1009  # three quarters
+    for i in 1 * turns: x = (x * x + i) % 1009  # one quarter
     return x
 
 
