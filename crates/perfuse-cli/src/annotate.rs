@@ -4,6 +4,7 @@ use crate::doubts;
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, Output};
 use crate::report::{self, Input, View};
+use clap::builder::NonEmptyStringValueParser;
 use perfuse_profile::{Annotation, Annotator, Key, Options, Profile, Weight, shorten};
 use perfuse_records::Printable;
 use perfuse_records::doubt::Doubt;
@@ -28,9 +29,10 @@ const OFFERED_WIDTH: usize = 60;
 )]
 pub(crate) struct Args {
     /// The function, whose path and parameters may be left out [default: the hottest]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     function: Option<String>,
     /// perf's flag for the function.
-    #[arg(short = 's', hide = true, conflicts_with = "function")]
+    #[arg(short = 's', hide = true, conflicts_with = "function", value_parser = NonEmptyStringValueParser::new())]
     flagged_function: Option<String>,
     #[command(flatten)]
     input: Input,

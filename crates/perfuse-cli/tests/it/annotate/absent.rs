@@ -61,6 +61,7 @@ fn an_unknown_function_is_answered_with_those_that_there_are() {
         let done = finish(&mut perfuse(&format!("annotate {name} -o out.json")));
         assert!(done.status.code() == Some(1) && done.stderr.contains(offer), "{done:?}");
     }
+    assert_eq!(finish(perfuse("annotate").arg("")).status.code(), Some(2));
     assert!(!fs::exists("out.json").unwrap());
 }
 
