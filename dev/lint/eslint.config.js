@@ -1,12 +1,27 @@
 import js from '@eslint/js';
 
+const LINKER = 'perfuse-profile/src/script/mod.rs joins modules only by named imports and exported declarations.';
+const UNLINKABLE = [
+  'ImportDefaultSpecifier',
+  'ImportNamespaceSpecifier',
+  'ImportExpression',
+  'ExportAllDeclaration',
+  'ExportDefaultDeclaration',
+  'ExportSpecifier',
+];
+
 export default [
   js.configs.recommended,
-  // The type checker knows the globals of the browser, of node and of the other scripts of a page.
+  // The type checker knows the globals of the browser and of node.
   { rules: { 'no-undef': 'off' } },
   {
     files: ['crates/*/src/**/*.js'],
-    languageOptions: { sourceType: 'script' },
-    rules: { 'no-unused-vars': ['error', { vars: 'local' }] },
+    rules: {
+      eqeqeq: 'error',
+      'prefer-const': ['error', { destructuring: 'all' }],
+      'no-restricted-syntax': ['error', ...UNLINKABLE.map((selector) => ({ selector, message: LINKER }))],
+      // Names from a recording stay text.
+      'no-restricted-properties': ['error', ...['innerHTML', 'outerHTML', 'insertAdjacentHTML'].map((property) => ({ property }))],
+    },
   },
 ];

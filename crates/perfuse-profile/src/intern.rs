@@ -34,6 +34,10 @@ impl<T: Copy + Eq + Hash> Interner<T> {
             self.values.len() as u32 - 1
         })
     }
+
+    pub(crate) fn find(&self, value: T) -> Option<u32> {
+        self.numbers.get(&value).copied()
+    }
 }
 
 impl<T> Index<u32> for Interner<T> {

@@ -39,6 +39,7 @@ mod model;
 mod options;
 mod own;
 mod resolve;
+mod script;
 mod shorten;
 mod table;
 mod text;

@@ -179,7 +179,7 @@ impl Profile {
         self.contexts.iter().any(|context| self.code.strings[context.comm] == *name)
     }
 
-    /// Whether the [page](Self::write_html) holds the text of the hottest source lines. By default it does not.
+    /// Whether the [page](Self::write_html) holds the hottest source text and machine code. By default it does not.
     pub fn include_source(&mut self, include: bool) {
         self.includes_source = include;
     }

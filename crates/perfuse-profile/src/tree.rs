@@ -87,12 +87,12 @@ pub(crate) struct Item<'a> {
     pub(crate) kind: Kind,
 }
 
-/// Decides a frame's colour. The page knows these numbers.
+/// Decides a frame's colour in a flame graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
-    User = 0,
-    Kernel = 1,
-    Heading = 2,
+    User,
+    Kernel,
+    Heading,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -149,7 +149,6 @@ impl<'a> Items<'a> {
     }
 
     /// Whose code an item is; `None` for a heading.
-    #[expect(dead_code)]
     pub(crate) fn code_kind(&self, item: u32) -> Option<CodeKind> {
         self.profile.kinds().get(item as usize).copied()
     }

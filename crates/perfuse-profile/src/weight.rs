@@ -114,6 +114,11 @@ impl<'a> Scale<'a> {
         Self { profile, measures, is_time: false, name: "samples", doubt: None }
     }
 
+    /// Every sample of every event counts once, which says where there are samples and nothing about cost.
+    pub(crate) fn of_all_samples(profile: &'a Profile) -> Self {
+        Self { measures: vec![Measure::Samples; profile.events.len()], ..Self::of_samples(profile, None) }
+    }
+
     pub(crate) fn of_period(profile: &'a Profile, event: Option<usize>) -> Self {
         let mut scale = Self::of_samples(profile, event);
         // Tools that record no period leave only the number of samples to go by.

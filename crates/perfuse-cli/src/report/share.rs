@@ -25,7 +25,7 @@ pub(crate) struct Include {
 enum Private {
     /// The program's command line
     Arguments,
-    /// The text of the hottest source lines
+    /// The hottest source text and machine code
     Source,
     /// Addresses in memory, such as the kernel's
     Addresses,

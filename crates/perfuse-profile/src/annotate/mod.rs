@@ -57,7 +57,10 @@ impl<'a> Annotator<'a> {
     /// # Errors
     /// If the profile lacks what the weight needs.
     pub fn new(profile: &'a Profile, weight: Weight) -> Result<Self, WeightError> {
-        let scale = Scale::new(profile, weight)?;
+        Ok(Self::with_scale(profile, &Scale::new(profile, weight)?))
+    }
+
+    pub(crate) fn with_scale(profile: &'a Profile, scale: &Scale) -> Self {
         let mut costs = vec![Cost::default(); profile.nodes.len()];
         let mut whole = Cost::default();
         for entry in &profile.entries {
@@ -73,7 +76,7 @@ impl<'a> Annotator<'a> {
             let callees = costs[index];
             costs[node.parent as usize].add_callees(callees);
         }
-        Ok(Self { profile, costs, whole, reads_source: true })
+        Self { profile, costs, whole, reads_source: true }
     }
 
     /// Whether source files are read, as they are by default. If not, no line has a text.

@@ -1,6 +1,7 @@
 //! The flame graph: one SVG file that is a picture anywhere, and zooms and searches in a browser.
 
 use crate::model::Profile;
+use crate::script;
 use crate::text::{percent, printable};
 use crate::tree::{Item, Kind, ROOT, Shape, Tree};
 use crate::weight::{Measure, Scale, Weight};
@@ -111,7 +112,7 @@ impl Picture<'_> {
             next.extend([start.saturating_add(tree.call(node).total), start]);
             self.write_frame(&mut out, node, start, top + depth * ROW)?;
         }
-        writeln!(out, "</g>\n<script><![CDATA[\n{SCRIPT}]]></script>\n</svg>")?;
+        writeln!(out, "</g>\n<script><![CDATA[\n{}]]></script>\n</svg>", script::link(&[script::SEARCH, SCRIPT]))?;
         out.flush()
     }
 
@@ -121,8 +122,10 @@ impl Picture<'_> {
         let x = MARGIN + start as f64 * pixels;
         let width = call.total as f64 * pixels;
         let name = printable(&self.tree.item(node).name);
+        let library = self.tree.item(node).binary.unwrap_or_default();
         let Paint { colour: [red, green, blue], figures } = (self.paint)(node);
-        write!(out, r#"<g data-at="{start} {}"><title>{} ({})</title>"#, call.total, Xml(&name), Xml(&figures))?;
+        write!(out, r#"<g data-at="{start} {}" data-in="{}">"#, call.total, Xml(library))?;
+        write!(out, "<title>{} ({})</title>", Xml(&name), Xml(&figures))?;
         write!(out, r#"<rect x="{x:.2}" y="{y}" width="{width:.2}" height="{}" "#, ROW - 1)?;
         write!(out, r##"fill="#{red:02x}{green:02x}{blue:02x}"/>"##)?;
         let room = ((width - 6.0) / CHARACTER) as usize;
@@ -150,7 +153,7 @@ fn wrap(text: &str, columns: usize) -> Vec<String> {
     lines
 }
 
-/// Any text as the content of an element.
+/// Any text as the content of an element, or as the value of an attribute.
 pub(crate) struct Xml<'a>(pub(crate) &'a str);
 
 impl Display for Xml<'_> {
@@ -158,6 +161,7 @@ impl Display for Xml<'_> {
         printable(self.0).chars().try_for_each(|c| match c {
             '&' => f.write_str("&amp;"),
             '<' => f.write_str("&lt;"),
+            '"' => f.write_str("&quot;"),
             '>' => f.write_str("&gt;"),
             // XML has no way at all to spell these.
             '\u{fffe}' | '\u{ffff}' => f.write_char(char::REPLACEMENT_CHARACTER),

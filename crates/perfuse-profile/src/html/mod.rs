@@ -1,22 +1,23 @@
-//! The viewer: one page with the profile, its style and its scripts inside.
+//! The viewer: one page with the profile, its style and its script inside.
 //!
-//! The page gets a small JSON document with all names, and the large tables as packed numbers. Its scripts do the sums,
-//! as those depend on what the reader selects.
+//! The page gets a small JSON document with all names, and the large tables as packed numbers. Its script does the sums,
+//! as those depend on what the reader selects: `data/` has the sums, and `ui/` shows them, starting from `ui/view.js`.
 
-mod lines;
 mod packed;
+mod source;
+mod stacks;
 mod time;
 
-use self::lines::Lines;
 use self::packed::Packed;
-use crate::intern::{Interner, NONE, Strings, known};
+use self::source::Source;
+use self::stacks::Stacks;
+use crate::intern::{Interner, NONE, known};
 use crate::model::Profile;
+use crate::script;
 use crate::text::printable;
-use crate::tree::{Shape, Tree};
 use crate::weight::{Measure, Scale, Weight};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -25,14 +26,39 @@ use std::os::unix::ffi::OsStrExt;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
-const SOURCE_SCRIPT: &str = include_str!("source.js");
-const SCRIPTS: [&str; 6] = [
-    include_str!("model.js"),
-    include_str!("common.js"),
-    include_str!("timeline.js"),
-    include_str!("flame.js"),
-    include_str!("tables.js"),
-    include_str!("main.js"),
+const MODULES: &[&str] = &[
+    script::SEARCH,
+    include_str!("data/arrays.js"),
+    include_str!("data/unpack.js"),
+    include_str!("data/profile.js"),
+    include_str!("data/shape.js"),
+    include_str!("data/sums.js"),
+    include_str!("data/lines.js"),
+    include_str!("data/frames.js"),
+    include_str!("data/slices.js"),
+    include_str!("data/state.js"),
+    include_str!("ui/dom.js"),
+    include_str!("ui/format.js"),
+    include_str!("ui/tooltip.js"),
+    include_str!("ui/palette.js"),
+    include_str!("ui/boxes.js"),
+    include_str!("ui/flame.js"),
+    include_str!("ui/chart.js"),
+    include_str!("ui/graph.js"),
+    include_str!("ui/lanes.js"),
+    include_str!("ui/timeline.js"),
+    include_str!("ui/table.js"),
+    include_str!("ui/lists.js"),
+    include_str!("ui/calls.js"),
+    include_str!("ui/source.js"),
+    include_str!("ui/detail.js"),
+    include_str!("ui/actions.js"),
+    include_str!("ui/toolbar.js"),
+    include_str!("ui/header.js"),
+    include_str!("ui/splitter.js"),
+    include_str!("ui/keys.js"),
+    include_str!("ui/view.js"),
+    include_str!("ui/main.js"),
 ];
 
 const ESCAPED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.');
@@ -42,15 +68,15 @@ const MOST_MEASURES: usize = 1000;
 /// The viewer: one page that needs no network. It lists source lines with [`Options::lines`](crate::Options::lines), and
 /// has a timeline with [`Options::timeline`](crate::Options::timeline).
 ///
-/// A page is made to be passed on, so it holds no source text unless [`Profile::include_source`] says so. It can take that
-/// text from a file beside it, which stays behind.
+/// A page is made to be passed on, so it holds no source text or machine code unless [`Profile::include_source`] says so.
+/// It can take those from a file beside it, which stays behind.
 pub struct Page {
     names: String,
     numbers: String,
     /// Ties the page to its source script.
     mark: String,
-    /// The source text that is not in the page.
-    withheld: BTreeMap<u32, String>,
+    /// The source text and machine code that are not in the page.
+    withheld: Source,
 }
 
 impl Profile {
@@ -69,7 +95,8 @@ impl Page {
     /// What to put in a private file beside the page, so that it shows source text; `None` if there is nothing to add.
     #[doc(hidden)]
     pub fn source_script(&self) -> Option<String> {
-        (!self.withheld.is_empty()).then(|| format!("quoteSource({}, {});\n", json!(self.mark), json!(self.withheld)))
+        let script = || format!("globalThis.withheld = {};\n", json!({"page": self.mark, "source": self.withheld}));
+        (!self.withheld.is_empty()).then(script)
     }
 
     /// Writes the page. `source_file` is the name under which its [source script](Self::source_script) is beside it.
@@ -81,9 +108,9 @@ impl Page {
         writeln!(out, r#"<script id="numbers" type="text/plain">{numbers}</script>"#)?;
         if let Some(name) = source_file {
             let url = percent_encode(name.as_bytes(), ESCAPED_IN_URL);
-            writeln!(out, "<script>\n{SOURCE_SCRIPT}</script>\n<script src=\"{url}\"></script>")?;
+            writeln!(out, "<script src=\"{url}\"></script>")?;
         }
-        writeln!(out, "<script>\n'use strict';\n{}</script>\n</body>\n</html>", SCRIPTS.join("\n"))?;
+        writeln!(out, "<script>\n{}</script>\n</body>\n</html>", script::link(MODULES))?;
         out.flush()
     }
 }
@@ -95,26 +122,26 @@ impl fmt::Debug for Page {
 }
 
 fn page(profile: &Profile, title: &str) -> Page {
-    let tree = Tree::new(profile, Shape { threads: false, ..Shape::shared(profile) }, |entry| entry.samples);
-    let lines = Lines::new(profile, &tree);
+    let stacks = Stacks::new(profile);
     let mut numbers = Packed::default();
-    let strings = pack_stacks(profile, &tree, &lines, &mut numbers);
-    let threads = pack_entries(profile, &tree, &lines, &mut numbers);
-    let timeline = time::pack(profile, &mut numbers);
-    let stacks = profile.stacks;
-    let mut withheld = lines.texts(profile);
-    let quoted = if profile.includes_source { std::mem::take(&mut withheld) } else { BTreeMap::new() };
+    let strings = stacks.pack(&mut numbers);
+    let threads = pack_entries(profile, &stacks, &mut numbers);
+    let timeline = time::pack(profile, &stacks.entries, &mut numbers);
+    let mut withheld = Source::new(profile, &stacks);
+    let source = if profile.includes_source { std::mem::take(&mut withheld) } else { Source::default() };
     let names = json!({
         "title": printable(title),
         "samples": profile.samples,
         "lost": profile.lost,
-        "stacks": [stacks.complete, stacks.joined, stacks.truncated],
+        "stacks": profile.stacks,
         "notes": profile.notes().iter().map(|note| printable(note)).collect::<Vec<_>>(),
         "measures": measures(profile),
+        "waits": profile.events.iter().map(|event| event.is_off_cpu()).collect::<Vec<_>>(),
         "threads": threads,
         "timeline": timeline,
-        "strings": strings.values.iter().map(|text| printable(text)).collect::<Vec<_>>(),
-        "sources": quoted,
+        "strings": strings.values.iter().map(|text| &**text).collect::<Vec<_>>(),
+        "source": source,
+        "withholds": !withheld.is_empty(),
     });
     // Inside a script element only `<` can end the data or start a comment, and in JSON it occurs only within strings.
     let names = names.to_string().replace('<', "\\u003c");
@@ -123,49 +150,12 @@ fn page(profile: &Profile, title: &str) -> Page {
     Page { names, numbers, mark, withheld }
 }
 
-/// Packs the functions that the tree uses, its nodes and the source lines, and returns the strings that they refer to.
-fn pack_stacks(profile: &Profile, tree: &Tree, lines: &Lines, numbers: &mut Packed) -> Strings {
-    let mut used = Vec::new();
-    let mut renumbered = vec![NONE; tree.items.all.len()];
-    for call in &tree.calls {
-        if renumbered[call.item as usize] == NONE {
-            renumbered[call.item as usize] = used.len() as u32;
-            used.push(&tree.items[call.item]);
-        }
-    }
-    let mut strings = Strings::default();
-    numbers.count(used.len());
-    for item in used {
-        let name = strings.intern(&item.name);
-        numbers.ids([name, item.binary.map_or(NONE, |binary| strings.intern(binary)), item.kind as u32]);
-    }
-    numbers.count(tree.calls.len());
-    for (node, call) in (0u32..).zip(&tree.calls) {
-        // A parent is usually close by.
-        numbers.ids([node.wrapping_sub(call.parent), renumbered[call.item as usize]]);
-    }
-    numbers.count(lines.lines.values.len());
-    for line in &lines.lines.values {
-        numbers.ids([
-            strings.intern(&profile.code.strings[line.file]),
-            line.number,
-            renumbered[line.function as usize],
-        ]);
-    }
-    numbers.count(lines.sites.values.len());
-    for site in &lines.sites.values {
-        numbers.ids([site.outer, site.line]);
-    }
-    strings
-}
-
-/// Packs the entries, and gives the threads as `[name, pid, tid]`.
-fn pack_entries(profile: &Profile, tree: &Tree, lines: &Lines, numbers: &mut Packed) -> Vec<Value> {
+/// Packs the entries, and gives the threads.
+fn pack_entries(profile: &Profile, stacks: &Stacks, numbers: &mut Packed) -> Vec<Value> {
     let mut threads = Interner::default();
     let mut names = Vec::new();
     let mut thread_of = vec![NONE; profile.contexts.len()];
-    numbers.count(profile.entries.len());
-    for (index, entry) in profile.entries.iter().enumerate() {
+    for entry in &profile.entries {
         let context = profile.context(entry);
         let thread = &mut thread_of[entry.context as usize];
         if *thread == NONE {
@@ -174,15 +164,23 @@ fn pack_entries(profile: &Profile, tree: &Tree, lines: &Lines, numbers: &mut Pac
             names.resize(threads.values.len(), NONE);
             names[*thread as usize] = context.comm;
         }
-        numbers.ids([*thread, context.event, tree.leaves[index], lines.site_of[index]]);
+    }
+    numbers.count(profile.entries.len());
+    for index in stacks.entries.iter().map(|&index| index as usize) {
+        let entry = &profile.entries[index];
+        numbers.ids([thread_of[entry.context as usize], profile.context(entry).event]);
+        numbers.ids([stacks.calls.leaves[index], stacks.stacks.leaves[index]]);
         numbers.number(entry.samples);
         numbers.number(entry.period);
     }
     let name = |comm| printable(profile.code.strings.get(comm).unwrap_or_default());
-    threads.values.iter().zip(names).map(|(&(pid, tid), comm)| json!([name(comm), known(pid), known(tid)])).collect()
+    let describe = |(&(pid, tid), comm)| json!({"name": name(comm), "pid": known(pid), "tid": known(tid)});
+    threads.values.iter().zip(names).map(describe).collect()
 }
 
 /// What the page can weigh stacks by. For each event, a measure says what a sample and a unit of its period weigh.
+///
+/// The page opens on the first, so they are in the order of a text table's events.
 fn measures(profile: &Profile) -> Vec<Value> {
     let describe = |name: &str, scale: Scale| {
         let factors = scale.measures.iter().map(|measure| match measure {
@@ -197,5 +195,5 @@ fn measures(profile: &Profile) -> Vec<Value> {
     let by_event = sampled.take(MOST_MEASURES).map(|(index, event)| {
         describe(if event.is_off_cpu() { "waiting time" } else { event.name() }, Scale::of_period(profile, Some(index)))
     });
-    wall.map(|wall| describe(wall.name, wall)).into_iter().chain(by_event).collect()
+    by_event.chain(wall.map(|wall| describe(wall.name, wall))).collect()
 }

@@ -41,7 +41,7 @@ export class Page {
   /** @param {{id?: number, result: Json, error: Json, method: string, params: Json}} message */
   receive({ id, result, error, method, params }) {
     if (id) this.waiting.get(id)?.[error ? 'reject' : 'resolve'](error ?? result);
-    else if (method === 'Page.loadEventFired') this.loaded?.(params);
+    else if (method === 'Page.loadEventFired' || params?.type === 'BackForwardCacheRestore') this.loaded?.(params);
     else if (method === 'Network.requestWillBeSent') this.requests.push(params.request.url);
     else if (['Runtime.exceptionThrown', 'Log.entryAdded', 'Page.javascriptDialogOpening'].includes(method)) {
       this.faults.push(JSON.stringify(params));
@@ -59,14 +59,33 @@ export class Page {
   }
 
   /**
-   * Loads a file, and gives the milliseconds until it has been drawn.
+   * Loads a file afresh, and gives the milliseconds until it has been drawn.
    * @param {string} file
    */
-  async load(file) {
-    const loaded = new Promise((resolve) => (this.loaded = resolve));
-    await this.send('Page.navigate', { url: pathToFileURL(resolve(file)).href });
-    await loaded;
+  async load(file, fragment = '') {
+    await this.navigate('Page.navigate', { url: 'about:blank' });
+    return this.navigate('Page.navigate', { url: pathToFileURL(resolve(file)).href + fragment });
+  }
+
+  /** @param {string} method One that leads to another document. */
+  async navigate(method, params = {}) {
+    const arrived = new Promise((resolve) => (this.loaded = resolve));
+    await this.send(method, params);
+    await arrived;
     return this.drawn();
+  }
+
+  /** Goes back or forward to another state of the same page. */
+  travel(steps = -1) {
+    return this.value(`new Promise((done) => { addEventListener('popstate', () => done(), { once: true }); history.go(${steps}); })`);
+  }
+
+  /**
+   * Waits until an expression is true.
+   * @param {string} expression
+   */
+  async until(expression) {
+    while (!(await this.value(expression))) await this.drawn();
   }
 
   /** Waits for the next picture, and gives the page's clock. */
@@ -102,16 +121,16 @@ export class Page {
   }
 
   /**
-   * The first cells of each row of a table, joined by spaces.
+   * The first cells of each row in sight, joined by spaces.
    * @param {string} table
    */
   rows(table, cells = 3) {
-    return this.each(`${table} tbody tr`, `(row) => [...row.cells].slice(0, ${cells}).map((it) => it.textContent).join(' ')`);
+    return this.each(`${table} .row`, `(row) => [...row.children].slice(0, ${cells}).map((it) => it.textContent || '-').join(' ')`);
   }
 
   /** The flame graph row by row: each frame's depth, name and width in percent. */
   frames() {
-    return this.each('.frame', '(it) => `${it.ariaLevel - 1} ${it.textContent} ${Math.round(parseFloat(it.style.width))}`');
+    return this.each('.frame[role]', '(it) => `${it.ariaLevel - 1} ${it.textContent} ${Math.round(parseFloat(it.style.width))}`');
   }
 
   /**
@@ -122,7 +141,6 @@ export class Page {
     const box = await this.value(`{
       const all = [...document.querySelectorAll(${JSON.stringify(selector)})];
       const found = all.find((it) => it.textContent.startsWith(${JSON.stringify(start)}));
-      found?.scrollIntoView({ block: 'center' });
       found?.getBoundingClientRect().toJSON();
     }`);
     assert.ok(box, `there is no ${selector} with the text ${start}`);
@@ -136,10 +154,10 @@ export class Page {
    * @param {number} to
    * @param {string} [start]
    */
-  async drag(selector, from, to, start) {
+  async drag(selector, from, to, start, button = 'left') {
     const { left, top, width } = await this.box(selector, start);
     for (const [type, part] of Object.entries({ mousePressed: from, mouseMoved: to, mouseReleased: to })) {
-      await this.send('Input.dispatchMouseEvent', { type, x: left + part * width, y: top + 8, button: 'left', clickCount: 1 });
+      await this.send('Input.dispatchMouseEvent', { type, x: left + part * width, y: top + 8, button, clickCount: 1 });
     }
   }
 
@@ -149,6 +167,41 @@ export class Page {
    */
   click(selector, start) {
     return this.drag(selector, 0.5, 0.5, start);
+  }
+
+  /**
+   * Moves the pointer to the middle of an element, and gives the tooltip's lines.
+   * @param {string} selector
+   * @param {string} [start]
+   */
+  async point(selector, start) {
+    const { left, top, width } = await this.box(selector, start);
+    await this.send('Input.dispatchMouseEvent', { type: 'mouseMoved', x: left + width / 2, y: top + 8 });
+    return this.texts('#tooltip:not([hidden]) > *');
+  }
+
+  /**
+   * Whether an element is shown, and wholly inside the window.
+   * @param {string} selector
+   */
+  async isInSight(selector) {
+    const { left, top, right, bottom, height } = await this.box(selector);
+    return height > 0 && left >= 0 && top >= 0 && this.value(`${right} <= innerWidth && ${bottom} <= innerHeight`);
+  }
+
+  /**
+   * The colours that the canvas has along the top of a frame.
+   * @param {string} name
+   */
+  async colours(name) {
+    const { left, top, width } = await this.box('.frame', name);
+    return this.value(`{
+      const canvas = document.querySelector('#frames canvas'), { x, y } = canvas.getBoundingClientRect();
+      const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+      copy.drawImage(canvas, 0, 0);
+      const { data } = copy.getImageData(${left} - x + 2, ${top} - y + 3, ${width} - 5, 1);
+      [...new Set(new Uint32Array(data.buffer))].map((_, index, all) => [0, 8, 16].map((shift) => (all[index] >> shift) & 255).join(', '));
+    }`);
   }
 
   /**
@@ -199,7 +252,7 @@ export async function withPage(use) {
     page.session = (await page.send('Target.attachToTarget', { targetId, flatten: true })).sessionId;
     await Promise.all(['Page', 'Runtime', 'Log', 'Network'].map((domain) => page.send(`${domain}.enable`)));
     await page.send('Emulation.setFocusEmulationEnabled', { enabled: true });
-    await page.resize(1280, 900);
+    await page.resize(1280, 720);
     await use(page);
   };
   try {
@@ -210,5 +263,5 @@ export async function withPage(use) {
     await ended;
     assert.deepEqual(page.faults, []);
   }
-  assert.deepEqual(page.requests.filter((url) => !/^(file:.*\.html(\.source\.js)?|data:,)$/.test(url)), []);
+  assert.deepEqual(page.requests.filter((url) => !/^(file:.*\.(html|svg)(\.source\.js|#.*)?|blob:.*|data:,)$/.test(url)), []);
 }

@@ -1,4 +1,4 @@
-//! The viewer, in real Chromium. Each test makes pages, and its scene in `scenes.mjs` uses them.
+//! The viewer, in real Chromium. Each test makes pages, and its scene, which `scenes.mjs` names, uses them.
 
 use crate::common::perfuse;
 use crate::report::made::{self, MILLISECOND, Made};
@@ -17,8 +17,14 @@ fn page(made: &Made, name: &str) {
 }
 
 fn play(scene: &str) {
-    fs::write("browser.mjs", include_str!("browser.mjs")).unwrap();
-    fs::write("scenes.mjs", include_str!("scenes.mjs")).unwrap();
+    let scripts = [
+        ("browser.mjs", include_str!("browser.mjs")),
+        ("checks.mjs", include_str!("checks.mjs")),
+        ("example.mjs", include_str!("example.mjs")),
+        ("program.mjs", include_str!("program.mjs")),
+        ("scenes.mjs", include_str!("scenes.mjs")),
+    ];
+    scripts.into_iter().for_each(|(name, text)| fs::write(name, text).unwrap());
     run(Command::new("node").args(["scenes.mjs", scene]));
 }
 
@@ -33,6 +39,15 @@ fn every_view_shows_the_right_numbers_by_mouse_and_by_keyboard() {
     made.status = made::TRUNCATED;
     page(made.stack(&["nest", "write"], 5), "page");
     play("example");
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"))]
+fn the_page_and_the_flame_graph_search_alike_and_never_freeze() {
+    let mut made = Made::new();
+    made.stack(&["main", "parse", "read"], 60).stack(&["main", "write"], 30);
+    page(made.stack(&["main", &format!("{}b", "a".repeat(60))], 10), "page");
+    run(&mut perfuse("report -o graph.svg"));
+    play("search");
 }
 
 #[testkit::test(Tool("chromium"), Tool("node"))]
@@ -63,6 +78,11 @@ fn no_samples_a_deep_stack_and_many_threads_all_open() {
         made.stack(&[&format!("job{thread}")], 1);
     }
     page(&made, "threads");
+    let mut made = Made::new();
+    for function in 0..1000 {
+        made.stack(&["main", &format!("small{function}")], 1);
+    }
+    page(made.stack(&["main", "large"], 1000), "narrow");
     play("extremes");
 }
 
@@ -75,7 +95,12 @@ fn a_range_takes_its_part_of_a_long_wait() {
     made.period = 0;
     made.stack(&["main"], 300);
     (made.event, made.period) = (1, 300 * MILLISECOND);
-    page(made.stack(&["main", "sleep"], 1), "page");
+    made.stack(&["main", "sleep"], 1);
+    (made.event, made.period) = (0, 0);
+    made.switch_to(10, 11, "a-long-named-io");
+    made.stack(&["idle"], 1);
+    made.switch_to(20, 20, "child");
+    page(made.stack(&["idle"], 1), "page");
     play("waiting");
 }
 
@@ -99,11 +124,48 @@ fn hot_lines_quote_only_the_source_that_was_built() {
     play("lines");
 }
 
+/// Nearly all of its time is in code that is inlined into `mix`, and in the C library, which `fill` calls.
+const MIXED_C: &str = "#include <string.h>
+#include <time.h>
+static char bytes[1 << 20];
+static inline __attribute__((always_inline)) unsigned long step(unsigned long x) {
+    for (int i = 0; i < 300000; i++) x = x * x + 12345;
+    return x;
+}
+__attribute__((noinline)) unsigned long mix(unsigned long x) {
+    return step(x) + 1;
+}
+__attribute__((noinline)) int fill(int byte) {
+    memset(bytes, byte, sizeof bytes);
+    return bytes[byte];
+}
+int main(void) {
+    volatile unsigned long x = 3;
+    while (clock() < CLOCKS_PER_SEC / 5) for (int i = 0; i < 20; i++) x = mix(x);
+    while (clock() < CLOCKS_PER_SEC * 3 / 10) for (int i = 0; i < 100; i++) x = x + fill(i);
+}
+";
+
+#[testkit::test(Tool("chromium"), Tool("node"), Tool("cc"))]
+fn the_page_agrees_with_report_and_annotate() {
+    fs::write("mixed.c", MIXED_C).unwrap();
+    run(Command::new("cc").args(["-O1", "-g", "mixed.c", "-o", "mixed"]));
+    run(&mut perfuse("record -e cpu-clock:u -- ./mixed"));
+    for command in ["report -o page.html", "report -o graph.svg", "report -o report.json", "report --own -o own.json"] {
+        run(&mut perfuse(command));
+    }
+    fs::write("mix.json", run(&mut perfuse("annotate --format json mix")).stdout).unwrap();
+    play("program");
+}
+
 #[testkit::test(Tool("chromium"), Tool("node"), Tool("cc"))]
 fn a_page_holds_source_only_on_request() {
     record_hot_line();
     run(&mut perfuse("report -o changed.html"));
-    assert!(!fs::read_to_string("changed.html").unwrap().contains("volatile"));
+    for private in ["volatile", r#""address":"#] {
+        assert!(!fs::read_to_string("changed.html").unwrap().contains(private), "{private}");
+        assert!(fs::read_to_string(".changed.html.source.js").unwrap().contains(private), "{private}");
+    }
     assert_eq!(fs::metadata(".changed.html.source.js").unwrap().permissions().mode() & 0o777, 0o600);
 
     // The private file beside a page that was mailed is that of another profile, if any.
