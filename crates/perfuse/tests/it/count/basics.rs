@@ -147,9 +147,9 @@ fn one_mode_alone_gives_no_false_number() {
 
 #[testkit::test(Native)]
 fn a_hundred_thousand_cycles_leak_nothing() {
-    let held = || {
-        (fs::read_dir("/proc/self/fd").unwrap().count(), fs::read_to_string("/proc/self/maps").unwrap().lines().count())
-    };
+    let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
+    let mappings = |name| fs::read_to_string("/proc/self/maps").unwrap().matches(name).count();
+    let held = || (descriptors(), mappings("[perf_event]"));
     // These also have rings and a thread.
     let with_rings = || {
         let switches = Event::from(ContextSwitches).user_only();
@@ -159,7 +159,10 @@ fn a_hundred_thousand_cycles_leak_nothing() {
     let _kept = (running(PageFaults), running(Event::from(ContextSwitches).user_only()));
     with_rings();
     let (builder, before) = (Counter::builder(PageFaults), held());
+    let mappings_before = mappings("\n");
     (0..100_000).for_each(|_| drop(builder.open().unwrap()));
     (0..20).for_each(|_| with_rings());
     assert_eq!(held(), before);
+    // The C library keeps the stacks and arenas of as many threads as have once lived together.
+    assert!(mappings("\n") < mappings_before + 20);
 }
