@@ -10,6 +10,7 @@
 //! | `drain`, `young`, `queue` | emptying the rings, and choosing among the samples of young tasks |
 //! | `instant` | reading what a sample lacks, at its instant |
 //! | `stopped` | making the same records through ptrace, in place of the rings and the drain |
+//! | `priority`, `usage` | how the threads of those two are scheduled, and the scheduler's accounts |
 //! | `pipeline` | what becomes of each record |
 //! | `waits`, `short_lived` | samples that the kernel does not take: time off the CPU, and of tasks that have ended |
 //! | `existing`, `unsampled` | what ran before the start, and what runs out of sight |
@@ -33,6 +34,7 @@ mod stopped;
 mod streams;
 mod summary;
 mod unsampled;
+mod usage;
 mod waits;
 mod young;
 

@@ -248,8 +248,8 @@ impl Pipeline {
                 }
                 return Ok(());
             }
-            // It was drawn to stand for a period of the usual clock.
-            Role::Young { .. } => None,
+            // Each of their samples stands for a period of the usual clock.
+            Role::Young { .. } | Role::Stopped => None,
             _ => {
                 if let Some((tuner, needed)) = self.tuner.as_mut().zip(outcome.dump_needed) {
                     tuner.observe(needed, dump_bytes);
@@ -257,23 +257,31 @@ impl Pipeline {
                 record.period()
             }
         };
-        self.delivery.summary.accounts[event].taken += 1;
-        if let Some(waits) = &mut self.waits {
-            let has_time = waits.sampled(task.tid, time, event == 0);
-            if has_left_cpu && skipped.is_none() {
-                waits.leaving(task.tid, time, WaitStack { stack: self.stack.clone(), outcome });
-            }
-            if !has_time {
-                return Ok(());
-            }
-        }
-        let stages = &mut self.delivery.stages;
-        stages.count(event, &self.stack, outcome);
-        let values = [Value { event, amount: streams::period_of(&stages.context.events()[event], stated_period) }];
+        let samples = if role == Role::Stopped { record.period().unwrap_or(1) } else { 1 };
+        let amount = streams::period_of(&self.delivery.stages.context.events()[event], stated_period);
+        let values = [Value { event, amount }];
         let cpu = record.cpu().unwrap_or(tag.cpu);
-        let sample =
-            Sample { task: Some(task), cpu: Some(cpu), time: Some(time), ..Sample::of(record, &values, &self.stack) };
-        self.delivery.sample(&sample, sink)
+        for time in (time..).take(samples as usize) {
+            self.delivery.summary.accounts[event].taken += 1;
+            if let Some(waits) = &mut self.waits {
+                let has_time = waits.sampled(task.tid, time, event == 0);
+                if has_left_cpu && skipped.is_none() {
+                    waits.leaving(task.tid, time, WaitStack { stack: self.stack.clone(), outcome });
+                }
+                if !has_time {
+                    continue;
+                }
+            }
+            self.delivery.stages.count(event, &self.stack, outcome);
+            let sample = Sample {
+                task: Some(task),
+                cpu: Some(cpu),
+                time: Some(time),
+                ..Sample::of(record, &values, &self.stack)
+            };
+            self.delivery.sample(&sample, sink)?;
+        }
+        Ok(())
     }
 
     /// Reads the stacks that waits lack from outside. That needs the right to trace a thread, but does not stop it.

@@ -30,6 +30,8 @@ pub(super) enum Role {
     Sampled { event: usize },
     /// The first event at `factor` times its rate, for [young tasks](super::young).
     Young { factor: u64 },
+    /// The first event, from [stopped threads](super::stopped). A record's period is how many samples it stands for.
+    Stopped,
     /// It samples threads as they leave the CPU, for the event that waits are samples of.
     Leaving { event: usize },
     /// It takes no samples.
@@ -43,7 +45,7 @@ impl Role {
     pub(super) fn event(self) -> Option<usize> {
         match self {
             Self::Sampled { event } | Self::Leaving { event } => Some(event),
-            Self::Young { .. } => Some(0),
+            Self::Young { .. } | Self::Stopped => Some(0),
             Self::Counter | Self::SideBand => None,
         }
     }

@@ -50,7 +50,7 @@ pub(super) fn confine(thread: &JoinHandle<()>, cpus: &[u32]) {
 
 /// Replaces the contents of `bytes` by a thread's memory, as far as there is any. It is four times as fast as
 /// `/proc/PID/mem`, and stops at guard pages and at the memory of devices.
-pub(super) fn read_memory(tid: u32, address: u64, length: usize, bytes: &mut Vec<u8>) {
+pub(in crate::live) fn read_memory(tid: u32, address: u64, length: usize, bytes: &mut Vec<u8>) {
     bytes.clear();
     let Ok(address) = usize::try_from(address) else { return };
     bytes.reserve_exact(length);

@@ -4,6 +4,7 @@ use super::newcomers::Newcomers;
 use super::output::Output;
 use super::process::{Origin, Process};
 use super::request;
+use super::rotation::Turn;
 use super::thread::Thread;
 use crate::model::Task;
 use perfuse::Target;
@@ -42,6 +43,8 @@ pub(super) struct Family {
     unborn: Vec<u32>,
     subreaper: Option<Subreaper>,
     swept_at: Instant,
+    /// Tasks have been born since then that only a sweep will find.
+    has_skipped_births: bool,
     /// What the processes that are gone have run while sampling was on.
     counted: u64,
 }
@@ -55,6 +58,7 @@ impl Family {
             unborn: Vec::new(),
             subreaper: targets.iter().any(|target| matches!(target, Target::Child(_))).then(Subreaper::new).flatten(),
             swept_at: Instant::now(),
+            has_skipped_births: false,
             counted: 0,
         };
         for target in targets {
@@ -86,7 +90,7 @@ impl Family {
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        self.processes.values().all(|process| process.threads.is_empty())
+        self.processes.values().all(|process| process.threads.is_empty() && process.unmet.is_empty())
     }
 
     pub(super) fn counted(&self) -> u64 {
@@ -95,6 +99,12 @@ impl Family {
 
     pub(super) fn threads(&self) -> impl Iterator<Item = &Thread> {
         self.processes.values().flat_map(|process| process.threads.values())
+    }
+
+    /// How many threads are not known to be blocked.
+    pub(super) fn runnable(&self) -> usize {
+        let unmet: usize = self.processes.values().map(|process| process.unmet.len()).sum();
+        unmet + self.threads().filter(|thread| !thread.is_blocked).count()
     }
 
     pub(super) fn thread(&mut self, task: Task) -> Option<&mut Thread> {
@@ -106,17 +116,25 @@ impl Family {
         self.processes.values().any(|child| child.may_trace_parent && child.parent == pid && !child.threads.is_empty())
     }
 
-    /// Finds the threads and processes that have been born.
-    pub(super) fn follow(&mut self, output: &mut Output) {
+    /// The ids that the machine has given out since the last call.
+    pub(super) fn births(&mut self) -> Vec<u32> {
+        self.newcomers.by_id()
+    }
+
+    /// Finds the threads and processes that have been born. In a crowd that is left to the sweep, which costs less for each.
+    pub(super) fn follow(&mut self, births: Vec<u32>, turn: Turn, output: &mut Output) {
         for id in std::mem::take(&mut self.unborn) {
             self.consider(id, output);
         }
-        for id in self.newcomers.by_id() {
+        self.has_skipped_births |= !turn.is_of_all() && !births.is_empty();
+        for id in births.into_iter().filter(|_| turn.is_of_all()) {
             if self.consider(id, output).is_none() {
                 self.unborn.push(id);
             }
         }
-        if self.swept_at.elapsed() >= SWEEP_PERIOD {
+        let pause = if self.has_skipped_births { SWEEP_PERIOD } else { turn.stretch(SWEEP_PERIOD) };
+        if self.swept_at.elapsed() >= pause {
+            self.has_skipped_births = false;
             self.swept_at = Instant::now();
             self.sweep(output);
         }
@@ -166,10 +184,8 @@ impl Family {
         let is_zombie = stat.is_some_and(|stat| stat.state == b'Z');
         living.retain(|&tid| !(tid == pid && is_zombie || self.excepted.contains(&tid)));
 
-        for &tid in &living {
-            if process.origin != Origin::ChosenThreads && !process.threads.contains_key(&tid) {
-                process.add_thread(tid, output);
-            }
+        if process.origin != Origin::ChosenThreads {
+            process.unmet = living.iter().copied().filter(|tid| !process.threads.contains_key(tid)).collect();
         }
         let ended: Vec<_> = process.threads.keys().copied().filter(|tid| living.binary_search(tid).is_err()).collect();
         ended.into_iter().for_each(|tid| process.end_thread(tid, output));

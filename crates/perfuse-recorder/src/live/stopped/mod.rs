@@ -9,6 +9,7 @@
 //! |---|---|
 //! | `plan` | whether this source can stand in, and for what event |
 //! | `sampler` | the thread that looks at the targets, and stops those that are due |
+//! | `rotation`, `tally` | whose turn it is in a crowd, and how far the stops can be trusted |
 //! | `family`, `newcomers`, `process`, `thread` | who is followed, what they map, and what CPU time they are owed |
 //! | `timeline`, `output` | switches for the stage of waits, and the records |
 //! | `request`, `pending`, `tracee`, `registers`, `calls` | one stop |
@@ -26,7 +27,9 @@ mod registers;
 mod remainder;
 mod repair;
 mod request;
+mod rotation;
 mod sampler;
+mod tally;
 mod thread;
 mod timeline;
 mod tracee;

@@ -21,7 +21,7 @@ const LEAVING: u32 = 2;
 const NAMED: usize = 5;
 
 pub(super) fn streams(layout: Layout) -> Vec<Stream> {
-    [Role::Sampled { event: 0 }, Role::SideBand, Role::Leaving { event: 1 }].map(|role| Stream { layout, role }).into()
+    [Role::Stopped, Role::SideBand, Role::Leaving { event: 1 }].map(|role| Stream { layout, role }).into()
 }
 
 /// What was read of a stopped thread.
@@ -33,6 +33,8 @@ pub(super) struct Observation {
     pub(super) registers: Vec<u64>,
     pub(super) dump: Vec<u8>,
     pub(super) capture: Option<Capture>,
+    /// It had lost its CPU in a system call.
+    pub(super) had_given_way: bool,
 }
 
 #[derive(Debug)]
@@ -86,7 +88,14 @@ impl Output {
     }
 
     /// Counts a record as dropped if the queue is full, or it cannot be encoded.
-    fn push(&mut self, stream: u32, cpu: u32, time: u64, encode: impl FnOnce(&Layout, &mut Vec<u8>) -> bool) -> bool {
+    fn push(
+        &mut self,
+        stream: u32,
+        cpu: u32,
+        time: u64,
+        stands_for: u64,
+        encode: impl FnOnce(&Layout, &mut Vec<u8>) -> bool,
+    ) -> bool {
         let tag = Tag { stream, cpu, is_stripped: false };
         let limit = if stream == SIDE_BAND { self.queue_limit.saturating_mul(2) } else { self.queue_limit };
         let mut is_written = false;
@@ -95,7 +104,7 @@ impl Output {
             self.unsent.records.spans.pop_if(|_| !is_written);
         }
         if !is_written {
-            *self.unsent.dropped.entry(tag).or_default() += 1;
+            *self.unsent.dropped.entry(tag).or_default() += stands_for;
         }
         is_written
     }
@@ -108,7 +117,7 @@ impl Output {
             cpu: Some(cpu),
             ..SampleId::default()
         };
-        self.push(SIDE_BAND, cpu, time, |layout, out| record.encode(layout, &id, out).is_ok());
+        self.push(SIDE_BAND, cpu, time, 1, |layout, out| record.encode(layout, &id, out).is_ok());
     }
 
     fn announce(&mut self, task: Task, record: Record) {
@@ -153,7 +162,7 @@ impl Output {
             Record::Switch(switch)
         };
         if let Some(time) = switches.left {
-            waited_at.into_iter().for_each(|seen| self.observed(LEAVING, seen, time));
+            waited_at.into_iter().for_each(|seen| self.observed(LEAVING, seen, time, 1));
             // It is too late to look for its stack, which is what this flag tells the stage of waits.
             self.side_band(task, cpu, time, switch(true, true));
         }
@@ -167,12 +176,14 @@ impl Output {
         }
     }
 
-    /// Writes one sample for each period, so that every sample stands for the same time, as a clock's do.
+    /// It becomes one sample for each period, so that every sample stands for the same time, as a clock's do.
     pub(super) fn sampled(&mut self, seen: &Observation, time: u64, periods: u64) {
-        (0..periods).for_each(|index| self.observed(SAMPLES, seen, time + index));
+        if periods > 0 {
+            self.observed(SAMPLES, seen, time, periods);
+        }
     }
 
-    fn observed(&mut self, stream: u32, seen: &Observation, time: u64) {
+    fn observed(&mut self, stream: u32, seen: &Observation, time: u64, samples: u64) {
         let chain = [PERF_CONTEXT_USER, seen.pc];
         let sample = SampleBuilder::new()
             .cpu_mode(CpuMode::User)
@@ -180,10 +191,11 @@ impl Output {
             .thread(seen.task.pid, seen.task.tid)
             .time(time)
             .cpu(seen.cpu)
+            .period(samples)
             .callchain(&chain)
             .user_registers(RegisterAbi::Bits64, &seen.registers)
             .user_stack(&seen.dump);
-        if self.push(stream, seen.cpu, time, |layout, out| sample.encode(layout, out).is_ok())
+        if self.push(stream, seen.cpu, time, samples, |layout, out| sample.encode(layout, out).is_ok())
             && let Some(capture) = &seen.capture
         {
             self.unsent.captures.insert(SampleKey { tid: seen.task.tid, time }, capture.clone());

@@ -2,8 +2,9 @@
 
 use super::registers::Abi;
 use super::request::Request;
-use super::thread::{Thread, Usage};
+use super::thread::Thread;
 use super::tracee::Call;
+use crate::live::usage::Usage;
 use std::time::{Duration, Instant};
 
 /// What it means that a thread has stopped in a system call.

@@ -1,9 +1,9 @@
 //! Whether stops can stand in for the events that were refused.
 
 use super::registers::Abi;
-use super::thread::Usage;
 use super::{calls, output};
 use crate::live::streams::{self, Stream};
+use crate::live::usage::Usage;
 use crate::live::{Config, Rate, Stacks};
 use crate::model::{EventInfo, Task};
 use crate::stages::register_mask;
@@ -92,6 +92,7 @@ impl Plan {
 
         let mut events = vec![EventInfo::new(event.name(), attr)];
         events.extend(config.off_cpu.then(|| streams::off_cpu_event(stacks != Stacks::None, config.clock)));
+        attr.sample_type |= PERF_SAMPLE_PERIOD;
         let layout = Layout::new(&attr);
         let is_user_only = event.has_explicit_modes() && asked.exclude_kernel();
         let settings = Settings { period, layout, register_mask, dump_bytes: dump_bytes as usize, is_user_only };

@@ -2,6 +2,7 @@
 
 use super::calls;
 use super::output::Output;
+use super::rotation::Turn;
 use super::thread::{Activity, Thread};
 use super::timeline::Switches;
 use crate::model::Task;
@@ -46,14 +47,22 @@ pub(super) struct Program {
     pub(super) memory: Option<File>,
     /// In order.
     mappings: Vec<CodeMapping>,
-    mappings_due: Instant,
+    mappings_read_at: Instant,
+    mappings_pause: Duration,
 }
 
 impl Program {
     fn new(tid: u32, stat: &TaskStat) -> Self {
         let now = Instant::now();
         let memory = File::options().read(true).write(true).open(format!("/proc/{tid}/task/{tid}/mem")).ok();
-        Self { placement: Placement::of(stat), seen_at: now, memory, mappings: Vec::new(), mappings_due: now }
+        Self {
+            placement: Placement::of(stat),
+            seen_at: now,
+            memory,
+            mappings: Vec::new(),
+            mappings_read_at: now,
+            mappings_pause: Duration::ZERO,
+        }
     }
 
     pub(super) fn maps(&self, address: u64) -> bool {
@@ -81,12 +90,13 @@ impl Program {
         }
         self.mappings = mappings;
         if self.seen_at.elapsed() > STARTING {
-            self.mappings_due = start + (start.elapsed() * MAPPING_PAUSES).min(MAX_MAPPING_PAUSE);
+            self.mappings_read_at = start;
+            self.mappings_pause = (start.elapsed() * MAPPING_PAUSES).min(MAX_MAPPING_PAUSE);
         }
     }
 
-    pub(super) fn read_mappings_if_due(&mut self, pid: u32, output: &mut Output) {
-        if Instant::now() >= self.mappings_due {
+    pub(super) fn read_mappings_if_due(&mut self, pid: u32, turn: Turn, output: &mut Output) {
+        if self.mappings_read_at.elapsed() >= turn.stretch(self.mappings_pause) {
             self.read_mappings(pid, output);
         }
     }
@@ -96,6 +106,15 @@ impl Placement {
     fn of(stat: &TaskStat) -> Self {
         Self { code: stat.code_start, stack: stat.stack_start }
     }
+}
+
+/// What one look at the threads is for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Look {
+    /// Nanoseconds of CPU time between two samples.
+    pub(super) period: u64,
+    pub(super) is_enabled: bool,
+    pub(super) turn: Turn,
 }
 
 /// A thread that has run, or is owed a sample.
@@ -116,6 +135,8 @@ pub(super) struct Process {
     pub(super) may_trace_parent: bool,
     /// None are left once it has ended.
     pub(super) threads: FxHashMap<u32, Thread>,
+    /// Threads that are known only by their ids, until their turn comes.
+    pub(super) unmet: Vec<u32>,
     pub(super) program: Option<Program>,
     /// How far its CPU clock was ahead of its threads' accounts when those were all read.
     clock_lead: Option<i64>,
@@ -133,6 +154,7 @@ impl Process {
             origin,
             may_trace_parent: stat.exit_signal == 0,
             threads: FxHashMap::default(),
+            unmet: Vec::new(),
             program: (is_running && stat.code_start != 0).then(|| Program::new(pid, stat)),
             clock_lead: None,
             counted: 0,
@@ -161,15 +183,22 @@ impl Process {
         // A wait counts only once it is over.
         output.switched(thread.task, 0, Switches { returned: Some(output.clock.now()), ..Switches::default() }, None);
         output.ended(thread.task, self.parent);
-        if self.threads.is_empty() {
+        if self.threads.is_empty() && self.unmet.is_empty() {
             self.program = None;
         }
     }
 
     /// Reads the accounts of the threads that are likely to run, and of the others if the process's clock shows that one has.
-    pub(super) fn look(&mut self, period: u64, is_enabled: bool, output: &mut Output, found: &mut Vec<Candidate>) {
+    pub(super) fn look(&mut self, look: Look, output: &mut Output, found: &mut Vec<Candidate>) {
+        let Look { period, is_enabled, turn } = look;
+        let met: Vec<_> = self.unmet.extract_if(.., |tid| turn.includes(*tid)).collect();
+        for tid in met {
+            if !self.threads.contains_key(&tid) {
+                self.add_thread(tid, output);
+            }
+        }
         let now = Instant::now();
-        let clock = (self.threads.len() > 1).then(|| calls::cpu_time_of(self.pid)).flatten();
+        let clock = (self.threads.len() > 1 && turn.is_of_all()).then(|| calls::cpu_time_of(self.pid)).flatten();
         let lead = |threads: &FxHashMap<u32, Thread>| {
             Some(clock? as i64 - threads.values().map(|thread| thread.usage.cpu_time as i64).sum::<i64>())
         };
@@ -185,7 +214,7 @@ impl Process {
             Activity::None => {}
         };
         let mut unlikely = Vec::new();
-        for thread in self.threads.values_mut() {
+        for thread in self.threads.values_mut().filter(|thread| turn.includes(thread.task.tid)) {
             if thread.has_run_recently(now) || thread.is_due(period, 0) {
                 look(thread);
             } else {

@@ -4,16 +4,19 @@ use super::family::Family;
 use super::output::{Observation, Output};
 use super::pending::{Finding, Pending};
 use super::plan::Settings;
-use super::process::{Candidate, Origin, Process};
+use super::process::{Candidate, Look, Origin, Process};
 use super::registers::Registers;
 use super::request::{Answer, Collector, Request};
+use super::rotation::Rotation;
+use super::tally::Tally;
 use super::thread::{Activity, Thread};
 use super::tracee::Tracee;
 use super::{calls, privileges, remainder, repair};
 use crate::live::drain::CloseOnDrop;
 use crate::live::instant::Needs;
+use crate::live::priority::{self, Preemption};
 use crate::live::queue::Queue;
-use crate::live::{Config, Control, priority};
+use crate::live::{Config, Control};
 use crate::model::Task;
 use perfuse::Target;
 use perfuse::system::{self, TaskStat};
@@ -83,8 +86,10 @@ pub(in crate::live) struct Sampler {
     looked_late: Duration,
     /// The same for all looks.
     lateness: Duration,
-    /// The calls that could not be repaired.
-    disturbed: u64,
+    looked_at: Instant,
+    preemption: Preemption,
+    rotation: Rotation,
+    tally: Tally,
 }
 
 impl Sampler {
@@ -102,7 +107,10 @@ impl Sampler {
             left_out: 0,
             looked_late: Duration::ZERO,
             lateness: Duration::ZERO,
-            disturbed: 0,
+            looked_at: Instant::now(),
+            preemption: Preemption::Likely,
+            rotation: Rotation::new(),
+            tally: Tally::default(),
         }
     }
 
@@ -117,7 +125,7 @@ impl Sampler {
             self.output.raise(Doubt::new(Kind::SAMPLING_FAILED).detail(format_args!("cannot start a thread: {error}")));
             self.family.processes.clear();
         }
-        priority::preempt();
+        self.preemption = priority::preempt();
         _ = rustix::thread::set_current_timer_slack(NonZeroU64::new(1));
 
         let started = Instant::now();
@@ -161,8 +169,11 @@ impl Sampler {
         }
     }
 
-    /// When to wake, which is sooner while a stop is awaited.
+    /// When to wake, which is sooner while a stop is awaited. In a crowd a thread waits far longer for a CPU than for us.
     fn alarm(&self, latest: Instant) -> Instant {
+        if !self.rotation.turn.is_of_all() {
+            return latest;
+        }
         let now = Instant::now();
         // The longer a thread has waited for a CPU, the less it loses by waiting for us.
         let pauses = self.pending.iter().map(|pending| ((now - pending.request.made) / 4).max(MIN_PAUSE));
@@ -181,12 +192,17 @@ impl Sampler {
     fn finish(&mut self) {
         let give_up = Instant::now() + LAST_WAIT;
         while !self.pending.is_empty() && Instant::now() < give_up {
-            self.sleep_until(self.alarm(give_up));
+            self.sleep_until(self.alarm(Instant::now() + WATCH_PERIOD));
             self.take_answers();
         }
-        if self.disturbed > 0 {
-            self.output.raise(Doubt::new(Kind::CALLS_DISTURBED).amount(self.disturbed));
+        for doubt in self.tally.doubts() {
+            self.output.raise(doubt);
         }
+    }
+
+    /// Whether threads are so many that the sampler would use up its share of a CPU.
+    fn is_crowded(&self) -> bool {
+        self.preemption == Preemption::Likely && (self.looked_late > MAX_PAUSE || self.pending.len() >= CROWD)
     }
 
     /// Returns when to look again.
@@ -194,13 +210,22 @@ impl Sampler {
         let before = own_cpu_time();
         let period = self.settings.period;
         let is_enabled = self.links.control.is_enabled();
-        self.family.follow(&mut self.output);
+        let births = self.family.births();
+        let is_crowded = self.is_crowded() || self.preemption == Preemption::Likely && births.len() >= CROWD;
+        let runnable = self.family.runnable() + births.len();
+        self.rotation.advance(is_crowded, runnable, woke.saturating_duration_since(self.looked_at));
+        self.looked_at = woke;
+        let look = Look { period, is_enabled, turn: self.rotation.turn };
+        self.family.follow(births, look.turn, &mut self.output);
         let mut candidates = Vec::new();
         for process in self.family.processes.values_mut() {
-            process.look(period, is_enabled, &mut self.output, &mut candidates);
+            process.look(look, &mut self.output, &mut candidates);
         }
         let cost = own_cpu_time().saturating_sub(before);
         for candidate in candidates {
+            if look.turn.is_of_all() && self.pending.len() >= CROWD && self.is_crowded() {
+                break;
+            }
             let is_due = candidate.is_due && is_enabled;
             if (is_due || self.off_cpu) && !self.is_pending(candidate.task) && !self.watched.contains(&candidate.task) {
                 self.examine(Candidate { is_due, ..candidate }, timer_fired);
@@ -251,7 +276,7 @@ impl Sampler {
             return None;
         }
         let program = process.follow_program(task.tid, &stat, &mut self.output)?;
-        program.read_mappings_if_due(task.pid, &mut self.output);
+        program.read_mappings_if_due(task.pid, self.rotation.turn, &mut self.output);
         let may_be_stopped = program.may_be_stopped();
         let is_own_child = process.origin != Origin::Born && stat.parent == std::process::id();
         let thread = process.threads.get_mut(&task.tid)?;
@@ -278,7 +303,8 @@ impl Sampler {
         };
         let shares_cpu = stat.cpu as usize == rustix::thread::sched_getcpu();
         let mut pending = Pending { request, usage: thread.usage, displaced_at: timer_fired.filter(|_| shares_cpu) };
-        let spin = if shares_cpu || self.pending.len() >= CROWD { Duration::ZERO } else { SPIN };
+        let is_in_crowd = self.pending.len() >= CROWD || !self.rotation.turn.is_of_all();
+        let spin = if shares_cpu || is_in_crowd { Duration::ZERO } else { SPIN };
         while !self.take_answer(&mut pending) {
             if request.made.elapsed() >= spin {
                 self.pending.push(pending);
@@ -317,7 +343,8 @@ impl Sampler {
                 self.output.switched(task, seen.as_ref().map_or(0, |seen| seen.cpu), switches, waited_at);
             }
             if let Some(seen) = seen {
-                let periods = thread.take_periods(self.settings.period);
+                let periods = thread.take_periods(self.settings.period, self.rotation.round());
+                self.tally.add_stop(periods, seen.had_given_way);
                 if self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&seen.cpu)) {
                     self.output.sampled(&seen, time, periods);
                 }
@@ -351,17 +378,20 @@ impl Sampler {
             None => Ok(()),
         };
         if repaired.is_err() && system::is_alive(task.tid) {
-            self.disturbed += 1;
+            self.tally.disturbed += 1;
         }
 
         let is_enabled = self.links.control.is_enabled();
         let thread = threads.get_mut(&task.tid)?;
         thread.look(is_enabled);
         let registers = tracee.registers;
-        match call.map_or(Finding::Work, |call| pending.finding(thread, call, registers.abi)) {
+        let finding = call.map_or(Finding::Work, |call| pending.finding(thread, call, registers.abi));
+        let can_watch =
+            self.watched.len() < MAX_WATCHED && self.looked_late < MAX_PAUSE && self.rotation.turn.is_of_all();
+        match finding {
             _ if !is_enabled => return None,
             Finding::Woken => return None,
-            Finding::Preempted if self.watched.len() < MAX_WATCHED && self.looked_late < MAX_PAUSE => {
+            Finding::Preempted if can_watch => {
                 self.watched.push(task);
                 return None;
             }
@@ -371,12 +401,11 @@ impl Sampler {
             self.left_out += thread.write_off();
             return None;
         }
-        let mut dump = vec![0; self.settings.dump_bytes];
-        let length = tracee.read_some(registers.sp(), &mut dump) & !7;
-        dump.truncate(length);
-        let capture = self.links.needs.capture(task, registers.sp(), length);
+        let dump = tracee.dump(self.settings.dump_bytes);
+        let capture = self.links.needs.capture(task, registers.sp(), dump.len());
         let values = registers.sampled(self.settings.register_mask);
-        Some(Observation { task, cpu: stat.cpu, pc: registers.pc(), registers: values, dump, capture })
+        let had_given_way = finding == Finding::Preempted;
+        Some(Observation { task, cpu: stat.cpu, pc: registers.pc(), registers: values, dump, capture, had_given_way })
     }
 }
 

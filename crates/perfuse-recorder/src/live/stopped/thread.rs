@@ -2,40 +2,15 @@
 
 use super::output::Output;
 use super::timeline::Timeline;
+use crate::live::usage::Usage;
 use crate::model::Task;
 use perfuse::system;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 /// A thread that has run within this time is expected to run again.
 const RECENT: Duration = Duration::from_millis(100);
-
-/// The scheduler's account of a thread. While it has a CPU, its time there is as of the last tick.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Usage {
-    /// Nanoseconds on a CPU.
-    pub(super) cpu_time: u64,
-    /// Nanoseconds spent waiting for one, in the waits that are over.
-    pub(super) queue_time: u64,
-    /// How often it has got one.
-    pub(super) turns: u64,
-}
-
-impl Usage {
-    pub(super) fn open(task: Task) -> io::Result<File> {
-        File::open(format!("/proc/{}/task/{}/schedstat", task.pid, task.tid))
-    }
-
-    pub(super) fn read(schedstat: &File) -> Option<Self> {
-        let mut text = [0; 64];
-        let length = schedstat.read_at(&mut text, 0).ok()?;
-        let mut numbers = str::from_utf8(&text[..length]).ok()?.split_ascii_whitespace();
-        let mut next = || numbers.next()?.parse().ok();
-        Some(Self { cpu_time: next()?, queue_time: next()?, turns: next()? })
-    }
-}
 
 /// What a thread has done since the last look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,11 +29,13 @@ pub(super) struct Thread {
     schedstat: File,
     pub(super) name: Vec<u8>,
     pub(super) usage: Usage,
+    found_at: Instant,
     read_at: Instant,
     ran_at: Option<Instant>,
     /// The nanoseconds that it has run, less what its samples stand for.
     owed: i64,
-    /// What its first sample stands for besides, in periods. That makes up on average for its time after the last.
+    /// What its first sample stands for besides, as a part of its CPU time between two samples. That makes up on average
+    /// for its time after the last.
     advance: f64,
     /// All that it has run while sampling was on.
     pub(super) counted: u64,
@@ -79,6 +56,7 @@ impl Thread {
             schedstat: Usage::open(task)?,
             name: Vec::new(),
             usage: Usage::default(),
+            found_at: now,
             read_at: now,
             ran_at: Some(now),
             owed: 0,
@@ -131,12 +109,20 @@ impl Thread {
         self.owed >= period as i64
     }
 
-    /// How many periods a sample stands for now.
-    pub(super) fn take_periods(&mut self, period: u64) -> u64 {
-        self.owed += (std::mem::take(&mut self.advance) * period as f64) as i64;
+    /// How many periods a sample stands for now. `round` is the time until its next turn, if threads take turns.
+    pub(super) fn take_periods(&mut self, period: u64, round: Option<Duration>) -> u64 {
+        let in_a_round = round.map_or(0.0, |round| round.as_nanos() as f64 * self.share_of_cpu());
+        self.owed += (std::mem::take(&mut self.advance) * in_a_round.max(period as f64)) as i64;
         let periods = (self.owed + period as i64 / 2).max(0) as u64 / period;
         self.owed -= (periods * period) as i64;
         periods
+    }
+
+    /// For what part of its life it has had a CPU.
+    fn share_of_cpu(&self) -> f64 {
+        let runnable = self.usage.cpu_time + self.usage.queue_time;
+        let age = runnable.max(self.found_at.elapsed().as_nanos() as u64);
+        self.usage.cpu_time as f64 / age.max(1) as f64
     }
 
     /// Gives up on the time that it is owed, and returns that.

@@ -1,6 +1,7 @@
 //! A thread while it is stopped.
 
 use super::registers::Registers;
+use crate::live::instant;
 use perfuse::system;
 use std::fs::File;
 use std::ops::{Range, RangeInclusive};
@@ -46,6 +47,20 @@ impl Tracee<'_> {
     /// Fills the buffer as far as there is memory, and returns how far that is.
     pub(super) fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
         self.memory.and_then(|memory| memory.read_at(buffer, address).ok()).unwrap_or(0)
+    }
+
+    /// The top of its stack, in whole words. Procfs would read on through the guard page into the next thread's, so it
+    /// serves only where a filter forbids the other way.
+    pub(super) fn dump(&self, most: usize) -> Vec<u8> {
+        let mut dump = Vec::new();
+        instant::read_memory(self.tid, self.registers.sp(), most, &mut dump);
+        if dump.is_empty() {
+            dump.resize(most, 0);
+            let length = self.read_some(self.registers.sp(), &mut dump);
+            dump.truncate(length);
+        }
+        dump.truncate(dump.len() & !7);
+        dump
     }
 
     pub(super) fn bytes(&self, address: u64, length: usize) -> Option<Vec<u8>> {

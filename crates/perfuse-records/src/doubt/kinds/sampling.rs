@@ -105,8 +105,23 @@ kinds! {
     /// No sample stands for this many nanoseconds of CPU time, as threads could not be stopped often enough.
     STOPS_LATE = "stops_late", Skewed, [advice("run the program under `nice`"), advice("allow perf events")], |doubt| {
         format!(
-            "{} of the CPU time was not sampled, and the samples are coarse: so many threads compete for the CPUs that \
-             the one which stops them got too little",
+            "{} of the CPU time was not sampled: so many threads compete for the CPUs that the one which stops them \
+             got too little",
+            doubt.percent()
+        )
+    };
+    /// Threads could be stopped only this many times, so each stop stands for several samples.
+    FEW_STOPS = "few_stops", Skewed, [advice("run the program under `nice`"), advice("allow perf events")], |doubt| {
+        format!(
+            "threads could be stopped only {} times, so the shares are no more precise than with that many samples",
+            doubt.amount.unwrap_or(0)
+        )
+    };
+    /// Some samples are of threads that had lost their CPU in a system call.
+    GAVE_WAY = "gave_way", Skewed, [advice("run the program under `nice`"), advice("allow perf events")], |doubt| {
+        format!(
+            "{} of the samples found a thread waiting for a CPU in a system call, so such calls have some of their \
+             callers' self time",
             doubt.percent()
         )
     };

@@ -21,6 +21,18 @@ fn one_thread_and_two_hundred_have_their_shares() {
     });
 }
 
+/// Each stop then stands for many samples, and a few hundred stops allow no narrower margin.
+#[testkit::test(Root, TimeShares, Native, Tool("cc"), Arch(WITH_STOPS))]
+fn a_sampler_that_competes_with_a_crowd_spreads_its_stops() {
+    forbid_events();
+    open_folder(".");
+    testkit::cc("split", testkit::SPLIT_C, &[]);
+    run(testkit::nobody(PERFUSE).args("record ./split 0.1 60".split(' ')));
+    assert_shares(SPLIT, 8.0);
+    assert_near("seconds", number(&report("")["samples"]) / 499.0, 6.0, 0.6);
+    assert_noted(&report(""), "found a thread waiting for a CPU");
+}
+
 /// Threads that compete lose their CPUs mostly where they read their clocks. Only root's sampler can take a CPU at will.
 #[testkit::test(Root, TimeShares, Native, Tool("cc"), Arch(WITH_STOPS))]
 fn the_call_at_which_threads_give_way_does_not_get_their_time() {
