@@ -28,15 +28,11 @@ fn as_nobody(args: &str) -> Command {
 }
 
 #[track_caller]
-fn crossed_pairs(stacks: &Stacks) -> u64 {
+fn assert_no_crossed_pair(stacks: &Stacks) {
     let is = |frames: &[String], name: &str| frames.iter().any(|frame| frame == name);
     assert!(stacks.with("left_leaf") >= 20 && stacks.with("right_leaf") >= 20, "{stacks:#?}");
-    stacks.count(|f| is(f, "left") && is(f, "right_leaf") || is(f, "right") && is(f, "left_leaf"))
-}
-
-#[track_caller]
-fn assert_no_crossed_pair(stacks: &Stacks) {
-    assert_eq!(crossed_pairs(stacks), 0, "{stacks:#?}");
+    let crossed = stacks.count(|f| is(f, "left") && is(f, "right_leaf") || is(f, "right") && is(f, "left_leaf"));
+    assert_eq!(crossed, 0, "{stacks:#?}");
 }
 
 /// The first samples go by while the recorder finds out that the stack is deep, so the share is that of the rest.
@@ -63,14 +59,10 @@ fn no_stack_gets_the_wrong_root() {
     record_roots(perfuse, 0.5, || assert_no_crossed_pair(&Stacks::read("")));
 }
 
-/// Switch records cannot tell a thread that was displaced at once from one that ran on for a few microseconds, in which
-/// these roots can change places under the same top of the stack.
+/// This user's reader does not always displace the thread at once, and these roots change places within microseconds.
 #[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native)]
-fn hardly_any_does_for_an_ordinary_user() {
-    record_roots(as_nobody, 0.5, || {
-        let stacks = Stacks::read("");
-        assert!(crossed_pairs(&stacks) <= stacks.with("_leaf") / 100, "{stacks:#?}");
-    });
+fn none_does_for_an_ordinary_user() {
+    record_roots(as_nobody, 0.5, || assert_no_crossed_pair(&Stacks::read("")));
 }
 
 #[testkit::test(Tool("cc"), Arch(UNWOUND), Root, Native, TimeShares)]

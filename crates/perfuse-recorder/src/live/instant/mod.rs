@@ -3,16 +3,17 @@
 //! An interpreter's frames, and the part of a stack beyond the dump, are not in the kernel's sample, and a moment later
 //! they are another moment's. So while some process needs them, each CPU has a reader thread that is pinned there and
 //! woken by every sample. It takes the CPU from the sampled thread before that runs on, and reads its memory. The
-//! scheduler promises none of this, so a reading is used only if the records of context switches vouch for it.
+//! scheduler promises none of this, so a reading is used only if the scheduler's own records vouch for it.
 //!
 //! | module | job |
 //! |---|---|
 //! | `needs`, `deep` | which processes need what, and copying it |
-//! | `readers`, `reader` | starting and ending the threads, and the work of one |
-//! | `outbox`, `switches`, `readings` | the way of a reading to its sample, and the evidence for it |
+//! | `readers`, `reader`, `credit` | starting and ending the threads, the work of one, and its right to preempt |
+//! | `outbox`, `switches`, `wakings`, `readings` | the way of a reading to its sample, and the evidence for it |
 //! | `pace` | how soon the rings are read, which decides how soon a need is known |
 
 mod calls;
+mod credit;
 mod deep;
 mod needs;
 mod outbox;
@@ -21,7 +22,9 @@ mod reader;
 mod readers;
 mod readings;
 mod switches;
+mod wakings;
 
+pub(super) use calls::read_memory;
 pub(super) use needs::Needs;
 pub(super) use pace::Pace;
 pub(super) use readers::Readers;

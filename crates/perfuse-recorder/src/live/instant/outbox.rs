@@ -1,6 +1,7 @@
 //! Where one CPU's readings wait for their samples.
 
 use super::lock;
+use super::wakings::Waking;
 use crate::stages::Capture;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -23,6 +24,7 @@ pub(super) struct Reading {
     pub(super) ended: u64,
     /// The top of the stack was still as in the dump.
     pub(super) matches_dump: bool,
+    pub(super) waking: Waking,
     pub(super) capture: Capture,
 }
 

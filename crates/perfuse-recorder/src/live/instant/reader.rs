@@ -1,6 +1,9 @@
 //! The thread that reads the threads that are sampled on one CPU.
 
+use super::credit::Credit;
 use super::outbox::{MAX_DELAY, Outbox, Reading};
+use super::switches::AT_ONCE;
+use super::wakings::{Waking, Wakings};
 use super::{Readings, calls};
 use crate::live::priority::{self, Preemption};
 use crate::model::Task;
@@ -68,6 +71,7 @@ impl Reader {
     pub(super) fn run(mut self) {
         calls::block_signal();
         let preemption = priority::preempt();
+        let mut scheduling = Scheduling { preemption, wakings: Wakings::of_this_thread(), credit: Credit::new() };
         let cpu = self.ring.cpu();
         let outbox = self.readings.outboxes.of(cpu);
         let clock = self.readings.clock;
@@ -77,9 +81,7 @@ impl Reader {
             let mut budget = Budget::new();
             while !self.flags.must_end.load(Ordering::SeqCst) {
                 calls::wait_for_signal();
-                let woken = clock.now();
-                self.read_threads(woken, preemption, &outbox);
-                outbox.set_pending_from(Some(woken));
+                self.read_threads(&mut scheduling, &outbox);
                 if let Some(rest) = budget.overdraft() {
                     outbox.set_pending_from(None);
                     thread::sleep(rest);
@@ -96,15 +98,26 @@ impl Reader {
         }
     }
 
-    fn read_threads(&mut self, now: u64, preemption: Preemption, outbox: &Outbox) {
+    fn read_threads(&mut self, scheduling: &mut Scheduling, outbox: &Outbox) {
+        let woken = self.readings.clock.now();
         let is_displaced = rustix::thread::sched_getcpu() != self.ring.cpu() as usize;
         self.flags.is_displaced.store(is_displaced, Ordering::Relaxed);
-        for sampled in self.sampled_threads(now) {
+        let threads = self.sampled_threads(woken);
+        let delay = threads.last().map(|newest| woken.saturating_sub(*newest.times.end()));
+        let waking = scheduling.judge(delay);
+        let mut threads = threads.into_iter().peekable();
+        while let Some(sampled) = threads.next() {
+            // Only the newest sample can have woken the reader.
+            let waking = if waking == Waking::AtOnce && threads.peek().is_some() { Waking::Unknown } else { waking };
             if outbox.has_room()
-                && let Some(reading) = self.read_thread(sampled, preemption)
+                && let Some(reading) = self.read_thread(sampled, scheduling.preemption, waking)
             {
                 outbox.push(reading);
             }
+        }
+        outbox.set_pending_from(Some(woken));
+        if delay.is_some() {
+            scheduling.earn_credit(waking, &mut self.ring);
         }
     }
 
@@ -128,7 +141,7 @@ impl Reader {
         threads
     }
 
-    fn read_thread(&self, sampled: Sampled, preemption: Preemption) -> Option<Reading> {
+    fn read_thread(&self, sampled: Sampled, preemption: Preemption, waking: Waking) -> Option<Reading> {
         let Sampled { task, times, mode, sp, dump_bytes, top } = sampled;
         let capture = self.readings.needs.capture(task, sp, dump_bytes)?;
         let mut present = Vec::new();
@@ -137,7 +150,38 @@ impl Reader {
         // If the thread cannot have got back to user mode, it is the kernel that has written to its stack.
         let is_excused = mode == CpuMode::Kernel && preemption == Preemption::Certain;
         let ended = self.readings.clock.now();
-        (matches_dump || is_excused).then_some(Reading { tid: task.tid, times, ended, matches_dump, capture })
+        (matches_dump || is_excused).then_some(Reading { tid: task.tid, times, ended, matches_dump, waking, capture })
+    }
+}
+
+/// How the calling thread gets the CPU.
+#[derive(Debug)]
+struct Scheduling {
+    preemption: Preemption,
+    wakings: Option<Wakings>,
+    credit: Credit,
+}
+
+impl Scheduling {
+    /// `delay` is the nanoseconds since the newest sample, if there is one.
+    fn judge(&mut self, delay: Option<u64>) -> Waking {
+        match (&mut self.wakings, self.preemption) {
+            (Some(wakings), Preemption::Likely) => wakings.judge(),
+            (Some(wakings), Preemption::Certain) if delay > Some(AT_ONCE) => wakings.judge_real_time(),
+            _ => Waking::Unknown,
+        }
+    }
+
+    fn earn_credit(&mut self, waking: Waking, ring: &mut Peek) {
+        let Some(wakings) = &mut self.wakings else { return };
+        if self.credit.is_wanted_after(waking != Waking::Late) {
+            thread::yield_now();
+            wakings.take_wait();
+            // A thread that was sampled meanwhile has run on.
+            let mut missed_sample = false;
+            ring.samples(|_, _| missed_sample = true);
+            self.credit.yielded(missed_sample);
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! The pipeline's end: it gives a sample its reading, if that can be vouched for.
 
 use super::outbox::{MAX_DELAY, Outboxes};
-use super::switches::{Switch, SwitchLog};
+use super::switches::{AT_ONCE, Switch, SwitchLog};
+use super::wakings::Waking;
 use super::{Needs, lock};
 use crate::model::Task;
 use crate::stages::Capture;
@@ -14,6 +15,9 @@ use std::time::Duration;
 
 /// How often to look whether a reader has come to a sample.
 const POLL_PERIOD: Duration = Duration::from_micros(100);
+
+/// For so many nanoseconds a host may hold up a virtual CPU between a sample and the reader's waking.
+const LONGEST_INTERRUPT: u64 = 1_000_000;
 
 /// What the readers, the drain thread and the pipeline share.
 #[derive(Debug)]
@@ -48,9 +52,14 @@ impl Readings {
         let departure = lock(&self.switches).departure(&self.needs, task.tid, time..=reading.ended)?;
         // A thread that was in the kernel may go on there to block, or to write a call's results to its stack.
         let is_in_kernel = mode == CpuMode::Kernel;
-        let stood_still = match departure {
-            Switch::Preempted => reading.matches_dump || is_in_kernel,
-            _ => reading.matches_dump && is_in_kernel,
+        let was_displaced_at_once = match reading.waking {
+            Waking::AtOnce => departure.delay <= LONGEST_INTERRUPT,
+            Waking::Unknown => departure.delay <= AT_ONCE,
+            Waking::Late => false,
+        };
+        let stood_still = match departure.switch {
+            Switch::Preempted => was_displaced_at_once && (reading.matches_dump || is_in_kernel),
+            _ => departure.delay <= AT_ONCE && reading.matches_dump && is_in_kernel,
         };
         stood_still.then_some(reading.capture)
     }

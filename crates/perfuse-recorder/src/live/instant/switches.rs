@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 /// A thread that is displaced by its own sample leaves the CPU within this many nanoseconds. That takes 10 to 30 µs in a
 /// virtual machine, all of it in the kernel.
-const AT_ONCE: u64 = 100_000;
+pub(super) const AT_ONCE: u64 = 100_000;
 /// The oldest are forgotten first, so a thread's departure never outlasts its return.
 const MAX_SWITCHES: usize = 1 << 17;
 
@@ -18,6 +18,14 @@ pub(super) enum Switch {
     In,
     Preempted,
     Blocked,
+}
+
+/// How a thread left the CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Departure {
+    pub(super) switch: Switch,
+    /// Nanoseconds after its sample.
+    pub(super) delay: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +55,7 @@ impl History {
         }
     }
 
-    fn departure(&self, tid: u32, span: RangeInclusive<u64>) -> Option<Switch> {
+    fn departure(&self, tid: u32, span: RangeInclusive<u64>) -> Option<Departure> {
         let (start, end) = span.into_inner();
         if start < self.complete_from || end < start {
             return None;
@@ -55,7 +63,7 @@ impl History {
         let all = self.switches.range(When { time: start, tid: 0 }..=When { time: end, tid: u32::MAX });
         let mut own = all.filter(|(when, _)| when.tid == tid);
         let (left, &switch) = own.next()?;
-        (switch != Switch::In && left.time - start <= AT_ONCE && own.next().is_none()).then_some(switch)
+        (switch != Switch::In && own.next().is_none()).then_some(Departure { switch, delay: left.time - start })
     }
 }
 
@@ -108,9 +116,9 @@ impl SwitchLog {
         self.read_at = began;
     }
 
-    /// How a thread left the CPU, if it did so at the start of the span, and ran on none for the rest of it. No span may
-    /// start before one that was asked for earlier.
-    pub(super) fn departure(&mut self, needs: &Needs, tid: u32, span: RangeInclusive<u64>) -> Option<Switch> {
+    /// How a thread left the CPU, if it did so within the span, and ran on none for the rest of it. No span may start
+    /// before one that was asked for earlier.
+    pub(super) fn departure(&mut self, needs: &Needs, tid: u32, span: RangeInclusive<u64>) -> Option<Departure> {
         if self.read_at < *span.end() {
             self.read(needs);
         }
@@ -127,19 +135,20 @@ mod tests {
     const US: u64 = 1000;
 
     /// Thread 7 is sampled at 1 ms, and has been read at 3 ms.
-    fn departure(switches: &[(u64, u32, Switch)], complete_from: u64) -> Option<Switch> {
+    fn departure(switches: &[(u64, u32, Switch)], complete_from: u64) -> Option<Departure> {
         let mut history = History { complete_from, ..History::default() };
         switches.iter().for_each(|&(time, tid, switch)| history.add(When { time: time * US, tid }, switch));
         history.departure(7, 1000 * US..=3000 * US)
     }
 
     #[test]
-    fn only_a_thread_that_left_at_once_and_stayed_away_is_vouched_for() {
+    fn only_a_thread_that_left_and_stayed_away_has_a_departure() {
         let left = (1020, 7, Preempted);
-        assert_eq!(departure(&[(900, 7, In), left, (1021, 8, In), (3001, 7, In)], 0), Some(Preempted));
-        assert_eq!(departure(&[(1020, 7, Blocked)], 0), Some(Blocked));
+        let after = |delay, switch| Some(Departure { switch, delay: delay * US });
+        assert_eq!(departure(&[(900, 7, In), left, (1021, 8, In), (3001, 7, In)], 0), after(20, Preempted));
+        assert_eq!(departure(&[(1020, 7, Blocked)], 0), after(20, Blocked));
         assert_eq!(departure(&[(1020, 8, Preempted)], 0), None);
-        assert_eq!(departure(&[(1200, 7, Preempted)], 0), None);
+        assert_eq!(departure(&[(1200, 7, Preempted)], 0), after(200, Preempted));
         assert_eq!(departure(&[(1020, 7, In)], 0), None);
         assert_eq!(departure(&[left, (2999, 7, In)], 0), None);
         assert_eq!(departure(&[left], 2000 * US), None);

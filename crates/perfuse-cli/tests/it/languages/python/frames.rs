@@ -99,7 +99,8 @@ fn assert_alternation(stacks: &Stacks) {
     assert_eq!(stacks.with(&["left", "native_right"]) + stacks.with(&["right", "native_left"]), 0, "{stacks:#?}");
     for (function, native) in [("left", "native_left"), ("right", "native_right")] {
         let named = stacks.with(&["<module>", "alternate", function, native]);
-        assert!(named >= 100 && 100 * named >= 95 * stacks.with(&[native]), "{stacks:#?}");
+        let all = stacks.with(&[native]);
+        assert!(named >= 100 && 100 * named >= 95 * all, "{named} of {all} in {stacks:#?}");
     }
 }
 
