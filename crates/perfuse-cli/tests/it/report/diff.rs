@@ -5,6 +5,8 @@ use super::{has_note, rows, stdout};
 use crate::common::json;
 use perfuse_records::{CpuMode, SampleBuilder};
 use perfuse_sys::{PERF_COUNT_SW_PAGE_FAULTS, PERF_COUNT_SW_TASK_CLOCK};
+use std::fs;
+use std::process::Command;
 
 fn before_and_after() {
     let mut before = Made::new();
@@ -90,7 +92,7 @@ fn the_picture_shows_what_grew_and_what_shrank_or_is_gone() {
 fn the_page_has_the_rows_of_the_table_and_names_stay_text() {
     before_and_after();
     stdout("diff a b -o page.html --limit 2");
-    let page = std::fs::read_to_string("page.html").unwrap();
+    let page = fs::read_to_string("page.html").unwrap();
     let rows: Vec<_> = page.lines().filter(|line| line.starts_with("<tr ")).collect();
     assert!(rows.len() == 2 && page.contains("3 more rows"), "{page}");
     assert!(["grew", "+118 ms*", "slower"].iter().all(|part| rows[0].contains(part)), "{rows:?}");
@@ -99,6 +101,19 @@ fn the_page_has_the_rows_of_the_table_and_names_stay_text() {
     made::hostile();
     let page = stdout("diff a perf.data --format html --sort comm,symbol");
     assert!(page.contains("&lt;script&gt;alert(1)") && page.matches("<script").count() == 1 && !page.contains("<b>"));
+}
+
+#[testkit::test(Tool("chromium"), Tool("node"))]
+fn the_page_shows_the_whole_picture_and_the_table_in_one_window() {
+    let mut deep = vec!["again"; 60];
+    deep.push("removed");
+    Made::new().stack(&["steady"], 20).stack(&deep, 20).write("a");
+    Made::new().stack(&["steady"], 20).write("b");
+    stdout("diff a b -o page.html");
+    ["report", "viewer"].into_iter().try_for_each(fs::create_dir).unwrap();
+    fs::write("viewer/browser.mjs", include_str!("../viewer/browser.mjs")).unwrap();
+    fs::write("report/diff_page.mjs", include_str!("diff_page.mjs")).unwrap();
+    testkit::run(Command::new("node").arg("report/diff_page.mjs"));
 }
 
 #[testkit::test]
