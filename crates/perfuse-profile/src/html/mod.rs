@@ -57,6 +57,7 @@ const MODULES: &[&str] = &[
     include_str!("ui/header.js"),
     include_str!("ui/splitter.js"),
     include_str!("ui/keys.js"),
+    include_str!("ui/address.js"),
     include_str!("ui/view.js"),
     include_str!("ui/main.js"),
 ];

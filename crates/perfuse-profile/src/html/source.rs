@@ -1,7 +1,7 @@
 //! What a page holds only on request: the text of source lines, and machine code.
 
 use super::stacks::Stacks;
-use crate::intern::NONE;
+use crate::intern::{NONE, Strings};
 use crate::model::{Entry, Profile};
 use crate::text::printable;
 use crate::weight::Scale;
@@ -12,6 +12,8 @@ use std::collections::BTreeMap;
 const MOST_LINES: usize = 2000;
 const MOST_CHARACTERS: usize = 200;
 const MOST_LISTINGS: usize = 50;
+/// A function with a smaller percentage of the samples is not worth the time that it takes to list.
+const LEAST_LISTED: f64 = 0.1;
 /// A longer function keeps only the instructions that are within [`CONTEXT`] of a sampled one.
 const MOST_INSTRUCTIONS: usize = 600;
 const CONTEXT: usize = 8;
@@ -30,6 +32,8 @@ pub(super) struct Source {
 struct Listing {
     lines: Vec<ListedLine>,
     instructions: Vec<ListedInstruction>,
+    /// Of inlined functions.
+    names: Vec<String>,
     notes: Vec<String>,
 }
 
@@ -49,9 +53,9 @@ struct ListedInstruction {
     /// In the listing's lines.
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<usize>,
-    /// Outermost first.
+    /// In the listing's names, outermost first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    inlined: Vec<String>,
+    inlined: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     target: Option<String>,
     /// In the page's locations.
@@ -169,7 +173,9 @@ fn listings(profile: &Profile, stacks: &Stacks) -> BTreeMap<u32, Listing> {
             || annotation.instructions.iter().any(|instruction| instruction.text.is_some());
         has_text.then(|| (function, listing(&annotation, stacks)))
     };
-    hottest(&heat_of_functions(profile, stacks), MOST_LISTINGS).into_iter().filter_map(list).collect()
+    let heat = heat_of_functions(profile, stacks);
+    let functions = hottest(&heat, MOST_LISTINGS).into_iter();
+    functions.filter(|&function| heat[function as usize] >= LEAST_LISTED).filter_map(list).collect()
 }
 
 fn listing(annotation: &Annotation, stacks: &Stacks) -> Listing {
@@ -180,11 +186,12 @@ fn listing(annotation: &Annotation, stacks: &Stacks) -> Listing {
         let near = &instructions[index.saturating_sub(CONTEXT)..instructions.len().min(index + CONTEXT + 1)];
         instructions.len() <= MOST_INSTRUCTIONS || near.iter().any(|instruction| !instruction.locations.is_empty())
     };
+    let mut names = Strings::default();
     let list = |(index, instruction): (usize, &Instruction)| ListedInstruction {
         address: format!("{:x}", instruction.address),
         text: instruction.text.as_deref().map(quote),
         line: line_of.get(&(instruction.file.as_ref(), instruction.line)).copied(),
-        inlined: instruction.inlined.iter().map(|call| quote(&call.symbol)).collect(),
+        inlined: instruction.inlined.iter().map(|call| names.intern(&call.symbol)).collect(),
         target: instruction.target.map(|address| format!("{address:x}")),
         locations: instruction.locations.iter().filter_map(|&location| stacks.locations.find(location)).collect(),
         after_gap: index > 0 && !is_kept(index - 1),
@@ -197,6 +204,7 @@ fn listing(annotation: &Annotation, stacks: &Stacks) -> Listing {
     Listing {
         lines: lines.collect(),
         instructions: instructions.iter().enumerate().filter(|&(index, _)| is_kept(index)).map(list).collect(),
+        names: names.values.iter().map(|name| quote(name)).collect(),
         notes: doubts.iter().map(|doubt| printable(&doubt.to_string()).into_owned()).collect(),
     }
 }

@@ -8,7 +8,7 @@ use crate::text::printable;
 use crate::tree::{Shape, Tree};
 
 /// Each function also has its name in this many columns, for where the whole does not fit.
-const SHORT_WIDTHS: [usize; 2] = [52, 22];
+const SHORT_WIDTHS: [usize; 3] = [52, 34, 20];
 /// Follows the numbers of [`CodeKind`](crate::CodeKind).
 const HEADING: u32 = 4;
 

@@ -4,14 +4,22 @@ import { addUp, sumBy } from './arrays.js';
 
 /** @import { Instruction } from './profile.js' */
 /** @import { Sums } from './sums.js' */
+/** @typedef {{self: Float64Array, total: Float64Array}} StackSums */
 
 export class LineSums {
   /** @param {Sums} sums */
   constructor(sums) {
-    const { profile: { stacks, lines }, ends, weights } = sums;
+    const { profile: { stacks, sites, lines }, ends, weights, edited: { isOwn } } = sums;
+    /** @type {(of: Float64Array, purpose: string) => StackSums} */
+    const sumStacks = (of, purpose) => ({
+      self: sumBy(of, ends.stack, stacks.length, `${purpose} self`),
+      total: addUp(sumBy(of, ends.stack, stacks.length, `${purpose} totals`), stacks.parent),
+    });
+    const uncharged = isOwn && weights.map((weight, entry) => (isOwn[sites.fn[ends.site[entry]]] ? 0 : weight));
     this.sums = sums;
-    this.stackSelf = sumBy(weights, ends.stack, stacks.length, 'stack self');
-    this.stackTotals = addUp(sumBy(weights, ends.stack, stacks.length, 'stack totals'), stacks.parent);
+    this.all = sumStacks(weights, 'stack');
+    /** Where libraries are charged to own code, their lines are only in the stacks that have none. */
+    this.library = uncharged ? sumStacks(uncharged, 'library stack') : this.all;
     /** In the line's own code. */
     this.self = new Float64Array(lines.length);
     /** With the code that was inlined into it. */
@@ -19,7 +27,7 @@ export class LineSums {
     /** With all that it calls. A line counts once in a stack, however often recursion passes it. */
     this.total = new Float64Array(lines.length);
     this.addSelf();
-    this.addTotals();
+    this.addTotals(this.all.total, this.library.total);
   }
 
   addSelf() {
@@ -37,29 +45,36 @@ export class LineSums {
     });
   }
 
-  addTotals() {
-    const { profile: { stacks, locations, sites, lines }, ends, weights, edited: { isOwn, isMerged } } = this.sums;
-    const { outer, fn, line: lineOf } = sites;
-    const { stackTotals, total } = this;
-    // Where libraries are charged to own code, their lines are only in the stacks that have none.
-    const uncharged = isOwn && weights.map((weight, entry) => (isOwn[fn[ends.site[entry]]] ? 0 : weight));
-    const libraryTotals = uncharged ? sumBy(uncharged, ends.stack, stacks.length, 'library totals') : stackTotals;
-    if (uncharged) addUp(libraryTotals, stacks.parent);
+  /**
+   * @param {Float64Array} ownTotals
+   * @param {Float64Array} libraryTotals
+   */
+  addTotals(ownTotals, libraryTotals) {
+    const { profile: { stacks, locations, sites, lines }, edited: { isOwn, isMerged } } = this.sums;
+    const { length, value: location, end } = stacks;
+    const { outer, fn } = sites;
+    const { site: innermost } = locations;
+    const { total } = this;
+    const lineOf = sites.line.map((line, site) => (isMerged[fn[site]] ? -1 : line));
     const countedTo = new Int32Array(lines.length);
-    for (let stack = 1; stack < stacks.length; stack++) {
-      if (!stackTotals[stack]) continue;
-      for (let site = locations.site[stacks.value[stack]]; site >= 0; site = outer[site]) {
+    for (let stack = 1; stack < length; stack++) {
+      if (!ownTotals[stack]) continue;
+      for (let site = innermost[location[stack]]; site >= 0; site = outer[site]) {
         const line = lineOf[site];
-        if (line < 0 || stack < countedTo[line] || isMerged[fn[site]]) continue;
-        countedTo[line] = stacks.end[stack];
-        total[line] += (isOwn?.[fn[site]] ? stackTotals : libraryTotals)[stack];
+        if (line < 0 || stack < countedTo[line]) continue;
+        countedTo[line] = end[stack];
+        total[line] += isOwn && isOwn[fn[site]] ? ownTotals[stack] : libraryTotals[stack];
       }
     }
   }
 
-  /** @param {Instruction[]} instructions */
-  ofInstructions(instructions) {
-    const { stacks, locations } = this.sums.profile;
+  /**
+   * @param {number} fn
+   * @param {Instruction[]} instructions
+   */
+  ofInstructions(fn, instructions) {
+    const { profile: { stacks, locations }, edited: { isOwn } } = this.sums;
+    const ofStacks = isOwn?.[fn] ? this.all : this.library;
     const rowAt = new Int32Array(locations.length).fill(-1);
     instructions.forEach((instruction, row) => instruction.locations?.forEach((location) => (rowAt[location] = row)));
     const self = new Float64Array(instructions.length);
@@ -68,10 +83,10 @@ export class LineSums {
     for (let stack = 1; stack < stacks.length; stack++) {
       const row = rowAt[stacks.value[stack]];
       if (row < 0) continue;
-      self[row] += this.stackSelf[stack];
+      self[row] += ofStacks.self[stack];
       if (stack < countedTo[row]) continue;
       countedTo[row] = stacks.end[stack];
-      total[row] += this.stackTotals[stack];
+      total[row] += ofStacks.total[stack];
     }
     return { self, total };
   }

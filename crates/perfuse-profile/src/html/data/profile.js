@@ -19,12 +19,12 @@ export const HEADING = 4;
  * @property {string} address
  * @property {string | null} text
  * @property {number} [line] In its listing's lines.
- * @property {string[]} [inlined]
+ * @property {number[]} [inlined] In its listing's names, outermost first.
  * @property {string} [target]
  * @property {number[]} [locations]
  * @property {boolean} [afterGap]
  */
-/** @typedef {{lines: ListedLine[], instructions: Instruction[], notes: string[]}} Listing */
+/** @typedef {{lines: ListedLine[], instructions: Instruction[], names: string[], notes: string[]}} Listing */
 /** @typedef {{lines: Record<number, string | undefined>, listings: Record<number, Listing | undefined>}} Source */
 /**
  * @typedef {object} Names
@@ -56,7 +56,7 @@ export class Profile {
     /** All samples lie before this time. */
     this.span = names.timeline ? names.timeline.span + 1 : 0;
     const numbers = new Unpacker(base64);
-    this.functions = numbers.table(['name', 'shorter', 'shortest', 'library', 'kind', 'isInlined']);
+    this.functions = numbers.table(['name', 'short', 'shorter', 'shortest', 'library', 'kind', 'isInlined']);
     this.lines = numbers.table(['file', 'number', 'fn']);
     this.sites = numbers.table(['outer', 'fn', 'line']);
     this.locations = numbers.table(['site']);
@@ -82,8 +82,8 @@ export class Profile {
    * @param {number} characters
    */
   nameWithin(fn, characters) {
-    const { name, shorter, shortest } = this.functions;
-    const fitting = [name, shorter].find((form) => this.strings[form[fn]].length <= characters);
+    const { name, short, shorter, shortest } = this.functions;
+    const fitting = [name, short, shorter].find((form) => this.strings[form[fn]].length <= characters);
     return this.strings[(fitting ?? shortest)[fn]];
   }
 

@@ -41,8 +41,9 @@ export class SourceTables {
     Object.assign(byId('source-note'), { textContent: note, hidden: !note });
     byId('instructions').hidden = !instructions.length;
     byId('source-lines').hidden = !lines.length && instructions.length > 0;
+    byId('source').classList.toggle('textless', instructions.length > 0 && lines.every(({ text }) => text === null));
     this.listLines(lines, costs);
-    this.listInstructions(instructions, lines);
+    this.listInstructions(instructions, lines, listing?.names ?? []);
     this.line = wanted ?? hottestRow(costs, [...lines.keys()]);
     this.lines.centre(this.line);
     this.followLine();
@@ -126,9 +127,10 @@ export class SourceTables {
   /**
    * @param {Instruction[]} instructions
    * @param {ListedLine[]} lines
+   * @param {string[]} names
    */
-  listInstructions(instructions, lines) {
-    const costs = this.view.lineSums.ofInstructions(instructions);
+  listInstructions(instructions, lines, names) {
+    const costs = this.view.lineSums.ofInstructions(this.view.picked, instructions);
     const rows = [...instructions.keys()];
     const targets = new Set(instructions.map(({ target }) => target));
     const mark = (/** @type {number} */ row) => {
@@ -152,7 +154,7 @@ export class SourceTables {
           look: 'code',
           text: (row) => {
             const { address, text, inlined } = instructions[row];
-            return `${address}${targets.has(address) ? '▸' : ' '} ${text ?? ''}${inlined ? `  ; ${inlined.at(-1)}` : ''}`;
+            return `${address}${targets.has(address) ? '▸' : ' '} ${text ?? ''}${inlined ? `  ; ${names[inlined[inlined.length - 1]]}` : ''}`;
           },
         },
       ],
@@ -161,7 +163,7 @@ export class SourceTables {
       describe: (row, figures) => {
         const { address, text, line, inlined = [] } = instructions[row];
         const about = line === undefined ? '' : placeOf(lines[line]);
-        const calls = inlined.map((name) => `inlined: ${name}`);
+        const calls = inlined.map((name) => `inlined: ${names[name]}`);
         return { title: `${address} ${text ?? ''}`, about, figures: [...calls, ...figures] };
       },
       isSelected: (row) => instructions[row].line === this.line,

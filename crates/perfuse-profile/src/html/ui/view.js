@@ -5,6 +5,7 @@ import { LineSums } from '../data/lines.js';
 import { Edited, Ends, GraphTree, findDropped } from '../data/shape.js';
 import { Links } from '../data/state.js';
 import { Sums, leaveOut, selectThreads } from '../data/sums.js';
+import { Address } from './address.js';
 import { DetailPane } from './detail.js';
 import { memo, onChange } from './dom.js';
 import { clamp, roundStep } from './format.js';
@@ -39,8 +40,7 @@ export class View {
     this.isSourceAtHand = Boolean(withheld) || !profile.names.withholds;
     this.links = new Links(profile);
     this.state = this.links.read('').state;
-    /** The last of the changes that make one step of the history together, such as the letters of a search. */
-    this.gesture = '';
+    this.address = new Address(() => this.followUrl());
     /** The source line that was picked last, or -1. */
     this.line = -1;
     this.kept = {
@@ -76,7 +76,6 @@ export class View {
     makeSplitter('above-lower', 'lower', -1);
     makeSplitter('beside-list', 'list', 1);
     listenToKeys(this);
-    window.onpopstate = () => this.followUrl();
     // On a way back, the browser may fill the controls with what they once held.
     window.onpageshow = () => this.show();
     this.followUrl();
@@ -131,18 +130,9 @@ export class View {
    * @param {string} gesture Changes in a row that name the same gesture are one step for Back.
    */
   change(change, gesture = '') {
-    const before = this.links.write(this.state);
     const isOtherGraph = (change.graph ?? this.state.graph) !== this.state.graph;
     this.state = { ...this.state, ...(isOtherGraph && { zoom: [] }), ...change };
-    const fragment = this.links.write(this.state);
-    if (fragment !== before) {
-      try {
-        history[gesture && gesture === this.gesture ? 'replaceState' : 'pushState'](null, '', `#${fragment}`);
-      } catch {
-        // A sandboxed frame has no history, and the page works without one.
-      }
-      this.gesture = gesture;
-    }
+    this.address.go(this.links.write(this.state), gesture);
     this.show();
   }
 
@@ -153,7 +143,7 @@ export class View {
     });
     // The sums of what did not change are kept.
     this.state = { ...state, ...Object.fromEntries(same) };
-    this.gesture = '';
+    this.address.arrive(this.links.write(this.state));
     this.show();
     if (unknown.length) say(`This profile lacks what the link names under: ${unknown.join(', ')}.`);
   }
