@@ -19,6 +19,8 @@ mod report;
 mod script;
 mod stat;
 mod target;
+mod top;
+mod tui;
 mod units;
 
 use clap::Parser;
@@ -31,6 +33,8 @@ use std::process::ExitCode;
 enum Command {
     /// Record a program, print its hottest functions and write a flame graph
     Profile(profile::Args),
+    /// Show the hottest functions live, in the terminal
+    Top(top::Args),
     /// Count events
     Stat(stat::Args),
     /// Sample a program, with call stacks, into a perf.data file
@@ -77,6 +81,7 @@ fn main() -> ExitCode {
     let words = habits::words();
     let result = match Command::parse_quickly(&words).unwrap_or_else(|| habits::parse(words)) {
         Command::Profile(args) => profile::run(args),
+        Command::Top(args) => top::run(args),
         Command::Stat(args) => stat::run(args),
         Command::Record(args) => record::run(args),
         Command::Report(args) => report::run(args),

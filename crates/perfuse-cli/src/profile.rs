@@ -25,7 +25,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
-    profile(&args).map_err(|failure| args.sample.own(failure))
+    profile(&args).map_err(|failure| args.sample.sampling.own(failure))
 }
 
 fn profile(args: &Args) -> Outcome {
@@ -46,7 +46,7 @@ fn profile(args: &Args) -> Outcome {
     let svg = place(args.svg.as_deref(), "svg", stamp);
     let html = place(args.html.as_deref(), "html", stamp);
     // Standard output is the program's.
-    let has_stdout = args.sample.program.is_empty();
+    let has_stdout = args.sample.sampling.program.is_empty();
     let stream: Box<dyn Write> = if has_stdout { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
     let width = if has_stdout { output::terminal_width(io::stdout()) } else { output::terminal_width(io::stderr()) };
     let mut table = BufWriter::new(MayClose(stream));

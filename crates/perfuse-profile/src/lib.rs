@@ -37,6 +37,8 @@ mod intern;
 mod labels;
 mod model;
 mod options;
+#[doc(hidden)]
+pub mod outline;
 mod own;
 mod resolve;
 mod script;
@@ -48,7 +50,7 @@ mod walk;
 mod weight;
 
 pub use annotate::{Annotation, Annotator, Cost, InlinedCall, Instruction, Line};
-pub use build::Builder;
+pub use build::{Builder, Slice};
 pub use calls::CallGraph;
 pub use code::{Frame, Location, Module};
 pub use diff::{Diff, DiffDoubt};

@@ -13,6 +13,7 @@ use std::time::Duration;
 #[must_use]
 pub struct Options {
     pub(crate) inlines: bool,
+    pub(crate) packaged_debug_info: bool,
     pub(crate) runtime_frames: bool,
     callers: bool,
     lines: bool,
@@ -42,6 +43,7 @@ impl Options {
     pub fn new() -> Self {
         Self {
             inlines: true,
+            packaged_debug_info: true,
             runtime_frames: false,
             callers: true,
             lines: false,
@@ -64,6 +66,12 @@ impl Options {
     /// Whether inlined functions become frames, where there is debug info.
     pub fn inlines(self, inlines: bool) -> Self {
         Self { inlines, ..self }
+    }
+
+    /// Whether lines and inlined functions are also read from the debug files that the system's packages have installed.
+    #[doc(hidden)]
+    pub fn packaged_debug_info(self, packaged_debug_info: bool) -> Self {
+        Self { packaged_debug_info, ..self }
     }
 
     /// Whether a stack with interpreted frames keeps the runtime's own, such as the interpreter's loop.

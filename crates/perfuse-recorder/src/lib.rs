@@ -41,3 +41,4 @@ pub use model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip};
 pub use replay::{Replay, ReplayOptions, Replayed, Window};
 #[doc(hidden)]
 pub use scripts::Script;
+pub use stages::Tee;

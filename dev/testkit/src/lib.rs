@@ -29,6 +29,7 @@ pub mod perfetto;
 mod programs;
 mod random;
 mod runner;
+mod tmux;
 mod work;
 
 pub use figure::{Goal, figure};
@@ -47,6 +48,7 @@ pub use runner::{Test, Workload, main};
 pub use testkit_macros::test;
 /// Makes `fn name(args: &[String])` a program that [`program`] can start, also where there is no compiler.
 pub use testkit_macros::workload;
+pub use tmux::Tmux;
 pub use work::{FreshPages, SPLIT_C, page_size, spin, spin_turns, split, thread_cpu_time};
 
 /// Panics unless `value` is within `margin` of `expected`.

@@ -31,6 +31,7 @@ const DEBIAN: &[&str] = &[
     "postgresql",
     "python3",
     "shellcheck",
+    "tmux",
     "xz-utils",
     "zlib1g-dev",
     "zstd",

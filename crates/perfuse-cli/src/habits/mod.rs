@@ -7,6 +7,7 @@ mod report;
 mod script;
 mod stat;
 mod table;
+mod top;
 
 use crate::Command;
 use clap::{CommandFactory, FromArgMatches};
@@ -14,7 +15,6 @@ use std::ffi::OsString;
 use table::{Habit, refused, usual};
 
 const COMMANDS: &[Habit] = &[
-    refused("top", "use `perfuse profile`, whose page shows the hottest functions and lines"),
     refused("trace ftrace", "record the tracepoints, as with -e 'syscalls:*', and print them with `perfuse script`"),
     refused("probe", "name the probe as an event, such as -e uprobe:PATH:SYMBOL or -e kprobe:SYMBOL"),
     refused("sched lock timechart", "use `perfuse record --off-cpu`, and `perfuse report --weight off-cpu`"),
@@ -32,6 +32,7 @@ fn tables(command: &str) -> &'static [&'static [Habit]] {
         "report" => &[report::HABITS, report::OF_READERS],
         "annotate" => &[annotate::HABITS, report::OF_READERS],
         "script" => &[script::HABITS, report::OF_READERS],
+        "top" => &[top::HABITS, record::HABITS],
         "stat" => &[stat::HABITS],
         "bench" => &[bench::HABITS],
         _ => &[COMMANDS],

@@ -21,7 +21,7 @@ pub(super) const OF_READERS: &[Habit] = &[
 
 pub(super) const HABITS: &[Habit] = &[
     usual("--stdio -n --show-nr-samples --skip-empty"),
-    refused("--tui --gtk --stdio2 --samples", "-o report.html writes a page to explore"),
+    refused("--gtk --stdio2 --samples", "use --tui, or -o report.html for a page to explore"),
     refused("-F --fields -t --field-separator --show-total-period", "--format csv and json have all the columns"),
     refused("-w --column-widths --stdio-color --pretty --ns", "leave it out, or lay out --format csv as you like"),
     refused("-p --parent -x --exclude-other", "--through FUNCTION keeps the samples with it in their stack"),

@@ -132,6 +132,14 @@ impl Session {
         }
     }
 
+    /// Lets a program that still runs outlive the measurement, and returns its process.
+    pub(crate) fn leave_program(&mut self) -> Result<Option<u32>, Failure> {
+        self.wait_or_readable(Some(Duration::ZERO), None)?;
+        let pid = self.pid();
+        self.program = Program::None;
+        Ok(pid)
+    }
+
     /// The program's process, until it has ended.
     pub(crate) fn pid(&self) -> Option<u32> {
         match &self.program {

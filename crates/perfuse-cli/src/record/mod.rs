@@ -2,11 +2,13 @@
 
 mod args;
 mod run;
+mod sampling;
 mod schedule;
 
 pub(crate) use args::SampleArgs;
 pub(crate) use perfuse_recorder::rotation::Rotation;
 pub(crate) use run::{Recorded, record};
+pub(crate) use sampling::Sampling;
 
 use crate::failure::Outcome;
 use crate::{doubts, units};
@@ -45,7 +47,7 @@ pub(crate) fn run(args: Args) -> Outcome {
         (_, Some(switch)) => Rotation::Series { switch, keep: args.switch_max_files },
         _ => Rotation::OneFile,
     };
-    let recorded = record(&args.sample, rotation, &[]).map_err(|failure| args.sample.own(failure))?;
+    let recorded = record(&args.sample, rotation, &[]).map_err(|failure| args.sample.sampling.own(failure))?;
     if !args.sample.quiet {
         doubts::print(recorded.summary.doubts());
     }

@@ -36,10 +36,10 @@ pub(crate) struct Recorded {
 
 /// Records what `args` say. `other_outputs` are the files that the caller will write afterwards.
 pub(crate) fn record(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Path]) -> Result<Recorded, Failure> {
-    let mut selection = args.target.resolve(!args.program.is_empty())?;
-    let groups = args.groups()?;
+    let mut selection = args.sampling.selection()?;
+    let groups = args.sampling.groups()?;
     let config = args.config(&groups, &selection);
-    let mut command = launch::command(&args.program);
+    let mut command = launch::command(&args.sampling.program);
     if args.is_piped() {
         check_stream(rotation)?;
         if let Some(command) = &mut command {
@@ -103,7 +103,7 @@ fn check_stream(rotation: Rotation) -> Result<(), Failure> {
 fn check_outputs(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Path]) -> Result<(), Failure> {
     // Whatever is wrong with the path is explained when it is opened.
     let Ok(place) = Destination::resolve(args.output()) else { return Ok(()) };
-    let program = Vec::from_iter(launch::program_file(&args.program));
+    let program = Vec::from_iter(launch::program_file(&args.sampling.program));
     let streams = ["/dev/stdout", "/dev/stderr"].map(Path::new);
     output::keep_apart(&[&[args.output()], other_outputs, &streams].concat(), &program)?;
     if place.is_stream() || matches!(rotation, Rotation::Series { .. }) {

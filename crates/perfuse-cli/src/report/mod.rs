@@ -7,6 +7,7 @@ mod select;
 mod share;
 mod show;
 mod sort;
+mod tui;
 mod view;
 
 pub(crate) use input::{Input, Symbols, open, read};
@@ -37,6 +38,9 @@ pub(crate) struct Args {
     /// What to write [default: what the extension of --output says, or else table]
     #[arg(long)]
     format: Option<Format>,
+    /// Explore it in the terminal, as `perfuse top` does
+    #[arg(long, conflicts_with_all = tui::OTHER_FLAGS)]
+    tui: bool,
     /// What tells rows apart: comm, cmdline, pid, tid, cpu, dso, kind, symbol, srcline, srcfile, caller, label
     /// [default: comm,dso,symbol]
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', value_parser = SortKey::parse)]
@@ -229,6 +233,9 @@ impl Args {
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
+    if args.tui {
+        return tui::run(&args);
+    }
     args.check()?;
     let format = args.format();
     let place = args.view.place();

@@ -35,7 +35,7 @@ impl Own {
         options.own_code(boundary).charge_own_code(self.own)
     }
 
-    pub(super) fn charges(&self) -> bool {
+    pub(crate) fn charges(&self) -> bool {
         self.own
     }
 

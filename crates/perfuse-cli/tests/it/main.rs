@@ -16,6 +16,7 @@ mod report;
 mod script;
 mod stacks;
 mod stat;
+mod top;
 mod viewer;
 
 fn main() -> std::process::ExitCode {

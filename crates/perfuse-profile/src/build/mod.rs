@@ -3,7 +3,10 @@
 mod adder;
 mod read;
 mod seen;
+mod slices;
 mod sums;
+
+pub use slices::Slice;
 
 use crate::filter::Filter;
 use crate::intern::{Interner, NONE};

@@ -73,7 +73,10 @@ impl Places {
     pub(crate) fn new(options: &Options) -> Self {
         Self {
             code: Code { has_lines: options.needs_lines(), ..Code::default() },
-            symbolizer: Symbolizer::new().inlines(options.inlines).lines(options.needs_lines()),
+            symbolizer: Symbolizer::new()
+                .inlines(options.inlines)
+                .lines(options.needs_lines())
+                .packaged_dwarf(options.packaged_debug_info),
             focus: None,
             places: Interner::default(),
             modules: Interner::default(),

@@ -62,6 +62,7 @@ pub struct Config {
     pub(super) excepted: Vec<u32>,
     pub(super) ring_pages: Option<usize>,
     pub(super) read_period: Duration,
+    pub(super) unhurried: bool,
     pub(super) queue_limit: usize,
     pub(super) clear_period: Option<Duration>,
 }
@@ -93,6 +94,7 @@ impl Config {
             excepted: Vec::new(),
             ring_pages: None,
             read_period: Duration::from_millis(100),
+            unhurried: false,
             queue_limit: if cfg!(target_pointer_width = "64") { 512 << 20 } else { 128 << 20 },
             clear_period: None,
         }
@@ -225,6 +227,14 @@ impl Config {
     #[doc(hidden)]
     pub fn read_period(mut self, period: Duration) -> Self {
         self.read_period = period.clamp(Duration::from_millis(1), Duration::from_secs(3600));
+        self
+    }
+
+    /// Reads the rings less often, which is most of a recorder's cost at a low rate: for a caller that looks at the
+    /// samples only after a [flush](Recorder::flush). A program that has just started is still read promptly.
+    #[doc(hidden)]
+    pub fn unhurried(mut self, on: bool) -> Self {
+        self.unhurried = on;
         self
     }
 

@@ -255,7 +255,8 @@ impl<'a> Plan<'a> {
             let ring = (pages as u64).saturating_mul(system::page_size() as u64).min(u32::MAX.into());
             return self.open_with_ring(ring);
         }
-        let wanted = sizes::ring_for(self.bytes_per_second(MAX_DUMP), self.cpus);
+        let ring_for = if self.config.unhurried { sizes::unhurried_ring_for } else { sizes::ring_for };
+        let wanted = ring_for(self.bytes_per_second(MAX_DUMP), self.cpus);
         let mut ring = wanted.min(sizes::power_of_two_below(self.allowance).max(SMALLEST_RING));
         loop {
             ring = match self.open_with_ring(ring) {

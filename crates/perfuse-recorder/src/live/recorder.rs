@@ -240,6 +240,14 @@ impl Recorder {
         summary
     }
 
+    /// The doubt about the targets' earlier children as it stands, which otherwise comes only at the end.
+    #[doc(hidden)]
+    pub fn doubt_about_children(&mut self) -> Option<Doubt> {
+        self.earlier_children.as_ref()?;
+        let counted = self.counted_cpu_time();
+        self.earlier_children.as_mut()?.doubt(counted)
+    }
+
     /// States the CPU time that the targets really used, as `wait4` gives it for a child, before
     /// [`finish`](Self::finish) checks the samples against it.
     #[doc(hidden)]
@@ -289,7 +297,7 @@ impl Recorder {
             Totalled::Kernel(samplers) => self.settle_events(samplers, sink)?,
             Totalled::Stops(totals) => Some(self.settle_stops(*totals, sink)?),
         };
-        if let Some(doubt) = self.earlier_children.take().and_then(|children| children.finish(counted)) {
+        if let Some(doubt) = self.earlier_children.take().and_then(|mut children| children.doubt(counted)) {
             self.pipeline.delivery.raise(doubt, sink);
         }
 

@@ -5,6 +5,9 @@ pub(super) const MAX_DUMP: u32 = 65_528;
 /// For events that may come in bursts at any rate, where a larger dump would cost samples.
 pub(super) const BURST_DUMP: u32 = 8 << 10;
 
+/// How many times as long samples wait in the rings of an unhurried recorder.
+pub(super) const UNHURRIED: u32 = 4;
+
 const MIN_RING: u64 = 512 << 10;
 const MAX_RING: u64 = 64 << 20;
 const MAX_ALL_RINGS: u64 = if cfg!(target_pointer_width = "64") { 512 << 20 } else { 64 << 20 };
@@ -13,6 +16,13 @@ const MAX_ALL_RINGS: u64 = if cfg!(target_pointer_width = "64") { 512 << 20 } el
 pub(super) fn ring_for(bytes_per_second: u64, cpus: usize) -> u64 {
     let share = power_of_two_below(MAX_ALL_RINGS / cpus.max(1) as u64);
     (bytes_per_second / 10).min(MAX_RING).next_power_of_two().min(share).max(MIN_RING)
+}
+
+/// A ring that is read less often, as far as all of them together stay small.
+pub(super) fn unhurried_ring_for(bytes_per_second: u64, cpus: usize) -> u64 {
+    let larger = ring_for(bytes_per_second.saturating_mul(UNHURRIED.into()), cpus);
+    let share = power_of_two_below(MAX_RING / cpus.max(1) as u64);
+    larger.min(share).max(ring_for(bytes_per_second, cpus))
 }
 
 pub(super) fn power_of_two_below(limit: u64) -> u64 {

@@ -71,7 +71,7 @@ impl EarlierChildren {
     }
 
     /// The doubt, if they did a twentieth of the work. `sampled` is the CPU time of the targets, if that is known.
-    pub(super) fn finish(mut self, sampled: Option<u64>) -> Option<Doubt> {
+    pub(super) fn doubt(&mut self, sampled: Option<u64>) -> Option<Doubt> {
         self.look();
         if self.used < NOTICEABLE.max(sampled.unwrap_or(0) / 20) {
             return None;

@@ -7,9 +7,11 @@ mod root;
 pub(crate) mod stored_frames;
 pub(crate) mod stored_status;
 mod tally;
+mod tee;
 mod unwind;
 mod weave;
 
+pub use tee::Tee;
 pub(crate) use unwind::{Blocked, Capture, Extent, Origin, Outcome, register_mask};
 
 use crate::model::{Context, EventInfo, Sample, Sink, Stack};

@@ -55,6 +55,13 @@ impl Symbolizer {
         Self::with(Detail { lines, ..self.detail })
     }
 
+    /// Whether the DWARF of the debug files that the system's packages have installed is read. Their symbols always are.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn packaged_dwarf(self, packaged_dwarf: bool) -> Self {
+        Self::with(Detail { packaged_dwarf, ..self.detail })
+    }
+
     /// The symbol at a location. Without one, show the module's name and the start of the
     /// [function's range](Self::function_range), or else the offset.
     pub fn resolve(&mut self, tracker: &Tracker, location: Location) -> Option<&Symbol> {

@@ -14,6 +14,7 @@ mod record;
 mod report;
 mod script;
 mod stat;
+mod top;
 mod verdicts;
 mod viewer;
 
@@ -37,6 +38,7 @@ const ALL: &[(&str, Benchmark)] = &[
     ("annotate", annotate::run),
     ("script", script::run),
     ("viewer", viewer::run),
+    ("top", top::run),
     ("producer", producer::run),
     ("bench", bench::run),
     ("verdicts", verdicts::run),

@@ -24,7 +24,7 @@ fn assert_refused(args: &str, text: &str) {
 #[testkit::test(Tool("perf"))]
 fn every_flag_in_perfs_help_is_taken_or_refused_by_name() {
     let mut unknown = Vec::new();
-    for command in ["record", "report", "script", "annotate"] {
+    for command in ["record", "report", "script", "annotate", "top"] {
         let help = finish(&mut perf(&format!("{command} -h")));
         let help = help.stdout + &help.stderr;
         let lines = help.lines().filter(|line| line.starts_with("    -") || line.starts_with("        --"));

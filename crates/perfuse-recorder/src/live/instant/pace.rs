@@ -3,6 +3,7 @@
 //! A process's samples go without readings until its records have shown that it needs them. So the rings are read as
 //! soon as a program starts, and then at intervals of a tenth of its age.
 
+use crate::live::sizes::UNHURRIED;
 use crate::live::{Config, Stacks};
 use std::time::{Duration, Instant};
 
@@ -24,7 +25,8 @@ impl Pace {
     pub(in crate::live) const EXEC_BYTES: usize = 384;
 
     pub(in crate::live) fn new(config: &Config) -> Self {
-        let period = if config.off_cpu { config.read_period.min(PROMPT_PERIOD) } else { config.read_period };
+        let usual = if config.unhurried { config.read_period * UNHURRIED } else { config.read_period };
+        let period = if config.off_cpu { usual.min(PROMPT_PERIOD) } else { usual };
         Self { period, started: Self::watches_for_execs(config).then(Instant::now) }
     }
 
