@@ -6,7 +6,7 @@ import { withPage } from '../viewer/browser.mjs';
 await withPage(async (page) => {
   await page.resize(1280, 720);
   await page.load('page.html');
-  assert.deepEqual(await page.texts('.shrank td'), ['20 ms', '0 ms', '-20 ms*', 'gone', '-20 ms', 'removed']);
+  assert.deepEqual(await page.texts('.shrank td'), ['20.0 ms', '0.0 ms', '-20.0 ms*', 'gone', '-20.0 ms', 'removed']);
   assert.equal(await page.value('document.documentElement.scrollHeight'), 720);
 
   // The deepest frame can be scrolled to, and the picture's own script has run.

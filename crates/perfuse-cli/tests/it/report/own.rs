@@ -158,7 +158,9 @@ fn assert_charged(program: &str, args: &str, line: &str, text: &str) {
     assert!(weight("", &is_leaf) < all && weight("--own", &is_leaf) == all, "{:#?}", folded("--own"));
     let charged = report("--own --sort kind,srcline");
     let own: Vec<_> = rows(&charged).iter().filter(|row| row["kind"] == "own").map(|row| &row["srcline"]).collect();
-    assert!(own[0] == line && own.iter().all(|own| own.as_str().unwrap().starts_with(file)), "{own:?}");
+    // Python does not say whose a string was that it has run, and its library runs some.
+    let is_own = |place: &str| place.starts_with(file) || place.starts_with("<string>");
+    assert!(own[0] == line && own.iter().all(|own| is_own(own.as_str().unwrap())), "{own:?}");
 }
 
 #[testkit::test(Native, Arch(&["x86_64"]), Tool("python3.12"))]

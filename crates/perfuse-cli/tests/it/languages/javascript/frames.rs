@@ -18,7 +18,11 @@ fn assert_shares(what: &str) {
     let stacks = Stacks::read();
     let all = stacks.with("round") as f64;
     let table = report("--sort srcline");
-    for (function, head, share) in [("sixty", "sixty(x", 60.0), ("thirty", "thirty(x", 30.0), ("ten", "ten =", 10.0)] {
+    let times: Vec<f64> = serde_json::from_slice(&fs::read("times.json").unwrap()).unwrap();
+    for ((function, head), time) in
+        [("sixty", "sixty(x"), ("thirty", "thirty(x"), ("ten", "ten =")].into_iter().zip(&times)
+    {
+        let share = 100.0 * time / times.iter().sum::<f64>();
         stacks.assert_path(&["__libc_start_main", "Module._compile", "main", "round", function]);
         let own = stacks.count(|frames| frames.last().unwrap() == function);
         assert_near(&format!("{what}: {function}"), 100.0 * own as f64 / all, share, 3.0);

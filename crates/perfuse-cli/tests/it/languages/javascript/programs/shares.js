@@ -1,5 +1,5 @@
-// Three functions that take 60, 30 and 10% of the time. Arguments: the milliseconds of CPU, and `wait` to pause before
-// and after.
+// Three functions that do 60, 30 and 10% of the work. Arguments: the milliseconds of CPU, and `wait` to pause before
+// and after. A compiler makes one loop faster than another, so the time that each took goes to `times.json`.
 const fs = require("node:fs");
 
 function sixty(x, n) {
@@ -19,8 +19,20 @@ const ten = (x, n) => {
   return x;
 };
 
+const times = new Float64Array(3);
+
 function round(x, n) {
-  return ten(Part.thirty(sixty(x, 6 * n), 3 * n), n);
+  const start = performance.now();
+  x = sixty(x, 6 * n);
+  const first = performance.now();
+  x = Part.thirty(x, 3 * n);
+  const second = performance.now();
+  x = ten(x, n);
+  const third = performance.now();
+  times[0] += first - start;
+  times[1] += second - first;
+  times[2] += third - second;
+  return x;
 }
 
 function pause() {
@@ -33,9 +45,15 @@ function main(milliseconds) {
   for (let i = 0; i < 3000; i++) x = round(x, 3);
   if (process.argv[3] === "wait") pause();
   const start = process.cpuUsage();
+  times.fill(0);
+  // Rounds grow until each holds many samples, so that chance has little say in the shares.
+  let n = 10;
   while (process.cpuUsage(start).user < 1000 * milliseconds) {
-    for (let i = 0; i < 20; i++) x = round(x, 1000 + (x & 1023));
+    const before = performance.now();
+    x = round(x, n);
+    if (performance.now() - before < 10) n += n >> 3;
   }
+  fs.writeFileSync("times.json", JSON.stringify([...times]));
   if (process.argv[3] === "wait") pause();
   return x;
 }
