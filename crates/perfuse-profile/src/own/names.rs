@@ -15,7 +15,7 @@ const GO_STANDARD: &str = "archive bufio bytes cmp compress container context cr
 /// A recording does not say which jar a class is from, so all but the platform's count as the user's.
 pub(super) fn kind_of_java(name: &str) -> CodeKind {
     let is_platform = JAVA_PLATFORM.iter().any(|package| name.starts_with(package));
-    if is_platform || name.contains("$$Lambda") { CodeKind::Library } else { CodeKind::Own }
+    if is_platform || name.contains("$$Lambda") || name == "(unknown)" { CodeKind::Library } else { CodeKind::Own }
 }
 
 /// The C library's start-up code is in every program, and on some systems has debug info.

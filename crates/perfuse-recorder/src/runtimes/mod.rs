@@ -13,7 +13,7 @@ use image::Image;
 pub(crate) use memory::Memory;
 pub(crate) use processes::Runtimes;
 use runtime::{Candidate, Recognition};
-pub(crate) use runtime::{Coverage, LanguageFrames, Placed, Probe, Runtime, Thread};
+pub(crate) use runtime::{Coverage, LanguageFrames, Placed, Probe, Runtime, Thread, UNKNOWN};
 
 /// Every runtime that there is a module for.
 const RECOGNISERS: [fn(&Candidate<'_>) -> Recognition; 3] =

@@ -36,6 +36,9 @@ pub(crate) trait Runtime: Debug + Send {
     fn owns(&self, module: &Module) -> bool;
 }
 
+/// Stands for a function that cannot be named. Without it, its time would be its caller's, and so would its callees.
+pub(crate) const UNKNOWN: &str = "(unknown)";
+
 /// A program or library that may be a runtime.
 pub(crate) struct Candidate<'a> {
     pub(crate) pid: u32,

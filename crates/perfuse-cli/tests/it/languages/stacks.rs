@@ -24,6 +24,7 @@ impl Stacks {
     #[track_caller]
     pub(super) fn assert_path(&self, path: &[&str]) {
         let last = *path.last().unwrap();
+        let is_whole = |frames: &[String]| is_whole(frames) && !has(frames, "(unknown)");
         let whole = self.count(|frames| is_whole(frames) && has(frames, last));
         let is_right = |frames: &[String]| {
             let mut frames = frames.iter();

@@ -10,10 +10,9 @@ await withPage(async (page) => {
   assert.equal(await page.value('document.documentElement.scrollHeight'), 720);
 
   // The deepest frame can be scrolled to, and the picture's own script has run.
-  const picture = await page.value(`{
-    const { contentDocument: svg, clientHeight } = document.querySelector('iframe');
-    const gone = [...svg.querySelectorAll('g')].findLast((frame) => frame.textContent.startsWith('removed'));
-    ({ bottom: gone.getBoundingClientRect().bottom, clientHeight, hasSearch: svg.querySelector('input') !== null });
+  const picture = await page.valueInFrame(`{
+    const gone = [...document.querySelectorAll('g')].findLast((frame) => frame.textContent.startsWith('removed'));
+    ({ bottom: gone.getBoundingClientRect().bottom, clientHeight: innerHeight, hasSearch: document.querySelector('input') !== null });
   }`);
   assert.ok(picture.bottom > 720 && picture.bottom <= picture.clientHeight && picture.hasSearch, JSON.stringify(picture));
 });

@@ -93,11 +93,24 @@ export class Page {
     return this.value('new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))');
   }
 
-  /** @param {string} expression */
-  async value(expression) {
-    const answer = await this.send('Runtime.evaluate', { expression, returnByValue: true, awaitPromise: true });
+  /**
+   * @param {string} expression
+   * @param {number} [contextId] The world to evaluate it in, if not the page's own.
+   */
+  async value(expression, contextId) {
+    const answer = await this.send('Runtime.evaluate', { expression, contextId, returnByValue: true, awaitPromise: true });
     assert.equal(answer.exceptionDetails?.exception?.description, undefined, expression);
     return answer.result.value;
+  }
+
+  /**
+   * The value of an expression in the page's first frame, which has an origin of its own.
+   * @param {string} expression
+   */
+  async valueInFrame(expression) {
+    const { frameTree } = await this.send('Page.getFrameTree');
+    const world = await this.send('Page.createIsolatedWorld', { frameId: frameTree.childFrames[0].frame.id });
+    return this.value(expression, world.executionContextId);
   }
 
   /**

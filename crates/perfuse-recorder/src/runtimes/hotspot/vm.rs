@@ -8,9 +8,9 @@ use super::interpreter::Activation;
 use super::layout::{Layout, Statics};
 use super::methods::Methods;
 use super::unwind::Unwind;
-use crate::model::Frame;
+use crate::model::{Frame, InterpretedFrame};
 use crate::runtimes::machine::Machine;
-use crate::runtimes::{Coverage, LanguageFrames, Memory, Thread};
+use crate::runtimes::{Coverage, LanguageFrames, Memory, Thread, UNKNOWN};
 use perfuse_stacks::MachineFrame;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -72,13 +72,25 @@ impl Vm {
             if !self.code.contains(frame.pc) || frame.pc == self.call_stub_return {
                 continue;
             }
-            match self.name(&Place { thread, index, frame, taken }, out).unwrap_or(Coverage::Partial) {
+            let named = self.name(&Place { thread, index, frame, taken }, out);
+            if named.is_none() {
+                self.unknown(index, out);
+            }
+            match named.unwrap_or(Coverage::Partial) {
                 Coverage::Whole => {}
                 worse if coverage != Coverage::Partial => coverage = worse,
                 _ => {}
             }
         }
         coverage
+    }
+
+    fn unknown(&self, index: usize, out: &mut LanguageFrames<'_>) {
+        let runtime = self.runtime.clone();
+        let unknown = InterpretedFrame { runtime, function: UNKNOWN.into(), file: None, first_line: None, line: None };
+        if let Some(frame) = out.intern(unknown) {
+            out.push(index, frame);
+        }
     }
 
     fn name(&mut self, place: &Place<'_>, out: &mut LanguageFrames<'_>) -> Option<Coverage> {

@@ -9,7 +9,7 @@ use super::leads::Leads;
 use super::optimized::Line;
 use super::positions::ENTRY;
 use crate::model::InterpretedFrame;
-use crate::runtimes::{Coverage, LanguageFrames, Thread};
+use crate::runtimes::{Coverage, LanguageFrames, Thread, UNKNOWN};
 use perfuse_stacks::MachineFrame;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
@@ -32,8 +32,6 @@ const FUNCTION_TYPES: u16 = 16;
 
 static LANGUAGE: LazyLock<Arc<str>> = LazyLock::new(|| "javascript".into());
 const REGEXP: &str = "(regular expression)";
-/// Without a frame in its place, the time of a function that cannot be named would be its caller's.
-const UNKNOWN: &str = "(unknown)";
 
 pub(super) struct Naming<'a, 'out> {
     pub(super) heap: &'a Heap,
