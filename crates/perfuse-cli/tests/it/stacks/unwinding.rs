@@ -125,7 +125,7 @@ static HANDLED: AtomicBool = AtomicBool::new(false);
 
 #[inline(never)]
 extern "C" fn burning_handler(_: i32) {
-    testkit::spin(Duration::from_millis(300));
+    testkit::spin(Duration::from_millis(600));
     HANDLED.store(true, Ordering::Relaxed);
 }
 

@@ -55,17 +55,18 @@ fn a_held_record_stays_intact_and_the_loss_is_told() {
     assert_eq!(held.raw(), copy.raw());
     let mut received = samples(&batch);
     drop(batch);
-    control.disable().unwrap();
-    received += samples(&sampler.drain().unwrap());
 
-    control.enable().unwrap();
-    Pages::touched(1);
-    control.disable().unwrap();
-    let batch = sampler.drain().unwrap();
-    received += samples(&batch);
-    let told = batch.iter().map(|entry| if let Ok(Record::Lost(lost)) = entry.parse() { lost.count } else { 0 });
-    let told: u64 = told.sum();
-    drop(batch);
+    // The loss is told with the next sample that finds room, and any fault from here on may be that.
+    let mut told = 0;
+    for _ in 0..2 {
+        control.enable().unwrap();
+        Pages::touched(1);
+        control.disable().unwrap();
+        let batch = sampler.drain().unwrap();
+        received += samples(&batch);
+        let lost = batch.iter().map(|entry| if let Ok(Record::Lost(lost)) = entry.parse() { lost.count } else { 0 });
+        told += lost.sum::<u64>();
+    }
     assert!(told > 0);
     assert_eq!(Some(received + told), control.tallies().unwrap()[0].count());
     assert_eq!(sampler.lost().unwrap().records(), told);
