@@ -1,6 +1,6 @@
 //! `perfuse diff`.
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::output;
 use crate::report::{self, View};
 use perfuse_profile::{Diff, Key, Weight};
@@ -19,7 +19,7 @@ pub(crate) struct Args {
     /// What to write [default: what the extension of --output says, or else table]
     #[arg(long)]
     format: Option<Format>,
-    /// What tells rows apart: comm, pid, tid, cpu, dso, kind, symbol, srcline, caller, label
+    /// What tells rows apart: comm, pid, tid, cpu, dso, kind, symbol, srcline, caller, label, wait
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', default_value = "symbol")]
     sort: Vec<Key>,
     /// Scale the earlier costs to the later total, to compare shares where the amounts of work differ
@@ -59,16 +59,18 @@ impl Args {
 
 pub(crate) fn run(args: Args) -> Outcome {
     let format = args.format();
-    if args.view.weight().is_some() && !matches!(format, Format::Svg | Format::Html) {
-        return Err(Failure::usage("--weight is for the picture of --format svg and html; tables show every event"));
-    }
     args.view.check_own(args.sort.contains(&Key::Kind))?;
     let place = args.view.place();
     output::keep_apart(&[place.path()], &[&args.before, &args.after])?;
     let mut out = place.open()?;
     let options = args.view.options(&args.sort);
-    let before = report::read(&report::open(&args.before)?, &options)?;
-    let after = report::read(&report::open(&args.after)?, &options)?;
+    let read = |path| {
+        let profile = report::read(&report::open(path)?, &options)?;
+        // A picture weighs for itself.
+        if format == Format::Svg { Ok(profile) } else { args.view.weigh(profile) }
+    };
+    let before = read(&args.before)?;
+    let after = read(&args.after)?;
     let diff = Diff::new(&before, &after, &args.sort).normalize(args.normalize).width(out.width());
     match format {
         Format::Table => {

@@ -51,6 +51,9 @@ fn profile(args: &Args) -> Outcome {
     let width = if has_stdout { output::terminal_width(io::stdout()) } else { output::terminal_width(io::stderr()) };
     let mut table = BufWriter::new(MayClose(stream));
     let recording = Recording::from_file(written.file.try_clone()?)?;
+    if args.sample.times_calls() {
+        report::write_latencies(&recording, &mut table, width)?;
+    }
     match args.show.write(&recording, &written.path, &mut table, width, &svg, &html) {
         Err(failure) if !failure.is_closed_pipe() => return Err(failure),
         _ => {}

@@ -2,6 +2,7 @@
 
 use crate::text::percent;
 use perfuse_recorder::model::{EventInfo, Unit};
+use perfuse_records::text;
 use perfuse_sys::{PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE};
 
 /// How the PMUs of a hybrid CPU's core types are called.
@@ -19,7 +20,31 @@ pub struct Event {
     /// The period that was asked for, as long as every sample stands for a whole number of them. A clock's sample stands
     /// for several if its timer fired late.
     pub(crate) tick: Option<u64>,
+    pub(crate) heap: Option<HeapPart>,
+    /// Whether its shares go by the number of samples, whatever their periods.
+    pub(crate) counts_samples: bool,
     pmu: u32,
+}
+
+/// Which of the sampled allocations an event has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HeapPart {
+    Allocated,
+    /// Those that were held when the heap was largest.
+    Peak,
+    /// Those that were never freed.
+    Live,
+}
+
+impl HeapPart {
+    /// What follows an amount of it.
+    pub(crate) fn phrase(self) -> &'static str {
+        match self {
+            Self::Allocated => "allocated",
+            Self::Peak => "held at the peak",
+            Self::Live => "held at the end",
+        }
+    }
 }
 
 impl Event {
@@ -32,14 +57,44 @@ impl Event {
             pmu => pmu,
         };
         // To keep to a frequency, the kernel adjusts the period of any event but a clock.
-        let period_varies = attr.freq() && unit == Unit::Count;
+        let period_varies = (attr.freq() && unit == Unit::Count) || matches!(unit, Unit::Bytes | Unit::CallTime);
         let tick = match (attr.freq(), unit) {
             (false, _) => Some(attr.sample_period),
             (true, Unit::CpuTime) => 1_000_000_000u64.checked_div(attr.sample_period),
             (true, _) => None,
         };
         let tick = tick.filter(|&tick| tick > 1);
-        Self { name: info.name().into(), samples: 0, period: 0, unit, period_varies, tick, pmu }
+        let heap = (unit == Unit::Bytes).then_some(HeapPart::Allocated);
+        Self {
+            name: info.name().into(),
+            samples: 0,
+            period: 0,
+            unit,
+            period_varies,
+            tick,
+            heap,
+            counts_samples: false,
+            pmu,
+        }
+    }
+
+    /// The events that follow from that of allocations and their frees.
+    pub(crate) fn held(&self) -> [Self; 2] {
+        let part = |name: &str, part| Self { name: name.into(), heap: Some(part), ..self.clone() };
+        [part("heap-peak", HeapPart::Peak), part("heap-live", HeapPart::Live)]
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        matches!(self.heap, Some(HeapPart::Peak | HeapPart::Live))
+    }
+
+    /// A period with its unit.
+    pub(crate) fn describe(&self, period: u64) -> String {
+        match self.heap {
+            Some(_) => text::size(period),
+            None if self.is_time() => text::duration(period),
+            None => format!("{} events", text::grouped(period)),
+        }
     }
 
     /// The name in the recording. `cpu_core/cycles/` and `cpu_atom/cycles/` together are `cycles`.
@@ -52,7 +107,7 @@ impl Event {
         self.samples
     }
 
-    /// The sum of their periods: how many events, or nanoseconds, they stand for.
+    /// The sum of their periods: how many events, nanoseconds or bytes they stand for.
     pub fn period(&self) -> u64 {
         self.period
     }
@@ -64,12 +119,16 @@ impl Event {
 
     /// Whether the period is in nanoseconds.
     pub fn is_time(&self) -> bool {
-        matches!(self.unit, Unit::CpuTime | Unit::OffCpuTime)
+        matches!(self.unit, Unit::CpuTime | Unit::OffCpuTime | Unit::CallTime)
     }
 
     /// The part of the event that some of its samples are. Where all periods are zero, only the samples are left to go by.
     pub(crate) fn percent_of(&self, samples: u64, period: u64) -> f64 {
-        if self.period == 0 { percent(samples, self.samples) } else { percent(period, self.period) }
+        if self.period == 0 || self.counts_samples {
+            percent(samples, self.samples)
+        } else {
+            percent(period, self.period)
+        }
     }
 
     /// The name without a core type: `cycles:u` for `cpu_atom/cycles/u`.

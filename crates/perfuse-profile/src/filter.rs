@@ -4,7 +4,9 @@ use crate::code::Code;
 use crate::event::Event;
 use crate::intern::NONE;
 use crate::model::{Context, Entry, Moment, Profile};
+use crate::own::ProgramFrames;
 use crate::text::file_name;
+use perfuse_recorder::model::WaitKind;
 use perfuse_records::doubt::{Doubt, Kind};
 
 /// Which samples to keep. Values of one kind are alternatives; a sample must pass every kind that is given.
@@ -19,6 +21,8 @@ pub struct Filter {
     comms: Vec<String>,
     pub(crate) command_lines: Vec<String>,
     labels: Vec<String>,
+    waits: Vec<WaitKind>,
+    drops_idle: bool,
     pids: Vec<u32>,
     tids: Vec<u32>,
     pub(crate) cpus: Vec<u32>,
@@ -57,6 +61,17 @@ impl Filter {
     pub fn label(mut self, label: impl Into<String>) -> Self {
         self.labels.push(label.into());
         self
+    }
+
+    /// Waits of this kind. It is for a profile, as a [`Walk`](crate::Walk) knows no kinds.
+    pub fn wait(mut self, kind: WaitKind) -> Self {
+        self.waits.push(kind);
+        self
+    }
+
+    /// All samples but the waits of [idle](WaitKind::Idle) threads.
+    pub fn without_idle(self) -> Self {
+        Self { drops_idle: true, ..self }
     }
 
     /// Samples of this process.
@@ -113,6 +128,8 @@ impl Filter {
             && passes(&self.labels, |label| {
                 strings.get(code.label(context.labels)).is_some_and(|path| is_under(path, label))
             })
+            && passes(&self.waits, |&kind| Some(kind) == context.wait())
+            && !(self.drops_idle && context.wait() == Some(WaitKind::Idle))
             && passes(&self.pids, |&pid| pid == context.pid)
             && passes(&self.tids, |&tid| tid == context.tid)
             && passes(&self.cpus, |&cpu| cpu == context.cpu)
@@ -201,21 +218,29 @@ impl Profile {
         }
         let stacks = self.stacks_through(&filter.through);
 
-        let mut renumbered = Vec::with_capacity(self.entries.len());
-        let mut kept = 0;
-        self.entries.retain(|&Entry { context, stack, .. }| {
-            let leaf = self.nodes[stack as usize].location;
-            let keep = contexts[context as usize] && leaves[leaf as usize] && stacks[stack as usize];
-            renumbered.push(if keep { kept } else { NONE });
-            kept += u32::from(keep);
-            keep
-        });
+        let frames = ProgramFrames::new(self);
+        let is_kept = |entry: &Entry| {
+            let shown = frames.of(entry).map(|shown| self.nodes[shown.stack as usize].location);
+            let is_at_leaf = leaves[self.leaf(entry) as usize] || shown.is_some_and(|at| leaves[at as usize]);
+            contexts[entry.context as usize] && is_at_leaf && stacks[entry.stack as usize]
+        };
+        self.retain_entries(&self.entries.iter().map(is_kept).collect::<Vec<_>>());
+        if self.samples > 0 && self.entries.is_empty() {
+            self.doubts.push(Doubt::new(Kind::FILTERED_OUT).amount(self.samples));
+        }
+    }
+
+    pub(crate) fn retain_entries(&mut self, is_kept: &[bool]) {
+        let mut renumbered = vec![NONE; is_kept.len()];
+        let mut kept = Vec::new();
+        for (index, entry) in self.entries.iter().enumerate().filter(|&(index, _)| is_kept[index]) {
+            renumbered[index] = kept.len() as u32;
+            kept.push(*entry);
+        }
+        self.entries = kept;
         self.timeline.retain_mut(|Moment { entry, .. }| {
             *entry = renumbered[*entry as usize];
             *entry != NONE
         });
-        if self.samples > 0 && self.entries.is_empty() {
-            self.doubts.push(Doubt::new(Kind::FILTERED_OUT).amount(self.samples));
-        }
     }
 }

@@ -68,6 +68,11 @@ impl Function {
         Self { name: name.into(), naming, binary, start: None, file: None, line: None, symbol: None }
     }
 
+    /// Whether a language's runtime runs it.
+    pub(crate) fn is_interpreted(&self) -> bool {
+        self.symbol.is_none() && self.naming == Naming::Named
+    }
+
     /// The name with parameters and generic arguments. It is demangled at each call.
     pub(crate) fn full_name(&self) -> Arc<str> {
         self.symbol.as_ref().map_or_else(|| self.name.clone(), |symbol| symbol.full_name())

@@ -21,6 +21,8 @@
 //! | see each sample with its names | [`Walk`] |
 //! | charge the cost of libraries to the user's code | [`Options::charge_own_code`], [`Profile::own_lines`] |
 //! | see a function's lines and instructions | [`Annotator`] |
+//! | see who ended each wait | [`Profile::wakeups`] |
+//! | see how long calls took | [`Latencies`] |
 //! | compare two profiles | [`Diff`] |
 
 mod annotate;
@@ -32,9 +34,11 @@ mod event;
 mod export;
 mod filter;
 mod function;
+mod heap;
 mod html;
 mod intern;
 mod labels;
+mod latency;
 mod model;
 mod options;
 #[doc(hidden)]
@@ -46,6 +50,7 @@ mod shorten;
 mod table;
 mod text;
 mod tree;
+mod waits;
 mod walk;
 mod weight;
 
@@ -56,13 +61,17 @@ pub use code::{Frame, Location, Module};
 pub use diff::{Diff, DiffDoubt};
 pub use event::{Event, WholeEvent, whole_events};
 pub use filter::Filter;
+pub use heap::HeapSize;
 pub use html::Page;
+pub use latency::{Bucket, Latencies, Latency, SlowCall, Stay};
 pub use model::{Profile, StackCounts};
 pub use options::Options;
 pub use own::{CodeKind, OwnCode, OwnLine};
 /// Why a recording could not be read.
 pub use perfuse_data::Error;
+pub use perfuse_recorder::model::WaitKind;
 pub use shorten::{cut_middle, shorten};
 pub use table::{Key, Row, Table, UnknownKey};
+pub use waits::{Wakeup, Wakeups};
 pub use walk::{ResolvedSample, Walk};
 pub use weight::{Weight, WeightError};

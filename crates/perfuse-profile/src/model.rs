@@ -1,12 +1,16 @@
 //! The aggregated profile.
 
 use crate::code::Code;
-use crate::event::{Event, wholes};
+use crate::event::{Event, HeapPart, wholes};
 use crate::filter::Filter;
 use crate::function::{self, Title};
-use crate::intern::NONE;
+use crate::heap::HeapSizes;
+use crate::intern::{NONE, Slots, pair};
 use crate::own::{CodeKind, OwnCode};
 use crate::resolve::{Affected, derive_doubts};
+use crate::waits::Waker;
+use crate::weight::Weight;
+use perfuse_recorder::model::WaitKind;
 use perfuse_records::doubt::{self, Doubt, Kind};
 use perfuse_stacks::Status;
 use std::fmt;
@@ -33,6 +37,9 @@ pub struct Profile {
     pub(crate) entries: Vec<Entry>,
     /// Every sample in time order, if it was asked for.
     pub(crate) timeline: Vec<Moment>,
+    /// The stacks that ended waits, if they were asked for.
+    pub(crate) wakers: Arc<Vec<Waker>>,
+    pub(crate) heap_sizes: HeapSizes,
     pub(crate) samples: u64,
     pub(crate) lost: u64,
     /// Whether totals are unwanted, so that call stacks may have been left unread.
@@ -41,6 +48,8 @@ pub struct Profile {
     pub(crate) doubts: Vec<Doubt>,
     pub(crate) includes_source: bool,
     pub(crate) includes_addresses: bool,
+    /// What the page opens on, if not on the first event.
+    pub(crate) opening_weight: Option<Weight>,
 }
 
 /// A stack: its innermost location, and the stack of the callers ([`NONE`] at the outermost frame).
@@ -64,9 +73,44 @@ pub(crate) struct Context {
     pub(crate) command_line: u32,
     /// From [`Code::intern_labels`]; [`NONE`] if there are none.
     pub(crate) labels: u32,
+    /// In [`Profile::wakers`], or [`NONE`].
+    pub(crate) waker: u32,
+    pub(crate) activity: Activity,
     pub(crate) status: Status,
-    /// One record gives a sample for each member of a group, or each branch. All but the first are marked.
+    /// One record gives a sample for each member of a group, each branch, or each part of a wait. All but the first are
+    /// marked.
     pub(crate) repeat: bool,
+}
+
+/// What a sample's thread was doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Activity {
+    Running,
+    /// The recordings of other tools, and of the first release, have no kinds.
+    Waiting(Option<WaitKind>),
+    Allocating,
+}
+
+impl Context {
+    pub(crate) fn wait(&self) -> Option<WaitKind> {
+        if let Activity::Waiting(kind) = self.activity { kind } else { None }
+    }
+}
+
+/// What one sample stands for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Amount {
+    pub(crate) period: u64,
+    /// As in [`Entry::occurrences`].
+    pub(crate) occurrences: u32,
+    /// Chance had no say in its being sampled.
+    pub(crate) is_certain: bool,
+}
+
+impl Amount {
+    pub(crate) fn of(period: u64) -> Self {
+        Self { period, occurrences: 0, is_certain: false }
+    }
 }
 
 /// The samples that have one context and one stack.
@@ -78,19 +122,22 @@ pub(crate) struct Entry {
     pub(crate) period: u64,
     /// The sum of the squares of the periods, which says how much of `period` is chance.
     pub(crate) squares: f64,
+    /// How many allocations they stand for, or how many waits they are the last pieces of.
+    pub(crate) occurrences: u64,
 }
 
 impl Entry {
     pub(crate) fn new(context: u32, stack: u32) -> Self {
-        Self { context, stack, samples: 0, period: 0, squares: 0.0 }
+        Self { context, stack, samples: 0, period: 0, squares: 0.0, occurrences: 0 }
     }
 
     /// Counts one sample.
     #[inline]
-    pub(crate) fn add(&mut self, period: u64) {
+    pub(crate) fn add(&mut self, Amount { period, occurrences, is_certain }: Amount) {
         self.samples += 1;
         self.period = self.period.saturating_add(period);
-        self.squares += period as f64 * period as f64;
+        self.squares += if is_certain { 0.0 } else { period as f64 * period as f64 };
+        self.occurrences += u64::from(occurrences);
     }
 
     /// Counts the samples of another.
@@ -98,6 +145,7 @@ impl Entry {
         self.samples += other.samples;
         self.period = self.period.saturating_add(other.period);
         self.squares += other.squares;
+        self.occurrences += other.occurrences;
     }
 }
 
@@ -190,6 +238,11 @@ impl Profile {
         self.includes_addresses = include;
     }
 
+    /// Has the [page](Self::write_html) open on this weight.
+    pub fn open_on(&mut self, weight: Weight) {
+        self.opening_weight = Some(weight);
+    }
+
     /// Whether a user who typed `wanted` means this function.
     pub(crate) fn is_called(&self, function: usize, wanted: &str) -> bool {
         let title = &self.titles[function];
@@ -218,8 +271,9 @@ impl Profile {
     }
 
     /// Makes the sums ready to be read: keeps what passes the filter, and derives all totals and shares.
-    pub(crate) fn finish(mut self, filter: &Filter) -> Self {
+    pub(crate) fn finish(mut self, filter: &Filter, finds_idle: bool) -> Self {
         self.titles = function::titles(&self.code.functions.iter().collect::<Vec<_>>()).into();
+        self.name_waits(finds_idle);
         if *filter != Filter::new() {
             // Whether a period varies is a matter of the whole recording.
             self.add_up();
@@ -228,6 +282,22 @@ impl Profile {
         self.join_core_types();
         self.add_up();
         self
+    }
+
+    /// Gives each entry another context or stack, and merges those that become alike.
+    pub(crate) fn move_entries(&mut self, mut empty_for: impl FnMut(&Entry) -> Entry) {
+        let mut merged = Vec::new();
+        let mut slots = Slots::default();
+        let mut renumbered = Vec::with_capacity(self.entries.len());
+        for entry in &self.entries {
+            let number = slots.intern(&mut merged, empty_for(entry), |entry| pair(entry.context, entry.stack));
+            merged[number as usize].absorb(entry);
+            renumbered.push(number);
+        }
+        self.entries = merged;
+        for moment in &mut self.timeline {
+            moment.entry = renumbered[moment.entry as usize];
+        }
     }
 
     /// Says how many samples lack a command line. It is of all samples, as a filter cannot tell whether it wants those.
@@ -265,6 +335,10 @@ impl Profile {
         }
     }
 
+    fn has_allocations(&self) -> bool {
+        self.events().any(|event| event.heap == Some(HeapPart::Allocated))
+    }
+
     /// Derives all totals, and the doubts that are shares of them, from the entries.
     pub(crate) fn add_up(&mut self) {
         let mut tallies = vec![Tally::default(); self.events.len()];
@@ -289,8 +363,11 @@ impl Profile {
             event.period = tally.period;
             event.period_varies |= tally.period_varies;
         }
+        let has_allocations = self.has_allocations();
         let affected = |amount_of: fn(&Tally) -> u64| {
+            // What is held is a part of what was allocated, and has the same doubts.
             let events = self.events.iter().zip(&tallies);
+            let events = events.filter(move |(event, _)| !(event.is_held() && has_allocations));
             events.map(move |(event, tally)| Affected {
                 event: &event.name,
                 amount: amount_of(tally),

@@ -2,6 +2,8 @@
 
 use crate::filter::Filter;
 use crate::own::OwnCode;
+use perfuse_data::Header;
+use perfuse_recorder::model::{EventInfo, Unit};
 use perfuse_recorder::{ReplayOptions, Window};
 use perfuse_stacks::StableFiles;
 use std::ops::Range;
@@ -22,6 +24,7 @@ pub struct Options {
     command_lines: bool,
     pub(crate) branch_ends: bool,
     pub(crate) timeline: bool,
+    pub(crate) wakers: bool,
     pub(crate) branches: bool,
     pub(crate) debuginfod: bool,
     map_files: Option<StableFiles>,
@@ -52,6 +55,7 @@ impl Options {
             command_lines: false,
             branch_ends: false,
             timeline: false,
+            wakers: false,
             branches: false,
             debuginfod: false,
             map_files: None,
@@ -118,6 +122,12 @@ impl Options {
         Self { timeline, ..self }
     }
 
+    /// Whether to keep waits apart by the stack that ended them, for [`Profile::wakeups`](crate::Profile::wakeups) and
+    /// the page.
+    pub fn wakers(self, wakers: bool) -> Self {
+        Self { wakers, ..self }
+    }
+
     /// Whether a profile counts recorded branches in place of samples. Each is a stack of its source and its target,
     /// with the label `predicted` or `mispredicted` if the CPU says which.
     pub fn branches(self, branches: bool) -> Self {
@@ -167,9 +177,12 @@ impl Options {
     }
 
     /// What the options mean for the reading of a file.
-    pub(crate) fn replay(&self) -> ReplayOptions {
+    pub(crate) fn replay(&self, header: &Header) -> ReplayOptions {
+        // A wait and an allocation are shown at a caller.
+        let mut units = header.events.iter().map(|event| EventInfo::new(&event.name, event.attr).unit());
+        let needs_callers = self.needs_callers() || units.any(|unit| matches!(unit, Unit::OffCpuTime | Unit::Bytes));
         let mut replay = ReplayOptions::default();
-        replay.leaves_only = self.branches || !self.needs_callers();
+        replay.leaves_only = self.branches || !needs_callers;
         replay.window = self.window.clone();
         replay.symfs = self.symfs.clone();
         replay.debuginfod = self.debuginfod;

@@ -85,8 +85,9 @@ impl Outline {
         let mut tree = Tree::new(profile, Shape::FULL, |entry| scale.of(entry));
         tree.sort();
         let mut own = vec![0u64; profile.code.functions.len()];
+        let frames = crate::own::ProgramFrames::new(profile);
         for entry in &profile.entries {
-            let own = &mut own[profile.code.function_at(profile.leaf(entry)) as usize];
+            let own = &mut own[frames.function(entry) as usize];
             *own = own.saturating_add(scale.of(entry));
         }
         let mut has_code = vec![false; own.len()];

@@ -1,10 +1,9 @@
 //! Numbers and names as people read them.
 
 use perfuse_records::Printable;
+pub(crate) use perfuse_stacks::means_function;
 use std::borrow::Cow;
-
-/// What a compiler adds to the name of a function's copies and parts.
-const CLONES: [&str; 6] = [".constprop.", ".isra.", ".part.", ".cold", ".lto_priv.", ".llvm."];
+use unicode_width::UnicodeWidthStr;
 
 /// A name from a measured program, with nothing left in it that a terminal would act on.
 pub(crate) fn printable(name: &str) -> Cow<'_, str> {
@@ -27,31 +26,21 @@ pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Whether a user who typed `wanted` means the function `full`: its path and its parameters may be left out.
-pub(crate) fn means_function(wanted: &str, full: &str) -> bool {
-    full.match_indices(wanted).any(|(start, _)| {
-        let (before, after) = (&full[..start], &full[start + wanted.len()..]);
-        let generic = after.starts_with('<') || after.starts_with("::<");
-        let is_clone = CLONES.iter().any(|suffix| after.starts_with(suffix));
-        let ends = after.is_empty() || is_clone || after.starts_with('(') || (generic && after.ends_with(['>', ')']));
-        ends && (before.is_empty() || before.ends_with("::") || before.ends_with('.'))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn functions_are_found_by_their_short_names() {
-        for full in ["parse", "app::parse", "App::parse(int) const", "app::parse<u8>", "<T as U>::parse::<u8>"] {
-            assert!(means_function("parse", full), "{full}");
+/// A stack after a lead, as `main > run > wait`. In a terminal its outer frames give way.
+pub(crate) fn chain(lead: &str, names: &[impl AsRef<str>], width: Option<usize>) -> String {
+    const BETWEEN: &str = " > ";
+    const CUT: &str = "… > ";
+    let room = width.map_or(usize::MAX, |width| width.saturating_sub(lead.width() + CUT.width()));
+    let mut shown = Vec::new();
+    let mut used = 0;
+    for name in names.iter().rev() {
+        let name = crate::shorten(&printable(name.as_ref()), (room / 2).max(16)).into_owned();
+        used += name.width() + BETWEEN.len();
+        if used > room && !shown.is_empty() {
+            break;
         }
-        for full in ["Reader.parse", "app.Reader.parse(String)", "parse.constprop.0"] {
-            assert!(means_function("parse", full), "{full}");
-        }
-        for full in ["reparse", "parse_all", "parse::inner", "parse<T>::inner"] {
-            assert!(!means_function("parse", full), "{full}");
-        }
+        shown.push(name);
     }
+    shown.reverse();
+    format!("{lead}{}{}", if shown.len() < names.len() { CUT } else { "" }, shown.join(BETWEEN))
 }

@@ -1,6 +1,6 @@
 //! A recording sample by sample, with names.
 
-use crate::code::Location;
+use crate::code::{Code, Location};
 use crate::event::Event;
 use crate::filter::Filter;
 use crate::intern::NONE;
@@ -9,7 +9,7 @@ use crate::options::Options;
 use crate::resolve::{self, Affected, Resolver, Strays};
 use perfuse_data::{Error, Header, Recording};
 use perfuse_recorder::Replay;
-use perfuse_recorder::model::{Context, Frame, Loss, Marker, Sample, Sink, Stack, Value};
+use perfuse_recorder::model::{Call, Context, Detail, Frame, Loss, Marker, Sample, Sink, Stack, Value};
 use perfuse_records::doubt::{self, Doubt, Kind};
 use perfuse_records::{OwnedRecord, Record, SampleId};
 use perfuse_stacks::{ModuleId, Status, Symbolizer};
@@ -46,6 +46,7 @@ struct Latest {
     context: Option<model::Context>,
     values: Vec<Value>,
     stack: Stack,
+    detail: Detail,
     locations: Vec<u32>,
     /// The target and the source of each branch, if they are wanted.
     branch_ends: Option<Vec<u32>>,
@@ -66,6 +67,9 @@ struct Tally {
 impl Latest {
     #[inline]
     fn count(&mut self, sample: &Sample<'_>) {
+        if matches!(sample.detail, Detail::Wakeup { .. } | Detail::Free { .. } | Detail::Call(Call::Unfinished)) {
+            return;
+        }
         for value in sample.values {
             let tally = &mut self.tallies[value.event];
             tally.samples += 1;
@@ -91,6 +95,7 @@ impl Sink for Latest {
         self.values.extend_from_slice(sample.values);
         self.stack.frames.clone_from(&sample.stack.frames);
         self.stack.status = sample.stack.status;
+        self.detail = sample.detail;
         self.locations.clear();
         self.resolver.locate(context, sample.pid(), &sample.stack.frames, &mut self.locations);
         if let Some(ends) = &mut self.branch_ends {
@@ -175,7 +180,7 @@ impl<S: Sink> Sink for Filtered<'_, S> {
 impl<'a> Walk<'a> {
     /// Starts at the first sample. Of the options, those about symbols, filters and times apply.
     pub fn new(recording: &'a Recording, options: &Options) -> Result<Self, Error> {
-        let replay = Replay::new(recording, &options.replay())?;
+        let replay = Replay::new(recording, &options.replay(recording.header()))?;
         let events = resolve::events_of(replay.context());
         let mut resolver = Resolver::new(options, Strays::Apart);
         resolver.use_command_lines(recording.header(), options);
@@ -186,6 +191,7 @@ impl<'a> Walk<'a> {
             context: None,
             values: Vec::new(),
             stack: Stack::default(),
+            detail: Detail::None,
             locations: Vec::new(),
             tallies: vec![Tally::default(); events.len()],
             lost: 0,
@@ -235,6 +241,11 @@ impl<'a> Walk<'a> {
     #[doc(hidden)]
     pub fn symbolizer(&self) -> Symbolizer {
         Symbolizer::new().inlines(self.options.inlines).lines(self.options.needs_lines())
+    }
+
+    /// All the code that the walk has met.
+    pub(crate) fn code(&self) -> &Code {
+        &self.latest.resolver.places.code
     }
 
     /// The header of the recording.
@@ -307,6 +318,11 @@ impl<'a> ResolvedSample<'a> {
     /// How many events, or nanoseconds, it stands for.
     pub fn period(&self) -> u64 {
         self.value.amount
+    }
+
+    /// What else is known of a wait, a timed call or an allocation.
+    pub fn detail(&self) -> Detail {
+        self.latest.detail
     }
 
     /// The name of the thread at that time.

@@ -36,7 +36,7 @@ mod scripts;
 mod stages;
 
 pub use file::{FileOptions, FileSink, FlightSink, rotation};
-pub use live::{Config, Control, Rate, Recorder, Stacks, Summary};
+pub use live::{Config, Control, Heap, Probes, Rate, Recorder, Scope, Stacks, Summary};
 pub use model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip};
 pub use replay::{Replay, ReplayOptions, Replayed, Window};
 #[doc(hidden)]

@@ -38,6 +38,8 @@ mod find;
 mod jit;
 mod kernel;
 mod outcome;
+mod probes;
+mod spelling;
 mod symbol;
 mod symbols;
 mod track;
@@ -58,6 +60,8 @@ pub use unwind::Unwinder;
 pub use {
     cfi::cpu::Registers,
     elf::Export,
+    probes::{Exits, Instruction as ProbedInstruction, ProbedFunction, Program},
+    spelling::means_function,
     symbols::{Disassembler, Listed, Listing},
     unwind::{Caller, GeneratedCode, GoScheduler, MachineFrame, Observed, Region, StackMemory},
 };

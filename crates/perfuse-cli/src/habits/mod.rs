@@ -17,7 +17,10 @@ use table::{Habit, refused, usual};
 const COMMANDS: &[Habit] = &[
     refused("trace ftrace", "record the tracepoints, as with -e 'syscalls:*', and print them with `perfuse script`"),
     refused("probe", "name the probe as an event, such as -e uprobe:PATH:SYMBOL or -e kprobe:SYMBOL"),
-    refused("sched lock timechart", "use `perfuse record --off-cpu`, and `perfuse report --weight off-cpu`"),
+    refused(
+        "sched lock timechart",
+        "use `perfuse record --off-cpu`, and `perfuse report --weight off-cpu` or --wakers",
+    ),
     refused("evlist buildid-list", "use `perfuse report --header-only`"),
     refused("archive buildid-cache inject", "a recording holds the names of its functions, so copy it as it is"),
     refused("data", "use `perfuse report --format`, or `perfuse script`"),

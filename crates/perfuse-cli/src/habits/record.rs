@@ -33,7 +33,6 @@ pub(super) const HABITS: &[Habit] = &[
         "record that with `perf record`, and print it with `perfuse script -F`",
     ),
     refused("-S --snapshot --aux-sample --kcore", "hardware traces need `perf record`"),
-    refused("--latency", "use --off-cpu, and `report --weight wall`"),
     refused(
         "--buildid-all --vmlinux --debuginfod",
         "leave it out: the recording holds the names of its functions, and `report` takes --symfs and DEBUGINFOD_URLS",

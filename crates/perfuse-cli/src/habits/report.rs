@@ -36,7 +36,7 @@ pub(super) const HABITS: &[Habit] = &[
     refused("--group --no-group --group-sort-idx --show-ref-call-graph", "each event has a table; -e picks one"),
     refused("--socket-filter", "name the socket's CPUs with -C"),
     refused("--time-quantum", "--time picks a range, and -o report.html has a timeline"),
-    refused("--latency --parallelism", "record with --off-cpu, and use --weight wall"),
+    refused("--parallelism", "record with --off-cpu, and use --weight wall"),
     refused("--raw-trace", "`perfuse script` prints the fields of tracepoints"),
     refused("--mem-mode", "`perfuse script -F +addr,+data_src,+weight` prints memory samples"),
     refused("--branch-history --total-cycles --no-branch-stack", "-b counts branches, and without it samples count"),

@@ -17,6 +17,8 @@ pub(crate) struct Exit {
     pub(crate) faults: u64,
     pub(crate) major_faults: u64,
     pub(crate) switches: u64,
+    /// In bytes, of any one process.
+    pub(crate) most_resident: u64,
 }
 
 /// Signals a child that has not been reaped, so that the id is still its own.
@@ -58,6 +60,7 @@ pub(super) fn reap(pid: u32) -> io::Result<Option<Exit>> {
             faults: usage.ru_minflt as u64 + usage.ru_majflt as u64,
             major_faults: usage.ru_majflt as u64,
             switches: usage.ru_nvcsw as u64 + usage.ru_nivcsw as u64,
+            most_resident: usage.ru_maxrss as u64 * 1024,
         })),
     }
 }

@@ -1,6 +1,7 @@
 //! The flags that `record` and `profile` share.
 
 use super::Sampling;
+use super::explain::Explain;
 use crate::target::Selection;
 use crate::units::{self, Delay};
 use perfuse::event::EventGroup;
@@ -16,7 +17,7 @@ pub(crate) struct SampleArgs {
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
     /// Sample only inside the regions that the program marks
-    #[arg(long, requires = "program", conflicts_with = "off_cpu")]
+    #[arg(long, requires = "program", conflicts_with_all = ["off_cpu", "latency"])]
     pub(super) regions: bool,
     /// Start sampling after this many milliseconds, or sample only in ranges such as 100-200,500-600
     #[arg(short = 'D', long, value_name = "MS", value_parser = units::delay, allow_negative_numbers = true)]
@@ -36,6 +37,8 @@ pub(crate) struct SampleArgs {
     #[arg(value_parser = clap::value_parser!(i32).range(1..=22))]
     compression_level: Option<i32>,
     #[command(flatten)]
+    pub(super) explain: Explain,
+    #[command(flatten)]
     pub(crate) sampling: Sampling,
 }
 
@@ -43,6 +46,10 @@ impl SampleArgs {
     /// The name that the recording is to have.
     pub(crate) fn output(&self) -> &Path {
         self.output.as_deref().unwrap_or(Path::new("perf.data"))
+    }
+
+    pub(crate) fn times_calls(&self) -> bool {
+        self.explain.times_calls()
     }
 
     /// Whether the recording goes to standard output.

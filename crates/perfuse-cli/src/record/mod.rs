@@ -1,6 +1,7 @@
 //! `perfuse record`.
 
 mod args;
+mod explain;
 mod run;
 mod sampling;
 mod schedule;

@@ -38,8 +38,9 @@ pub(crate) struct Recorded {
 pub(crate) fn record(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Path]) -> Result<Recorded, Failure> {
     let mut selection = args.sampling.selection()?;
     let groups = args.sampling.groups()?;
-    let config = args.config(&groups, &selection);
     let mut command = launch::command(&args.sampling.program);
+    let config = args.config(&groups, &selection);
+    let config = args.explain.apply(config, &selection, &args.sampling.program, command.as_mut())?;
     if args.is_piped() {
         check_stream(rotation)?;
         if let Some(command) = &mut command {
@@ -159,6 +160,9 @@ impl Worker {
 
         if let Some(used) = ending.cpu_time().filter(|_| measures_program) {
             self.recorder.set_cpu_time(used);
+        }
+        if let Some(exit) = ending.exit {
+            self.recorder.set_peak_memory(exit.most_resident);
         }
         if let Some(doubt) = ending.doubt() {
             self.recorder.add_doubt(doubt);

@@ -1,5 +1,6 @@
 //! `perfuse report`.
 
+mod explain;
 mod graph;
 mod input;
 mod own;
@@ -10,6 +11,7 @@ mod sort;
 mod tui;
 mod view;
 
+pub(crate) use explain::write_latencies;
 pub(crate) use input::{Input, Symbols, open, read};
 pub(crate) use own::Own;
 pub(crate) use select::Selection;
@@ -41,8 +43,14 @@ pub(crate) struct Args {
     /// Explore it in the terminal, as `perfuse top` does
     #[arg(long, conflicts_with_all = tui::OTHER_FLAGS)]
     tui: bool,
-    /// What tells rows apart: comm, cmdline, pid, tid, cpu, dso, kind, symbol, srcline, srcfile, caller, label
-    /// [default: comm,dso,symbol]
+    /// For each stack that waited, show the stack that ended the wait
+    #[arg(long, conflicts_with_all = explain::OTHER_FLAGS)]
+    wakers: bool,
+    /// Show how long the calls took that `record --latency` timed, and the slowest
+    #[arg(long, conflicts_with_all = explain::OTHER_FLAGS, conflicts_with_all = ["wakers", "wait", "no_idle"])]
+    latency: bool,
+    /// What tells rows apart: comm, cmdline, pid, tid, cpu, dso, kind, symbol, srcline, srcfile, caller, label, wait
+    /// [default: comm,dso,symbol, and wait if there are waits]
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', value_parser = SortKey::parse)]
     sort: Vec<SortKey>,
     /// Nest the rows by the keys, each within the one before
@@ -169,9 +177,14 @@ impl Args {
         }
     }
 
-    /// Whether the output goes by the weight.
+    /// Whether the output shows one measure, and not every event.
     fn is_weighed(&self) -> bool {
         self.graph().is_some() || matches!(self.format(), Format::Folded | Format::Svg)
+    }
+
+    /// Whether the weight is one that samples have only once they are summed.
+    fn needs_sums(&self) -> bool {
+        matches!(self.weight(), Weight::Blocked | Weight::Runnable | Weight::Live | Weight::Peak)
     }
 
     /// Refuses flags that the format would ignore.
@@ -180,8 +193,11 @@ impl Args {
         self.view.check_own(matches!(format, Format::Svg | Format::Html) || self.keys().contains(&Key::Kind))?;
         let misuse = if self.graph().is_some() && format != Format::Table {
             "-g, --callers and --callees print text; to narrow another format to one function, use --through"
-        } else if self.view.weight().is_some() && !self.is_weighed() {
-            "--weight is for --format folded, --format svg and call graphs; the other formats show every event"
+        } else if (self.wakers || self.latency) && !matches!(format, Format::Table | Format::Json) {
+            "--wakers and --latency write text or JSON; the other formats show waits and calls without a flag"
+        } else if format == Format::Perfetto && (self.view.picks_waits() || self.needs_sums()) {
+            "--format perfetto keeps each sample as it was taken, and has no parts of waits or of the heap; use \
+             --weight off-cpu or allocated, or --format firefox"
         } else if self.hierarchy && format != Format::Table {
             "--hierarchy prints text; the other formats have one row for each combination of the keys"
         } else if self.branch_stack && format == Format::Perfetto {
@@ -203,12 +219,14 @@ impl Args {
         let options = (self.view.options(&keys))
             .callers(!(is_flat && self.no_children))
             .timeline(matches!(format, Format::Html | Format::Firefox))
+            .wakers(format == Format::Html)
             .branches(self.branch_stack);
         if matches!(format, Format::Html | Format::Pprof | Format::Perfetto) { options.lines(true) } else { options }
     }
 
     fn table<'a>(&self, profile: &'a Profile) -> Table<'a> {
-        let mut table = profile.table(&self.keys());
+        let has_keys = self.branch_stack || self.sort.iter().any(|key| key.column().is_some());
+        let mut table = profile.table(&if has_keys { self.keys() } else { profile.default_keys() });
         if self.children || self.sort.contains(&SortKey::TotalCost) {
             table.sort_by_total();
         }
@@ -261,19 +279,24 @@ pub(crate) fn run(args: Args) -> Outcome {
 
 fn write(args: &Args, recording: &Recording, out: &mut Output) -> Result<(), Failure> {
     let format = args.format();
-    if format == Format::Perfetto {
-        let mut walk = Walk::new(recording, &args.options())?;
-        crate::doubts::print(args.shown(perfuse_perfetto::export_with(&mut walk, args.include.in_trace(), out)?));
-        return Ok(());
+    if args.wakers {
+        return explain::write_wakers(args, recording, out);
+    } else if args.latency {
+        return explain::write_latency(args, recording, out);
+    } else if format == Format::Perfetto {
+        return write_trace(args, recording, out);
     }
     let mut profile = read(recording, &args.options())?;
     args.include.apply(&mut profile);
     let title = args.title.clone().unwrap_or_else(|| args.include.title(recording, &profile, &args.input.path));
-    let mut doubts = profile.doubts().to_vec();
-    if args.is_weighed() {
-        doubts.extend(check_weight(&profile, args.weight())?);
-        Doubt::rank(&mut doubts);
+    let left_out = check_weight(&profile, args.weight())?.filter(|_| args.is_weighed());
+    if format == Format::Html {
+        args.view.weight().into_iter().for_each(|weight| profile.open_on(weight));
+    } else if !args.is_weighed() {
+        profile = args.view.weigh(profile)?;
     }
+    let mut doubts: Vec<_> = profile.doubts().iter().cloned().chain(left_out).collect();
+    Doubt::rank(&mut doubts);
     let doubts = args.shown(doubts);
     match format {
         Format::Table => {
@@ -293,9 +316,23 @@ fn write(args: &Args, recording: &Recording, out: &mut Output) -> Result<(), Fai
     Ok(())
 }
 
+fn write_trace(args: &Args, recording: &Recording, out: &mut Output) -> Result<(), Failure> {
+    let options = match args.weight() {
+        Weight::OffCpu => args.view.options_for_event("offcpu-time").lines(true),
+        Weight::Allocated => args.view.options_for_event("heap-allocated").lines(true),
+        _ => args.options(),
+    };
+    let mut walk = Walk::new(recording, &options)?;
+    crate::doubts::print(args.shown(perfuse_perfetto::export_with(&mut walk, args.include.in_trace(), out)?));
+    Ok(())
+}
+
 /// The table, a call graph or both.
 fn write_text(args: &Args, profile: &Profile, out: &mut Output) -> io::Result<()> {
-    let table = || args.table(profile);
+    // A graph weighs for itself, and its table is of the same weight.
+    let weight = args.view.weight().filter(|_| args.is_weighed());
+    let weighed = weight.map(|weight| profile.clone().weighed(weight)).transpose()?;
+    let table = || args.table(weighed.as_ref().unwrap_or(profile));
     match args.graph().map(|graph| graph.width(out.width())) {
         None => args.write_table(table(), out),
         Some(graph) if args.callers.is_some() || args.callees.is_some() => profile.write_call_graph(&graph, out),

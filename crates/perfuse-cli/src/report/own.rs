@@ -69,7 +69,11 @@ pub(super) fn write_lines(
         return writeln!(out, "\nNo stack has code of your own in it; --own-code says which code is yours.");
     }
     lines.truncate(lines.partition_point(|line| line.percent >= LEAST_PERCENT).max(1));
-    let measure = if weight == Weight::Wall { ", by wall time" } else { "" };
+    let measure = match weight {
+        Weight::Wall => ", by wall time",
+        Weight::Allocated => ", by bytes allocated",
+        _ => "",
+    };
     let what = if lines.iter().any(|line| line.file.is_some()) { "lines" } else { "functions" };
     writeln!(out, "\nYour hottest {what}, with the libraries that they call{measure}:\n")?;
     let room = width.unwrap_or(MOST_COLUMNS).saturating_sub(INDENT.len());

@@ -55,7 +55,11 @@ enum Times {
 
 impl Selection {
     pub(crate) fn apply(&self, options: Options) -> Options {
-        let mut filter = Filter::new();
+        self.narrow(Filter::new(), options)
+    }
+
+    /// As [`Self::apply`], with another filter to start from.
+    pub(crate) fn narrow(&self, mut filter: Filter, options: Options) -> Options {
         filter = self.event.iter().flat_map(|list| items(list, "//")).fold(filter, Filter::event);
         filter = self.comms.iter().fold(filter, Filter::comm);
         filter = self.cmdline.iter().fold(filter, Filter::command_line);

@@ -4,7 +4,7 @@ use super::{Own, Selection, Symbols};
 use crate::doubts;
 use crate::failure::Failure;
 use crate::output::{self, Output, Place};
-use perfuse_profile::{Key, Options, Profile, Weight, WeightError};
+use perfuse_profile::{Filter, Key, Options, Profile, WaitKind, Weight, WeightError};
 use perfuse_records::Printable;
 use perfuse_records::doubt::Doubt;
 use std::io::{self, IsTerminal, Write};
@@ -21,9 +21,15 @@ pub(crate) struct View {
     /// Show this many rows of each event; 0 for all [default: 40 on a terminal, or else all]
     #[arg(long, value_name = "ROWS")]
     limit: Option<usize>,
-    /// What graphs and folded stacks measure [default: period; for folded stacks, samples if all have the same period]
+    /// What to measure [default: each event's period; for folded stacks, samples if all have the same period]
     #[arg(long)]
     weight: Option<WeightName>,
+    /// Only waits of these kinds: lock, condition, poll, idle, file, network, pipe, sleep, child, page-fault, runnable, other
+    #[arg(long, value_name = "KIND,…", value_delimiter = ',')]
+    wait: Vec<WaitKind>,
+    /// Leave out the waits of threads that have nothing to do, such as those of a pool
+    #[arg(long)]
+    no_idle: bool,
     #[command(flatten)]
     own: Own,
     #[command(flatten)]
@@ -42,6 +48,16 @@ enum WeightName {
     OffCpu,
     /// Time on a CPU and waiting, from `record --off-cpu`
     Wall,
+    /// The part of off-cpu in which threads were blocked
+    Blocked,
+    /// The part of off-cpu in which they only lacked a CPU
+    Runnable,
+    /// All bytes, from `record --heap`
+    Allocated,
+    /// The bytes that were still held at the end
+    Live,
+    /// The bytes that were held when the heap was largest
+    Peak,
 }
 
 impl View {
@@ -69,7 +85,27 @@ impl View {
             WeightName::Period => Weight::Period,
             WeightName::OffCpu => Weight::OffCpu,
             WeightName::Wall => Weight::Wall,
+            WeightName::Blocked => Weight::Blocked,
+            WeightName::Runnable => Weight::Runnable,
+            WeightName::Allocated => Weight::Allocated,
+            WeightName::Live => Weight::Live,
+            WeightName::Peak => Weight::Peak,
         })
+    }
+
+    /// Whether waits are picked by their kinds.
+    pub(crate) fn picks_waits(&self) -> bool {
+        !self.wait.is_empty() || self.no_idle
+    }
+
+    /// How to read the samples of one event, of those that are selected.
+    pub(crate) fn options_for_event(&self, event: &str) -> Options {
+        self.selection.narrow(Filter::new().event(event), self.symbols.options())
+    }
+
+    /// The profile as the weight that was asked for sees it.
+    pub(crate) fn weigh(&self, profile: Profile) -> Result<Profile, Failure> {
+        profile.weighed(self.weight().unwrap_or_default()).map_err(lacks_weight)
     }
 
     pub(crate) fn charges_own_code(&self) -> bool {
@@ -92,7 +128,9 @@ impl View {
 
     /// How to read the samples for a table with these keys.
     pub(crate) fn options(&self, keys: &[Key]) -> Options {
-        (self.own.apply(self.selection.apply(self.symbols.options())))
+        let waits = self.wait.iter().copied().fold(Filter::new(), Filter::wait);
+        let waits = if self.no_idle { waits.without_idle() } else { waits };
+        (self.own.apply(self.selection.narrow(waits, self.symbols.options())))
             .lines(keys.iter().any(|key| matches!(key, Key::Srcline | Key::Srcfile | Key::Kind)))
             .cpus(keys.contains(&Key::Cpu))
             .command_lines(keys.contains(&Key::Cmdline))
@@ -101,12 +139,18 @@ impl View {
 
 /// Says which events a graph by this weight leaves out, or what to record in order to have the weight.
 pub(crate) fn check_weight(profile: &Profile, weight: Weight) -> Result<Option<Doubt>, Failure> {
-    let mut doubt = profile.weight_doubt(weight).map_err(|error| match error {
-        WeightError::NoClock(_) => Failure::new(format!("{error}; record with -e cpu-clock")),
-        _ => Failure::new(format!("{error}; make one with `perfuse record --off-cpu`")),
-    })?;
+    let mut doubt = profile.weight_doubt(weight).map_err(lacks_weight)?;
     doubts::word(doubt.as_mut_slice());
     Ok(doubt)
+}
+
+pub(super) fn lacks_weight(error: WeightError) -> Failure {
+    let cure = match error {
+        WeightError::NoClock(_) => "record with -e cpu-clock",
+        WeightError::NoHeap => "make one with `perfuse record --heap`",
+        _ => "make one with `perfuse record --off-cpu`",
+    };
+    Failure::new(format!("{error}; {cure}"))
 }
 
 /// Writes notes below a table, so that they go wherever it goes.

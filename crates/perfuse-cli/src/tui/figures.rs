@@ -14,13 +14,13 @@ pub(super) struct Measure {
 }
 
 impl Measure {
-    /// Each event, and with waits also waiting time and wall time.
+    /// Each event, and with waits also waiting time, wall time and the parts of waiting time.
     pub(super) fn all_of(profile: &Profile) -> Vec<Self> {
         let first = Self { event: None, weight: Weight::Period };
         let running = profile.events().filter(|event| !event.is_off_cpu());
         let others = running.skip(1).map(|event| Self { event: Some(event.name().into()), weight: Weight::Period });
-        let of_waits =
-            [Weight::OffCpu, Weight::Wall].into_iter().filter(|&weight| profile.weight_doubt(weight).is_ok());
+        let of_waits = [Weight::OffCpu, Weight::Wall, Weight::Blocked, Weight::Runnable];
+        let of_waits = of_waits.into_iter().filter(|&weight| profile.weight_doubt(weight).is_ok());
         [first].into_iter().chain(others).chain(of_waits.map(|weight| Self { event: None, weight })).collect()
     }
 }

@@ -1,22 +1,25 @@
 //! Summing samples into a profile.
 
 mod adder;
+mod heap;
 mod read;
 mod seen;
 mod slices;
 mod sums;
+mod waits;
 
 pub use slices::Slice;
 
 use crate::filter::Filter;
 use crate::intern::{Interner, NONE};
 use crate::labels;
-use crate::model::{self, Profile};
+use crate::model::{self, Activity, Amount, Profile};
 use crate::options::Options;
 use crate::own::OwnCode;
 use crate::resolve::{self, Resolver, Strays};
+use crate::waits::Waker;
 use adder::Adder;
-use perfuse_recorder::model::{Context, Loss, Sample, Sink};
+use perfuse_recorder::model::{Call, Context, Detail, Loss, Sample, Sink, Unit};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Branch, Record, SampleId};
 use perfuse_stacks::{ModuleId, Status};
@@ -48,6 +51,11 @@ pub struct Builder {
     recent: [u32; RECENT_THREADS],
     batch: Batch,
     adder: Adder,
+    heap: heap::Heap,
+    /// `None` unless waits are told apart by who ended them.
+    wakeups: Option<waits::Wakeups>,
+    /// Whether the samples are enough of their threads' lives to tell which waits are idle.
+    pub(crate) finds_idle: bool,
     samples: u64,
     lost: u64,
     keeps_timeline: bool,
@@ -61,6 +69,15 @@ pub struct Builder {
     charges_own_code: bool,
 }
 
+/// A sample that is counted later.
+#[derive(Clone, Debug)]
+struct Kept {
+    context: model::Context,
+    stack: Box<[u32]>,
+    time: u64,
+    amount: Amount,
+}
+
 impl Builder {
     /// Sums with no samples yet. Of the options, those about names, filters and what to keep apart apply.
     pub fn new(options: &Options) -> Self {
@@ -70,6 +87,9 @@ impl Builder {
             recent: [NONE; RECENT_THREADS],
             batch: Batch::default(),
             adder: Adder::new(Sums::new(options.timeline)),
+            heap: heap::Heap::default(),
+            wakeups: options.wakers.then(waits::Wakeups::default),
+            finds_idle: true,
             samples: 0,
             lost: 0,
             keeps_timeline: options.timeline,
@@ -106,8 +126,10 @@ impl Builder {
         profile
     }
 
-    /// As [`take`](Self::take), for the last time.
+    /// As [`take`](Self::take), for the last time. Only this profile has the memory that was held at the heap's peak, and
+    /// that running processes still hold.
     pub fn finish(mut self, context: &Context, doubts: Vec<Doubt>) -> Profile {
+        self.finish_heap(context);
         let sums = self.take_sums();
         self.resolver.places.name_new(context.processes());
         let profile = Profile { code: Arc::new(mem::take(&mut self.resolver.places.code)), ..sums };
@@ -116,6 +138,7 @@ impl Builder {
 
     /// The sums, with every sample so far in them.
     fn settled_sums(&mut self) -> &mut Sums {
+        self.count_open_waits();
         self.adder.add(&mut self.batch);
         self.adder.settle()
     }
@@ -136,10 +159,12 @@ impl Builder {
         let events = resolve::events_of(context);
         let mut profile = Profile { events, lost: self.lost, self_only: self.self_only, doubts, ..profile };
         profile.own_code = self.own_code.clone();
+        profile.heap_sizes = self.heap.sizes.clone();
+        profile.wakers = Arc::new(self.wakeups.as_ref().map(|wakeups| wakeups.wakers.clone()).unwrap_or_default());
         if self.keeps_command_lines {
             profile.doubt_command_lines();
         }
-        let profile = profile.finish(&self.filter);
+        let profile = profile.finish(&self.filter, self.finds_idle);
         if self.charges_own_code { profile.charge() } else { profile }
     }
 
@@ -151,19 +176,54 @@ impl Builder {
             let labels = self.resolver.places.code.intern_labels(outcome);
             let start = self.batch.locations.len();
             self.resolver.locate_branch(context, sample.pid(), &branch, &mut self.batch.locations);
-            self.count(model::Context { labels, status: Status::None, repeat: index > 0, ..first }, start, sample, 1);
+            let context = model::Context { labels, status: Status::None, repeat: index > 0, ..first };
+            self.count(context, start, sample.time.unwrap_or(0), Amount::of(1));
         }
     }
 
     /// Queues a sample whose stack is the batch's locations from `start` on.
     #[inline]
-    fn count(&mut self, context: model::Context, start: usize, sample: &Sample, period: u64) {
+    fn count(&mut self, context: model::Context, start: usize, time: u64, amount: Amount) {
         let recent = &mut self.recent[context.tid as usize % RECENT_THREADS];
         if self.contexts.values.get(*recent as usize) != Some(&context) {
             *recent = self.contexts.intern(context);
         }
         let stack = start..self.batch.locations.len();
-        self.batch.samples.push(Queued { context: *recent, stack, time: sample.time.unwrap_or(0), period });
+        self.batch.samples.push(Queued { context: *recent, stack, time, amount });
+    }
+
+    fn count_kept(&mut self, sample: &Kept, context: model::Context) {
+        self.make_room();
+        let start = self.batch.locations.len();
+        self.batch.locations.extend_from_slice(&sample.stack);
+        self.count(context, start, sample.time, sample.amount);
+    }
+
+    #[inline]
+    fn make_room(&mut self) {
+        if self.batch.is_full() {
+            self.adder.add(&mut self.batch);
+        }
+    }
+
+    /// Appends a sample's stack to the batch's locations, and returns where it starts.
+    #[inline]
+    fn locate(&mut self, sample: &Sample, context: &Context) -> usize {
+        let start = self.batch.locations.len();
+        self.resolver.locate(context, sample.pid(), &sample.stack.frames, &mut self.batch.locations);
+        if sample.stack.frames.is_empty() {
+            self.resolver.locate(context, sample.pid(), &[sample.stack.leaf()], &mut self.batch.locations);
+        }
+        start
+    }
+
+    fn add_wakeup(&mut self, sample: &Sample, first: model::Context, woken: u32, context: &Context) {
+        let start = self.locate(sample, context);
+        let stack = self.batch.locations.drain(start..).collect();
+        let waker = Waker { pid: first.pid, tid: first.tid, comm: first.comm, stack };
+        if let Some(wakeups) = &mut self.wakeups {
+            wakeups.add(woken, sample.time.unwrap_or(0), waker);
+        }
     }
 }
 
@@ -175,29 +235,33 @@ impl Sink for Builder {
     #[inline]
     fn sample(&mut self, sample: &Sample<'_>, context: &Context) -> io::Result<()> {
         self.samples += 1;
-        if self.batch.is_full() {
-            self.adder.add(&mut self.batch);
-        }
+        self.make_room();
         let mut first = self.resolver.context_of(sample, context.processes());
         if !self.keeps_cpus {
             first.cpu = NONE;
         }
-        if self.counts_branches {
-            self.add_branches(sample, first, context);
-            return Ok(());
-        }
-        let start = self.batch.locations.len();
-        self.resolver.locate(context, sample.pid(), &sample.stack.frames, &mut self.batch.locations);
-        if sample.stack.frames.is_empty() {
-            self.resolver.locate(context, sample.pid(), &[sample.stack.leaf()], &mut self.batch.locations);
-        }
-        for (index, value) in sample.values.iter().enumerate() {
-            self.count(
-                model::Context { event: value.event as u32, repeat: index > 0, ..first },
-                start,
-                sample,
-                value.amount,
-            );
+        match sample.detail {
+            _ if self.counts_branches => self.add_branches(sample, first, context),
+            Detail::Wakeup { tid } if self.wakeups.is_some() => self.add_wakeup(sample, first, tid, context),
+            Detail::Wakeup { .. } | Detail::Call(Call::Unfinished) => {}
+            Detail::Free { block } => self.heap.free(sample, block),
+            Detail::Wait(wait) => {
+                let start = self.locate(sample, context);
+                self.add_wait(sample, first, start, wait);
+            }
+            Detail::Allocation(block) => {
+                let start = self.locate(sample, context);
+                self.add_allocation(sample, first, start, block);
+            }
+            _ => {
+                let start = self.locate(sample, context);
+                for (index, value) in sample.values.iter().enumerate() {
+                    let is_wait = context.events().get(value.event).is_some_and(|it| it.unit() == Unit::OffCpuTime);
+                    let activity = if is_wait { Activity::Waiting(None) } else { Activity::Running };
+                    let context = model::Context { event: value.event as u32, activity, repeat: index > 0, ..first };
+                    self.count(context, start, sample.time.unwrap_or(0), Amount::of(value.amount));
+                }
+            }
         }
         Ok(())
     }
@@ -206,8 +270,9 @@ impl Sink for Builder {
         self.keeps_runtime_frames
     }
 
-    fn record(&mut self, record: &Record<'_>, _: SampleId, _: &Context) -> io::Result<()> {
+    fn record(&mut self, record: &Record<'_>, origin: SampleId, context: &Context) -> io::Result<()> {
         self.resolver.observe(record);
+        self.follow_heap(record, origin.time, context);
         Ok(())
     }
 

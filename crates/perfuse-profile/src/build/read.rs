@@ -24,7 +24,7 @@ impl Profile {
 }
 
 fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64)) -> Result<Profile, Error> {
-    let mut replay = Replay::new(recording, &options.replay())?;
+    let mut replay = Replay::new(recording, &options.replay(recording.header()))?;
     let mut builder = Builder::new(options);
     builder.resolver.use_command_lines(recording.header(), options);
     builder.resolver.places.focus = options.focused_function();

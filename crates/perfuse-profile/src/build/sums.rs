@@ -2,7 +2,7 @@
 
 use super::seen::{Fingerprint, Seen};
 use crate::intern::{NONE, Slots, pair};
-use crate::model::{Entry, Moment, Node, Profile};
+use crate::model::{Amount, Entry, Moment, Node, Profile};
 use std::hint::black_box;
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub(super) struct Queued {
     pub(super) context: u32,
     pub(super) stack: Range<usize>,
     pub(super) time: u64,
-    pub(super) period: u64,
+    pub(super) amount: Amount,
 }
 
 impl Batch {
@@ -87,9 +87,9 @@ impl Sums {
 
             for (sample, &print) in samples.iter().zip(&prints) {
                 let entry = self.seen.get(print).unwrap_or_else(|| self.enter(print, sample.context, stack(sample)));
-                self.tables.entries[entry as usize].add(sample.period);
+                self.tables.entries[entry as usize].add(sample.amount);
                 if let Some(timeline) = &mut self.tables.timeline {
-                    timeline.push(Moment { time: sample.time, period: sample.period, entry });
+                    timeline.push(Moment { time: sample.time, period: sample.amount.period, entry });
                 }
             }
         }

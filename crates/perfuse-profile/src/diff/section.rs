@@ -27,7 +27,7 @@ pub(super) struct PairedRow<'a> {
 
 impl<'a> Section<'a> {
     pub(super) fn new(events: [&'a Event; 2], rows: [&[Row<'a>]; 2], keys: &[Key], normalize: bool) -> Self {
-        let counts_samples = events.iter().any(|event| event.period == 0);
+        let counts_samples = events.iter().any(|event| event.period == 0 || event.counts_samples);
         let mut section = Self { events, counts_samples, factor: None, rows: Vec::new() };
         let whole = section.whole();
         section.factor = normalize.then(|| normalizing_factor(whole.before.amount, whole.after.amount));

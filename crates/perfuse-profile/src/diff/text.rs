@@ -55,8 +55,12 @@ impl Units {
 
     /// Those that give the largest cost three or four digits.
     fn new(section: &Section, largest: f64) -> Self {
-        let is_time = section.events[1].is_time() && !section.counts_samples;
-        let step = Step::fitting(largest / 10.0, if is_time { "ns" } else { "" });
+        let unit = match section.events[1] {
+            _ if section.counts_samples => "",
+            event if event.is_time() => "ns",
+            event => event.heap.map_or("", |_| "bytes"),
+        };
+        let step = Step::fitting(largest / 10.0, unit);
         Self { step, decimals: usize::from(step.divisor > 1.0 && largest / step.divisor < 100.0) }
     }
 

@@ -5,8 +5,8 @@ use crate::intern::{Interner, NONE};
 use crate::model::{Context, Moment, Profile};
 use crate::tree::{Kind, PathMap, ROOT, Shape, Tree};
 use fxprof_processed_profile::{
-    self as fx, CategoryColor, CpuDelta, FrameFlags, FrameInfo, ReferenceTimestamp, SamplingInterval, StackHandle,
-    ThreadHandle, Timestamp, WeightType,
+    self as fx, CategoryColor, CpuDelta, FrameFlags, FrameInfo, ProcessHandle, ReferenceTimestamp, SamplingInterval,
+    StackHandle, ThreadHandle, Timestamp, WeightType,
 };
 use perfuse_recorder::model::Unit;
 use rustc_hash::FxHashMap;
@@ -25,6 +25,7 @@ impl Profile {
 
 /// The samples of one thread and event.
 struct Track {
+    process: ProcessHandle,
     thread: ThreadHandle,
     /// The period that has not yet made a whole unit of weight.
     carried: u64,
@@ -44,6 +45,7 @@ fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let moments = profile.timeline.iter().copied().chain(untimed.take_while(|_| !is_timed));
     let origin = moments.clone().map(|moment| moment.time).min().unwrap_or(0);
     let units = units_of_weight(profile, moments.clone());
+    add_heap(profile, origin, tracks.first(), &mut document);
     for moment in moments {
         let entry = &profile.entries[moment.entry as usize];
         let event = profile.context(entry).event as usize;
@@ -68,6 +70,18 @@ fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     out.flush()
 }
 
+/// Adds the heap's size as the memory track of a process.
+fn add_heap(profile: &Profile, origin: u64, track: Option<&Track>, document: &mut fx::Profile) {
+    let Some(track) = track.filter(|_| !profile.heap_sizes().is_empty()) else { return };
+    let counter = document.add_counter(track.process, "malloc", "Memory", "The estimated heap of all processes");
+    let mut before = 0.0;
+    for size in profile.heap_sizes() {
+        let time = Timestamp::from_nanos_since_reference(size.time_ns.saturating_sub(origin));
+        document.add_counter_sample(counter, time, size.bytes as f64 - before, 0);
+        before = size.bytes as f64;
+    }
+}
+
 /// For each event, how much period weighs 1; `None` where a sample does. A weight has to fit in 31 bits.
 fn units_of_weight(profile: &Profile, moments: impl Iterator<Item = Moment>) -> Vec<Option<u64>> {
     let mut largest = vec![0; profile.events.len()];
@@ -76,7 +90,8 @@ fn units_of_weight(profile: &Profile, moments: impl Iterator<Item = Moment>) -> 
         largest[event] = moment.period.max(largest[event]);
     }
     let unit = |(event, largest): (&Event, u64)| match event.unit {
-        Unit::OffCpuTime => Some(MILLISECOND),
+        _ if event.counts_samples => None,
+        Unit::OffCpuTime | Unit::CallTime => Some(MILLISECOND),
         _ => (event.period_varies && largest > 0).then(|| event.tick.unwrap_or(1).max(largest / i32::MAX as u64 + 1)),
     };
     profile.events.iter().zip(largest).map(unit).collect()
@@ -100,7 +115,8 @@ fn add_tracks(profile: &Profile, document: &mut fx::Profile) -> (Vec<u32>, Vec<T
         let process = *processes.entry(pid).or_insert_with(|| document.add_process(comm, pid, start));
         let track = numbers.intern((pid, tid, event));
         if track as usize == tracks.len() {
-            tracks.push(Track { thread: document.add_thread(process, tid, start, pid == tid && is_first), carried: 0 });
+            let thread = document.add_thread(process, tid, start, pid == tid && is_first);
+            tracks.push(Track { process, thread, carried: 0 });
         }
         // Entries are in the order of their first samples, so the last name of a thread wins.
         let thread = tracks[track as usize].thread;
@@ -109,8 +125,11 @@ fn add_tracks(profile: &Profile, document: &mut fx::Profile) -> (Vec<u32>, Vec<T
         if pid == tid {
             document.set_process_name(process, comm);
         }
-        if event.is_off_cpu() {
-            document.set_thread_samples_weight_type(thread, WeightType::TracingMs);
+        match event.unit {
+            _ if event.counts_samples => {}
+            Unit::OffCpuTime | Unit::CallTime => document.set_thread_samples_weight_type(thread, WeightType::TracingMs),
+            Unit::Bytes => document.set_thread_samples_weight_type(thread, WeightType::Bytes),
+            _ => {}
         }
         track_of[entry.context as usize] = track;
     }

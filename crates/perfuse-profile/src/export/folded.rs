@@ -10,7 +10,7 @@ impl Profile {
     /// Writes a line `comm;outermost;…;leaf WEIGHT` for each stack, sorted, as flame graph tools read them.
     ///
     /// A label follows the thread's name as `[label]`, and a stack that does not reach its root starts with
-    /// `[truncated]`. A semicolon in a name becomes a colon. [`Weight::OffCpu`] and [`Weight::Wall`] are microseconds.
+    /// `[truncated]`. A semicolon in a name becomes a colon. The weights of waits, and wall time, are microseconds.
     pub fn write_folded(&self, weight: Weight, mut out: impl Write) -> io::Result<()> {
         write(self, weight, &mut out)
     }
@@ -20,7 +20,7 @@ fn write(profile: &Profile, weight: Weight, out: &mut dyn Write) -> io::Result<(
     let scale = Scale::new(profile, weight)?;
     let mut tree = Tree::new(profile, Shape::FULL, |entry| scale.of(entry));
     tree.sort();
-    let unit = if matches!(weight, Weight::OffCpu | Weight::Wall) { 1000 } else { 1 };
+    let unit = if weight.is_of_waits() { 1000 } else { 1 };
     let names: Vec<_> = tree.items.all.iter().map(|item| printable(&item.name).replace(';', ":")).collect();
     let mut out = BufWriter::with_capacity(1 << 16, out);
     let mut line = String::new();

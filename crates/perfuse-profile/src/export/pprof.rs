@@ -1,10 +1,12 @@
 //! The format of pprof and of the stores built on it: gzipped protocol buffers.
 
+use crate::event::{Event, HeapPart};
 use crate::function::Naming;
 use crate::intern::{Interner, NONE, Strings, known};
-use crate::model::{Context, Profile};
+use crate::model::{Activity, Context, Profile};
 use crate::text::hex;
 use crate::tree::{Heading, Items, Shape};
+use crate::weight::WALL_TIME;
 use flate2::{Compression, write::GzEncoder};
 use perfuse_recorder::model::Unit;
 use prost::Message;
@@ -111,7 +113,8 @@ impl Profile {
     /// source lines in it.
     ///
     /// Each event gives two values, its samples and its period. Samples carry the labels `comm`, `pid`, `tid` and,
-    /// where there are any, `cpu` and `label`. The doubts are the comments.
+    /// where there are any, `cpu`, `label` and `wait`. The heap has Go's types, `alloc_objects`, `alloc_space`,
+    /// `inuse_objects` and `inuse_space`, and also `peak_objects` and `peak_space`. The doubts are the comments.
     pub fn write_pprof(&self, mut out: impl Write) -> io::Result<()> {
         write(self, &mut out)
     }
@@ -141,7 +144,8 @@ fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
             let stack = profile.locations(entry.stack).map(Step::Location).chain(headings.map(Step::Heading));
             let mut values = vec![0; document.sample_types.len()];
             let column = columns[context.event as usize];
-            let pair = [entry.samples, entry.period].map(|value| value.try_into().unwrap_or(i64::MAX));
+            let count = if context.activity == Activity::Allocating { entry.occurrences } else { entry.samples };
+            let pair = [count, entry.period].map(|value| value.try_into().unwrap_or(i64::MAX));
             values[column..column + 2].copy_from_slice(&pair);
             let locations = stack.map(|step| used.intern(step) + 1).collect();
             Sample { locations, values, labels: labels[entry.context as usize].clone() }
@@ -160,25 +164,35 @@ fn describe_events(profile: &Profile, strings: &mut Strings, document: &mut Docu
     let mut value_type = |name: &str, unit| ValueType { name: strings.intern(name), unit: strings.intern(unit) };
     let mut columns = vec![0; profile.events.len()];
     let mut names = Vec::new();
-    for (event, column) in profile.events.iter().zip(&mut columns).filter(|(event, _)| event.samples > 0) {
-        let is_first = names.is_empty();
-        let name = match event.unit {
-            Unit::CpuTime if is_first => "cpu",
-            Unit::OffCpuTime => "off_cpu",
+    let has_heap = profile.events().any(|event| event.heap.is_some());
+    let is_listed = |event: &Event| event.samples > 0 || (has_heap && event.heap.is_some());
+    for (event, column) in profile.events.iter().zip(&mut columns).filter(|(event, _)| is_listed(event)) {
+        let is_first = document.period_type.is_none() && event.samples > 0;
+        let name = match (event.unit, event.heap) {
+            (_, Some(HeapPart::Allocated)) => "alloc",
+            (_, Some(HeapPart::Peak)) => "peak",
+            (_, Some(HeapPart::Live)) => "inuse",
+            (Unit::CpuTime, _) if is_first => "cpu",
+            (Unit::OffCpuTime, _) if event.name() == WALL_TIME => "wall",
+            (Unit::OffCpuTime, _) => "off_cpu",
             _ => event.name(),
         };
         // pprof refuses two columns of one name.
         let copies = names.iter().filter(|&&known| known == name).count();
         names.push(name);
         let name = if copies == 0 { name.into() } else { format!("{name}_{}", copies + 1) };
-        let count = value_type(&if is_first { "samples".into() } else { format!("{name}_samples") }, "count");
-        let period = value_type(&name, if event.is_time() { "nanoseconds" } else { "count" });
+        let [count, period] = if event.heap.is_some() {
+            [value_type(&format!("{name}_objects"), "count"), value_type(&format!("{name}_space"), "bytes")]
+        } else {
+            let count = value_type(&if is_first { "samples".into() } else { format!("{name}_samples") }, "count");
+            [count, value_type(&name, if event.is_time() { "nanoseconds" } else { "count" })]
+        };
         *column = document.sample_types.len();
         document.sample_types.extend([count, period]);
         if is_first {
             document.period = event.period / event.samples;
-            document.period_type = Some(period);
-            document.default_sample_type = period.name;
+            document.period_type = Some(if event.heap.is_some() { value_type("space", "bytes") } else { period });
+            document.default_sample_type = if event.counts_samples { count.name } else { period.name };
         }
     }
     if document.sample_types.is_empty() {
@@ -195,6 +209,7 @@ fn labels(profile: &Profile, context: &Context, strings: &mut Strings) -> Vec<La
     for (key, number) in [("pid", context.pid), ("tid", context.tid), ("cpu", context.cpu)] {
         labels.extend(known(number).map(|number| label(key, &number.to_string())));
     }
+    labels.extend(context.wait().map(|kind| label("wait", kind.name())));
     for own in profile.code.labels.get(context.labels) {
         labels.push(label(if own.is_main(names) { "label" } else { &names[own.key] }, &names[own.value]));
     }

@@ -3,19 +3,21 @@
 //! The page gets a small JSON document with all names, and the large tables as packed numbers. Its script does the sums,
 //! as those depend on what the reader selects: `data/` has the sums, and `ui/` shows them, starting from `ui/view.js`.
 
+mod measures;
 mod packed;
 mod source;
 mod stacks;
 mod time;
 
+use self::measures::{Class, measures};
 use self::packed::Packed;
 use self::source::Source;
 use self::stacks::Stacks;
 use crate::intern::{Interner, NONE, known};
 use crate::model::Profile;
+use crate::own::ProgramFrames;
 use crate::script;
 use crate::text::printable;
-use crate::weight::{Measure, Scale, Weight};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use std::ffi::OsStr;
@@ -36,6 +38,7 @@ const MODULES: &[&str] = &[
     include_str!("data/lines.js"),
     include_str!("data/frames.js"),
     include_str!("data/slices.js"),
+    include_str!("data/waits.js"),
     include_str!("data/state.js"),
     include_str!("ui/dom.js"),
     include_str!("ui/format.js"),
@@ -46,6 +49,8 @@ const MODULES: &[&str] = &[
     include_str!("ui/chart.js"),
     include_str!("ui/graph.js"),
     include_str!("ui/lanes.js"),
+    include_str!("ui/heap.js"),
+    include_str!("ui/waits.js"),
     include_str!("ui/timeline.js"),
     include_str!("ui/table.js"),
     include_str!("ui/lists.js"),
@@ -63,8 +68,6 @@ const MODULES: &[&str] = &[
 ];
 
 const ESCAPED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.');
-/// Each measure lists every event, so their number is bounded. A wildcard over all system calls stays below this.
-const MOST_MEASURES: usize = 1000;
 
 /// The viewer: one page that needs no network. It lists source lines with [`Options::lines`](crate::Options::lines), and
 /// has a timeline with [`Options::timeline`](crate::Options::timeline).
@@ -126,18 +129,23 @@ fn page(profile: &Profile, title: &str) -> Page {
     let stacks = Stacks::new(profile);
     let mut numbers = Packed::default();
     let strings = stacks.pack(&mut numbers);
-    let threads = pack_entries(profile, &stacks, &mut numbers);
+    let mut classes = Interner::default();
+    let threads = pack_entries(profile, &stacks, &mut classes, &mut numbers);
     let timeline = time::pack(profile, &stacks.entries, &mut numbers);
     let mut withheld = Source::new(profile, &stacks);
     let source = if profile.includes_source { std::mem::take(&mut withheld) } else { Source::default() };
+    let kind_of_wait = |class: &Class| {
+        profile.events[class.event as usize].is_off_cpu().then(|| class.wait.map_or("unknown", |kind| kind.name()))
+    };
     let names = json!({
         "title": printable(title),
         "samples": profile.samples,
         "lost": profile.lost,
         "stacks": profile.stacks,
         "notes": profile.notes().iter().map(|note| printable(note)).collect::<Vec<_>>(),
-        "measures": measures(profile),
-        "waits": profile.events.iter().map(|event| event.is_off_cpu()).collect::<Vec<_>>(),
+        "measures": measures(profile, &classes),
+        "waits": classes.values.iter().map(kind_of_wait).collect::<Vec<_>>(),
+        "wakers": wakers(profile, &stacks),
         "threads": threads,
         "timeline": timeline,
         "strings": strings.values.iter().map(|text| &**text).collect::<Vec<_>>(),
@@ -152,7 +160,7 @@ fn page(profile: &Profile, title: &str) -> Page {
 }
 
 /// Packs the entries, and gives the threads.
-fn pack_entries(profile: &Profile, stacks: &Stacks, numbers: &mut Packed) -> Vec<Value> {
+fn pack_entries(profile: &Profile, stacks: &Stacks, classes: &mut Interner<Class>, numbers: &mut Packed) -> Vec<Value> {
     let mut threads = Interner::default();
     let mut names = Vec::new();
     let mut thread_of = vec![NONE; profile.contexts.len()];
@@ -166,11 +174,14 @@ fn pack_entries(profile: &Profile, stacks: &Stacks, numbers: &mut Packed) -> Vec
             names[*thread as usize] = context.comm;
         }
     }
+    let program_frames = ProgramFrames::new(profile);
     numbers.count(profile.entries.len());
     for index in stacks.entries.iter().map(|&index| index as usize) {
         let entry = &profile.entries[index];
-        numbers.ids([thread_of[entry.context as usize], profile.context(entry).event]);
+        let context = profile.context(entry);
+        numbers.ids([thread_of[entry.context as usize], classes.intern(Class::of(context))]);
         numbers.ids([stacks.calls.leaves[index], stacks.stacks.leaves[index]]);
+        numbers.ids([program_frames.depth(entry).unwrap_or(NONE), context.waker]);
         numbers.number(entry.samples);
         numbers.number(entry.period);
     }
@@ -179,22 +190,17 @@ fn pack_entries(profile: &Profile, stacks: &Stacks, numbers: &mut Packed) -> Vec
     threads.values.iter().zip(names).map(describe).collect()
 }
 
-/// What the page can weigh stacks by. For each event, a measure says what a sample and a unit of its period weigh.
-///
-/// The page opens on the first, so they are in the order of a text table's events.
-fn measures(profile: &Profile) -> Vec<Value> {
-    let describe = |name: &str, scale: Scale| {
-        let factors = scale.measures.iter().map(|measure| match measure {
-            Measure::Nothing => [0, 0],
-            Measure::Samples => [1, 0],
-            Measure::Period | Measure::Ticks(_) => [0, 1],
-        });
-        json!({"name": printable(name), "time": scale.is_time, "factors": factors.collect::<Vec<_>>()})
-    };
-    let wall = Scale::new(profile, Weight::Wall).ok().filter(|_| profile.events().count() > 1);
-    let sampled = profile.events.iter().enumerate().filter(|(_, event)| event.samples > 0);
-    let by_event = sampled.take(MOST_MEASURES).map(|(index, event)| {
-        describe(if event.is_off_cpu() { "waiting time" } else { event.name() }, Scale::of_period(profile, Some(index)))
-    });
-    by_event.chain(wall.map(|wall| describe(wall.name, wall))).collect()
+/// The threads and functions that ended waits. Those that no wait in the page names are left blank.
+fn wakers(profile: &Profile, stacks: &Stacks) -> Vec<Value> {
+    let frames = ProgramFrames::new(profile);
+    let mut wakers = vec![Value::Null; profile.wakers.len()];
+    for entry in &profile.entries {
+        let number = profile.context(entry).waker as usize;
+        if let Some(waker) = profile.wakers.get(number).filter(|_| wakers[number].is_null()) {
+            let item = stacks.tree.items.of_function(profile.waking_function(waker, &frames));
+            let [name, function] = [&profile.code.strings[waker.comm], &stacks.tree.items[item].name].map(printable);
+            wakers[number] = json!({"tid": waker.tid, "name": name, "function": function});
+        }
+    }
+    wakers
 }

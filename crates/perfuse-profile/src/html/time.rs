@@ -18,8 +18,9 @@ pub(super) fn pack(profile: &Profile, entries: &[u32], numbers: &mut Packed) -> 
     };
     // A wait is recorded when it ends.
     let begin = |moment: &Moment| moment.time.saturating_sub(if is_wait(moment) { moment.period } else { 0 });
-    let start = profile.timeline.iter().map(begin).min().unwrap_or(0);
-    let span = profile.timeline.iter().map(|moment| moment.time - start).max().unwrap_or(0);
+    let heap_times = || profile.heap_sizes().iter().map(|size| size.time_ns).filter(|_| !profile.timeline.is_empty());
+    let start = profile.timeline.iter().map(begin).chain(heap_times()).min().unwrap_or(0);
+    let span = profile.timeline.iter().map(|moment| moment.time).chain(heap_times()).max().unwrap_or(0) - start;
     if span < MICROSECOND {
         numbers.count(0);
         return Value::Null;
@@ -49,7 +50,8 @@ pub(super) fn pack(profile: &Profile, entries: &[u32], numbers: &mut Packed) -> 
         }
         time = row[0].time;
     }
-    json!({"span": span, "slot": slot})
+    let heap = profile.heap_sizes().iter().map(|size| json!({"time": size.time_ns - start, "bytes": size.bytes}));
+    json!({"span": span, "slot": slot, "heap": heap.collect::<Vec<_>>()})
 }
 
 /// A round number of nanoseconds, within which the order of samples is not kept.

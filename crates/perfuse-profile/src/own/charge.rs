@@ -29,27 +29,12 @@ impl Profile {
         let is_own: Vec<bool> = self.kinds().iter().map(|&kind| kind == CodeKind::Own).collect();
         let own_locations = add_own_locations(Arc::make_mut(&mut self.code), &is_own);
         let own_stacks = add_own_stacks(Arc::make_mut(&mut self.nodes), &own_locations);
-        self.move_entries(|stack| known(own_stacks[stack as usize]).unwrap_or(stack));
+        self.move_entries(|entry| {
+            Entry::new(entry.context, known(own_stacks[entry.stack as usize]).unwrap_or(entry.stack))
+        });
         self.is_charged = true;
         self.add_up();
         self
-    }
-
-    /// Gives each entry another stack, and merges those that become alike.
-    fn move_entries(&mut self, new_stack: impl Fn(u32) -> u32) {
-        let mut merged = Vec::new();
-        let mut slots = Slots::default();
-        let mut renumbered = Vec::with_capacity(self.entries.len());
-        for entry in &self.entries {
-            let empty = Entry::new(entry.context, new_stack(entry.stack));
-            let number = slots.intern(&mut merged, empty, |entry| pair(entry.context, entry.stack));
-            merged[number as usize].absorb(entry);
-            renumbered.push(number);
-        }
-        self.entries = merged;
-        for moment in &mut self.timeline {
-            moment.entry = renumbered[moment.entry as usize];
-        }
     }
 }
 

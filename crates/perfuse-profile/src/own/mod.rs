@@ -5,8 +5,10 @@ mod classify;
 mod lines;
 mod names;
 mod paths;
+mod program;
 
 pub use lines::OwnLine;
+pub(crate) use program::ProgramFrames;
 
 use crate::model::Profile;
 use std::fmt;

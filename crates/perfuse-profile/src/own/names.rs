@@ -33,6 +33,12 @@ pub(super) fn kind_of_native(name: &str) -> CodeKind {
     if is_reserved || name.ends_with("@plt") || is_standard(name) { CodeKind::Library } else { CodeKind::Own }
 }
 
+/// Whether a function belongs to a compiler or a standard library, whatever program it is in.
+pub(super) fn is_of_implementation(name: &str) -> bool {
+    let starts = ["__", "_IO_", "operator new", "operator delete"];
+    starts.iter().any(|start| name.starts_with(start)) || name.ends_with("@plt") || is_standard(name)
+}
+
 /// Rust's `<Type as Trait>::method` is standard unless the type or the trait is another crate's.
 fn is_standard(name: &str) -> bool {
     let Some(qualified) = name.strip_prefix('<') else {

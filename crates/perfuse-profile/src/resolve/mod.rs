@@ -76,6 +76,8 @@ impl Resolver {
             comm: self.comm(tid, tracker),
             command_line: self.command_lines.as_ref().map_or(NONE, |lines| lines.at(sample.pid(), sample.time)),
             labels: if sample.labels.is_empty() { NONE } else { self.places.code.intern_labels(labels) },
+            waker: NONE,
+            activity: model::Activity::Running,
             status: sample.stack.status,
             repeat: false,
         }
@@ -130,7 +132,10 @@ impl Resolver {
     }
 }
 
-/// A source's events, with no samples yet.
+/// A source's events with no samples yet, and then those of the memory that is [held](Event::held).
 pub(crate) fn events_of(context: &Context) -> Vec<Event> {
-    context.events().iter().map(Event::new).collect()
+    let mut events: Vec<_> = context.events().iter().map(Event::new).collect();
+    let held = events.iter().find(|event| event.heap.is_some()).map(Event::held);
+    events.extend(held.into_iter().flatten());
+    events
 }

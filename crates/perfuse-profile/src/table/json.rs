@@ -1,6 +1,7 @@
 //! A table as JSON.
 
 use super::{Cell, Key, Row, Table};
+use crate::heap::HeapSize;
 use crate::model::{Profile, StackCounts};
 use perfuse_records::doubt::Doubt;
 use serde::{Serialize, Serializer};
@@ -36,6 +37,8 @@ pub(crate) struct Totals<'a> {
     doubts: &'a [Doubt],
     events: Vec<EventTotals<'a>>,
     stacks: StackCounts,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    heap_sizes: &'a [HeapSize],
 }
 
 #[derive(Serialize)]
@@ -55,6 +58,7 @@ impl<'a> Totals<'a> {
             doubts: &profile.doubts,
             events: events.collect(),
             stacks: profile.stacks,
+            heap_sizes: profile.heap_sizes(),
         }
     }
 }
@@ -83,6 +87,10 @@ struct JsonRow<'a> {
     period: u64,
     total_samples: u64,
     total_period: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    objects: Option<u64>,
 }
 
 impl<'a> JsonRow<'a> {
@@ -97,6 +105,8 @@ impl<'a> JsonRow<'a> {
             period: row.period(),
             total_samples: row.total_samples(),
             total_period: row.total_period(),
+            error: row.error(),
+            objects: row.objects(),
         }
     }
 }

@@ -19,6 +19,8 @@ pub enum Key {
     Cpu,
     /// The label of the scope or task that was running.
     Label,
+    /// What a thread waited for: the [`WaitKind`](crate::WaitKind).
+    Wait,
     /// The program or library.
     Dso,
     /// Whose code it is: its [`CodeKind`](crate::CodeKind).
@@ -37,13 +39,14 @@ impl Key {
     /// The keys of a report, unless others are asked for.
     pub const DEFAULT: &[Self] = &[Self::Comm, Self::Dso, Self::Symbol];
 
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::Comm,
         Self::Cmdline,
         Self::Pid,
         Self::Tid,
         Self::Cpu,
         Self::Label,
+        Self::Wait,
         Self::Dso,
         Self::Kind,
         Self::Symbol,
@@ -66,6 +69,7 @@ impl Key {
             Self::Tid => "tid",
             Self::Cpu => "cpu",
             Self::Label => "label",
+            Self::Wait => "wait",
             Self::Dso => "dso",
             Self::Kind => "kind",
             Self::Symbol => "symbol",
@@ -87,6 +91,7 @@ impl Key {
             Self::Tid => "Tid",
             Self::Cpu => "CPU",
             Self::Label => "Label",
+            Self::Wait => "Wait",
             Self::Dso => "Object",
             Self::Kind => "Kind",
             Self::Symbol => "Symbol",

@@ -17,7 +17,8 @@ use crate::code::FrameEntry;
 use crate::event::Event;
 use crate::intern::{Interner, NONE, known};
 use crate::model::{Entry, Profile};
-use crate::own::CodeKind;
+use crate::own::{CodeKind, ProgramFrames};
+use perfuse_recorder::model::WaitKind;
 use std::cmp::Reverse;
 use std::fmt;
 
@@ -25,6 +26,9 @@ use std::fmt;
 ///
 /// A sample's own cost goes to the function whose machine code was running, as in perf. Functions inlined there have
 /// rows too, which count it in their totals. Only [`Key::Srcline`] and [`Key::Srcfile`] put it on the innermost inlined function.
+///
+/// A wait and an allocation go to the innermost function outside the kernel, the C library and the language's runtime.
+/// With [`Key::Wait`], the rows of idle threads come after the other waits.
 #[derive(Debug)]
 pub struct Table<'a> {
     profile: &'a Profile,
@@ -53,6 +57,7 @@ struct Group {
     tid: u32,
     cpu: u32,
     label: u32,
+    wait: Option<WaitKind>,
     caller: u32,
 }
 
@@ -69,6 +74,7 @@ struct Sums {
     samples: u64,
     period: u64,
     squares: f64,
+    occurrences: u64,
     total_samples: u64,
     total_period: u64,
 }
@@ -79,11 +85,27 @@ impl Profile {
         let keys = Key::distinct(keys);
         let mut rows = sum(self, &keys);
         // Equal weights go by the numbers of the functions, which is cheap, and the same in every run.
-        rows.sort_unstable_by_key(|&Row { group, part, sums, .. }| {
-            (group.event, Reverse((sums.period, sums.samples, sums.total_period)), group, part)
+        rows.sort_unstable_by_key(|row @ &Row { group, part, sums, .. }| {
+            let own = if row.event().counts_samples { sums.samples } else { sums.period };
+            (group.event, row.rank(), Reverse((own, sums.samples, sums.total_period)), group, part)
         });
         Table { profile: self, keys, rows, width: None }
     }
+
+    /// [`Key::DEFAULT`], and [`Key::Wait`] before them if the profile's waits have kinds.
+    pub fn default_keys(&self) -> Vec<Key> {
+        let has_kinds = self.contexts.iter().any(|context| context.wait().is_some());
+        has_kinds.then_some(Key::Wait).into_iter().chain(Key::DEFAULT.iter().copied()).collect()
+    }
+}
+
+/// Which rows come first, whatever their costs.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Sampled,
+    Idle,
+    Caller,
+    CallerOfIdle,
 }
 
 /// The distinct [`Part`]s of a profile's frames.
@@ -125,7 +147,7 @@ impl Parts {
 }
 
 /// The distinct groups, and the entries with the number of theirs, sorted by it.
-fn grouped<'a>(profile: &'a Profile, keys: &[Key]) -> (Vec<Group>, Vec<(u32, &'a Entry)>) {
+fn grouped<'a>(profile: &'a Profile, keys: &[Key], frames: &ProgramFrames) -> (Vec<Group>, Vec<(u32, &'a Entry)>) {
     let keep = |key, value| if keys.contains(&key) { value } else { NONE };
     let mut groups = Interner::default();
     let of_context: Vec<u32> = (profile.contexts.iter())
@@ -138,6 +160,7 @@ fn grouped<'a>(profile: &'a Profile, keys: &[Key]) -> (Vec<Group>, Vec<(u32, &'a
                 tid: keep(Key::Tid, context.tid),
                 cpu: keep(Key::Cpu, context.cpu),
                 label: keep(Key::Label, profile.code.label(context.labels)),
+                wait: context.wait().filter(|_| keys.contains(&Key::Wait)),
                 caller: NONE,
             })
         })
@@ -145,7 +168,8 @@ fn grouped<'a>(profile: &'a Profile, keys: &[Key]) -> (Vec<Group>, Vec<(u32, &'a
     let mut entries: Vec<_> = profile.entries.iter().map(|entry| (of_context[entry.context as usize], entry)).collect();
     if keys.contains(&Key::Caller) {
         for (group, entry) in &mut entries {
-            let caller = profile.locations(entry.stack).nth(1).map_or(NONE, |at| profile.code.function_at(at));
+            let stack = frames.of(entry).map_or(entry.stack, |shown| shown.stack);
+            let caller = profile.locations(stack).nth(1).map_or(NONE, |at| profile.code.function_at(at));
             *group = groups.intern(Group { caller, ..groups[*group] });
         }
     }
@@ -155,10 +179,11 @@ fn grouped<'a>(profile: &'a Profile, keys: &[Key]) -> (Vec<Group>, Vec<(u32, &'a
 
 fn sum<'a>(profile: &'a Profile, keys: &[Key]) -> Vec<Row<'a>> {
     let parts = Parts::new(profile, keys);
-    let (groups, entries) = grouped(profile, keys);
-    let parts_at = |location: u32| {
+    let program_frames = ProgramFrames::new(profile);
+    let (groups, entries) = grouped(profile, keys, &program_frames);
+    let parts_from = |location: u32, first: Option<u32>| {
         let frames = &profile.code.locations[location as usize].frames;
-        &parts.of_frame[frames.start as usize..frames.end as usize]
+        &parts.of_frame[first.unwrap_or(frames.start) as usize..frames.end as usize]
     };
     // The caller is that of the sampled function, so a row of it says nothing about the frames further out.
     let depth = if keys.contains(&Key::Caller) { 1 } else { usize::MAX };
@@ -172,8 +197,12 @@ fn sum<'a>(profile: &'a Profile, keys: &[Key]) -> Vec<Row<'a>> {
     for members in entries.chunk_by(|a, b| a.0 == b.0) {
         for &(_, entry) in members {
             stamp += 1;
-            for location in profile.locations(entry.stack).take(depth) {
-                for &part in parts_at(location) {
+            let shown = program_frames.of(entry);
+            let stack = profile.nodes[shown.map_or(entry.stack, |shown| shown.stack) as usize];
+            let leaf = parts_from(stack.location, shown.map(|shown| shown.frame));
+            let callers = profile.locations(stack.parent).map(|location| parts_from(location, None));
+            for parts in [leaf].into_iter().chain(callers).take(depth) {
+                for &part in parts {
                     if std::mem::replace(&mut stamps[part as usize], stamp) != stamp {
                         let sums = &mut sums[part as usize];
                         if sums.total_samples == 0 {
@@ -184,11 +213,11 @@ fn sum<'a>(profile: &'a Profile, keys: &[Key]) -> Vec<Row<'a>> {
                     }
                 }
             }
-            let leaf = parts_at(profile.leaf(entry));
-            let sums = &mut sums[leaf[if innermost { 0 } else { leaf.len() - 1 }] as usize];
+            let sums = &mut sums[leaf[if innermost || shown.is_some() { 0 } else { leaf.len() - 1 }] as usize];
             sums.samples += entry.samples;
             sums.period = sums.period.saturating_add(entry.period);
             sums.squares += entry.squares;
+            sums.occurrences += entry.occurrences;
         }
         let group = groups[members[0].0 as usize];
         rows.extend(touched.drain(..).map(|part| {
@@ -207,7 +236,8 @@ impl<'a> Table<'a> {
 
     /// Orders the rows of each event by their total cost, in place of their own.
     pub fn sort_by_total(&mut self) {
-        self.rows.sort_by_key(|row| (row.group.event, Reverse(row.sums.total_period)));
+        self.rows
+            .sort_by_key(|row| (row.group.event, row.wait() == Some(WaitKind::Idle), Reverse(row.sums.total_period)));
     }
 
     /// Makes its text fit a terminal of this many columns, by [shortening](crate::shorten) names.
@@ -219,6 +249,12 @@ impl<'a> Table<'a> {
     #[doc(hidden)]
     pub fn retain_from(&mut self, percent: f64) {
         self.rows.retain(|row| row.total_percent() >= percent);
+    }
+
+    /// Drops the rows that have no cost of their own.
+    #[doc(hidden)]
+    pub fn retain_sampled(&mut self) {
+        self.rows.retain(|row| row.samples() > 0);
     }
 
     /// The rows of one of the profile's events.
@@ -262,6 +298,11 @@ impl<'a> Row<'a> {
     /// The value of [`Key::Label`], if the samples have one.
     pub fn label(&self) -> Option<&'a str> {
         self.text(self.group.label)
+    }
+
+    /// The value of [`Key::Wait`], if the samples are waits of a known kind.
+    pub fn wait(&self) -> Option<WaitKind> {
+        self.group.wait
     }
 
     /// The value of [`Key::Dso`]: the file's name without its folder.
@@ -338,6 +379,25 @@ impl<'a> Row<'a> {
         self.event().percent_of(self.sums.total_samples, self.sums.total_period)
     }
 
+    /// For the heap: by how many bytes [`period`](Self::period) may be off, as two standard errors at most.
+    pub fn error(&self) -> Option<u64> {
+        self.event().heap.map(|_| (2.0 * self.sums.squares.sqrt()) as u64)
+    }
+
+    /// For the heap: about how many allocations the samples stand for.
+    pub fn objects(&self) -> Option<u64> {
+        self.event().heap.map(|_| self.sums.occurrences)
+    }
+
+    fn rank(&self) -> Rank {
+        match (self.sums.samples > 0, self.wait() == Some(WaitKind::Idle)) {
+            (true, false) => Rank::Sampled,
+            (true, true) => Rank::Idle,
+            (false, false) => Rank::Caller,
+            (false, true) => Rank::CallerOfIdle,
+        }
+    }
+
     pub(crate) fn squares(&self) -> f64 {
         self.sums.squares
     }
@@ -356,6 +416,7 @@ impl<'a> Row<'a> {
             Key::Tid => number(self.tid()),
             Key::Cpu => number(self.cpu()),
             Key::Label => self.label().map(Cell::Text),
+            Key::Wait => self.wait().map(|kind| Cell::Text(kind.name())),
             Key::Dso => self.dso().map(Cell::Text),
             Key::Kind => self.kind().map(|kind| Cell::Text(kind.name())),
             Key::Symbol => self.symbol().map(Cell::Text),

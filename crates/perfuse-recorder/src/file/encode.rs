@@ -3,7 +3,7 @@
 use super::FileOptions;
 use super::followers::{Gains, events_with_followers};
 use crate::model::{Context, EventInfo, Frame, Loss, Sample, Stack};
-use crate::stages::{stored_frames, stored_status};
+use crate::stages::{stored_detail, stored_frames, stored_status};
 use perfuse_records::{CpuMode, Layout, Lost, RawRecord, Record, SampleBuilder, SampleId};
 use perfuse_stacks::{Status, Tracker};
 use perfuse_sys::*;
@@ -66,6 +66,7 @@ impl Encoder {
         let exact = if is_exact { PERF_RECORD_MISC_EXACT_IP } else { 0 };
         let leaf = sample.stack.frames.iter().find(|frame| frame.mode().is_some());
         let gains = self.gains.of(sample);
+        let address = stored_detail::encode(sample.detail).or_else(|| sample.record?.address());
         for value in sample.values.iter().chain(&gains) {
             SampleBuilder::new()
                 .misc(stored_status::encode(sample.stack, status) | exact)
@@ -76,7 +77,7 @@ impl Encoder {
                 .time(sample.time.unwrap_or(0))
                 .cpu(sample.cpu.unwrap_or(u32::MAX))
                 .period(value.amount)
-                .address(sample.record.and_then(|record| record.address()).unwrap_or(0))
+                .address(address.unwrap_or(0))
                 .raw(sample.record.and_then(|record| record.raw()).unwrap_or_default())
                 .callchain(&self.chain)
                 .encode(&self.layouts[value.event], out)

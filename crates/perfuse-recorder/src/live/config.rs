@@ -1,7 +1,7 @@
 //! What to record, and how.
 
-use super::Recorder;
 use super::sizes::MAX_DUMP;
+use super::{Heap, Probes, Recorder};
 use perfuse::Target;
 use perfuse::event::Event;
 use perfuse::sample::Clock;
@@ -53,6 +53,9 @@ pub struct Config {
     pub(super) counts: bool,
     pub(super) addresses: bool,
     pub(super) off_cpu: bool,
+    pub(super) every_stack: bool,
+    pub(super) probes: Option<Probes>,
+    pub(super) heap: Option<Heap>,
     pub(super) short_lived: bool,
     pub(super) stop_threads: bool,
     pub(super) enabled: bool,
@@ -85,6 +88,9 @@ impl Config {
             counts: false,
             addresses: false,
             off_cpu: false,
+            every_stack: false,
+            probes: None,
+            heap: None,
             short_lived: false,
             stop_threads: false,
             enabled: true,
@@ -157,8 +163,30 @@ impl Config {
 
     /// Adds the event `offcpu-time`. Each of its samples is a wait: the stack is where the thread left the CPU, the
     /// period is the length in nanoseconds, and the time is its end. A long wait comes in pieces of about a second.
+    /// Where the kernel may be sampled it also adds `waker`, whose samples are of threads that end a wait.
     pub fn off_cpu(mut self, on: bool) -> Self {
         self.off_cpu = on;
+        self
+    }
+
+    /// Adds the event `call-time`. Each of its samples is a call of one of these functions: the period is its duration in
+    /// nanoseconds, and the time is its end.
+    pub fn latency(mut self, probes: Probes) -> Self {
+        self.probes = Some(probes);
+        self
+    }
+
+    /// Adds the events `heap-allocated` and `heap-freed`, whose periods are bytes, for a program that has been given this
+    /// [`Heap`]. If nothing else is asked for, the CPU clock is then not sampled.
+    pub fn heap(mut self, heap: Heap) -> Self {
+        self.heap = Some(heap);
+        self
+    }
+
+    /// Takes the stack of every wait and timed call, however much that slows the program. By default, past some 20,000 a
+    /// second on a CPU, all are still timed but only some have their stacks taken.
+    pub fn every_stack(mut self, on: bool) -> Self {
+        self.every_stack = on;
         self
     }
 

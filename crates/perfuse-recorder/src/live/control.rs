@@ -1,5 +1,6 @@
 //! Switching a recorder on and off from any thread.
 
+use super::budget::Sparse;
 use super::queue::Queue;
 use super::sizes::DumpSize;
 use perfuse::sample::{self, Clock};
@@ -16,6 +17,25 @@ pub(super) struct Switches {
     pub(super) large_dumps: Option<sample::Control>,
     pub(super) small_dumps: Option<sample::Control>,
     pub(super) young: Option<sample::Control>,
+    pub(super) waits: Densities,
+    pub(super) calls: Densities,
+}
+
+/// Events that take the place of others while the [budget](super::budget) of stacks is spent.
+#[derive(Debug, Default)]
+pub(super) struct Densities {
+    pub(super) dense: Vec<sample::Control>,
+    pub(super) sparse: Vec<sample::Control>,
+}
+
+impl Densities {
+    /// The two overlap, since a second sample of one moment does no harm and a missing one does.
+    fn apply(&self, is_enabled: bool, is_sparse: bool) -> perfuse::Result<()> {
+        let is_sparse = is_sparse && !self.sparse.is_empty();
+        let (wanted, unwanted) = if is_sparse { (&self.sparse, &self.dense) } else { (&self.dense, &self.sparse) };
+        wanted.iter().try_for_each(|control| if is_enabled { control.enable() } else { control.disable() })?;
+        unwanted.iter().try_for_each(sample::Control::disable)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +43,7 @@ struct Setting {
     enabled: bool,
     dump_size: DumpSize,
     samples_young: bool,
+    sparse: Sparse,
 }
 
 /// A moment at which sampling was switched on or off.
@@ -46,6 +67,8 @@ struct State {
 impl State {
     fn apply(&self) -> perfuse::Result<()> {
         let Self { switches, setting, .. } = self;
+        switches.waits.apply(setting.enabled, setting.sparse.waits)?;
+        switches.calls.apply(setting.enabled, setting.sparse.calls)?;
         let variants = [
             (&switches.large_dumps, setting.dump_size == DumpSize::Large),
             (&switches.small_dumps, setting.dump_size == DumpSize::Small),
@@ -86,8 +109,13 @@ pub struct Control {
 
 impl Control {
     pub(super) fn new(switches: Switches, queue: Arc<Queue>, config: &super::Config) -> Self {
-        let setting = Setting { enabled: config.enabled, dump_size: DumpSize::Large, samples_young: false };
-        let toggles = config.off_cpu.then(Vec::new);
+        let setting = Setting {
+            enabled: config.enabled,
+            dump_size: DumpSize::Large,
+            samples_young: false,
+            sparse: Sparse::default(),
+        };
+        let toggles = (config.off_cpu || config.probes.is_some()).then(Vec::new);
         let state = State { switches, setting, is_fresh: false, clock: config.clock, toggles };
         Self { state: Arc::new(Mutex::new(state)), queue }
     }
@@ -136,6 +164,12 @@ impl Control {
     pub(super) fn sample_young_tasks(&self, samples_young: bool) -> perfuse::Result<()> {
         let mut state = self.lock();
         let setting = Setting { samples_young, ..state.setting };
+        state.change(setting)
+    }
+
+    pub(super) fn set_sparse(&self, sparse: Sparse) -> perfuse::Result<()> {
+        let mut state = self.lock();
+        let setting = Setting { sparse, ..state.setting };
         state.change(setting)
     }
 

@@ -3,8 +3,10 @@
 use super::existing::Kernel;
 use super::streams;
 use super::summary::{Account, Summary};
-use super::waits::{Activity, Interval, WaitStack};
-use crate::model::{Loss, LossCause, Marker, Sample, Sink, Skip, Stack, Task, Unit, Value};
+use super::waits::{Activity, Interval, Kinds, WaitStack};
+use crate::model::{
+    Call, Derived, Detail, Loss, LossCause, Marker, Sample, Sink, Skip, Stack, Task, Unit, Value, Wait, WaitKind,
+};
 use crate::stages::{Outcome, Stages};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{CpuMode, Record, SampleId};
@@ -18,6 +20,14 @@ pub(super) struct Moment {
     pub(super) time: u64,
 }
 
+/// What such a sample says.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Content<'a> {
+    pub(super) value: Value,
+    pub(super) stack: &'a Stack,
+    pub(super) detail: Detail,
+}
+
 #[derive(Debug)]
 pub(super) struct Delivery {
     pub(super) stages: Stages,
@@ -25,13 +35,15 @@ pub(super) struct Delivery {
     /// `None` if its addresses are hidden, or no event sees it.
     kernel: Option<Kernel>,
     has_seen_kernel: bool,
+    wait_kinds: Kinds,
 }
 
 impl Delivery {
     pub(super) fn new(stages: Stages, raised: Vec<Doubt>) -> Self {
         let events = stages.context.events().iter();
         let accounts = events.map(|event| Account { event: event.name().into(), ..Account::default() }).collect();
-        Self { stages, summary: Summary { accounts, side_band_lost: 0, raised }, kernel: None, has_seen_kernel: false }
+        let summary = Summary { accounts, side_band_lost: 0, raised };
+        Self { stages, summary, kernel: None, has_seen_kernel: false, wait_kinds: Kinds::new() }
     }
 
     pub(super) fn raise(&mut self, doubt: Doubt, sink: &mut dyn Sink) {
@@ -86,23 +98,34 @@ impl Delivery {
         kernel.describe_modules(|record| self.synthesized(record, time, sink))
     }
 
-    pub(super) fn sample(&mut self, sample: &Sample, sink: &mut dyn Sink) -> io::Result<()> {
-        if !self.has_seen_kernel && sample.stack.frames.iter().any(|frame| frame.mode() == Some(CpuMode::Kernel)) {
-            self.describe_kernel_modules(sample.time, sink)?;
+    /// The kernel is described in full once a stack has a frame in it.
+    fn meet(&mut self, stack: &Stack, time: Option<u64>, sink: &mut dyn Sink) -> io::Result<()> {
+        if !self.has_seen_kernel && stack.frames.iter().any(|frame| frame.mode() == Some(CpuMode::Kernel)) {
+            self.describe_kernel_modules(time, sink)?;
         }
+        Ok(())
+    }
+
+    pub(super) fn sample(&mut self, sample: &Sample, sink: &mut dyn Sink) -> io::Result<()> {
+        self.meet(sample.stack, sample.time, sink)?;
         let account = &mut self.summary.accounts[sample.values[0].event];
-        account.delivered += 1;
+        match sample.detail {
+            Detail::Wakeup { .. } | Detail::Free { .. } | Detail::Call(Call::Unfinished) => account.marks += 1,
+            _ => account.delivered += 1,
+        }
         account.not_unwound += u64::from(sample.stack.skipped == Some(Skip::QueueFull));
         self.stages.deliver(sample, sink)
     }
 
-    fn derived_sample(&mut self, moment: Moment, value: Value, stack: &Stack, sink: &mut dyn Sink) -> io::Result<()> {
-        let values = [value];
+    /// Delivers a sample that the kernel did not write.
+    pub(super) fn derived(&mut self, moment: Moment, content: Content, sink: &mut dyn Sink) -> io::Result<()> {
+        let values = [content.value];
         let sample = Sample {
             task: Some(moment.task),
             cpu: Some(moment.cpu),
             time: Some(moment.time),
-            ..Sample::new(&values, stack)
+            detail: content.detail,
+            ..Sample::new(&values, content.stack)
         };
         self.sample(&sample, sink)
     }
@@ -110,8 +133,8 @@ impl Delivery {
     /// Delivers samples of the first event, a clock, that have no code.
     fn periods(&mut self, moment: Moment, periods: u64, marker: Marker, sink: &mut dyn Sink) -> io::Result<()> {
         let value = Value { event: 0, amount: streams::period_of(&self.stages.context.events()[0], None) };
-        let stack = Stack::marker(marker);
-        (0..periods).try_for_each(|_| self.derived_sample(moment, value, &stack, sink))
+        let content = Content { value, stack: &Stack::marker(marker), detail: Detail::None };
+        (0..periods).try_for_each(|_| self.derived(moment, content, sink))
     }
 
     pub(super) fn estimates(&mut self, moment: Moment, samples: u64, sink: &mut dyn Sink) -> io::Result<()> {
@@ -122,7 +145,15 @@ impl Delivery {
     pub(super) fn interval(&mut self, interval: Interval, sink: &mut dyn Sink) -> io::Result<()> {
         let moment = Moment { task: interval.task, cpu: interval.cpu, time: interval.end };
         match interval.activity {
-            Activity::Waiting { length, stack } => self.wait(moment, length, stack, sink),
+            Activity::Waiting { length, runnable, borrowed, goes_on, stack } => {
+                let Some(event) = self.stages.context.event_of(Derived::Waits) else { return Ok(()) };
+                let account = &mut self.summary.accounts[event];
+                account.wait_ns += length;
+                account.borrowed_wait_ns += borrowed;
+                account.stackless_wait_ns += if stack.is_none() { length } else { 0 };
+                let wait = Wait { kind: WaitKind::Other, runnable, goes_on };
+                self.wait(moment, Value { event, amount: length }, wait, stack, sink)
+            }
             Activity::Running { periods } => {
                 self.summary.accounts[0].filled_in += periods;
                 self.periods(moment, periods, Marker::NoStack, sink)
@@ -130,18 +161,24 @@ impl Delivery {
         }
     }
 
-    fn wait(&mut self, moment: Moment, length: u64, stack: Option<&WaitStack>, sink: &mut dyn Sink) -> io::Result<()> {
-        // The event of waits is the last.
-        let value = Value { event: self.summary.accounts.len() - 1, amount: length };
-        let account = &mut self.summary.accounts[value.event];
-        account.wait_ns += length;
-        let Some(WaitStack { stack, outcome }) = stack else {
-            account.stackless_wait_ns += length;
-            let stack = Stack::marker(Marker::NoStack);
-            self.stages.count(value.event, &stack, Outcome::default());
-            return self.derived_sample(moment, value, &stack, sink);
+    fn wait(
+        &mut self,
+        moment: Moment,
+        value: Value,
+        mut wait: Wait,
+        stack: Option<&WaitStack>,
+        sink: &mut dyn Sink,
+    ) -> io::Result<()> {
+        let Some(WaitStack { stack, outcome, kind }) = stack else {
+            let stack = &Stack::marker(Marker::NoStack);
+            self.stages.count(value.event, stack, Outcome::default());
+            return self.derived(moment, Content { value, stack, detail: Detail::Wait(wait) }, sink);
         };
+        self.meet(stack, Some(moment.time), sink)?;
+        if wait.runnable < value.amount {
+            wait.kind = kind.unwrap_or_else(|| self.wait_kinds.of(stack, &self.stages.context));
+        }
         self.stages.count(value.event, stack, *outcome);
-        self.derived_sample(moment, value, stack, sink)
+        self.derived(moment, Content { value, stack, detail: Detail::Wait(wait) }, sink)
     }
 }

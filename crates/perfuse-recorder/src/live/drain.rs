@@ -1,10 +1,11 @@
 //! The thread that empties the rings. It only copies, and never waits for anything but the rings.
 
+use super::budget::Budgets;
 use super::instant::{Pace, Readers};
 use super::queue::{Batch, Queue, Tag};
 use super::streams::{Role, Samplers, Stream};
 use super::young::YoungTasks;
-use super::{Control, priority};
+use super::{Control, Heap, priority};
 use perfuse::sample::{Clock, Entry, Sampler};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Record, RecordType};
@@ -30,6 +31,7 @@ pub(super) struct Drain {
     pub(super) clock: Clock,
     pub(super) pace: Pace,
     pub(super) readers: Option<Readers>,
+    pub(super) heap: Option<Heap>,
 }
 
 /// Lets the reader know when this thread is gone, however it went.
@@ -58,7 +60,11 @@ impl Drain {
             self.copier.queued = self.queue.bytes();
 
             let Samplers { samples, side_band, .. } = &mut self.samplers;
-            let samples_go_on = end.is_none() && self.copier.empty(samples, 0, Some(&mut levels), &mut batch);
+            let mut empty = || end.is_none() && self.copier.empty(samples, 0, Some(&mut levels), &mut batch);
+            let samples_go_on = match &self.heap {
+                Some(heap) => heap.around_pass(empty),
+                None => empty(),
+            };
             let sample_bytes = batch.records.bytes.len();
             side_band_goes_on =
                 side_band_goes_on && self.copier.empty(side_band, samples.events().len(), None, &mut batch);
@@ -68,15 +74,18 @@ impl Drain {
             }
             batch.progress.horizon = end.unwrap_or(now);
             batch.progress.young_factor = self.copier.young.as_ref().and_then(YoungTasks::running_factor);
+            batch.progress.waits_were_sparse = self.copier.budgets.as_ref().is_some_and(|it| it.sparse().waits);
             batch.progress.targets_ended = !samples_go_on;
             batch.progress.ring_was_full = levels.may_have_filled(samples.ring_bytes());
             if batch.progress.is_last {
                 self.readers = None;
+                self.heap.iter().for_each(Heap::release);
                 self.queue.push(batch);
                 return self.samplers;
             }
 
             batch.doubts.extend(self.switch_events().err().map(failure));
+            batch.doubts.extend(self.keep_to_budgets(now).err().map(failure));
             if let Some(readers) = &mut self.readers {
                 batch.doubts.extend(readers.update(&self.samplers.samples).err().map(failure));
             }
@@ -116,6 +125,13 @@ impl Drain {
         }
     }
 
+    fn keep_to_budgets(&mut self, now: u64) -> perfuse::Result<()> {
+        let Some(budgets) = &mut self.copier.budgets else { return Ok(()) };
+        let before = budgets.sparse();
+        budgets.end_pass(now);
+        if budgets.sparse() == before { Ok(()) } else { self.control.set_sparse(budgets.sparse()) }
+    }
+
     fn follow_cpus(&mut self, doubts: &mut Vec<Doubt>) {
         doubts.extend(self.samplers.side_band.follow_cpus().err().map(failure));
         let cpus = self.samplers.samples.follow_cpus().unwrap_or_else(|error| {
@@ -138,6 +154,8 @@ pub(super) fn failure(error: perfuse::Error) -> Doubt {
 pub(super) struct Copier {
     streams: Vec<Stream>,
     young: Option<YoungTasks>,
+    /// If there are sparse events.
+    budgets: Option<Budgets>,
     limit: usize,
     /// The bytes that were in the queue when the pass began.
     queued: usize,
@@ -149,7 +167,11 @@ impl Copier {
             Role::Young { factor } => Some(YoungTasks::new(factor)),
             _ => None,
         });
-        Self { streams, young, limit, queued: 0 }
+        let is_sparse = |stream: &Stream| {
+            matches!(stream.role, Role::Leaving { switches: 2.., .. } | Role::Returning { has_stack: false, .. })
+        };
+        let budgets = streams.iter().any(is_sparse).then(Budgets::default);
+        Self { streams, young, budgets, limit, queued: 0 }
     }
 
     /// Takes all that is in a sampler's rings, and tells whether more can come.
@@ -173,6 +195,9 @@ impl Copier {
         }
         for entry in &records {
             let stream = first_stream + entry.event();
+            if let Some(budgets) = &mut self.budgets {
+                budgets.spend(self.streams[stream].role, entry.ring_cpu().unwrap_or(0));
+            }
             if self.is_wanted(&entry, stream) {
                 self.copy(&entry, stream, batch);
             }
@@ -210,7 +235,8 @@ impl Copier {
             return;
         }
         match sample.and_then(|sample| sample.user_stack().zip(sample.user_stack_capacity())) {
-            Some((dump, capacity)) if capacity > 0 => {
+            // One word is a return address, which pairs a call's start with its end.
+            Some((dump, capacity)) if capacity > 8 => {
                 let is_stripped = excess.is_some();
                 let used = (!is_stripped).then_some(dump.len());
                 batch

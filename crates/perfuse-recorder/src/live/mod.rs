@@ -13,15 +13,21 @@
 //! | `priority`, `usage` | how the threads of those two are scheduled, and the scheduler's accounts |
 //! | `pipeline` | what becomes of each record |
 //! | `waits`, `short_lived` | samples that the kernel does not take: time off the CPU, and of tasks that have ended |
+//! | `calls`, `heap`, `explain` | timed calls and sampled allocations; the pipeline's steps for those and for wake-ups |
+//! | `budget` | how many stacks are taken of waits and calls |
 //! | `existing`, `unsampled` | what ran before the start, and what runs out of sight |
 //! | `delivery`, `summary`, `audit` | the accounts, and the doubts that follow from them |
 
 mod audit;
+mod budget;
+mod calls;
 mod config;
 mod control;
 mod delivery;
 mod drain;
 mod existing;
+mod explain;
+mod heap;
 mod instant;
 mod open;
 mod pipeline;
@@ -38,7 +44,9 @@ mod usage;
 mod waits;
 mod young;
 
+pub use calls::{Probes, Scope};
 pub use config::{Config, Rate, Stacks};
 pub use control::Control;
+pub use heap::Heap;
 pub use recorder::Recorder;
 pub use summary::Summary;

@@ -1,16 +1,18 @@
 //! What becomes of each record, once it has its turn.
 
 use super::Stacks;
+use super::calls::Calls;
 use super::control::Toggle;
 use super::delivery::{Delivery, Moment};
 use super::existing::Snapshot;
+use super::heap::Allocations;
 use super::instant::{Needs, Readings};
 use super::queue::{SampleKey, Tag};
 use super::short_lived::ShortLived;
 use super::sizes::{DumpTuner, MAX_DUMP};
 use super::streams::{self, Role, Stream};
 use super::unsampled::RevokedExecs;
-use super::waits::{Deliver, Sighting, WaitStack, Waits};
+use super::waits::{self, Deliver, Sighting, WaitStack, Waits, Waking};
 use crate::model::{Frame, Loss, LossCause, Sample, Sink, Skip, Stack, Task, Value};
 use crate::stages::{Blocked, Capture, Extent, Outcome};
 use perfuse::sample::Clock;
@@ -30,6 +32,24 @@ pub(super) struct CpuTimeReading {
     pub(super) cpu_time: u64,
 }
 
+/// A sample of the kernel's, and where it came from.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Taken<'a> {
+    pub(super) record: &'a perfuse_records::Sample<'a>,
+    pub(super) moment: Moment,
+    /// The event that it serves.
+    pub(super) event: usize,
+    pub(super) tag: Tag,
+}
+
+/// How the stack of such a sample was made.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Unwound {
+    pub(super) outcome: Outcome,
+    /// A reader took the CPU from its thread.
+    has_left_cpu: bool,
+}
+
 #[derive(Debug)]
 pub(super) struct Pipeline {
     pub(super) delivery: Delivery,
@@ -38,6 +58,9 @@ pub(super) struct Pipeline {
     pub(super) clock: Clock,
     pub(super) tuner: Option<DumpTuner>,
     pub(super) waits: Option<Waits>,
+    pub(super) waking: Option<Waking>,
+    pub(super) calls: Option<Calls>,
+    pub(super) allocations: Option<Allocations>,
     pub(super) short_lived: Option<ShortLived>,
     pub(super) revoked: Option<RevokedExecs>,
     pub(super) needs: Arc<Needs>,
@@ -78,6 +101,7 @@ impl Pipeline {
         while let Some(&toggle) = self.toggles.front().filter(|toggle| toggle.time <= time) {
             self.toggles.pop_front();
             self.with_waits(sink, |waits, deliver| waits.set_enabled(toggle.enabled, toggle.time, deliver))?;
+            self.abandon_calls(None, toggle.time, sink)?;
         }
         if let Some(reading) = self.reading.take_if(|reading| reading.time <= time) {
             self.settle(reading.cpu_time);
@@ -148,6 +172,7 @@ impl Pipeline {
             self.revoked.iter_mut().for_each(RevokedExecs::records_lost);
             return Ok(());
         };
+        self.abandon_calls(None, time, sink)?;
         // What reaches the queue has been drawn already.
         let count = if cause == LossCause::Kernel { role.samples_in(records) } else { records };
         self.delivery.lost(event, Loss { cpu: tag.cpu, time, count, cause }, sink)
@@ -156,6 +181,7 @@ impl Pipeline {
     /// Tells the stages that follow tasks of a mapping, a name, a fork or an exit.
     fn follow(&mut self, record: &Record, time: u64, cpu: u32, sink: &mut dyn Sink) -> io::Result<()> {
         self.revoked.iter_mut().for_each(|revoked| revoked.observe(record));
+        self.allocations.iter_mut().for_each(|allocations| allocations.observe(record));
         match *record {
             Record::Fork(fork) => {
                 self.waits.iter_mut().for_each(|waits| waits.born(Task { pid: fork.pid, tid: fork.tid }));
@@ -164,9 +190,13 @@ impl Pipeline {
             Record::Comm(comm) if comm.exec => {
                 self.waits.iter_mut().for_each(|waits| waits.executed(Task { pid: comm.pid, tid: comm.tid }, time));
                 self.tuner.iter_mut().for_each(DumpTuner::restart);
+                self.abandon_calls(Some(comm.pid), time, sink)?;
             }
             Record::Exit(exit) => {
                 self.with_waits(sink, |waits, deliver| waits.exited(exit.tid, time, deliver))?;
+                if exit.pid == exit.tid {
+                    self.abandon_calls(Some(exit.pid), time, sink)?;
+                }
                 if let Some(short_lived) = &mut self.short_lived {
                     let task = Task { pid: exit.pid, tid: exit.tid };
                     let name = self.delivery.stages.context.processes().comm(task.tid).cloned().unwrap_or_default();
@@ -225,6 +255,19 @@ impl Pipeline {
         let role = self.streams[tag.stream as usize].role;
         let Some(event) = role.event() else { return Ok(()) };
         let task = Task { pid: record.pid().unwrap_or(0), tid: record.tid().unwrap_or(0) };
+        let taken = Taken { record, moment: Moment { task, cpu: record.cpu().unwrap_or(tag.cpu), time }, event, tag };
+        match role {
+            Role::Waking { .. } => self.wakeup(taken, sink),
+            Role::Entering { .. } => self.call_begins(taken, sink),
+            Role::Returning { has_stack, .. } => self.call_ends(taken, has_stack, sink),
+            Role::Heap { .. } => self.heap_message(taken, sink),
+            _ => self.plain_sample(taken, role, sink),
+        }
+    }
+
+    /// Makes the sample's stack in [`Self::stack`].
+    pub(super) fn unwind(&mut self, taken: Taken, sink: &mut dyn Sink) -> Unwound {
+        let Taken { record, moment: Moment { task, time, .. }, event, tag } = taken;
         let reading = self.readings.as_ref().and_then(|readings| readings.take(task, tag.cpu, time, record.cpu_mode()));
         let has_left_cpu = reading.is_some();
         let capture = reading.or_else(|| self.captures.remove(&SampleKey { tid: task.tid, time }));
@@ -237,14 +280,21 @@ impl Pipeline {
         let extent = if skipped.is_some() || self.stacks == Stacks::None { Extent::Kernel } else { Extent::Whole };
         let outcome = stages.unwind_uncounted(event, record, capture.as_ref(), extent, &mut self.stack);
         self.stack.skipped = skipped;
-        let dump_bytes = record.user_stack().map_or(0, <[u8]>::len);
-        self.learn_needs(task, dump_bytes, capture.as_ref(), outcome);
+        self.learn_needs(task, record.user_stack().map_or(0, <[u8]>::len), capture.as_ref(), outcome);
         capture.into_iter().for_each(|capture| self.needs.recycle(capture));
+        Unwound { outcome, has_left_cpu }
+    }
+
+    fn plain_sample(&mut self, taken: Taken, role: Role, sink: &mut dyn Sink) -> io::Result<()> {
+        let Taken { record, moment: Moment { task, cpu, time }, event, .. } = taken;
+        let Unwound { outcome, has_left_cpu } = self.unwind(taken, sink);
+        let skipped = self.stack.skipped;
+        let dump_bytes = record.user_stack().map_or(0, <[u8]>::len);
 
         let stated_period = match role {
             Role::Leaving { .. } => {
                 if let Some(waits) = self.waits.as_mut().filter(|_| skipped.is_none()) {
-                    waits.leaving(task.tid, time, WaitStack { stack: self.stack.clone(), outcome });
+                    waits.leaving(task.tid, time, WaitStack { stack: self.stack.clone(), outcome, kind: None });
                 }
                 return Ok(());
             }
@@ -260,13 +310,12 @@ impl Pipeline {
         let samples = if role == Role::Stopped { record.period().unwrap_or(1) } else { 1 };
         let amount = streams::period_of(&self.delivery.stages.context.events()[event], stated_period);
         let values = [Value { event, amount }];
-        let cpu = record.cpu().unwrap_or(tag.cpu);
         for time in (time..).take(samples as usize) {
             self.delivery.summary.accounts[event].taken += 1;
             if let Some(waits) = &mut self.waits {
                 let has_time = waits.sampled(task.tid, time, event == 0);
                 if has_left_cpu && skipped.is_none() {
-                    waits.leaving(task.tid, time, WaitStack { stack: self.stack.clone(), outcome });
+                    waits.leaving(task.tid, time, WaitStack { stack: self.stack.clone(), outcome, kind: None });
                 }
                 if !has_time {
                     continue;
@@ -296,19 +345,20 @@ impl Pipeline {
         self.dump.resize(MAX_DUMP as usize, 0);
         let length = thread.read_stack(&mut self.dump).ok()?;
         let capture = self.needs.capture(task, thread.sp, length);
+        let kind = Some(waits::kind_of_blocked(&thread));
         let time = self.clock.now();
         if !thread.still_waits() {
             return None;
         }
         if self.stacks == Stacks::None {
             let stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: thread.pc }], Status::None);
-            return Some(Sighting { time, stack: WaitStack { stack, outcome: Outcome::default() } });
+            return Some(Sighting { time, stack: WaitStack { stack, outcome: Outcome::default(), kind } });
         }
         let capture = capture.as_ref();
         let blocked = Blocked { task, pc: thread.pc, sp: thread.sp, dump: &self.dump[..length], capture };
         let outcome = self.delivery.stages.unwind_blocked(blocked, &mut self.stack);
         self.learn_needs(task, length, capture, outcome);
-        Some(Sighting { time, stack: WaitStack { stack: self.stack.clone(), outcome } })
+        Some(Sighting { time, stack: WaitStack { stack: self.stack.clone(), outcome, kind } })
     }
 
     /// Delivers the last estimates. `unseen` is CPU time that no event saw.

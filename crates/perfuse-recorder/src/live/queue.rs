@@ -52,6 +52,8 @@ pub(super) struct Progress {
     pub(super) ring_was_full: bool,
     /// The factor of the faster clock for young tasks, if that was on.
     pub(super) young_factor: Option<u64>,
+    /// Only some switches were sampled.
+    pub(super) waits_were_sparse: bool,
     pub(super) targets_ended: bool,
     pub(super) is_last: bool,
 }

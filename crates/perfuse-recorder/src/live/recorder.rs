@@ -1,9 +1,11 @@
 //! A recording in progress.
 
 use super::audit::{self, Totals};
+use super::calls::Calls;
 use super::delivery::{Delivery, Moment};
 use super::drain::{self, Copier, Drain};
 use super::existing::Snapshot;
+use super::heap::Allocations;
 use super::instant::{Pace, Readers};
 use super::open::{self, Opened, Sampling};
 use super::pipeline::{CpuTimeReading, Pipeline};
@@ -30,8 +32,15 @@ use std::time::{Duration, Instant};
 /// How often the time of short-lived tasks is settled.
 const SETTLING_PERIOD: Duration = Duration::from_secs(1);
 /// The doubts that name the cause if there are no samples.
-const EXPLAIN_NO_SAMPLES: [Kind; 5] =
-    [Kind::UNTRACEABLE, Kind::CHILDREN_LEFT_OUT, Kind::PRIVILEGED_EXEC, Kind::EVENT_SILENT, Kind::NO_REGION];
+const EXPLAIN_NO_SAMPLES: [Kind; 7] = [
+    Kind::HEAP_UNWATCHED,
+    Kind::HEAP_ELSEWHERE,
+    Kind::UNTRACEABLE,
+    Kind::CHILDREN_LEFT_OUT,
+    Kind::PRIVILEGED_EXEC,
+    Kind::EVENT_SILENT,
+    Kind::NO_REGION,
+];
 
 /// A recording in progress, made by [`Config::start`]. Dropping it closes all its events and ends its thread.
 ///
@@ -123,8 +132,19 @@ impl Recorder {
                 return Err(error);
             }
         };
-        let Opened { sampling, streams, events, switches, cpu_time, stacks, tuner, readers, follows_tasks, doubts } =
-            opened;
+        let Opened {
+            sampling,
+            streams,
+            events,
+            switches,
+            cpu_time,
+            stacks,
+            tuner,
+            readers,
+            waking,
+            follows_tasks,
+            doubts,
+        } = opened;
 
         let clock = config.clock;
         let start = clock.now();
@@ -144,6 +164,7 @@ impl Recorder {
                     clock,
                     pace: Pace::new(&config),
                     readers,
+                    heap: config.heap.clone(),
                 };
                 Box::new(move || Totalled::Kernel(drain.run()))
             }
@@ -171,6 +192,9 @@ impl Recorder {
             clock,
             tuner,
             waits: config.off_cpu.then(|| Waits::new(config.enabled.then_some(start), period_everywhere)),
+            waking,
+            calls: config.probes.as_ref().map(Calls::new),
+            allocations: config.heap.as_ref().map(Allocations::new),
             short_lived: timer.filter(|_| has_events).map(|timer| ShortLived::new(timer.period)),
             revoked: (has_events && follows_tasks).then(RevokedExecs::default),
             needs,
@@ -255,6 +279,12 @@ impl Recorder {
         self.stated_cpu_time = Some(used.as_nanos() as u64);
     }
 
+    /// States the most bytes that any one of the targets had resident, which `finish` checks a sampled heap against.
+    #[doc(hidden)]
+    pub fn set_peak_memory(&mut self, bytes: u64) {
+        self.pipeline.allocations.iter_mut().for_each(|allocations| allocations.resident = Some(bytes));
+    }
+
     /// Waits for the next read of the rings, for `timeout` or for [`Control::wake`], and delivers what is there.
     ///
     /// # Errors
@@ -293,6 +323,7 @@ impl Recorder {
         let time = self.progress.horizon;
         self.pipeline.with_waits(sink, |waits, deliver| waits.deliver_all(time, deliver))?;
         self.pipeline.waits = None;
+        self.pipeline.finish_explaining(time, sink)?;
         let counted = match totalled {
             Totalled::Kernel(samplers) => self.settle_events(samplers, sink)?,
             Totalled::Stops(totals) => Some(self.settle_stops(*totals, sink)?),
@@ -405,6 +436,7 @@ impl Recorder {
         if let Some(short_lived) = &mut self.pipeline.short_lived {
             short_lived.set_young_factor(batch.progress.young_factor);
         }
+        self.pipeline.waits.iter_mut().for_each(|waits| waits.set_sparse(batch.progress.waits_were_sparse));
         self.pipeline.toggles.extend(self.control.take_toggles());
         self.pipeline.captures.extend(batch.captures);
         for doubt in batch.doubts {

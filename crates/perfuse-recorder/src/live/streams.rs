@@ -1,6 +1,6 @@
 //! The events as the kernel has them, and as sinks see them.
 
-use crate::model::{EventInfo, OFF_CPU};
+use crate::model::{Derived, EventInfo};
 use perfuse::Event;
 use perfuse::sample::{Clock, SampledEvent, Sampler};
 use perfuse_records::Layout;
@@ -32,8 +32,16 @@ pub(super) enum Role {
     Young { factor: u64 },
     /// The first event, from [stopped threads](super::stopped). A record's period is how many samples it stands for.
     Stopped,
-    /// It samples threads as they leave the CPU, for the event that waits are samples of.
-    Leaving { event: usize },
+    /// It samples threads as they leave the CPU, once in so many switches, for the event that waits are samples of.
+    Leaving { event: usize, switches: u64 },
+    /// It samples threads as they wake others.
+    Waking { event: usize },
+    /// It samples the starts of timed calls.
+    Entering { event: usize },
+    /// It samples their ends.
+    Returning { event: usize, has_stack: bool },
+    /// It takes the messages of the library that samples the [heap](super::heap).
+    Heap { event: usize },
     /// It takes no samples.
     Counter,
     /// It reports mappings, names, forks, exits and switches.
@@ -44,7 +52,8 @@ impl Role {
     /// The event that its samples serve.
     pub(super) fn event(self) -> Option<usize> {
         match self {
-            Self::Sampled { event } | Self::Leaving { event } => Some(event),
+            Self::Sampled { event } | Self::Leaving { event, .. } | Self::Waking { event } => Some(event),
+            Self::Entering { event } | Self::Returning { event, .. } | Self::Heap { event } => Some(event),
             Self::Young { .. } | Self::Stopped => Some(0),
             Self::Counter | Self::SideBand => None,
         }
@@ -92,14 +101,15 @@ pub(super) fn sampled_event(event: &Event, part: &SampledEvent) -> EventInfo {
     info
 }
 
-/// The event of waits, named and numbered as `perf record --off-cpu` does it.
-pub(super) fn off_cpu_event(has_stacks: bool, clock: Clock) -> EventInfo {
+/// One of the recorder's own events, numbered as `perf record --off-cpu` does that of waits.
+pub(super) fn derived_event(derived: Derived, has_stacks: bool, clock: Clock) -> EventInfo {
     let mut attr = perf_event_attr::new(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT);
     attr.sample_period = 1;
-    attr.sample_type = if has_stacks { PERF_SAMPLE_CALLCHAIN } else { 0 };
+    attr.sample_type = PERF_SAMPLE_ADDR | if has_stacks { PERF_SAMPLE_CALLCHAIN } else { 0 };
+    attr.set_exclude_kernel(derived != Derived::Waits);
     attr.set_use_clockid(true);
     attr.clockid = clock.id();
-    EventInfo::new(OFF_CPU, attr)
+    EventInfo::new(derived.name(), attr)
 }
 
 /// Whether an event needs a counter, of which there may be too few.

@@ -32,6 +32,8 @@ account! {
     /// Those that the kernel took and the recorder read.
     taken,
     delivered,
+    /// Those that were delivered only to say something of others.
+    marks,
     /// Of those delivered, the estimates for short-lived tasks.
     estimated,
     /// Of those delivered, the ones that stand for time on a CPU which the clock did not sample.
@@ -47,6 +49,8 @@ account! {
     throttled,
     wait_ns,
     stackless_wait_ns,
+    /// Of the waits that got the stack of another.
+    borrowed_wait_ns,
 }
 
 impl Account {
@@ -56,7 +60,7 @@ impl Account {
     }
 
     fn doubts(&self) -> impl Iterator<Item = Doubt> {
-        let all = self.delivered + self.lost + self.dropped;
+        let all = self.delivered + self.marks + self.lost + self.dropped;
         let of_samples = |kind, count| (count > 0).then(|| Doubt::new(kind).part(count, all));
         let timer_was_late = self.missed > self.delivered / 100 + 5;
         let waits_lack_stacks = self.stackless_wait_ns > self.wait_ns / 100;
@@ -68,6 +72,8 @@ impl Account {
             (self.throttled > 0).then(|| Doubt::new(Kind::THROTTLED).amount(self.throttled)),
             timer_was_late.then(|| Doubt::new(Kind::TIMER_LATE).part(self.missed, all + self.missed)),
             waits_lack_stacks.then(|| Doubt::new(Kind::WAITS_WITHOUT_STACK).part(self.stackless_wait_ns, self.wait_ns)),
+            (self.borrowed_wait_ns > 0)
+                .then(|| Doubt::new(Kind::WAITS_SAMPLED).part(self.borrowed_wait_ns, self.wait_ns)),
         ];
         doubts.into_iter().flatten().map(|doubt| doubt.event(&self.event))
     }

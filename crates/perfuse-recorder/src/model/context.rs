@@ -1,6 +1,6 @@
 //! What gives a sample's numbers their meaning.
 
-use super::{EventInfo, Frame, InterpretedFrame, InterpretedFrames, InterpretedId};
+use super::{Derived, EventInfo, Frame, InterpretedFrame, InterpretedFrames, InterpretedId};
 use crate::scripts::Script;
 use perfuse_records::{CpuMode, Record};
 use perfuse_stacks::{Location, Space, Tracker};
@@ -34,6 +34,11 @@ impl Context {
     #[inline]
     pub fn events(&self) -> &[EventInfo] {
         &self.events
+    }
+
+    /// The place of one of the recorder's own events.
+    pub(crate) fn event_of(&self, derived: Derived) -> Option<usize> {
+        self.events.iter().position(|event| event.derived == Some(derived))
     }
 
     /// Follows a mapping, a name, a fork or an exit.

@@ -1,6 +1,7 @@
 //! What every source delivers and every sink takes. Nothing here does I/O.
 
 mod context;
+mod detail;
 mod event;
 mod languages;
 mod sample;
@@ -8,7 +9,8 @@ mod sink;
 mod stack;
 
 pub use context::Context;
-pub(crate) use event::OFF_CPU;
+pub use detail::{Allocation, Call, Detail, Wait, WaitKind};
+pub(crate) use event::Derived;
 pub use event::{EventInfo, Unit};
 pub(crate) use languages::InterpretedFrames;
 pub use languages::{InterpretedFrame, InterpretedId};

@@ -1,6 +1,6 @@
 //! A sample with its stack unwound.
 
-use super::Stack;
+use super::{Detail, Stack};
 
 /// A thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +54,8 @@ pub struct Sample<'a> {
     pub labels: &'a [Label<'a>],
     /// Where the thread was.
     pub stack: &'a Stack,
+    /// What else is known of a wait, a timed call or an allocation.
+    pub detail: Detail,
     /// What the kernel wrote, with any data address, tracepoint fields, counts and branches. A wait or an estimate has
     /// no record.
     pub record: Option<&'a perfuse_records::Sample<'a>>,
@@ -63,14 +65,14 @@ impl<'a> Sample<'a> {
     /// A sample of which nothing else is known yet.
     #[inline]
     pub fn new(values: &'a [Value], stack: &'a Stack) -> Self {
-        Self { task: None, cpu: None, time: None, values, labels: &[], stack, record: None }
+        Self { task: None, cpu: None, time: None, values, labels: &[], stack, detail: Detail::None, record: None }
     }
 
     /// The sample of a record.
     #[inline]
     pub(crate) fn of(record: &'a perfuse_records::Sample<'a>, values: &'a [Value], stack: &'a Stack) -> Self {
         let task = record.pid().zip(record.tid()).map(|(pid, tid)| Task { pid, tid });
-        Self { task, cpu: record.cpu(), time: record.time(), values, labels: &[], stack, record: Some(record) }
+        Self { task, cpu: record.cpu(), time: record.time(), record: Some(record), ..Self::new(values, stack) }
     }
 
     /// The process.

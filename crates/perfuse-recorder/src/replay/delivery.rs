@@ -5,7 +5,7 @@ use super::{ReplayOptions, Window};
 use crate::file::NAMES;
 use crate::model::{Context, EventInfo, Loss, LossCause, Sample, Sink, Skip, Stack, Value};
 use crate::stages::stored_frames::LANGUAGES;
-use crate::stages::{Extent, Origin, Stages};
+use crate::stages::{Extent, Origin, Stages, stored_detail};
 use perfuse_data::{Periods, Recording};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Lost, RawRecord, Record};
@@ -49,10 +49,15 @@ impl Delivery {
         if let Some(Err(error)) = languages.map(|attachment| stages.read_stored_frames(attachment)) {
             given.push(Doubt::new(Kind::NAMES_UNUSED).detail(error));
         }
+        let has_derived = stages.context.events.iter().any(|event| event.derived.is_some());
         Self {
             stages,
-            // Which of a language's functions was running shows only in the stack.
-            extent: if options.leaves_only && languages.is_none() { Extent::Leaf } else { Extent::Whole },
+            // Which of a language's functions was running, or which function waited or allocated, shows only in the stack.
+            extent: if options.leaves_only && languages.is_none() && !has_derived {
+                Extent::Leaf
+            } else {
+                Extent::Whole
+            },
             window: options.window.clone(),
             periods: Periods::new(header),
             values: Vec::new(),
@@ -102,7 +107,13 @@ impl Delivery {
             self.stages.unwind(event, record, None, Extent::Kernel, &mut self.stack);
             self.stack.skipped = Some(Skip::Unwanted);
         }
-        self.stages.deliver(&Sample::of(record, &self.values, &self.stack), sink)
+        let mut sample = Sample::of(record, &self.values, &self.stack);
+        if let Some(derived) = self.stages.context.events[event].derived
+            && let Some(word) = record.address()
+        {
+            sample.detail = stored_detail::decode(derived, word);
+        }
+        self.stages.deliver(&sample, sink)
     }
 
     /// A sample that reads its group counts for every member, by how much each has grown since the last one. So this must

@@ -4,6 +4,7 @@
 mod callchain;
 mod fold;
 mod root;
+pub(crate) mod stored_detail;
 pub(crate) mod stored_frames;
 pub(crate) mod stored_status;
 mod tally;

@@ -154,6 +154,18 @@ impl SymbolTable {
             })
     }
 
+    /// The functions whose symbols pass. An indirect function is left out, as its address is that of its resolver.
+    pub(crate) fn named(&self, elf: &Elf, passes: impl Fn(&[u8]) -> bool) -> Vec<FunctionSymbol> {
+        let section =
+            elf.sections.iter().find(|section| section.kind == elf::SHT_STRTAB && section.offset == self.strings);
+        let strings = section.and_then(|section| elf.read(section)).unwrap_or_default();
+        let function = |entry: &Entry| {
+            let name = strings.get(entry.name as usize..)?.split(|byte| b"\0@".contains(byte)).next()?;
+            passes(name).then(|| FunctionSymbol::new(entry.start, entry.size.into(), name.into()))
+        };
+        self.sized.iter().filter(|entry| !entry.is_indirect).filter_map(function).collect()
+    }
+
     /// The starts of functions that are no longer than `size`.
     pub(crate) fn tiny_functions(&self, size: u32) -> impl Iterator<Item = u64> {
         self.sized.iter().filter(move |entry| entry.size <= size).map(|entry| entry.start)

@@ -39,7 +39,8 @@ fn remove(mut list: &File, entry: &str) {
     _ = list.write_all(format!("-:{entry}\n").as_bytes());
 }
 
-pub(super) fn define(site: &Site) -> Result<Tracepoint> {
+/// One tracepoint that fires at `site` and at `others`, which are of the same kind.
+pub(super) fn define(site: &Site, others: &[Site]) -> Result<Tracepoint> {
     let failed = |error: io::Error| {
         let (kind, cure) = match error.raw_os_error() {
             Some(libc::EPERM | libc::EACCES | libc::EROFS) => {
@@ -58,7 +59,7 @@ pub(super) fn define(site: &Site) -> Result<Tracepoint> {
     };
     let path = root.join(format!("{}_events", site.kind));
     // Truncating this file would delete everybody's probes.
-    let mut list = File::options().append(true).open(&path).map_err(failed)?;
+    let list = File::options().append(true).open(&path).map_err(failed)?;
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     sweep(&list, &path, now.as_secs());
 
@@ -70,9 +71,19 @@ pub(super) fn define(site: &Site) -> Result<Tracepoint> {
     let name: String = "at_".chars().chain(symbol.map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })).collect();
     let entry = format!("{system}/{name}");
 
+    add(&list, &entry, site).map_err(failed)?;
+    let definition = Definition { list, entry, owner: process::id(), _mount: mount };
+    others.iter().try_for_each(|site| add(&definition.list, &definition.entry, site)).map_err(failed)?;
+    let mut tracepoint =
+        Tracepoint::read(&root, &system, &name)?.ok_or_else(|| failed(io::ErrorKind::NotFound.into()))?;
+    tracepoint.definition = Some(Arc::new(definition));
+    Ok(tracepoint)
+}
+
+fn add(mut list: &File, entry: &str, site: &Site) -> io::Result<()> {
     // The file goes by descriptor, since its path may have spaces.
     let text = site.text.as_ref().map(|text| OsStr::from_bytes(text.to_bytes()));
-    let file = text.filter(|_| !site.in_kernel()).map(File::open).transpose().map_err(failed)?;
+    let file = text.filter(|_| !site.in_kernel()).map(File::open).transpose()?;
     let path = file.as_ref().map(|file| system::descriptor_path(file.as_raw_fd()));
     let place = match (path, text) {
         (Some(path), _) if site.semaphore == 0 => format!("{}:{:#x}", path.display(), site.offset),
@@ -81,12 +92,7 @@ pub(super) fn define(site: &Site) -> Result<Tracepoint> {
         (None, None) => format!("{:#x}", site.offset),
     };
     let letter = if site.returns { 'r' } else { 'p' };
-    list.write_all(format!("{letter}:{entry} {place}\n").as_bytes()).map_err(failed)?;
-    let definition = Definition { list, entry, owner: process::id(), _mount: mount };
-    let mut tracepoint =
-        Tracepoint::read(&root, &system, &name)?.ok_or_else(|| failed(io::ErrorKind::NotFound.into()))?;
-    tracepoint.definition = Some(Arc::new(definition));
-    Ok(tracepoint)
+    list.write_all(format!("{letter}:{entry} {place}\n").as_bytes())
 }
 
 /// Removes the definitions that killed processes left behind.
@@ -106,7 +112,7 @@ fn sweep(list: &File, path: &Path, now: u64) {
 }
 
 /// A mount of tracefs that is attached nowhere, and ends with its descriptor.
-fn detached_tracefs() -> io::Result<OwnedFd> {
+pub(super) fn detached_tracefs() -> io::Result<OwnedFd> {
     const CLOSE_ON_EXEC: libc::c_long = 1;
     const CREATE: libc::c_long = 6;
     const NONE: libc::c_long = 0;

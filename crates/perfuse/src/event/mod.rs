@@ -264,7 +264,7 @@ impl Event {
             Origin::Unavailable(error) => return Err(error.clone()),
             _ => return Ok(self.clone()),
         };
-        let tracepoint = dynamic::define(site)?;
+        let tracepoint = dynamic::define(site, &[])?;
         let mut attr = self.encodings[0].attr;
         (attr.type_, attr.config, attr.config1, attr.config2) = (PERF_TYPE_TRACEPOINT, tracepoint.id(), 0, 0);
         let origin = Origin::Tracepoint(Box::new(tracepoint));

@@ -2,7 +2,7 @@
 
 use super::names::{Nearest, quote};
 use super::pmu::Pmu;
-use super::{Event, Origin};
+use super::{Event, Origin, dynamic};
 use crate::{Error, ErrorKind, Result, system};
 use perfuse_sys::perf_event_attr;
 use std::ffi::{CStr, CString};
@@ -92,6 +92,19 @@ impl Probe {
     /// Finds the function, and makes the event.
     pub fn event(&self) -> Result<Event> {
         self.event_in(Path::new(system::PMUS))
+    }
+
+    /// One event for several instructions, each a file and an offset. Nothing checks that an instruction starts there.
+    #[doc(hidden)]
+    pub fn event_at_all<'a>(instructions: impl IntoIterator<Item = (&'a Path, u64)>) -> Result<Event> {
+        let site = |(file, offset): (&Path, u64)| {
+            let text = CString::new(file.as_os_str().as_encoded_bytes()).ok().map(Arc::from);
+            Site { kind: "uprobe", text, symbol: None, offset, returns: false, semaphore: 0 }
+        };
+        let sites: Vec<_> = instructions.into_iter().map(site).collect();
+        let nowhere = || Error::new(ErrorKind::InvalidOption, "there is no instruction to probe");
+        let (first, others) = sites.split_first().ok_or_else(nowhere)?;
+        Ok(dynamic::define(first, others)?.into())
     }
 
     pub(super) fn event_in(&self, pmus: &Path) -> Result<Event> {

@@ -1,10 +1,11 @@
 //! Tracepoints, as tracefs lists them.
 
-use super::dynamic::Definition;
+use super::dynamic::{self, Definition};
 use super::names::{self, Nearest, quote};
 use super::{Encoding, Event, Origin};
 use crate::{Error, ErrorKind, Result, system};
 use perfuse_sys::{PERF_TYPE_TRACEPOINT, perf_event_attr};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::{fs, io, sync::Arc};
 
@@ -17,6 +18,8 @@ pub struct Tracepoint {
     tracefs: PathBuf,
     /// Keeps a probe's tracepoint in being.
     pub(super) definition: Option<Arc<Definition>>,
+    /// Keeps a mount of our own in being.
+    _mount: Option<Arc<OwnedFd>>,
 }
 
 /// Where tracefs is mounted.
@@ -61,6 +64,19 @@ impl Tracepoint {
         Self::read(&tracefs, system, name)?.ok_or_else(|| unknown(&tracefs, system, name))
     }
 
+    /// As [`find`](Self::find), but where tracefs is not mounted, through a mount that no other process sees.
+    #[doc(hidden)]
+    pub fn find_unmounted(system: &str, name: &str) -> Result<Self> {
+        let refusal = match Self::find(system, name) {
+            Err(error) if error.kind() == ErrorKind::TracefsNotMounted => error,
+            found => return found,
+        };
+        let mount = dynamic::detached_tracefs().map_err(|_| refusal)?;
+        let root = system::descriptor_path(mount.as_raw_fd());
+        let found = Self::read(&root, system, name)?.ok_or_else(|| unknown(&root, system, name))?;
+        Ok(Self { _mount: Some(Arc::new(mount)), ..found })
+    }
+
     pub(super) fn read(tracefs: &Path, system: &str, name: &str) -> Result<Option<Self>> {
         if system.contains('/') || name.contains('/') {
             return Ok(None);
@@ -80,6 +96,7 @@ impl Tracepoint {
             id,
             tracefs: tracefs.into(),
             definition: None,
+            _mount: None,
         }))
     }
 

@@ -117,6 +117,24 @@ impl BlockedThread {
         File::open(format!("/proc/{0}/task/{0}/mem", self.tid))?.read_at(stack, self.sp)
     }
 
+    /// False for a thread that waits for a page.
+    pub fn is_in_system_call(&self) -> bool {
+        !self.call.starts_with('-')
+    }
+
+    /// The function of the kernel that it waits in.
+    pub fn channel(&self) -> Option<String> {
+        read_text(format!("/proc/{0}/task/{0}/wchan", self.tid)).filter(|name| name != "0")
+    }
+
+    /// Whether the first argument of its system call, taken for a descriptor, is a socket.
+    pub fn has_socket_argument(&self) -> bool {
+        let argument = self.call.split(' ').nth(1).and_then(|word| word.strip_prefix("0x"));
+        let descriptor = argument.and_then(|digits| u32::from_str_radix(digits, 16).ok());
+        let target = descriptor.and_then(|number| std::fs::read_link(format!("/proc/{}/fd/{number}", self.tid)).ok());
+        target.is_some_and(|target| target.as_os_str().as_encoded_bytes().starts_with(b"socket:"))
+    }
+
     /// Whether it is in the same call, at the same place.
     pub fn still_waits(&self) -> bool {
         Self::find(self.tid).as_ref() == Some(self)

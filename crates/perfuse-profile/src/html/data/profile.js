@@ -10,7 +10,9 @@ export const KERNEL = 3;
 export const HEADING = 4;
 
 /** @typedef {[perSample: number, perPeriod: number]} Factors */
-/** @typedef {{name: string, time?: boolean, factors: Factors[]}} Measure It has factors for each event. */
+/** @typedef {{name: string, time?: boolean, bytes?: boolean, factors: Factors[]}} Measure It has factors for each event. */
+/** @typedef {{tid: number, name: string, function: string}} Waker */
+/** @typedef {{time: number, bytes: number}} HeapSize */
 /** @typedef {{name: string, pid: number | null, tid: number | null}} Thread */
 /** @typedef {{from: number, to: number}} Range Nanoseconds since the recording began. */
 /** @typedef {{file: string, number: number, text: string | null}} ListedLine */
@@ -34,9 +36,10 @@ export const HEADING = 4;
  * @property {{complete: number, joined: number, truncated: number}} stacks
  * @property {string[]} notes
  * @property {Measure[]} measures
- * @property {boolean[]} waits For each event, whether its samples are waits.
+ * @property {(string | null)[]} waits For each event, the kind of wait that its samples are. Each kind is an event here.
+ * @property {Waker[]} wakers
  * @property {Thread[]} threads
- * @property {{span: number, slot: number} | null} timeline
+ * @property {{span: number, slot: number, heap: HeapSize[]} | null} timeline
  * @property {string[]} strings
  * @property {Source} source
  * @property {boolean} withholds Whether there is source that `source` lacks.
@@ -64,9 +67,11 @@ export class Profile {
     this.calls = numbers.tree();
     /** The same stacks by location. */
     this.stacks = numbers.tree();
-    this.entries = numbers.table(['thread', 'event', 'call', 'stack'], ['samples', 'period']);
+    /** `passed` is how many frames of a wait or an allocation are further in than the program's own; else -1. */
+    this.entries = numbers.table(['thread', 'event', 'call', 'stack', 'passed', 'waker'], ['samples', 'period']);
     this.moments = numbers.moments();
-    this.isWait = lookUp(this.entries.event, Uint8Array.from(names.waits, Number), new Uint8Array(this.entries.length));
+    const isWaitEvent = Uint8Array.from(names.waits, (kind) => Number(kind !== null));
+    this.isWait = lookUp(this.entries.event, isWaitEvent, new Uint8Array(this.entries.length));
     this.hasWaits = this.isWait.includes(1);
     this.outermost = this.findOutermost();
   }

@@ -109,7 +109,7 @@ export class Ends {
     this.stack = recycled(Int32Array, 'last stacks', length);
     /** -1 if all frames are merged. */
     this.site = recycled(Int32Array, 'last sites', length);
-    this.charged = inlinedApart ? this.call : recycled(Int32Array, 'charged calls', length);
+    this.charged = recycled(Int32Array, 'charged calls', length);
     this.cut(edited);
     if (!inlinedApart) this.chargeHolders(edited);
   }
@@ -120,30 +120,34 @@ export class Ends {
     const { sites: { fn, outer }, locations: { site: innermost } } = profile;
     const hasOwn = isOwn && stacksThrough(profile, isOwn);
     const isKept = isMerged.map((merged) => 1 - merged);
-    const { call: calls, stack: stacks, site: sites } = this;
+    const { call: calls, stack: stacks, site: sites, charged } = this;
     for (let entry = 0; entry < calls.length; entry++) {
       let call = entries.call[entry];
       let stack = entries.stack[entry];
       let site = innermost[location[stack]];
       const mayEnd = isOwn && hasOwn?.[call] ? isOwn : isKept;
       // The two trees are climbed in step: a location has one call for each of its sites.
-      while (site >= 0 && !mayEnd[fn[site]]) {
+      // The graph keeps the frames that a wait or an allocation passes, but they get no cost of their own.
+      let last = -1;
+      for (let toPass = entries.passed[entry]; site >= 0 && (toPass > 0 || !mayEnd[fn[site]]); toPass--) {
+        if (last < 0 && mayEnd[fn[site]]) last = call;
         call = caller[call];
         site = outer[site];
         if (site < 0 && (stack = outerStack[stack])) site = innermost[location[stack]];
       }
-      calls[entry] = call;
+      calls[entry] = last < 0 ? call : last;
+      charged[entry] = call;
       stacks[entry] = stack;
       sites[entry] = site;
     }
   }
 
   /** @param {Edited} edited */
-  chargeHolders({ profile: { sites: { fn, outer }, calls: { parent: caller } }, isMerged, isOwn }) {
-    const { call: calls, site: sites, charged } = this;
-    for (let entry = 0; entry < calls.length; entry++) {
-      let call = (charged[entry] = calls[entry]);
-      if (sites[entry] < 0 || isOwn?.[fn[sites[entry]]]) continue;
+  chargeHolders({ profile: { sites: { fn, outer }, calls: { parent: caller }, entries: { passed } }, isMerged, isOwn }) {
+    const { site: sites, charged } = this;
+    for (let entry = 0; entry < charged.length; entry++) {
+      let call = charged[entry];
+      if (sites[entry] < 0 || passed[entry] >= 0 || isOwn?.[fn[sites[entry]]]) continue;
       for (let site = outer[sites[entry]]; site >= 0; site = outer[site]) {
         call = caller[call];
         if (!isMerged[fn[site]]) charged[entry] = call;

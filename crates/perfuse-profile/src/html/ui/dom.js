@@ -3,7 +3,8 @@
 /**
  * The elements of page.html by their ids.
  * @typedef {Record<string, HTMLElement> & Record<'reset' | 'clear' | 'copy' | 'more', HTMLButtonElement> & {
- *   search: HTMLInputElement, measure: HTMLSelectElement, keys: HTMLDialogElement, lanes: HTMLCanvasElement }} Elements
+ *   search: HTMLInputElement, measure: HTMLSelectElement, keys: HTMLDialogElement, lanes: HTMLCanvasElement,
+ *   heap: HTMLCanvasElement }} Elements
  */
 
 /**

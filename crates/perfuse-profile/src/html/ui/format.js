@@ -8,6 +8,7 @@ import { element } from './dom.js';
 export const CHARACTER_WIDTH = 6.6;
 /** @type {[nanos: number, unit: string][]} */
 const UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
+const SIZES = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
 
 /** @type {(number: number) => string} */
 export const grouped = (number) => String(Math.round(number)).replace(/\B(?=(\d{3})+$)/g, ',');
@@ -39,11 +40,21 @@ export function interval({ from, to }) {
   return `${duration(from, digits)} to ${duration(to, digits)}`;
 }
 
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = clamp(Math.floor(Math.log2(bytes) / 10), 0, SIZES.length - 1);
+  return `${Number((bytes / 1024 ** power).toPrecision(3))} ${SIZES[power]}`;
+}
+
 /**
  * A weight with its unit.
- * @type {(measure: Measure, weight: number) => string}
+ * @param {Measure} measure
+ * @param {number} weight
  */
-export const amount = (measure, weight) => (measure.time ? duration(weight) : `${grouped(weight)} ${measure.name}`);
+export function amount({ name, time, bytes }, weight) {
+  if (time) return duration(weight);
+  return bytes ? size(weight) : `${grouped(weight)} ${name}`;
+}
 
 /**
  * The least of 1, 2, 5, 10, 20 and so on that is not below a number.

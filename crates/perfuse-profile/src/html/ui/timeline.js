@@ -1,10 +1,12 @@
-// One lane for each thread. Dragging selects a time range, and a name selects its threads.
+// One lane for each thread. Dragging selects a time range, a name selects its threads, and a wait leads to its waker.
 
 import { sumLanes } from '../data/slices.js';
 import { byId, dispatchKey, element, freshPen, memo, onChange } from './dom.js';
 import { amount, clamp, counted, drawAxis, interval, percent } from './format.js';
+import { HeapLane } from './heap.js';
 import { arrangeLanes } from './lanes.js';
-import { hideTip, showTip } from './tooltip.js';
+import { hideTip, say, showTip } from './tooltip.js';
+import { WaitFinder } from './waits.js';
 
 /** @import { Measure, Range } from '../data/profile.js' */
 /** @import { Lane } from './lanes.js' */
@@ -29,6 +31,8 @@ export class Timeline {
     this.seriesOf = memo((measure, isDropped, columns) => {
       return sumLanes(profile, measure, isDropped, { laneOfThread, lanes: this.lanes.length, columns });
     });
+    this.heap = new HeapLane(view);
+    this.waits = new WaitFinder(view);
     this.updateShares = onChange(() => this.showShares());
     this.updatePicture = onChange(() => this.paint());
 
@@ -38,8 +42,15 @@ export class Timeline {
     byId('clear').onclick = () => view.change({ range: null, threads: [] });
     this.tracks.onpointerdown = (event) => this.drag(event);
     this.tracks.onkeydown = (event) => {
-      dispatchKey(event, { ArrowLeft: () => this.step(-1, event.shiftKey), ArrowRight: () => this.step(1, event.shiftKey) });
+      const step = (/** @type {-1 | 1} */ direction) => () => this.step(direction, event.shiftKey);
+      dispatchKey(event, { ArrowLeft: step(-1), ArrowRight: step(1), Enter: () => this.followLongest() });
     };
+    byId('lanes').onpointermove = (event) => {
+      const wait = this.waitAt(event);
+      if (wait) showTip(this.waits.describe(wait), event);
+      else hideTip();
+    };
+    byId('lanes').onpointerleave = hideTip;
     new ResizeObserver(() => this.show()).observe(this.tracks);
   }
 
@@ -131,7 +142,26 @@ export class Timeline {
       if (hasWaits) drawBars(lane, both, palette.waiting);
       drawBars(lane, running, palette.running);
     });
+    this.heap.paint(pixels);
     drawAxis(byId('axis'), { from: 0, to: profile.span }, pixels);
+  }
+
+  /**
+   * The longest wait within a pixel of the pointer.
+   * @param {PointerEvent} event
+   */
+  waitAt({ clientX, clientY }) {
+    const { left, top, width } = byId('lanes').getBoundingClientRect();
+    const lane = this.lanes[Math.floor((clientY - top) / LANE_HEIGHT)];
+    const [from, to] = [-1, 1].map((side) => ((clientX - left + side) / width) * this.view.profile.span);
+    return lane?.threads.length === 1 ? this.waits.longest(lane.threads[0], { from, to }) : undefined;
+  }
+
+  /** For the keyboard: follows the longest wait of the selected thread in the selected range. */
+  followLongest() {
+    const { profile, state: { threads, range } } = this.view;
+    const wait = threads.length === 1 && this.waits.longest(threads[0], range ?? { from: 0, to: profile.span });
+    if (!wait || !this.waits.follow(wait)) say('Select one thread whose longest wait another thread has ended.');
   }
 
   /** @param {PointerEvent} down */
@@ -145,7 +175,9 @@ export class Timeline {
     };
     const end = (/** @type {Range | null} */ range) => {
       tracks.onpointermove = tracks.onpointerup = tracks.onpointercancel = null;
-      view.change({ range });
+      const wait = !range && this.waitAt(down);
+      hideTip();
+      if (!wait || !this.waits.follow(wait)) view.change({ range });
     };
     tracks.setPointerCapture(down.pointerId);
     tracks.onpointermove = (event) => this.showSelection(rangeTo(event));

@@ -8,7 +8,7 @@ use crate::live::{Config, Stacks};
 use std::time::{Duration, Instant};
 
 /// The read period while a process has a runtime, whose memory changes under the samples that refer to it, or while
-/// threads that wait must be caught from outside.
+/// threads that wait must be caught from outside, or threads that allocate may be waiting for room in the rings.
 const PROMPT_PERIOD: Duration = Duration::from_millis(4);
 /// Whoever asks for a longer read period wants few wake-ups more than early frames.
 const LONGEST_EAGER_PERIOD: Duration = Duration::from_millis(100);
@@ -26,7 +26,7 @@ impl Pace {
 
     pub(in crate::live) fn new(config: &Config) -> Self {
         let usual = if config.unhurried { config.read_period * UNHURRIED } else { config.read_period };
-        let period = if config.off_cpu { usual.min(PROMPT_PERIOD) } else { usual };
+        let period = if config.off_cpu || config.heap.is_some() { usual.min(PROMPT_PERIOD) } else { usual };
         Self { period, started: Self::watches_for_execs(config).then(Instant::now) }
     }
 

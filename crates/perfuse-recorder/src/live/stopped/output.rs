@@ -21,7 +21,7 @@ const LEAVING: u32 = 2;
 const NAMED: usize = 5;
 
 pub(super) fn streams(layout: Layout) -> Vec<Stream> {
-    [Role::Stopped, Role::SideBand, Role::Leaving { event: 1 }].map(|role| Stream { layout, role }).into()
+    [Role::Stopped, Role::SideBand, Role::Leaving { event: 1, switches: 1 }].map(|role| Stream { layout, role }).into()
 }
 
 /// What was read of a stopped thread.
@@ -163,8 +163,7 @@ impl Output {
         };
         if let Some(time) = switches.left {
             waited_at.into_iter().for_each(|seen| self.observed(LEAVING, seen, time, 1));
-            // It is too late to look for its stack, which is what this flag tells the stage of waits.
-            self.side_band(task, cpu, time, switch(true, true));
+            self.side_band(task, cpu, time, switch(true, switches.was_preempted));
         }
         if let Some(time) = switches.returned {
             // The wait becomes a sample at this time, which must not come before those that have been sent.

@@ -5,7 +5,7 @@ use super::{calls, output};
 use crate::live::streams::{self, Stream};
 use crate::live::usage::Usage;
 use crate::live::{Config, Rate, Stacks};
-use crate::model::{EventInfo, Task};
+use crate::model::{Derived, EventInfo, Task};
 use crate::stages::register_mask;
 use perfuse::event::Software;
 use perfuse::{Counter, Error, ErrorKind, Event, Result, Target, system};
@@ -91,7 +91,9 @@ impl Plan {
         attr.clockid = config.clock.id();
 
         let mut events = vec![EventInfo::new(event.name(), attr)];
-        events.extend(config.off_cpu.then(|| streams::off_cpu_event(stacks != Stacks::None, config.clock)));
+        events.extend(
+            config.off_cpu.then(|| streams::derived_event(Derived::Waits, stacks != Stacks::None, config.clock)),
+        );
         attr.sample_type |= PERF_SAMPLE_PERIOD;
         let layout = Layout::new(&attr);
         let is_user_only = event.has_explicit_modes() && asked.exclude_kernel();
@@ -116,7 +118,8 @@ fn clock_of(config: &Config) -> Option<Event> {
         _ => return None,
     };
     let is_clock = event.is_software(Software::CpuClock) || event.is_software(Software::TaskClock);
-    (is_clock && !config.counts && !event.encodings()[0].attr().exclude_user()).then_some(event)
+    let needs_events = config.counts || config.heap.is_some() || config.probes.is_some();
+    (is_clock && !needs_events && !event.encodings()[0].attr().exclude_user()).then_some(event)
 }
 
 /// No process can trace itself.

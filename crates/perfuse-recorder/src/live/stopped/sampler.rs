@@ -337,7 +337,8 @@ impl Sampler {
         let is_released = calls::detach(task.tid, signal).is_ok();
         if let Some(thread) = self.family.thread(task) {
             if self.off_cpu {
-                let switches = thread.timeline.advance(time, thread.usage.cpu_time, false);
+                let mut switches = thread.timeline.advance(time, thread.usage.cpu_time, false);
+                switches.was_preempted = !thread.sleeps();
                 // One that does not sleep was stopped where it had been waiting for a CPU.
                 let waited_at = seen.as_ref().filter(|_| pending.had_no_cpu(thread) && !thread.sleeps());
                 self.output.switched(task, seen.as_ref().map_or(0, |seen| seen.cpu), switches, waited_at);

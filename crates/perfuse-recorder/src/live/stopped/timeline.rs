@@ -9,6 +9,8 @@ const MIN_WAIT: u64 = 200_000;
 pub(super) struct Switches {
     /// It left the CPU, for a wait that is over.
     pub(super) left: Option<u64>,
+    /// That wait was for a CPU, as the thread has not slept.
+    pub(super) was_preempted: bool,
     pub(super) returned: Option<u64>,
     /// It left the CPU, and is still blocked.
     pub(super) blocked: Option<u64>,
@@ -34,9 +36,11 @@ impl Timeline {
         let ran = cpu_time.saturating_sub(last.cpu_time).min(elapsed);
         let returned = Some(time - ran);
         match (last.is_blocked, is_blocked) {
-            (true, _) => Switches { left: None, returned, blocked: is_blocked.then_some(time) },
+            (true, _) => Switches { returned, blocked: is_blocked.then_some(time), ..Switches::default() },
             (false, true) => Switches { blocked: Some(last.time + ran), ..Switches::default() },
-            (false, false) if elapsed - ran >= MIN_WAIT => Switches { left: Some(last.time), returned, blocked: None },
+            (false, false) if elapsed - ran >= MIN_WAIT => {
+                Switches { left: Some(last.time), returned, ..Switches::default() }
+            }
             (false, false) => Switches::default(),
         }
     }

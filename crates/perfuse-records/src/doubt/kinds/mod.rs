@@ -22,6 +22,7 @@ macro_rules! kinds {
 
 mod annotating;
 mod counting;
+mod explaining;
 mod files;
 mod naming;
 mod sampling;
@@ -68,6 +69,7 @@ impl Kind {
         let tables = [
             counting::ALL,
             sampling::ALL,
+            explaining::ALL,
             stacks::ALL,
             naming::ALL,
             files::ALL,

@@ -40,7 +40,8 @@ kinds! {
         );
     /// The stacks of waits are read from outside, as the kernel may not be sampled.
     WAITS_SEEN_FROM_OUTSIDE = "waits_seen_from_outside", Missing, [KERNEL_MODE],
-        |_| "waits are timed exactly, but have no kernel frames, and those shorter than about 5 ms have no stack".into();
+        |_| "waits are timed exactly, but have no kernel frames and no wakers, those shorter than about 5 ms have no \
+             stack, and the time from a wake-up to the thread's turn counts as blocked".into();
     /// This many nanoseconds off the CPU have no stack.
     WAITS_WITHOUT_STACK = "waits_without_stack", Missing, [],
         |doubt| format!("{} of the time off the CPU has no stack", doubt.percent());

@@ -5,14 +5,18 @@
 //! which costs several times the switch itself. And with `inherit_stat` it swaps counts by their places in two lists, which
 //! mixes up those of unrelated events, even another tool's.
 
+mod own;
+
 use super::config::{Config, Group, Rate, Stacks};
 use super::control::Switches;
 use super::instant::{Pace, Readers};
 use super::sizes::{self, BURST_DUMP, DumpTuner, Dumps, MAX_DUMP};
 use super::streams::{self, Role, Samplers, Stream};
+use super::waits::Waking;
 use super::{stopped, young};
 use crate::model::EventInfo;
 use crate::stages::register_mask;
+use own::{Own, OwnEvents};
 use perfuse::event::{Event, Software};
 use perfuse::sample::{self, Builder, DEFAULT_FREQUENCY, Fields, Sampler, SideBand};
 use perfuse::system::{self, Capability};
@@ -53,6 +57,7 @@ pub(super) struct Opened {
     pub(super) stacks: Stacks,
     pub(super) tuner: Option<DumpTuner>,
     pub(super) readers: Option<Readers>,
+    pub(super) waking: Option<Waking>,
     /// All targets are threads and processes.
     pub(super) follows_tasks: bool,
     pub(super) doubts: Vec<Doubt>,
@@ -73,6 +78,7 @@ pub(super) fn open(config: &Config, targets: &[Target]) -> Result<Opened> {
             stacks,
             tuner: None,
             readers: None,
+            waking: None,
             follows_tasks: true,
             doubts: vec![doubt],
         })
@@ -87,6 +93,7 @@ fn open_events(config: &Config, targets: &[Target]) -> Result<Opened> {
     let (samples, sources) = plan.open_samples()?;
     let side_band = side_band?;
     let readers = plan.open_readers(&samples, &sources);
+    plan.own.prepare(config, samples.ring_bytes() as u64, &mut plan.doubts);
     let is_roomy = plan.is_roomy(samples.ring_bytes() as u64);
     Ok(plan.describe(Samplers { samples, side_band, is_roomy }, readers, &sources))
 }
@@ -111,14 +118,14 @@ enum Purpose {
     Young {
         factor: u64,
     },
-    Leaving,
+    Own(Own),
     CpuTime,
 }
 
 struct Plan<'a> {
     config: &'a Config,
     targets: &'a [Target],
-    /// Never empty.
+    /// Empty only where the heap is all that is sampled.
     groups: Vec<Group>,
     stacks: Stacks,
     counts: bool,
@@ -127,7 +134,7 @@ struct Plan<'a> {
     /// Some target hands its events down.
     inherits: bool,
     has_few_places: bool,
-    samples_leaving: bool,
+    own: OwnEvents,
     /// The bytes of rings that can be had for each CPU.
     allowance: u64,
     doubts: Vec<Doubt>,
@@ -144,6 +151,7 @@ impl<'a> Plan<'a> {
         };
         let inherits = |target: &Target| matches!(target, Target::Child(_) | Target::Process(_) | Target::ThisProcess);
         let is_task = |target: &Target| inherits(target) || matches!(target, Target::Thread(_) | Target::ThisThread);
+        let mut doubts = Vec::new();
         let mut plan = Self {
             config,
             targets,
@@ -154,19 +162,18 @@ impl<'a> Plan<'a> {
             follows_tasks: targets.iter().all(is_task),
             inherits: targets.iter().any(inherits),
             has_few_places: targets.iter().map(threads).sum::<usize>() * cpus <= MAX_PLACES,
-            samples_leaving: config.off_cpu && may_sample_kernel(),
+            own: OwnEvents::new(config, &mut doubts)?,
             allowance: locked_memory(online).map_or(u64::MAX, |bytes| bytes / cpus as u64),
-            doubts: Vec::new(),
+            doubts,
         };
-        if plan.groups.is_empty() {
+        let is_heap_alone =
+            config.heap.is_some() && config.rate.is_none() && !config.off_cpu && config.probes.is_none();
+        if plan.groups.is_empty() && !is_heap_alone {
             plan.groups.push(Group { leader: Software::CpuClock.into(), members: Vec::new(), follow: false });
         }
         if plan.stacks == Stacks::Unwind && register_mask().is_none() {
             plan.stacks = Stacks::FramePointers;
             plan.doubts.push(Doubt::new(Kind::NO_UNWINDER).detail(std::env::consts::ARCH));
-        }
-        if config.off_cpu && !plan.samples_leaving {
-            plan.doubts.push(Doubt::new(Kind::WAITS_SEEN_FROM_OUTSIDE));
         }
         if plan.inherits {
             // A probe then becomes a tracepoint, whose format must go into the file.
@@ -225,6 +232,7 @@ impl<'a> Plan<'a> {
         // Where the readers are targets themselves, they would wake each other with the switches and calls that they make.
         let wakes = |source: &Source| match source.purpose {
             Purpose::Follower | Purpose::CpuTime => false,
+            Purpose::Own(own) => self.follows_tasks && own.has_stack(),
             _ => self.follows_tasks || self.pace(&source.event).is_some(),
         };
         let waking: Vec<_> = (0..sources.len()).filter(|&index| wakes(&sources[index])).collect();
@@ -300,7 +308,8 @@ impl<'a> Plan<'a> {
     /// What was asked for, and then the recorder's own events.
     fn sources(&self, dumps: Dumps) -> Vec<Source> {
         let mut sources = self.asked_for();
-        let first = &self.groups[0].leader;
+        let own = self.own.all().map(|(event, own)| Source { event, purpose: Purpose::Own(own), is_member: false });
+        let Some(first) = self.first_event() else { return own.collect() };
         let is_steady = sources.len() == 1 && !self.counts && self.pace(first).is_some();
         let dumps_vary = self.stacks == Stacks::Unwind && self.config.dump_bytes.is_none() && dumps.small < dumps.large;
         let uses_pmu = sources.iter().any(|source| streams::uses_pmu(&source.event.encodings()[0].attr()));
@@ -311,17 +320,19 @@ impl<'a> Plan<'a> {
         if let Some(factor) = self.young_factor() {
             add(first.clone(), Purpose::Young { factor });
         }
-        if self.samples_leaving {
-            add(context_switches(), Purpose::Leaving);
-        }
         if uses_pmu && !is_clock(first) && self.follows_tasks && self.has_few_places {
             add(dummy(), Purpose::CpuTime);
         }
+        sources.extend(own);
         sources
     }
 
+    fn first_event(&self) -> Option<&Event> {
+        self.groups.first().map(|group| &group.leader)
+    }
+
     fn young_factor(&self) -> Option<u64> {
-        let first = &self.groups[0];
+        let first = self.groups.first()?;
         let applies =
             self.inherits && self.follows_tasks && self.has_few_places && is_clock(&first.leader) && !self.reads(first);
         young::factor_for(self.pace(&first.leader).filter(|_| applies)?, system::max_sample_rate())
@@ -358,7 +369,7 @@ impl<'a> Plan<'a> {
         let of =
             |source: &Source| self.pace(&source.event).map_or(burst, |hertz| hertz * (u64::from(dump) + SAMPLE_BYTES));
         let sampled: u64 = self.asked_for().iter().filter(|source| source.purpose != Purpose::Follower).map(of).sum();
-        sampled + if self.samples_leaving { burst } else { 0 }
+        sampled + self.own.bytes_per_second(burst)
     }
 
     /// Sets the options of the source that was added last.
@@ -379,7 +390,7 @@ impl<'a> Plan<'a> {
                 };
                 self.sample(builder, event, dumps.young).edit_attr(multiply).standby()
             }
-            Purpose::Leaving => self.sample(builder, event, dumps.leaving),
+            Purpose::Own(own) => own.configure(builder, self.config, self.stacks, dumps),
             Purpose::Follower | Purpose::CpuTime => builder,
         }
     }
@@ -393,22 +404,14 @@ impl<'a> Plan<'a> {
             Rate::Frequency(hertz) => builder.fields(fields).frequency(hertz),
             Rate::Period(period) => builder.fields(fields).period(period),
         };
-        let builder = match (self.stacks, self.config.kernel_frames) {
-            (Stacks::None, false) => builder,
-            (Stacks::None, true) => builder.kernel_callchain_only(),
-            (_, false) => builder.user_callchain_only(),
-            (_, true) => builder.callchain(),
-        };
-        match register_mask().filter(|_| self.stacks == Stacks::Unwind) {
-            Some(mask) => builder.user_registers(mask).user_stack(self.config.dump_bytes.unwrap_or(dump)),
-            None => builder,
-        }
+        with_stack(builder, self.stacks, self.config.kernel_frames, self.config.dump_bytes.unwrap_or(dump))
     }
 
     fn describe(mut self, samplers: Samplers, readers: Option<Readers>, sources: &[Source]) -> Opened {
         let parts = samplers.samples.events();
         let mut events = Vec::new();
         let mut roles = Vec::new();
+        let derived = self.own.derived_events(self.config, self.stacks);
         for (index, source) in sources.iter().enumerate() {
             roles.push(match source.purpose {
                 Purpose::Sampled { .. } => {
@@ -422,14 +425,11 @@ impl<'a> Plan<'a> {
                 }
                 Purpose::SmallDumps => Role::Sampled { event: 0 },
                 Purpose::Young { factor } => Role::Young { factor },
-                Purpose::Leaving => Role::Leaving { event: events.len() },
+                Purpose::Own(own) => own.role(events.len(), &derived),
                 Purpose::Follower | Purpose::CpuTime => Role::Counter,
             });
         }
-        if self.config.off_cpu {
-            let has_stacks = self.stacks != Stacks::None || self.config.kernel_frames;
-            events.push(streams::off_cpu_event(has_stacks, self.config.clock));
-        }
+        events.extend(derived);
         let mut streams: Vec<_> =
             parts.iter().map(|part| Stream { layout: *part.layout(), role: roles[part.source()] }).collect();
         streams.extend(
@@ -438,19 +438,32 @@ impl<'a> Plan<'a> {
 
         let control = samplers.samples.control();
         let switches = switches(&control, sources);
-        let first = &self.groups[0].leader;
+        let first = self.first_event();
         let times_tasks = |index: &usize| {
-            let is_timer = is_clock(first) && roles[*index] == Role::Sampled { event: 0 };
+            let is_timer = first.is_some_and(is_clock) && roles[*index] == Role::Sampled { event: 0 };
             self.follows_tasks && (is_timer || sources[*index].purpose == Purpose::CpuTime)
         };
         let cpu_time = (0..sources.len()).filter(times_tasks).map(|index| control.only(index)).collect();
         let ring = samplers.samples.ring_bytes() as u64;
-        let tuner =
-            self.pace(first).filter(|_| switches.small_dumps.is_some()).map(|hertz| DumpTuner::new(ring, hertz));
+        let hertz = first.and_then(|first| self.pace(first));
+        let tuner = hertz.filter(|_| switches.small_dumps.is_some()).map(|hertz| DumpTuner::new(ring, hertz));
         self.doubts.extend_from_slice(samplers.samples.doubts());
-        let Self { stacks, follows_tasks, doubts, .. } = self;
+        let Self { stacks, follows_tasks, doubts, own: OwnEvents { waking, .. }, .. } = self;
         let sampling = Sampling::Kernel(samplers);
-        Opened { sampling, streams, events, switches, cpu_time, stacks, tuner, readers, follows_tasks, doubts }
+        Opened { sampling, streams, events, switches, cpu_time, stacks, tuner, readers, waking, follows_tasks, doubts }
+    }
+}
+
+fn with_stack(builder: Builder, stacks: Stacks, kernel_frames: bool, dump_bytes: u32) -> Builder {
+    let builder = match (stacks, kernel_frames) {
+        (Stacks::None, false) => builder,
+        (Stacks::None, true) => builder.kernel_callchain_only(),
+        (_, false) => builder.user_callchain_only(),
+        (_, true) => builder.callchain(),
+    };
+    match register_mask().filter(|_| stacks == Stacks::Unwind) {
+        Some(mask) => builder.user_registers(mask).user_stack(dump_bytes),
+        None => builder,
     }
 }
 
@@ -461,16 +474,12 @@ fn switches(control: &sample::Control, sources: &[Source]) -> Switches {
         match source.purpose {
             Purpose::SmallDumps => switches.small_dumps = Some(control),
             Purpose::Young { .. } => switches.young = Some(control),
+            Purpose::Own(own) => own.add_switch(control, &mut switches),
             _ if index == 0 && switches.small_dumps.is_some() => switches.large_dumps = Some(control),
             _ => switches.others.push(control),
         }
     }
     switches
-}
-
-fn may_sample_kernel() -> bool {
-    system::paranoid().is_some_and(|level| level < 2)
-        || [Capability::Perfmon, Capability::SysAdmin].into_iter().any(system::has_capability)
 }
 
 /// The bytes that this user's rings may have in all, if there is a limit.
@@ -488,10 +497,4 @@ fn is_clock(event: &Event) -> bool {
 
 fn dummy() -> Event {
     Event::from(Software::Dummy).user_only()
-}
-
-fn context_switches() -> Event {
-    let mut attr = perf_event_attr::new(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
-    attr.sample_period = 1;
-    Event::from_attr("context-switches", attr)
 }
