@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 const DEBIAN: &[&str] = &[
     "binutils",
     "chromium",
+    "bpftrace",
     "clang-19",
     "clang-tidy-19",
     "default-jdk-headless",
     "dwz",
     "g++",
+    "heaptrack",
     "hotspot",
     "hyperfine",
     "libc6-dbg",

@@ -3,6 +3,7 @@
 mod annotate;
 #[allow(clippy::module_inception, reason = "named after the subcommand, like its neighbours")]
 mod bench;
+mod explain;
 mod forbidden;
 mod inputs;
 mod languages;
@@ -31,6 +32,9 @@ const ALL: &[(&str, Benchmark)] = &[
     ("record", record::run),
     ("overhead", overhead::run),
     ("forbidden", forbidden::run),
+    ("waits", explain::waits),
+    ("latency", explain::latency),
+    ("heap", explain::heap),
     ("python", languages::python::run),
     ("java", languages::java::run),
     ("javascript", languages::javascript::run),

@@ -48,6 +48,23 @@ fn a_cgroup_is_sampled_and_nothing_else() {
     assert!(samples_of(&report, "symbol", "burn") > 3.0 && samples_of(&report, "comm", "split") == 0.0, "{report}");
 }
 
+#[testkit::test(Guest, Arch(&["x86_64"]))]
+fn the_time_for_which_a_cgroup_is_throttled_is_runnable() {
+    let group = "/sys/fs/cgroup/throttled";
+    fs::write("/sys/fs/cgroup/cgroup.subtree_control", "+cpu").unwrap();
+    fs::create_dir(group).unwrap();
+    fs::write(format!("{group}/cpu.max"), "20000 100000").unwrap();
+    let inside = Running::start(&mut testkit::command("rec_forever"));
+    let pid = pid_of_forever();
+    fs::write(format!("{group}/cgroup.procs"), pid.to_string()).unwrap();
+    let done = testkit::finish(&mut perfuse(&format!("record --off-cpu --call-graph fp -F 99 --duration 3s -p {pid}")));
+    drop(inside);
+    fs::remove_dir(group).unwrap();
+    assert!(done.status.success(), "{}", done.stderr);
+    let total = |weight| number(&report(&format!("--weight {weight}"))["events"][0]["period"]);
+    assert!(total("runnable") > 0.5 * total("wall"), "{}", report("--sort wait"));
+}
+
 #[testkit::workload]
 fn rec_unplugs(_: &[String]) {
     for state in ["0", "1"] {

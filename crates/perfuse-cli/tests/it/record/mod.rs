@@ -2,6 +2,7 @@
 
 mod attached;
 mod events;
+mod explain;
 mod failures;
 mod forbidden;
 mod guest;

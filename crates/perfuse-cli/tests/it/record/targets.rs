@@ -105,7 +105,7 @@ fn another_users_processes_of_that_name_are_left_out_with_a_doubt() {
 }
 
 /// One of PostgreSQL's programs, run in the folder `server` by a user who is not root.
-fn postgres(program: impl AsRef<std::path::Path>, args: &str) -> Command {
+pub(super) fn postgres(program: impl AsRef<std::path::Path>, args: &str) -> Command {
     let version = fs::read_dir(POSTGRES).unwrap().map(|entry| entry.unwrap().path()).max().unwrap();
     let mut command = Command::new(version.join("bin").join(program));
     command.args(args.split(' ')).current_dir("server").env_clear();

@@ -16,7 +16,7 @@ fn page(made: &Made, name: &str) {
     run(&mut perfuse(&format!("report -o {name}.html")));
 }
 
-fn play(scene: &str) {
+pub(crate) fn play(scene: &str) {
     let scripts = [
         ("browser.mjs", include_str!("browser.mjs")),
         ("checks.mjs", include_str!("checks.mjs")),

@@ -143,6 +143,31 @@ const scenes = {
     await same(page.value('document.documentElement.scrollWidth <= innerWidth'), true);
   },
 
+  async wakers(page) {
+    await page.load('page.html', '#measure=blocked%3A+lock');
+    await matches(page.rows('#functions'), /^\S+ \S+ victim$/m);
+    const { tid } = await page.value(`JSON.parse(document.querySelector('#names').textContent).threads.find((it) => it.pid === it.tid)`);
+    // Under this measure the thread that waited for the lock has the first lane.
+    const lanes = await page.texts('.lane-name .number');
+    const { left, top, width } = await page.box('#lanes');
+    const point = { x: left + width / 2, y: top + 20 * lanes.findIndex((share) => parseFloat(share) > 50) + 8 };
+    await page.send('Input.dispatchMouseEvent', { type: 'mouseMoved', ...point });
+    await matches(page.texts('#tooltip:not([hidden]) > *'), /^victim\nwait: lock\nWaited for 1\.\d+ s.*\nWoken by hoarder in waits/);
+    for (const type of ['mousePressed', 'mouseReleased']) {
+      await page.send('Input.dispatchMouseEvent', { type, ...point, button: 'left', clickCount: 1 });
+    }
+    await same(page.text('#scope'), `waits ${tid}`);
+    await matches(page.frames(), / hoarder /);
+  },
+
+  async heap(page) {
+    await page.load('page.html');
+    await same(page.texts('#measure option'), ['held at the end', 'allocated', 'held at the peak']);
+    await matches(page.rows('#functions'), /^\S+ \S+ leak\n/);
+    await matches(page.point('#heap'), /^Heap\nat .*\nabout [\d.]+ [KM]?i?B$/);
+    await matches(page.texts('#heap-name'), /^Heap, up to about 4\d\d MiB$/);
+  },
+
   async lines(page) {
     await page.load('page.html', '#list=lines&detail=source');
     await matches(page.rows('#lines', 4), /^\S+ \S+ hot\.c:4 for \(.*; \/\* <b>hot<\/b> \*\/$/m);
