@@ -93,6 +93,8 @@ pub enum ErrorKind {
     ProgramNotExecutable,
     /// The value was made before a `fork`, and is of no use in the child.
     Forked,
+    /// The events count only the thread that opened them, and another was to be measured.
+    OtherThread,
     /// A ring holds something that is no record.
     CorruptRing,
     /// Any other failure of the operating system.

@@ -79,6 +79,9 @@ impl Counter {
 
     /// Enables the counter, runs `work`, disables it, and gives the count of that stretch alone.
     /// [`measure`](mod@crate::measure) also takes off the cost of measuring.
+    ///
+    /// # Errors
+    /// As [`Group::measure`].
     pub fn measure<R>(&self, work: impl FnOnce() -> R) -> Result<(R, Count)> {
         self.group.measure(work).map(|(result, counts)| (result, counts[0]))
     }
@@ -103,6 +106,7 @@ impl Counter {
     /// Before Linux 5.13, threads that have inherited the breakpoint keep the old one.
     #[doc(alias = "PERF_EVENT_IOC_MODIFY_ATTRIBUTES")]
     pub fn set_breakpoint(&self, breakpoint: Breakpoint) -> Result<()> {
+        self.group.check_process()?;
         let event = Event::from(breakpoint);
         let new = event.encodings()[0].attr();
         // A reading notices if an `exec` has enabled the counter.

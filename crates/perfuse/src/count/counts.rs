@@ -1,7 +1,7 @@
 //! One reading of a group.
 
 use super::Count;
-use crate::event::Event;
+use crate::event::{self, Event};
 use perfuse_records::Printable;
 use std::{fmt, ops::Index, sync::Arc};
 
@@ -49,9 +49,9 @@ impl Counts {
         }
     }
 
-    /// The count of the first event that has this name.
+    /// The count of the first event that has this name. Modifiers such as `:u` may be left out if only one event fits.
     pub fn get(&self, name: &str) -> Option<Count> {
-        self.iter().find(|(event, _)| event.name() == name).map(|(_, count)| count)
+        event::position_of(&self.roster.events, name).map(|position| self.counts[position])
     }
 
     /// Each event with its count, in the order in which they were added.

@@ -4,11 +4,12 @@ use super::builder::{Builder, Options};
 use super::counts::{Counts, Member, Roster};
 use super::plan::{Plan, Refusal, Source};
 use super::site::{Opener, Site, inherits};
-use super::{Doubt, reader::Reader, switches::Switches, watch::Watch};
+use super::{Doubt, reader, reader::Reader, switches::Switches, watch::Watch};
 use crate::{Error, ErrorKind, Result, Target, doubt, event::Event, lock, open, system};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 /// Events that are on the PMU at the same times, so that their ratios mean something, and are read in one call.
@@ -47,6 +48,10 @@ pub struct Group {
     pub(super) enabled: AtomicBool,
     /// Only for CPUs and cgroups, whose events fall behind it when a CPU goes offline.
     pub(super) stopwatch: Option<Mutex<Stopwatch>>,
+    /// The child of a `fork` shares the descriptors, and must not switch its parent's events.
+    generation: u32,
+    /// The thread that opened it, if that is the only target.
+    own_thread: Option<ThreadId>,
 }
 
 /// A lower bound on the time for which the events have been enabled.
@@ -134,6 +139,7 @@ impl Group {
         let watch = watch(&options);
         let on_cpus = sites.iter().any(|site| !site.is_thread());
         let ordinary = plan.members.iter().all(|member| member.source == Source::Kernel && !member.confined);
+        let own_thread = (options.targets == [Target::ThisThread]).then(|| thread::current().id());
         let mut group = Self {
             plain: bundles == 1 && ordinary && sites[0].is_thread() && watch.is_none(),
             baseline: vec![0; words],
@@ -142,6 +148,8 @@ impl Group {
             ever_enabled: AtomicBool::new(false),
             enabled: AtomicBool::new(false),
             stopwatch: on_cpus.then(Mutex::default),
+            generation: system::fork_generation(),
+            own_thread,
             sites,
             switches,
             watch,
@@ -159,8 +167,18 @@ impl Group {
         self.stopwatch.as_ref().map(lock)
     }
 
+    /// Fails in the child of a `fork`.
+    #[inline]
+    pub(crate) fn check_process(&self) -> Result<()> {
+        if self.generation == system::fork_generation() { Ok(()) } else { Err(reader::forked()) }
+    }
+
     /// Starts or resumes counting. A pinned group that lost its place tries for it again.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Forked`] in the child of a `fork`, as the events are still the parent's.
     pub fn enable(&self) -> Result<()> {
+        self.check_process()?;
         self.ever_enabled.store(true, Relaxed);
         if !self.enabled.swap(true, Relaxed)
             && let Some(switches) = &self.switches
@@ -175,7 +193,11 @@ impl Group {
     }
 
     /// Stops counting. The counts stay.
+    ///
+    /// # Errors
+    /// As [`enable`](Self::enable).
     pub fn disable(&self) -> Result<()> {
+        self.check_process()?;
         if let Some(mut stopwatch) = self.stopwatch() {
             *stopwatch = Stopwatch { before: stopwatch.total(), since: None };
         }
@@ -228,7 +250,13 @@ impl Group {
 
     /// Enables the group, runs `work`, disables it, and gives the counts of that stretch alone.
     /// [`measure`](mod@crate::measure) also takes off the cost of measuring.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Forked`] in the child of a `fork`, and [`ErrorKind::OtherThread`] if the group counts only the thread
+    /// that opened it and this is another. `work` is then not run.
     pub fn measure<R>(&self, work: impl FnOnce() -> R) -> Result<(R, Counts)> {
+        self.check_process()?;
+        let doubt = self.check_thread()?;
         let (mut before, mut counts) = (vec![0; self.raw_len()], self.read()?);
         self.read_raw(&mut before)?;
         self.enable()?;
@@ -236,7 +264,23 @@ impl Group {
         self.disable()?;
         self.read_raw(&mut counts.words)?;
         self.interpret(&before, &mut counts);
+        if let Some(doubt) = doubt {
+            counts.counts.iter_mut().for_each(|count| *count = count.with_doubt(doubt));
+        }
         Ok((result, counts))
+    }
+
+    /// Whether a group on [`Target::ThisThread`] covers the caller. The kernel does not tell who has inherited it.
+    fn check_thread(&self) -> Result<Option<Doubt>> {
+        if self.own_thread.is_none_or(|thread| thread == thread::current().id()) {
+            return Ok(None);
+        }
+        if self.sites[0].flags.inherit {
+            return Ok(Some(Doubt::OtherThread));
+        }
+        let message = "cannot measure here: the events count only the thread that opened them; open others on this \
+                       thread, or give them a target such as `Target::ThisProcess`";
+        Err(Error::new(ErrorKind::OtherThread, message))
     }
 
     /// The handles of the events, in the order in which they were added.

@@ -4,7 +4,7 @@ use super::builder::{Builder, Options};
 use super::page::{self, Page};
 use super::reading::{ENABLED, RUNNING};
 use super::site::inherits;
-use super::{Counts, Doubt, Group, Member, reader};
+use super::{Counts, Doubt, Group, Member};
 use crate::open::{Descriptor, Request, Task, ring_error};
 use crate::sample::memory::Mapping;
 use crate::{Error, ErrorKind, Result, Target, doubt, event::Event, system};
@@ -46,7 +46,6 @@ pub struct LocalGroup {
     pages: Vec<Page>,
     switches: Option<OwnSwitches>,
     group: Group,
-    generation: u32,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -74,8 +73,7 @@ impl LocalGroup {
             _ => Vec::new(),
         };
         let switches = group.plan.needs_switch_records().then(OwnSwitches::open).transpose()?;
-        let generation = system::fork_generation();
-        let local = Self { pages, switches, group, generation, stays_on_its_thread: PhantomData };
+        let local = Self { pages, switches, group, stays_on_its_thread: PhantomData };
         if enabled {
             local.enable()?;
         }
@@ -84,14 +82,14 @@ impl LocalGroup {
 
     /// Starts or resumes counting.
     pub fn enable(&self) -> Result<()> {
-        self.check_process()?;
+        self.group.check_process()?;
         self.switches.iter().try_for_each(|switches| switches.descriptor.enable(false))?;
         self.group.enable()
     }
 
     /// Stops counting. The counts stay.
     pub fn disable(&self) -> Result<()> {
-        self.check_process()?;
+        self.group.check_process()?;
         self.group.disable()?;
         self.switches.iter().try_for_each(|switches| switches.descriptor.disable(false))
     }
@@ -124,7 +122,7 @@ impl LocalGroup {
 
     /// Whether a reading now would make no system call. It makes one while the group is disabled or off the PMU.
     pub fn reads_in_user_space(&self) -> bool {
-        self.check_process().is_ok() && self.read_directly(&mut vec![0; self.raw_len()]).is_some()
+        self.group.check_process().is_ok() && self.read_directly(&mut vec![0; self.raw_len()]).is_some()
     }
 
     /// See [`Group::members`].
@@ -147,11 +145,6 @@ impl LocalGroup {
         &self.group
     }
 
-    #[inline]
-    fn check_process(&self) -> Result<()> {
-        if self.generation == system::fork_generation() { Ok(()) } else { Err(reader::forked()) }
-    }
-
     /// The number of words in a raw reading.
     #[inline]
     pub(crate) fn raw_len(&self) -> usize {
@@ -161,7 +154,7 @@ impl LocalGroup {
     /// Takes a raw reading, with no allocation and no lock.
     #[inline]
     pub(crate) fn read_raw(&self, words: &mut [u64]) -> Result<()> {
-        self.check_process()?;
+        self.group.check_process()?;
         if self.read_directly(words).is_none() {
             self.group.read_raw(words)?;
         }

@@ -1,12 +1,25 @@
 //! The switch for all of a thread's events.
 
-use crate::{Error, Result, open::Descriptor};
+use crate::{Error, Result, open::Descriptor, system::fork_generation};
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 
+/// A group of more than one event.
+struct Opened {
+    descriptors: Weak<[Descriptor]>,
+    /// The child of a `fork` has a copy of the list, with its parent's groups.
+    generation: u32,
+}
+
+impl Opened {
+    fn upgrade(&self) -> Option<Arc<[Descriptor]>> {
+        self.descriptors.upgrade().filter(|_| self.generation == fork_generation())
+    }
+}
+
 thread_local! {
-    /// The groups of more than one event that this thread has opened.
-    static GROUPS: RefCell<Vec<Weak<[Descriptor]>>> = const { RefCell::new(Vec::new()) };
+    /// Those that this thread has opened.
+    static GROUPS: RefCell<Vec<Opened>> = const { RefCell::new(Vec::new()) };
 }
 
 pub(super) fn remember(group: &Arc<[Descriptor]>) {
@@ -14,9 +27,9 @@ pub(super) fn remember(group: &Arc<[Descriptor]>) {
         _ = GROUPS.try_with(|groups| {
             let mut groups = groups.borrow_mut();
             if groups.len() == groups.capacity() {
-                groups.retain(|group| group.strong_count() > 0);
+                groups.retain(|group| group.descriptors.strong_count() > 0);
             }
-            groups.push(Arc::downgrade(group));
+            groups.push(Opened { descriptors: Arc::downgrade(group), generation: fork_generation() });
         });
     }
 }
@@ -27,7 +40,7 @@ pub fn enable_opened_here() -> Result<()> {
     // The kernel starts a leader before its members, and leaves those of another PMU idle until the group is next
     // scheduled, with nothing to show for it. So each group is scheduled anew.
     let restart = |group: Arc<[Descriptor]>| group[0].disable(false).and_then(|()| group[0].enable(false));
-    GROUPS.try_with(|groups| groups.borrow().iter().filter_map(Weak::upgrade).try_for_each(restart)).unwrap_or(Ok(()))
+    GROUPS.try_with(|groups| groups.borrow().iter().filter_map(Opened::upgrade).try_for_each(restart)).unwrap_or(Ok(()))
 }
 
 /// Stops every event that the calling thread opened, with one `prctl`.

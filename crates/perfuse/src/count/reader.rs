@@ -107,8 +107,9 @@ impl<T: Tally> Reader<T> {
     }
 }
 
-pub(super) fn forked() -> Error {
-    Error::new(ErrorKind::Forked, "these events were opened before a fork, and their pages are not here; open new ones")
+#[cold]
+pub(crate) fn forked() -> Error {
+    Error::new(ErrorKind::Forked, "these events were opened before a fork, and are still the parent's; open new ones")
 }
 
 impl<T> Drop for Reader<T> {

@@ -79,9 +79,11 @@ pub enum Doubt {
     BothModes,
     /// The count is from the kernel's accounts of the process, which lack a child that is not waited for.
     FromAccounts,
+    /// The work ran on another thread than the one that opened the events, and that may not have inherited them.
+    OtherThread,
 }
 
-const DOUBTS: [(Doubt, Kind); 18] = [
+const DOUBTS: [(Doubt, Kind); 19] = [
     (Doubt::Unavailable, Kind::UNAVAILABLE),
     (Doubt::NeverEnabled, Kind::NEVER_ENABLED),
     (Doubt::NeverScheduled, Kind::NEVER_SCHEDULED),
@@ -100,6 +102,7 @@ const DOUBTS: [(Doubt, Kind); 18] = [
     (Doubt::RecordsLost, Kind::RECORDS_LOST),
     (Doubt::BothModes, Kind::BOTH_MODES),
     (Doubt::FromAccounts, Kind::FROM_ACCOUNTS),
+    (Doubt::OtherThread, Kind::OTHER_THREAD),
 ];
 
 impl Doubt {

@@ -353,6 +353,19 @@ impl From<Event> for EventGroup {
     }
 }
 
+/// The position of the first event that has this name, or else of the only one that has it with modifiers.
+pub(crate) fn position_of(events: &[Event], name: &str) -> Option<usize> {
+    let adds_modifiers = |event: &Event| {
+        let rest = event.name.strip_prefix(name).unwrap_or_default();
+        let letters = if name.ends_with('/') { Some(rest.trim_start_matches(':')) } else { rest.strip_prefix(':') };
+        letters.is_some_and(|letters| !letters.is_empty() && modifiers::Modifiers::resemble(letters))
+    };
+    events.iter().position(|event| event.name == name).or_else(|| {
+        let first = events.iter().position(adds_modifiers)?;
+        (!events[first + 1..].iter().any(adds_modifiers)).then_some(first)
+    })
+}
+
 /// Parses events and groups between commas, as [`Catalog::parse_list`] does.
 pub fn parse_list(text: &str) -> Result<Vec<EventGroup>> {
     Catalog::new().parse_list(text)

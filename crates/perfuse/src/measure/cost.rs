@@ -4,7 +4,7 @@ use super::{calibrate::Overhead, gauge::Tally, json};
 use crate::{
     count::{Count, Status},
     doubt::{Doubt, Kind},
-    event::Event,
+    event::{self, Event},
 };
 use perfuse_records::Printable;
 use std::{fmt, ops::Index, sync::Arc};
@@ -120,9 +120,9 @@ impl Cost {
         self.sections = tally.sections;
     }
 
-    /// The amount of the first event that has this name.
+    /// The amount of the first event that has this name. Modifiers such as `:u` may be left out if only one event fits.
     pub fn get(&self, name: &str) -> Option<&Amount> {
-        self.iter().find(|(event, _)| event.name() == name).map(|(_, amount)| amount)
+        event::position_of(&self.setup.events, name).map(|position| &self.amounts[position])
     }
 
     /// Each event with its amount, in the order in which they were given.

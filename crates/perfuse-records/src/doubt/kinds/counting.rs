@@ -63,6 +63,9 @@ kinds! {
     NEW_THREADS_UNWATCHED = "new_threads_unwatched", Skewed, [], |doubt| {
         format!("threads that it started would go unnoticed: {}", detail_or(doubt, "raise `ulimit -l` and `ulimit -n`"))
     };
+    /// The work ran on a thread that may not have inherited the events.
+    OTHER_THREAD = "other_thread", Skewed, [advice("measure the whole process")],
+        |_| "the work ran on another thread, which is counted only if it has inherited the events".into();
     /// A count is made from records, of which some were lost.
     RECORDS_LOST = "records_lost", Skewed, [], |_| "records were lost, so the true count is higher".into();
     /// One mode was asked of a clock.

@@ -7,6 +7,7 @@ mod exact;
 #[cfg(target_arch = "aarch64")]
 mod hardware;
 mod local;
+mod strangers;
 mod system;
 mod targets;
 mod unprivileged;

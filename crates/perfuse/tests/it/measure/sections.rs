@@ -147,3 +147,11 @@ fn doubts_are_written_as_in_every_other_json() {
     assert_eq!(written["notes"], serde_json::json!(Vec::from_iter(cost.notes())));
     assert_eq!(written["counters"][1]["doubts"], serde_json::json!(Vec::from_iter(cost[1].doubts())));
 }
+
+#[testkit::test]
+fn modifiers_may_be_left_out_of_a_name_that_fits_one_event() {
+    let ((), cost) = measure("page-faults:u,minor-faults:u,minor-faults:uh", || touch(10)).unwrap();
+    assert_eq!(cost["page-faults"], cost[0]);
+    assert_eq!(cost["minor-faults:uh"], cost[2]);
+    assert_eq!([cost.get("minor-faults"), cost.get("page"), cost.get("page-faults:k")], [None; 3]);
+}
