@@ -1,4 +1,4 @@
-//! Makes [criterion] report any perf event in place of time.
+//! Makes [criterion] report any perf event, or [allocations](perfuse::Heap), in place of time.
 //!
 //! ```no_run
 //! use criterion::{Criterion, criterion_group, criterion_main};
@@ -24,8 +24,9 @@ mod format;
 
 use criterion::measurement::{Measurement, ValueFormatter};
 use format::Units;
-use perfuse::count::{Counts, Doubt, LocalGroup};
-use perfuse::{Count, Event, Group, Target};
+use perfuse::Event;
+use perfuse::count::Doubt;
+use perfuse::measure::Meter;
 use std::cell::{Cell, RefCell};
 
 /// A criterion measurement that counts one event.
@@ -35,72 +36,35 @@ use std::cell::{Cell, RefCell};
 /// panics rather than report zero.
 #[derive(Debug)]
 pub struct EventCount {
-    state: RefCell<State>,
+    meter: RefCell<Meter>,
     name: String,
     units: Units,
-    overhead: u64,
+    reported: RefCell<Vec<Doubt>>,
     /// How many values criterion has been given.
     values: Cell<u32>,
-}
-
-#[derive(Debug)]
-struct State {
-    source: Source,
-    counts: Counts,
-    reported: Vec<Doubt>,
-}
-
-#[derive(Debug)]
-enum Source {
-    Thread(LocalGroup),
-    Process(Group),
 }
 
 impl EventCount {
     /// Counts on the calling thread, which must be the one that runs the benchmarks.
     pub fn new(event: impl Into<Event>) -> perfuse::Result<Self> {
         let event = event.into();
-        let mut builder = Group::builder();
-        builder.add(&event);
-        Self::calibrated(&event, Source::Thread(builder.enabled(true).open_local()?))
+        Ok(Self::with_meter(&event, Meter::new([&event])?))
     }
 
     /// Counts on every thread of the process, for code that hands its work to a pool.
     pub fn whole_process(event: impl Into<Event>) -> perfuse::Result<Self> {
         let event = event.into();
-        let mut builder = Group::builder();
-        builder.add(&event);
-        Self::calibrated(&event, Source::Process(builder.target(Target::ThisProcess).enabled(true).open()?))
+        Ok(Self::with_meter(&event, Meter::whole_process([&event])?))
     }
 
-    fn calibrated(event: &Event, source: Source) -> perfuse::Result<Self> {
-        let mut state = State { source, counts: Counts::default(), reported: Vec::new() };
-        let mut overhead = u64::MAX;
-        for _ in 0..32 {
-            state.start()?;
-            overhead = overhead.min(state.end()?.raw());
+    fn with_meter(event: &Event, meter: Meter) -> Self {
+        Self {
+            meter: RefCell::new(meter),
+            name: event.name().escape_debug().to_string(),
+            units: Units::of(event),
+            reported: RefCell::default(),
+            values: Cell::new(0),
         }
-        let name = event.name().escape_debug().to_string();
-        Ok(Self { state: RefCell::new(state), name, units: Units::of(event), overhead, values: Cell::new(0) })
-    }
-}
-
-impl State {
-    #[inline(never)]
-    fn start(&mut self) -> perfuse::Result<()> {
-        match &mut self.source {
-            Source::Thread(group) => group.reset(),
-            Source::Process(group) => group.reset(),
-        }
-    }
-
-    #[inline(never)]
-    fn end(&mut self) -> perfuse::Result<Count> {
-        match &self.source {
-            Source::Thread(group) => group.read_into(&mut self.counts)?,
-            Source::Process(group) => group.read_into(&mut self.counts)?,
-        }
-        Ok(self.counts[0])
     }
 }
 
@@ -109,16 +73,16 @@ impl Measurement for EventCount {
     type Value = u64;
 
     fn start(&self) {
-        self.state.borrow_mut().start().unwrap_or_else(|error| panic!("{}: {error}", self.name));
+        self.meter.borrow_mut().start().unwrap_or_else(|error| panic!("{}: {error}", self.name));
     }
 
     fn end(&self, (): ()) -> u64 {
-        let mut state = self.state.borrow_mut();
-        let count = state.end().unwrap_or_else(|error| panic!("{}: {error}", self.name)).less(self.overhead);
+        let count = self.meter.borrow_mut().stop().unwrap_or_else(|error| panic!("{}: {error}", self.name))[0].count();
         let Some(value) = count.value() else { panic!("{}: {count}", self.name) };
+        let mut reported = self.reported.borrow_mut();
         for doubt in count.doubts() {
-            if !state.reported.contains(&doubt) {
-                state.reported.push(doubt);
+            if !reported.contains(&doubt) {
+                reported.push(doubt);
                 eprintln!("note: {}: {doubt}", self.name);
             }
         }

@@ -95,6 +95,10 @@ pub enum ErrorKind {
     Forked,
     /// The events count only the thread that opened them, and another was to be measured.
     OtherThread,
+    /// A cost is over its budget.
+    OverBudget,
+    /// A count is missing or has a doubt, so it cannot be held against a budget.
+    Doubtful,
     /// A ring holds something that is no record.
     CorruptRing,
     /// Any other failure of the operating system.

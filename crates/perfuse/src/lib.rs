@@ -55,7 +55,7 @@
 //!
 //! | feature | adds | by default |
 //! |---|---|---|
-//! | `measure` | sections, scopes, futures, labels and regions | yes |
+//! | `measure` | sections, scopes, futures, allocations, labels and regions | yes |
 //! | `uprobes` | finding a function of a program by its name | yes |
 //! | `disassembler` | on x86, probes inside a function, where an instruction must be known to start | no |
 //! | `stat` | the module `stat`: lists of events on a program, means over runs, derived figures | no |
@@ -79,7 +79,7 @@ mod target;
 
 pub use count::{Count, Counter, Group};
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, Hardware, Software};
+pub use event::{Event, Hardware, Heap, Software};
 #[cfg(feature = "measure")]
 pub use measure::measure;
 pub use perfuse_records as records;

@@ -169,7 +169,7 @@ impl Group {
 
     /// Fails in the child of a `fork`.
     #[inline]
-    pub(crate) fn check_process(&self) -> Result<()> {
+    pub(super) fn check_process(&self) -> Result<()> {
         if self.generation == system::fork_generation() { Ok(()) } else { Err(reader::forked()) }
     }
 

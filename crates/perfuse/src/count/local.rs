@@ -141,6 +141,7 @@ impl LocalGroup {
     }
 
     #[cfg(feature = "measure")]
+    #[inline]
     pub(crate) fn group(&self) -> &Group {
         &self.group
     }
@@ -162,13 +163,6 @@ impl LocalGroup {
             self.group.fill_in(&self.group.sites[0], words, switches.count(), 0);
         }
         Ok(())
-    }
-
-    /// One event's count in a difference of raw readings.
-    #[cfg(feature = "measure")]
-    #[inline]
-    pub(crate) fn count_of(&self, index: usize, difference: &[u64]) -> super::Count {
-        self.group.count_of(index, difference)
     }
 
     #[inline]

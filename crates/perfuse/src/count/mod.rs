@@ -33,3 +33,5 @@ pub use local::LocalGroup;
 pub use plan::is_clock;
 pub use prctl::{disable_opened_here, enable_opened_here};
 pub use value::{Count, Doubt, Status};
+#[cfg(feature = "measure")]
+pub(crate) use {reader::forked, reading::ENABLED as TIME_ENABLED_WORD};

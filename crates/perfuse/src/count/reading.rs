@@ -10,7 +10,7 @@ use crate::{Result, Target};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Where the times are in a bundle's answer, which is the same for a lone event and a group.
-pub(super) const ENABLED: usize = 1;
+pub(crate) const ENABLED: usize = 1;
 pub(super) const RUNNING: usize = 2;
 
 impl Group {

@@ -81,9 +81,11 @@ pub enum Doubt {
     FromAccounts,
     /// The work ran on another thread than the one that opened the events, and that may not have inherited them.
     OtherThread,
+    /// The guard of a scope seems to have been held across an `await`, where other tasks run.
+    HeldAcrossAwait,
 }
 
-const DOUBTS: [(Doubt, Kind); 19] = [
+const DOUBTS: [(Doubt, Kind); 20] = [
     (Doubt::Unavailable, Kind::UNAVAILABLE),
     (Doubt::NeverEnabled, Kind::NEVER_ENABLED),
     (Doubt::NeverScheduled, Kind::NEVER_SCHEDULED),
@@ -103,6 +105,7 @@ const DOUBTS: [(Doubt, Kind); 19] = [
     (Doubt::BothModes, Kind::BOTH_MODES),
     (Doubt::FromAccounts, Kind::FROM_ACCOUNTS),
     (Doubt::OtherThread, Kind::OTHER_THREAD),
+    (Doubt::HeldAcrossAwait, Kind::HELD_ACROSS_AWAIT),
 ];
 
 impl Doubt {
@@ -249,19 +252,6 @@ impl Count {
     pub fn doubts(&self) -> impl Iterator<Item = Doubt> + use<> {
         let count = *self;
         DOUBTS.iter().map(|&(doubt, _)| doubt).filter(move |&doubt| count.has(doubt))
-    }
-
-    /// The count in a form that atomics can hold.
-    #[cfg(feature = "measure")]
-    #[inline]
-    pub(crate) fn to_words(self) -> [u64; 5] {
-        [self.raw, self.value, self.enabled, self.running, self.doubts.into()]
-    }
-
-    #[cfg(feature = "measure")]
-    #[inline]
-    pub(crate) fn from_words([raw, value, enabled, running, doubts]: [u64; 5]) -> Self {
-        Self { raw, value, enabled, running, doubts: doubts as u32 }
     }
 
     /// Writes the doubts in brackets, if there are any.

@@ -24,6 +24,7 @@
 //! | tracepoint | [`Tracepoint`] | `sched:sched_switch`, `syscalls:sys_enter_*` |
 //! | breakpoint | [`Breakpoint`] | `mem:0x404040/8:w` |
 //! | probe | [`Probe`] | `uprobe:/bin/bash:readline`, `kretprobe:vfs_read` |
+//! | the program's allocator | [`Heap`] | `allocations`, `allocated-bytes` |
 //! | a vendor's name | through [`VendorEvents`] | `mem_load_retired.l3_miss` |
 
 #[cfg(feature = "uprobes")]
@@ -37,6 +38,7 @@ mod encoding;
 #[cfg(feature = "uprobes")]
 mod frame_table;
 mod generic;
+mod heap;
 mod modifiers;
 mod names;
 mod parse;
@@ -52,6 +54,7 @@ pub use breakpoint::Breakpoint;
 pub use catalog::{Catalog, Category, Listing, VendorEvents};
 pub use encoding::Encoding;
 pub use generic::{Cache, CacheKind, CacheOp, Hardware, Raw, Software};
+pub use heap::Heap;
 pub use probe::Probe;
 #[cfg(feature = "stat")]
 pub(crate) use timer::Timer;

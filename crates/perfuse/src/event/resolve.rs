@@ -1,4 +1,4 @@
-//! What a bare word means: a generic event, a timer, a PMU, a PMU's alias or a vendor's event, in that order.
+//! What a bare word means: a generic event, a timer, an event of the heap, a PMU, a PMU's alias or a vendor's event, in that order.
 
 use super::generic::Generic;
 use super::names::{Nearest, quote};
@@ -6,7 +6,7 @@ use super::parse::Fault;
 use super::pmu::Pmu;
 use super::terms::{self, Term};
 use super::timer::Timer;
-use super::{Catalog, Category, Encoding, Event, Origin};
+use super::{Catalog, Category, Encoding, Event, Heap, Origin};
 use crate::ErrorKind::{NoPmu, UnknownEvent};
 
 /// `typed` is the event's whole text, which starts with `word` at the offset `at`.
@@ -24,6 +24,9 @@ pub(super) fn named(
     }
     if let Some(timer) = Timer::from_name(word).filter(|_| terms.is_empty()) {
         return Ok(timer.event(typed));
+    }
+    if let Some(heap) = Heap::from_name(word).filter(|_| terms.is_empty()) {
+        return Ok(Event::from(heap).named(typed));
     }
     let pmus = catalog.pmus();
     let select = |wanted: &dyn Fn(&Pmu) -> bool| pmus.iter().filter(|pmu| wanted(pmu)).cloned().collect::<Vec<_>>();

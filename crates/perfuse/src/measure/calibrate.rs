@@ -1,6 +1,6 @@
 //! What measuring costs.
 
-use super::gauge::Tally;
+use super::tally::Tally;
 use crate::Result;
 
 const WARM_UP: usize = 3;

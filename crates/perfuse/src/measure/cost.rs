@@ -1,28 +1,42 @@
 //! The result of a measurement.
 
-use super::{calibrate::Overhead, gauge::Tally, json};
+use super::{Times, calibrate::Overhead, json, tally::Tally};
 use crate::{
+    Error, ErrorKind, Result,
     count::{Count, Status},
     doubt::{Doubt, Kind},
     event::{self, Event},
 };
-use perfuse_records::Printable;
+use perfuse_records::{Printable, text};
 use std::{fmt, ops::Index, sync::Arc};
 
 /// What all results of one set of events share.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Setup {
     pub(super) events: Vec<Event>,
     pub(super) overheads: Vec<Overhead>,
     pub(super) doubts: Vec<Doubt>,
 }
 
+impl Setup {
+    /// One event's sum, with the cost of measuring taken off.
+    #[inline]
+    pub(super) fn amount(&self, event: usize, tally: &Tally) -> Amount {
+        let each = self.overheads.get(event).copied().unwrap_or_default();
+        let overhead = each.own.saturating_mul(tally.sections).saturating_add(each.nested.saturating_mul(tally.nested));
+        // What a nested section costs varies with its name and place, even in events that never jitter.
+        let spread = (each.nested / 10).saturating_mul(tally.nested);
+        let noise = each.noise.saturating_mul(tally.sections + 2 * tally.nested).saturating_add(spread);
+        Amount { count: tally.counts[event].less(overhead), overhead, noise }
+    }
+}
+
 /// What some code cost in one event, with the cost of measuring taken off.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {
-    count: Count,
-    overhead: u64,
-    noise: u64,
+    pub(super) count: Count,
+    pub(super) overhead: u64,
+    pub(super) noise: u64,
 }
 
 impl Amount {
@@ -32,7 +46,8 @@ impl Amount {
         self.count.value()
     }
 
-    /// The number, only if there is no doubt about it and it is not [too small](Self::is_too_small).
+    /// The number, only if there is no doubt about it and it is not [too small](Self::is_too_small). To hold it against a
+    /// limit, use [`Cost::at_most`].
     pub fn exact(&self) -> Option<u64> {
         self.count.exact().filter(|_| !self.is_too_small())
     }
@@ -89,35 +104,51 @@ impl fmt::Display for Amount {
 
 /// What some code cost: an [`Amount`] for each event, found by name or position. It displays as a table, with any doubt
 /// beside its number.
-#[derive(Clone)]
+///
+/// Costs of the same events can be added and summed. The default has no events, and is what a sum starts from.
+#[derive(Clone, Default)]
 pub struct Cost {
     pub(super) setup: Arc<Setup>,
-    amounts: Vec<Amount>,
-    sections: u64,
+    pub(super) amounts: Vec<Amount>,
+    pub(super) sections: u64,
     pub(super) runs: usize,
-    /// Why some sections were not measured.
-    pub(super) failure: Option<Doubt>,
+    pub(super) times: Option<Times>,
+    /// Those that the setup lacks, such as why some sections were not measured.
+    pub(super) further_doubts: Vec<Doubt>,
 }
 
 impl Cost {
     pub(super) fn new(setup: &Arc<Setup>, tally: &Tally) -> Self {
         let amounts = vec![Amount::default(); setup.events.len()];
-        let mut cost = Self { setup: setup.clone(), amounts, sections: 0, runs: 1, failure: None };
+        let mut cost =
+            Self { setup: setup.clone(), amounts, sections: 0, runs: 1, times: None, further_doubts: Vec::new() };
         cost.set(tally);
         cost
     }
 
     #[inline]
     pub(super) fn set(&mut self, tally: &Tally) {
-        for ((amount, count), each) in self.amounts.iter_mut().zip(&tally.counts).zip(&self.setup.overheads) {
-            let overhead =
-                each.own.saturating_mul(tally.sections).saturating_add(each.nested.saturating_mul(tally.nested));
-            // What a nested section costs varies with its name and place, even in events that never jitter.
-            let spread = (each.nested / 10).saturating_mul(tally.nested);
-            let noise = each.noise.saturating_mul(tally.sections + 2 * tally.nested).saturating_add(spread);
-            *amount = Amount { count: count.less(overhead), overhead, noise };
+        for (event, amount) in self.amounts.iter_mut().enumerate() {
+            *amount = self.setup.amount(event, tally);
         }
         self.sections = tally.sections;
+    }
+
+    /// What is left without a part of it.
+    pub(super) fn without(mut self, part: &Self) -> Self {
+        for (amount, part) in self.amounts.iter_mut().zip(&part.amounts) {
+            amount.count = amount.count.less(part.value().unwrap_or(0));
+            amount.overhead = amount.overhead.saturating_sub(part.overhead);
+        }
+        self
+    }
+
+    /// As [`get`](Self::get), with an error that lists the events.
+    pub(super) fn find(&self, name: &str) -> Result<&Amount> {
+        self.get(name).ok_or_else(|| {
+            let names: Vec<_> = self.setup.events.iter().map(Event::name).collect();
+            Error::new(ErrorKind::UnknownEvent, format!("{name:?} does not name one of the measured events, {names:?}"))
+        })
     }
 
     /// The amount of the first event that has this name. Modifiers such as `:u` may be left out if only one event fits.
@@ -140,9 +171,14 @@ impl Cost {
         self.runs
     }
 
+    /// Where the wall time of a future or a scope went. A closure's cost has none, since a section reads no clock.
+    pub fn times(&self) -> Option<Times> {
+        self.times
+    }
+
     /// The cause and cure of what is unavailable or left out.
     pub fn doubts(&self) -> impl Iterator<Item = &Doubt> {
-        self.setup.doubts.iter().chain(&self.failure)
+        self.setup.doubts.iter().chain(&self.further_doubts)
     }
 
     /// The [doubts](Self::doubts) as sentences.
@@ -153,7 +189,12 @@ impl Cost {
     /// The cost as a JSON object, with `counters` in the form of `perfuse stat --format json`.
     pub fn to_json(&self) -> String {
         let doubts = json::doubt_fields(&Vec::from_iter(self.doubts().cloned()));
-        format!(r#"{{"sections":{},"runs":{},"counters":{},{doubts}}}"#, self.sections, self.runs, self.counters_json())
+        let times = self.times.map_or("null".into(), Times::to_json);
+        let counters = self.counters_json();
+        format!(
+            r#"{{"sections":{},"runs":{},"counters":{counters},"times":{times},{doubts}}}"#,
+            self.sections, self.runs
+        )
     }
 
     pub(super) fn counters_json(&self) -> String {
@@ -189,8 +230,10 @@ impl Index<&str> for Cost {
 
     #[track_caller]
     fn index(&self, name: &str) -> &Amount {
-        let Some(amount) = self.get(name) else { panic!("no event is called {name:?} in {self:?}") };
-        amount
+        match self.find(name) {
+            Ok(amount) => amount,
+            Err(error) => panic!("{error}"),
+        }
     }
 }
 
@@ -203,6 +246,8 @@ impl fmt::Display for Cost {
             let remarks = if remarks.is_empty() { remarks } else { format!(" ({remarks})") };
             lines.push(format!("{:>16}  {}{remarks}", amount.text(event), Printable(event.name())));
         }
+        lines
+            .extend(self.times.map(|times| format!("{:>16}  wall time ({times})", text::duration(times.wall_nanos()))));
         lines.extend(self.notes().map(|note| format!("note: {}", Printable(note))));
         f.write_str(&lines.join("\n"))
     }

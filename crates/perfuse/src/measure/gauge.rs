@@ -1,63 +1,22 @@
-//! A group that always runs. A section is the difference of two of its readings, so sections nest and overlap freely.
+//! Counts that always run. A section is the difference of two readings, so sections nest and overlap freely.
 
-use crate::{
-    Result, Target,
-    count::{Count, Doubt, Group, LocalGroup, Member},
-    doubt,
-    event::Event,
-    open::{Descriptor, Request, Task, ring_error},
-    sample::memory::Mapping,
-    system,
-};
-use perfuse_sys::perf_event_mmap_page;
-use std::{cell::RefCell, mem::offset_of, os::fd::AsFd};
-
-/// The sum of some sections, with the cost of measuring still in it.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Tally {
-    pub(super) counts: Vec<Count>,
-    pub(super) sections: u64,
-    /// The sections of the same gauge that ended inside these.
-    pub(super) nested: u64,
-}
-
-impl Tally {
-    pub(super) fn new(events: usize) -> Self {
-        Self { counts: vec![Count::default(); events], sections: 0, nested: 0 }
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.counts.fill(Count::default());
-        self.sections = 0;
-        self.nested = 0;
-    }
-
-    pub(super) fn add(&mut self, other: &Self) {
-        self.counts.iter_mut().zip(&other.counts).for_each(|(sum, &count)| *sum += count);
-        self.sections += other.sections;
-        self.nested += other.nested;
-    }
-
-    pub(super) fn doubt(&mut self, doubt: Doubt) {
-        self.counts.iter_mut().for_each(|count| *count = count.with_doubt(doubt));
-    }
-}
-
-#[derive(Debug)]
-enum Source {
-    Thread(LocalGroup),
-    Process(Group),
-}
+use super::births::Births;
+use super::quota::Quota;
+use super::sources::{Sources, Subject};
+use super::tally::Tally;
+use crate::{Error, Result, count::Doubt, doubt, event::Event};
+use std::cell::{OnceCell, RefCell};
 
 #[derive(Debug)]
 pub(super) struct Gauge {
-    source: Source,
-    births: Option<Births>,
-    /// The number of words in a reading of the group.
+    pub(super) sources: Sources,
+    subject: Subject,
+    births: OnceCell<Births>,
+    /// Why births could not be watched at first.
+    pub(super) blindness: Option<Error>,
+    /// The number of words in a reading.
     length: usize,
     slots: RefCell<Slots>,
-    /// The cause and cure of what is unavailable or left out.
-    pub(super) doubts: Vec<doubt::Doubt>,
 }
 
 #[derive(Debug, Default)]
@@ -74,48 +33,40 @@ struct Slots {
 #[derive(Debug)]
 pub(super) struct Start {
     slot: usize,
-    births: usize,
+    births: Option<usize>,
     ended: u64,
+    /// See [`Sources::cpu_time`].
+    pub(super) cpu_time: u64,
 }
 
 impl Gauge {
-    /// Opens those of the events that can be opened, for this thread or the whole process.
-    pub(super) fn open(events: &[Event], whole_process: bool) -> Result<Self> {
-        let mut builder = Group::builder().skip_unavailable(true).enabled(true);
-        let members: Vec<Member> = events.iter().map(|event| builder.add(event.clone())).collect();
-        let source = match whole_process {
-            true => Source::Process(builder.target(Target::ThisProcess).open()?),
-            false => Source::Thread(builder.open_local()?),
-        };
-        let group = match &source {
-            Source::Thread(local) => local.group(),
-            Source::Process(group) => group,
-        };
-        let mut doubts: Vec<_> = members.iter().flat_map(|&member| group.doubts(member)).collect();
-        // One cause leaves kernel mode out of all events, and each count says whether it is among them.
-        let kernel_mode = doubts.extract_if(.., |doubt| doubt.kind == doubt::Kind::KERNEL_MODE_LEFT_OUT).last();
-        doubts.extend(kernel_mode.map(|doubt| doubt::Doubt::new(doubt.kind).detail(doubt.detail)));
-        let (length, births) = match &source {
-            Source::Thread(group) => {
-                let blind = |error| doubts.push(doubt::Doubt::from(Doubt::NewThreadsUnwatched).detail(error));
-                (group.raw_len(), Births::open().map_err(blind).ok())
-            }
-            Source::Process(group) => (group.raw_len(), None),
-        };
+    /// Opens those of the events that can be opened, and fails if there are none.
+    pub(super) fn open(events: &[Event], subject: Subject) -> Result<Self> {
+        let gauge = Self::within(events, subject, Quota::Unlimited);
+        gauge.sources.failure.clone().map_or(Ok(gauge), Err)
+    }
+
+    /// Opens what can be opened within the quota, which may be nothing.
+    pub(super) fn within(events: &[Event], subject: Subject, quota: Quota) -> Self {
+        let sources = Sources::open(events, subject, quota);
+        let length = sources.words();
         let slots = RefCell::new(Slots { now: vec![0; length], ..Slots::default() });
-        Ok(Self { source, births, length, slots, doubts })
-    }
-
-    pub(super) fn reads_in_user_space(&self) -> bool {
-        matches!(&self.source, Source::Thread(group) if group.reads_in_user_space())
-    }
-
-    #[inline]
-    fn read(&self, words: &mut [u64]) -> Result<()> {
-        match &self.source {
-            Source::Thread(group) => group.read_raw(words),
-            Source::Process(group) => group.read_raw(words),
+        let mut gauge = Self { sources, subject, births: OnceCell::new(), blindness: None, length, slots };
+        if subject != Subject::Process {
+            gauge.blindness = gauge.watch_births(quota).err();
         }
+        gauge
+    }
+
+    /// Sections that are open already go on without.
+    pub(super) fn watch_births(&self, quota: Quota) -> Result<()> {
+        Births::open(quota).map(|births| _ = self.births.set(births))
+    }
+
+    /// The cause and cure of what is unavailable or left out.
+    pub(super) fn doubts(&self) -> Vec<doubt::Doubt> {
+        let blind = |error: &Error| doubt::Doubt::from(Doubt::NewThreadsUnwatched).detail(error.reason());
+        self.sources.doubts.iter().cloned().chain(self.blindness.iter().map(blind)).collect()
     }
 
     /// Begins a section. It allocates only when more are open than ever before.
@@ -124,33 +75,43 @@ impl Gauge {
     pub(super) fn begin(&self) -> Result<Start> {
         let slots = &mut *self.slots.borrow_mut();
         let slot = slots.free.pop().unwrap_or_else(|| slots.grow(self.length));
-        let start = Start { slot, births: self.births(), ended: slots.ended };
-        self.read(&mut slots.words[slot..slot + self.length]).inspect_err(|_| slots.free.push(slot)).map(|()| start)
+        let births = self.births.get().map(Births::head);
+        let words = &mut slots.words[slot..slot + self.length];
+        self.sources.read(words).inspect_err(|_| slots.free.push(slot))?;
+        Ok(Start { slot, births, ended: slots.ended, cpu_time: self.sources.cpu_time(words) })
     }
 
-    /// Ends a section and adds it to `tally`.
+    /// Ends a section, adds it to `tally`, and returns the thread's CPU time. Up to `covered` new threads are no doubt, as
+    /// their work is counted in another way.
     #[inline(never)]
-    pub(super) fn end(&self, start: Start, tally: &mut Tally) -> Result<()> {
+    pub(super) fn end(&self, start: Start, tally: &mut Tally, covered: u64) -> Result<u64> {
         let slots = &mut *self.slots.borrow_mut();
-        let outcome = self.read(&mut slots.now);
+        let outcome = self.sources.read(&mut slots.now);
         slots.free.push(start.slot);
         outcome?;
+        let cpu_time = self.sources.cpu_time(&slots.now);
         slots.now.iter_mut().zip(&slots.words[start.slot..]).for_each(|(now, then)| *now = now.saturating_sub(*then));
-        for (index, sum) in tally.counts.iter_mut().enumerate() {
-            *sum += match &self.source {
-                Source::Thread(group) => group.count_of(index, &slots.now),
-                Source::Process(group) => group.count_of(index, &slots.now),
-            };
+        for (event, sum) in tally.counts.iter_mut().enumerate() {
+            *sum += self.sources.count_of(event, &slots.now);
         }
-        if self.births() != start.births {
-            tally.doubt(Doubt::NewThreadsLeftOut);
-        } else if self.births.is_none() && matches!(self.source, Source::Thread(_)) {
-            tally.doubt(Doubt::NewThreadsUnwatched);
+        match self.births.get().zip(start.births) {
+            Some((births, head)) if births.since(head) > covered => tally.doubt(Doubt::NewThreadsLeftOut),
+            None if self.subject != Subject::Process => self.doubt_blindness(tally),
+            _ => {}
         }
         tally.sections += 1;
         tally.nested += slots.ended - start.ended;
         slots.ended += 1;
-        Ok(())
+        Ok(cpu_time)
+    }
+
+    /// Watching takes a perf event, and allocations must stay exact where there are none. They have only the note.
+    #[cold]
+    fn doubt_blindness(&self, tally: &mut Tally) {
+        for (_, count) in tally.counts.iter_mut().enumerate().filter(|(event, _)| !self.sources.is_of_allocator(*event))
+        {
+            *count = count.with_doubt(Doubt::NewThreadsUnwatched);
+        }
     }
 
     /// Forgets a section.
@@ -158,10 +119,18 @@ impl Gauge {
         self.slots.borrow_mut().free.push(start.slot);
     }
 
-    #[inline]
-    fn births(&self) -> usize {
-        let present = self.births.as_ref().filter(|births| births.ring.is_present());
-        present.map_or(0, |births| births.ring.load_low(offset_of!(perf_event_mmap_page, data_head)))
+    /// Does a chore of perfuse's own, and takes its cost out of the sections that are open.
+    pub(super) fn leave_out(&self, chore: impl FnOnce()) {
+        let Ok(start) = self.begin() else { return chore() };
+        chore();
+        let Slots { words, free, now, .. } = &mut *self.slots.borrow_mut();
+        free.push(start.slot);
+        if self.sources.read(now).is_ok() {
+            now.iter_mut().zip(&words[start.slot..]).for_each(|(now, then)| *now = now.saturating_sub(*then));
+            for reading in words.chunks_exact_mut(self.length) {
+                reading.iter_mut().zip(&*now).for_each(|(word, cost)| *word = word.saturating_add(*cost));
+            }
+        }
     }
 }
 
@@ -172,24 +141,5 @@ impl Slots {
         self.words.resize(self.words.len() + length, 1);
         self.free.reserve(self.words.len() / length);
         self.words.len() - length
-    }
-}
-
-/// Tells without a system call whether this thread has started another, or a process: each writes a record to a ring
-/// that overwrites itself, and only the ring's head is looked at.
-#[derive(Debug)]
-struct Births {
-    ring: Mapping,
-    _event: Descriptor,
-}
-
-impl Births {
-    fn open() -> Result<Self> {
-        let mut request = Request::dummy(Task::Thread(0), None);
-        request.attr.set_task(true);
-        request.attr.set_disabled(false);
-        let (event, page) = (request.open()?, system::page_size());
-        let ring = Mapping::new(event.as_fd(), 0, 2 * page, false);
-        Ok(Self { ring: ring.map_err(|error| ring_error(&request.attr, None, page, error))?, _event: event })
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    event::{self, Event, EventGroup, Hardware, Software},
+    event::{self, Event, EventGroup, Hardware, Heap, Software},
 };
 
 /// Events in any convenient form: perf's syntax (`"instructions,page-faults"`), one event, an array, slice or vector of
@@ -49,7 +49,7 @@ macro_rules! single {
     )*};
 }
 
-single!(Event, Hardware, Software);
+single!(Event, Hardware, Heap, Software);
 
 macro_rules! tuples {
     ($only:ident) => {};

@@ -2,9 +2,12 @@
 
 use super::{
     Cost, EventList,
+    allocator::uncounted,
     calibrate::{Overhead, calibrate},
     cost::Setup,
-    gauge::{Gauge, Start, Tally},
+    gauge::{Gauge, Start},
+    sources::Subject,
+    tally::Tally,
 };
 use crate::{
     Result,
@@ -55,8 +58,8 @@ pub fn measure_repeatedly<T>(events: impl EventList, mut work: impl FnMut() -> T
 
 /// Whether all these events are on the PMU together, all the time.
 fn fit(events: &[Event]) -> Result<bool> {
-    let (gauge, mut tally) = (Gauge::open(events, false)?, Tally::new(events.len()));
-    gauge.end(gauge.begin()?, &mut tally)?;
+    let (gauge, mut tally) = (Gauge::open(events, Subject::Thread)?, Tally::new(events.len()));
+    gauge.end(gauge.begin()?, &mut tally, 0)?;
     let counts = |count: &Count| count.value().is_some() && !count.has(Doubt::Multiplexed);
     Ok(tally.counts.iter().all(counts))
 }
@@ -132,25 +135,25 @@ impl Meter {
     /// # Errors
     /// If no event at all can be opened.
     pub fn new(events: impl EventList) -> Result<Self> {
-        Self::open(events.into_events()?, false)
+        uncounted(|| Self::open(events.into_events()?, Subject::Thread))
     }
 
     /// Opens the events for all threads of this process: those that run already, such as a thread pool's, and those and
     /// the processes that start later. A section then costs two readings for each thread that ran already, and counts
-    /// whatever any thread does meanwhile.
+    /// whatever any thread does meanwhile. Allocations are those of this process alone.
     ///
     /// # Errors
     /// If no event at all can be opened.
     pub fn whole_process(events: impl EventList) -> Result<Self> {
-        Self::open(events.into_events()?, true)
+        uncounted(|| Self::open(events.into_events()?, Subject::Process))
     }
 
-    fn open(events: Vec<Event>, whole_process: bool) -> Result<Self> {
-        let (gauge, tally) = (Gauge::open(&events, whole_process)?, Tally::new(events.len()));
-        let mut setup = Setup { events: events.clone(), overheads: Vec::new(), doubts: gauge.doubts.clone() };
+    fn open(events: Vec<Event>, subject: Subject) -> Result<Self> {
+        let (gauge, tally) = (Gauge::open(&events, subject)?, Tally::new(events.len()));
+        let mut setup = Setup { events: events.clone(), overheads: Vec::new(), doubts: gauge.doubts() };
         let blank = Arc::new(Setup { events, overheads: Vec::new(), doubts: Vec::new() });
         let mut meter = Self { cost: Cost::new(&blank, &tally), gauge, tally, start: None };
-        setup.overheads = calibrate(setup.events.len(), whole_process, false, &mut |_, tally| {
+        setup.overheads = calibrate(setup.events.len(), subject == Subject::Process, false, &mut |_, tally| {
             meter.measure(|| ())?;
             tally.add(&meter.tally);
             Ok(())
@@ -199,13 +202,13 @@ impl Meter {
         let Some(start) = self.start.take() else {
             return Err(crate::Error::new(crate::ErrorKind::InvalidOption, "no section is open; call `start` first"));
         };
-        self.gauge.end(start, &mut self.tally)?;
+        self.gauge.end(start, &mut self.tally, 0)?;
         self.cost.set(&self.tally);
         Ok(&self.cost)
     }
 
     /// Whether a section makes no system call. See [`LocalGroup`](crate::count::LocalGroup) for what that takes.
     pub fn reads_in_user_space(&self) -> bool {
-        self.gauge.reads_in_user_space()
+        self.gauge.sources.reads_in_user_space()
     }
 }

@@ -6,10 +6,14 @@
 //! | many sections, or all threads | [`Meter`] |
 //! | named parts of a program, as a tree | [`Scopes`] |
 //! | a future | [`MeasureExt`] |
+//! | allocations, beside any other event | [`CountingAllocator`] |
 //! | a part of a program, from outside | [`region`] |
 //!
 //! Each gives a [`Cost`] from which the cost of measuring has been taken off, and whose numbers carry their doubts.
 
+mod allocator;
+mod births;
+mod budget;
 mod calibrate;
 mod cost;
 mod events;
@@ -18,11 +22,19 @@ mod json;
 mod label;
 mod list;
 mod meter;
+mod off_cpu;
+mod pauses;
 mod per_thread;
+mod quota;
 mod region;
 mod scopes;
+mod sources;
+mod sum;
+mod tally;
 mod task;
+mod times;
 
+pub use allocator::CountingAllocator;
 pub use cost::{Amount, Cost};
 pub use events::Events;
 pub use label::{Label, LabelGuard, LabelLog};
@@ -31,8 +43,9 @@ pub use meter::{Meter, measure, measure_repeatedly};
 pub use region::{Region, RegionListener, region};
 #[cfg(feature = "tracing")]
 pub use scopes::ScopeLayer;
-pub use scopes::{Report, Scope, ScopeCost, Scopes};
+pub use scopes::{Call, Distribution, InCurrentScope, Report, Scope, ScopeCost, Scopes, in_current_scope};
 pub use task::{InScope, Labelled, MeasureExt, Measured};
+pub use times::Times;
 
 /// The examples of the manual run as tests.
 #[cfg(doctest)]

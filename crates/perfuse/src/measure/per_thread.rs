@@ -31,16 +31,27 @@ impl<T: 'static> PerThread<T> {
         Self(Some(Arc::new(())), PhantomData)
     }
 
+    fn owner(&self) -> &Arc<()> {
+        self.0.as_ref().expect("it is taken only by drop")
+    }
+
+    /// The calling thread's value, if it has one.
+    #[inline]
+    pub(super) fn existing(&self) -> Option<Rc<T>> {
+        let (owner, generation) = (Arc::as_ptr(self.owner()), fork_generation());
+        let is_ours = |entry: &&Entry| entry.owner.as_ptr() == owner && entry.generation == generation;
+        let found = ENTRIES.try_with(|entries| Some(entries.borrow().iter().find(is_ours)?.value.clone()));
+        found.ok().flatten()?.downcast().ok()
+    }
+
     /// The calling thread's value. While the thread is ending, one is made each time.
     #[inline]
     pub(super) fn get(&self, make: impl FnOnce() -> T) -> Rc<T> {
-        let (owner, generation) = (self.0.as_ref().expect("it is taken only by drop"), fork_generation());
-        let is_ours = |entry: &&Entry| entry.owner.as_ptr() == Arc::as_ptr(owner) && entry.generation == generation;
-        let found = ENTRIES.try_with(|entries| Some(entries.borrow().iter().find(is_ours)?.value.clone()));
-        found.ok().flatten().and_then(|value| value.downcast().ok()).unwrap_or_else(|| {
+        self.existing().unwrap_or_else(|| {
             sweep();
             let value = Rc::new(make());
-            let entry = Entry { owner: Arc::downgrade(owner), generation, value: value.clone() };
+            let entry =
+                Entry { owner: Arc::downgrade(self.owner()), generation: fork_generation(), value: value.clone() };
             _ = ENTRIES.try_with(|entries| entries.borrow_mut().push(entry));
             value
         })

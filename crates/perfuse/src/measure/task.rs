@@ -1,24 +1,26 @@
 //! The cost of one future.
 
 use super::{
-    Cost, Events, Label, Scopes,
-    events::{Open, unmeasured},
-    gauge::Tally,
-    scopes::tree::Place,
+    Call, Cost, Events, InCurrentScope, Label, Scopes,
+    allocator::uncounted,
+    events::Open,
+    pauses::{Pauses, Relay, Wakening, now},
+    scopes::PollStart,
+    tally::Tally,
 };
-use crate::Error;
+use crate::doubt::Doubt;
 use pin_project_lite::pin_project;
 use std::{
     fmt,
     pin::Pin,
     sync::{Mutex, PoisonError},
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
 };
 
 /// Measures futures, under any executor.
 ///
-/// A future is charged for its own polls alone, on whichever threads they happen: not for the time between them, nor for
-/// tasks that it spawns. A future that it awaits is part of it, also if that is measured too.
+/// A future is charged for its own polls alone, on whichever threads they happen. The time between them is in its
+/// [`Times`](super::Times). A future that it awaits is part of it, also if that is measured too.
 ///
 /// ```
 /// use perfuse::measure::{Events, MeasureExt};
@@ -31,16 +33,25 @@ use std::{
 /// # Ok::<(), perfuse::Error>(()) }).unwrap();
 /// ```
 pub trait MeasureExt: Future + Sized {
-    /// Gives the future's cost with its output.
+    /// Gives the future's cost with its output. Tasks that it spawns are not in that.
     fn measured(self, events: &Events) -> Measured<Self> {
-        let tally = Tally::new(events.setup.events.len());
-        Measured { future: self, account: Account { events: events.clone(), tally, failure: None, unfinished: None } }
+        let tally = uncounted(|| Tally::new(events.setup.events.len()));
+        let sums = Sums { tally, pauses: Pauses::new(), failure: None };
+        let account =
+            Account { events: events.clone(), relay: Relay::default(), sums, is_done: false, unfinished: None };
+        Measured { future: self, account }
     }
 
     /// Adds the future's polls to a scope, whether it finishes or not. The scope is below the one that is open where
-    /// this is called, and it labels the future's samples.
+    /// this is called, wherever the future is polled, and it labels the future's samples.
     fn in_scope(self, scopes: &Scopes, name: &str) -> InScope<Self> {
-        InScope { future: self, place: scopes.call(scopes.current(), name), scopes: scopes.clone() }
+        InScope { future: self, call: Some(scopes.call(name)) }
+    }
+
+    /// For a task that is to be spawned: counts it for the scope that is open where this is called, and gives its samples
+    /// the same labels. In a [`Report`](super::Report) it is the scope's child `[spawned]`.
+    fn in_current_scope(self) -> InCurrentScope<Self> {
+        InCurrentScope::new(self)
     }
 
     /// Labels the samples that the in-process profiler takes during the future's polls.
@@ -66,17 +77,32 @@ type Report = Box<dyn FnOnce(Cost) + Send>;
 
 struct Account {
     events: Events,
-    tally: Tally,
-    failure: Option<Error>,
+    relay: Relay,
+    sums: Sums,
+    is_done: bool,
     /// The mutex is never locked: it only keeps the future `Sync`.
     unfinished: Option<Mutex<Report>>,
 }
 
+struct Sums {
+    tally: Tally,
+    pauses: Pauses,
+    failure: Option<Doubt>,
+}
+
 impl Account {
     fn cost(&self) -> Cost {
-        let mut cost = Cost::new(&self.events.setup, &self.tally);
-        cost.failure = self.failure.as_ref().map(unmeasured);
-        cost
+        let Sums { tally, pauses, failure } = &self.sums;
+        let mut times = tally.times;
+        if !self.is_done {
+            times += pauses.until(now(), self.relay.woken());
+        }
+        uncounted(|| {
+            let mut cost = Cost::new(&self.events.setup, tally);
+            cost.times = Some(times);
+            cost.further_doubts.extend(failure.clone());
+            cost
+        })
     }
 }
 
@@ -97,14 +123,20 @@ impl fmt::Debug for Account {
 /// Charges a poll when it is dropped, so also one that panics.
 struct Charge<'a> {
     section: Option<Open>,
-    account: &'a mut Account,
+    woken: Option<u64>,
+    sums: &'a mut Sums,
 }
 
 impl Drop for Charge<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.section.take().map(|section| section.end(&mut self.account.tally)) {
-            self.account.failure = Some(error);
+        let Some(section) = self.section.take() else { return };
+        let Sums { tally, pauses, failure } = self.sums;
+        let closed = uncounted(|| section.end(tally, 0));
+        tally.times += pauses.interrupt(&closed.stretch, self.woken);
+        tally.times += closed.stretch.as_poll();
+        if closed.failure.is_some() {
+            *failure = closed.failure;
         }
     }
 }
@@ -118,19 +150,25 @@ impl<F: Future> Measured<F> {
     /// Has `report` called with the cost so far if the future is dropped before it finishes: when it is cancelled, or
     /// has panicked.
     pub fn on_unfinished(mut self, report: impl FnOnce(Cost) + Send + 'static) -> Self {
-        self.account.unfinished = Some(Mutex::new(Box::new(report)));
+        self.account.unfinished = Some(Mutex::new(uncounted(|| Box::new(report))));
         self
     }
 
     pub(super) fn tally(&self) -> &Tally {
-        &self.account.tally
+        &self.account.sums.tally
     }
 
     #[inline]
     pub(super) fn poll_inner(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let _charge = Charge { section: Some(this.account.events.begin()), account: this.account };
-        this.future.poll(context)
+        let Account { events, relay, sums, .. } = this.account;
+        let start = PollStart::of_future_from(sums.pauses.created);
+        let Wakening { waker, woken } = relay.arm(context.waker());
+        let context = &mut Context::from_waker(waker);
+        let charge = Charge { section: Some(uncounted(|| events.begin())), woken, sums };
+        let outcome = this.future.poll(context);
+        drop(charge);
+        start.end(outcome)
     }
 }
 
@@ -142,6 +180,7 @@ impl<F: Future> Future for Measured<F> {
         self.as_mut().poll_inner(context).map(|output| {
             let account = self.project().account;
             account.unfinished = None;
+            account.is_done = true;
             (output, account.cost())
         })
     }
@@ -154,8 +193,8 @@ pin_project! {
     pub struct InScope<F> {
         #[pin]
         future: F,
-        scopes: Scopes,
-        place: Option<Place>,
+        // It ends with the last poll, however long the future is kept.
+        call: Option<Call>,
     }
 }
 
@@ -164,8 +203,11 @@ impl<F: Future> Future for InScope<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let _scope = self.scopes.resume(self.place);
-        self.project().future.poll(context)
+        let this = self.project();
+        let Some(call) = this.call else { return this.future.poll(context) };
+        let output = ready!(call.poll(context, |context| this.future.poll(context)));
+        *this.call = None;
+        Poll::Ready(output)
     }
 }
 
@@ -186,6 +228,6 @@ impl<F: Future> Future for Labelled<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let _label = self.label.enter();
-        self.project().future.poll(context)
+        PollStart::now().end(self.project().future.poll(context))
     }
 }

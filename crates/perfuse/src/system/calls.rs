@@ -31,6 +31,40 @@ pub(crate) fn process_cpu_time(pid: u32) -> Option<u64> {
     }
 }
 
+/// The CPU time of the calling thread, in nanoseconds.
+#[cfg(feature = "measure")]
+pub(crate) fn thread_cpu_time() -> u64 {
+    // SAFETY: all zeroes is a valid time, which the call overwrites.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time);
+        time
+    };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// How often a thread has left a CPU.
+#[cfg(feature = "measure")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ThreadSwitches {
+    /// To sleep.
+    pub(crate) voluntary: u64,
+    /// Because it was preempted.
+    pub(crate) involuntary: u64,
+}
+
+/// Those of the calling thread.
+#[cfg(feature = "measure")]
+pub(crate) fn own_switches() -> ThreadSwitches {
+    // SAFETY: all zeroes is a valid usage, which the call overwrites.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+        usage
+    };
+    ThreadSwitches { voluntary: usage.ru_nvcsw as u64, involuntary: usage.ru_nivcsw as u64 }
+}
+
 fn limits(resource: libc::c_int) -> libc::rlimit {
     let mut limits = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: writes to a local of the right type.

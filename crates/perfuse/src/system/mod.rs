@@ -11,6 +11,8 @@ mod tasks;
 #[cfg(feature = "stat")]
 pub(crate) use calls::process_cpu_time;
 pub(crate) use calls::{FileLimits, file_limits, fork_generation, touch_fresh_page};
+#[cfg(feature = "measure")]
+pub(crate) use calls::{ThreadSwitches, own_switches, thread_cpu_time};
 pub use calls::{locked_memory_limit, page_size, raise_file_limit, thread_id};
 pub(crate) use cpus::present_cpus;
 #[doc(hidden)]
@@ -103,6 +105,17 @@ pub fn max_stack() -> Option<u32> {
 #[doc(hidden)]
 pub fn ring_allowance() -> Option<u64> {
     number::<u64>("/proc/sys/kernel/perf_event_mlock_kb").map(|kib| kib.saturating_mul(1024))
+}
+
+/// The bytes that this process's rings may have in all, if there is a limit. The user's other processes share a part of it.
+#[doc(hidden)]
+pub fn ring_memory_limit() -> Option<u64> {
+    if paranoid().is_some_and(|level| level < 0) || has_capability(Capability::IpcLock) {
+        return None;
+    }
+    let cpus = online_cpus().map_or(1, |cpus| cpus.len().max(1));
+    let for_rings = ring_allowance().unwrap_or(0).saturating_mul(cpus as u64);
+    Some(locked_memory_limit()?.saturating_add(for_rings))
 }
 
 /// The kernel's release, as `uname -r` prints it.

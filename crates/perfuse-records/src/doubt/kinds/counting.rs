@@ -102,6 +102,9 @@ kinds! {
     /// A thread could not measure its sections. The detail says why.
     THREAD_UNMEASURED = "thread_unmeasured", Skewed, [],
         |doubt| format!("a thread could not measure, and its share is left out: {}", doubt.detail);
+    /// The guard of a scope seems to have been held across an `await`.
+    HELD_ACROSS_AWAIT = "held_across_await", Skewed, [advice("wrap the future with `in_scope` in place of a guard")],
+        |_| "its guard seems to have been held across an await, so it may have other tasks' cost or lack its own".into();
     /// There are more scopes than are kept apart. The detail has the limit.
     TOO_MANY_SCOPES = "too_many_scopes", Missing, [],
         |doubt| format!("there can be {}; those beyond are counted only in the scopes around them", doubt.detail);

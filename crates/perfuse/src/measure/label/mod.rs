@@ -5,6 +5,7 @@ mod names;
 
 pub use log::LabelLog;
 
+use super::allocator::uncounted;
 use crate::system::fork_generation;
 use log::Tracked;
 use names::{NONE, names};
@@ -25,14 +26,33 @@ pub struct Label(u32);
 impl Label {
     /// Finds or makes the label. This takes a lock, so keep the label for a hot path.
     pub fn new(name: &str) -> Self {
-        Self(names().intern(NONE, names::shortened(name)))
+        Self(uncounted(|| names().intern(NONE, names::shortened(name))))
     }
 
     /// Labels the calling thread until the guard is dropped. For a future, use
     /// [`labelled`](super::MeasureExt::labelled).
     pub fn enter(self) -> LabelGuard {
-        let ticket = STACK.try_with(|stack| stack.borrow_mut().push(self)).unwrap_or(0);
+        self.push(false)
+    }
+
+    /// Enters a whole path, in place of the labels that the thread has.
+    pub(super) fn enter_alone(self) -> LabelGuard {
+        self.push(true)
+    }
+
+    fn push(self, is_alone: bool) -> LabelGuard {
+        let ticket = with_stack(|stack| stack.push(self, is_alone)).unwrap_or(0);
         LabelGuard { ticket, stays_on_its_thread: PhantomData }
+    }
+
+    /// The path of the calling thread's labels.
+    pub(super) fn current() -> Option<Self> {
+        with_stack(|stack| stack.entered.last().map(|entered| Self(entered.path))).flatten()
+    }
+
+    /// The path of this label inside another path.
+    pub(super) fn below(self, outer: Self) -> Self {
+        Self(names().below(outer.0, self.0))
     }
 }
 
@@ -57,10 +77,52 @@ pub struct LabelGuard {
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
+impl LabelGuard {
+    /// Changes the label from now on.
+    #[cfg(feature = "tracing")]
+    pub(super) fn rename(&self, label: Label) {
+        with_stack(|stack| {
+            if let Some(position) = stack.position(self.ticket) {
+                stack.entered[position].label = label;
+                stack.renew_paths(position);
+            }
+        });
+    }
+}
+
 impl Drop for LabelGuard {
     fn drop(&mut self) {
-        _ = STACK.try_with(|stack| stack.borrow_mut().remove(self.ticket));
+        with_stack(|stack| stack.remove(self.ticket));
     }
+}
+
+/// Tells the labels that the thread has entered from those that it will enter.
+#[derive(Debug)]
+pub(super) struct Mark {
+    last_ticket: u64,
+}
+
+impl Mark {
+    #[inline]
+    pub(super) fn now() -> Self {
+        Self { last_ticket: with_stack(|stack| stack.tickets).unwrap_or(u64::MAX) }
+    }
+
+    /// Their guards then do nothing.
+    #[inline]
+    pub(super) fn end_later_labels(&self) {
+        with_stack(|stack| {
+            while let Some(later) = stack.entered.last().filter(|entered| entered.ticket > self.last_ticket) {
+                stack.remove(later.ticket);
+            }
+        });
+    }
+}
+
+/// There is no stack while the thread is ending.
+#[inline]
+fn with_stack<T>(act: impl FnOnce(&mut Stack) -> T) -> Option<T> {
+    uncounted(|| STACK.try_with(|stack| act(&mut stack.borrow_mut())).ok())
 }
 
 thread_local! {
@@ -80,24 +142,35 @@ struct Stack {
 struct Entered {
     ticket: u64,
     label: Label,
+    /// The label is the whole path.
+    is_alone: bool,
     path: u32,
 }
 
 impl Stack {
-    fn push(&mut self, label: Label) -> u64 {
+    fn push(&mut self, label: Label, is_alone: bool) -> u64 {
         self.tickets += 1;
-        let path = self.path(self.entered.len(), label);
-        self.entered.push(Entered { ticket: self.tickets, label, path });
-        self.publish();
+        self.entered.push(Entered { ticket: self.tickets, label, is_alone, path: NONE });
+        self.renew_paths(self.entered.len() - 1);
         self.tickets
+    }
+
+    fn position(&self, ticket: u64) -> Option<usize> {
+        self.entered.iter().rposition(|entered| entered.ticket == ticket)
     }
 
     /// Guards may be dropped in any order.
     fn remove(&mut self, ticket: u64) {
-        let Some(position) = self.entered.iter().rposition(|entered| entered.ticket == ticket) else { return };
-        self.entered.remove(position);
-        for position in position..self.entered.len() {
-            self.entered[position].path = self.path(position, self.entered[position].label);
+        if let Some(position) = self.position(ticket) {
+            self.entered.remove(position);
+            self.renew_paths(position);
+        }
+    }
+
+    fn renew_paths(&mut self, first: usize) {
+        for position in first..self.entered.len() {
+            let Entered { label, is_alone, .. } = self.entered[position];
+            self.entered[position].path = if is_alone { label.0 } else { self.path(position, label) };
         }
         self.publish();
     }

@@ -1,14 +1,18 @@
 //! Spans of `tracing` as scopes.
 
-use super::{ROOT, Scope, Scopes, lock, tree::Place};
-use crate::measure::per_thread::PerThread;
+use super::call::{self, Turn};
+use super::node::Node;
+use super::stack::{self, Owner, Ticket};
+use super::{Call, Scopes};
+use crate::measure::{allocator::uncounted, per_thread::PerThread};
 use std::{cell::RefCell, fmt, sync::Arc};
 use tracing_core::{
     Subscriber,
     field::{Field, Visit},
     span::{Attributes, Id, Record},
 };
-use tracing_subscriber::{Layer, layer::Context, registry::LookupSpan};
+use tracing_subscriber::registry::{LookupSpan, SpanRef};
+use tracing_subscriber::{Layer, layer::Context};
 
 /// Charges each span of `tracing` for the time in which it is entered, in a scope below that of its parent span.
 ///
@@ -24,13 +28,23 @@ use tracing_subscriber::{Layer, layer::Context, registry::LookupSpan};
 /// # Ok::<(), perfuse::Error>(())
 /// ```
 ///
-/// A scope is named by its span's name and the values of its fields `route` and `http.route`. A span that runs while its
-/// parent is not entered, as in a spawned task, is shown below the parent but is not part of the parent's cost.
+/// A scope is named by its span's name and the values of its fields `route` and `http.route`. While such a field is
+/// `Empty`, the span is in no report: all its cost goes to one scope, when the field is recorded or the span closes.
+///
+/// A span that runs while its parent is not entered, as in a spawned task, is part of the parent's total all the same. A
+/// span has no waker, so all time between its entries is idle.
 #[derive(Debug)]
 pub struct ScopeLayer {
     scopes: Scopes,
     fields: Vec<String>,
-    entered: PerThread<RefCell<Vec<(Id, Scope)>>>,
+    entered: PerThread<RefCell<Vec<Entered>>>,
+}
+
+#[derive(Debug)]
+struct Entered {
+    span: Id,
+    /// `None` if it was entered here already, or has no scope.
+    ticket: Option<Ticket>,
 }
 
 impl Scopes {
@@ -44,21 +58,59 @@ impl Scopes {
     }
 }
 
-/// What each layer of a subscriber knows of a span, by the layer's key.
+/// What each layer of a subscriber knows of a span.
 #[derive(Default)]
-struct Accounts(Vec<(usize, Account)>);
+struct Accounts(Vec<Account>);
 
 struct Account {
-    parent: usize,
-    place: Option<Place>,
-    /// The value of each of the layer's fields.
-    values: Vec<Option<String>>,
+    call: Call,
+    parent: Arc<Node>,
+    span_name: &'static str,
+    /// One for each of the layer's fields.
+    values: Vec<Value>,
+    is_draft: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+enum Value {
+    Undeclared,
+    Empty,
+    Recorded(String),
+}
+
+impl Account {
+    fn name(&self) -> String {
+        let append = |name: String, value: &Value| match value {
+            Value::Recorded(text) => name + " " + text,
+            _ => name,
+        };
+        self.values.iter().fold(self.span_name.to_owned(), append)
+    }
+
+    /// Gives the call to the scope that its values name, with all that a draft has kept.
+    fn file(&mut self) {
+        let local = self.call.scopes.local();
+        let scope = local.child(&local.seat(&self.parent), &self.name()).map(|seat| seat.node.clone());
+        if std::mem::take(&mut self.is_draft)
+            && let Some(draft) = &self.call.node
+        {
+            draft.settle(scope.as_ref(), &self.call.scopes.0.tree);
+        }
+        self.call.node = scope;
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        if self.is_draft {
+            uncounted(|| self.file());
+        }
+    }
 }
 
 struct Values<'a> {
     fields: &'a [String],
-    values: &'a mut Vec<Option<String>>,
-    changed: bool,
+    values: &'a mut [Value],
 }
 
 impl Visit for Values<'_> {
@@ -68,9 +120,7 @@ impl Visit for Values<'_> {
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         if let Some(position) = self.fields.iter().position(|name| name == field.name()) {
-            self.values.resize(self.fields.len(), None);
-            self.values[position] = Some(format!("{value:?}"));
-            self.changed = true;
+            self.values[position] = Value::Recorded(format!("{value:?}"));
         }
     }
 }
@@ -83,80 +133,96 @@ impl ScopeLayer {
         self
     }
 
-    fn key(&self) -> usize {
-        Arc::as_ptr(&self.scopes.0).addr()
+    fn owns(&self, account: &Account) -> bool {
+        Arc::ptr_eq(&account.call.scopes.0, &self.scopes.0)
     }
 
-    fn place<S: for<'a> LookupSpan<'a>>(&self, span: &tracing_subscriber::registry::SpanRef<'_, S>) -> Option<Place> {
-        span.extensions().get::<Accounts>()?.0.iter().find(|(key, _)| *key == self.key())?.1.place
+    fn node<S: for<'a> LookupSpan<'a>>(&self, span: &SpanRef<'_, S>) -> Option<Arc<Node>> {
+        span.extensions().get::<Accounts>()?.0.iter().find(|account| self.owns(account))?.call.node.clone()
     }
 
-    /// Counts the span as a call of the scope that its values name.
-    fn file(&self, name: &str, account: &mut Account) {
-        if let Some(old) = account.place {
-            lock(&self.scopes.0.tree).nodes[old.index].calls -= 1;
+    fn update<S: for<'a> LookupSpan<'a>>(&self, span: Option<SpanRef<'_, S>>, update: impl FnOnce(&mut Account)) {
+        let Some(span) = span else { return };
+        let mut extensions = span.extensions_mut();
+        let mut accounts = extensions.get_mut::<Accounts>().into_iter().flat_map(|accounts| &mut accounts.0);
+        if let Some(account) = accounts.find(|account| self.owns(account)) {
+            update(account);
         }
-        let name = account.values.iter().flatten().fold(name.to_owned(), |name, value| name + " " + value);
-        account.place = self.scopes.call(account.parent, &name);
+    }
+
+    fn open_account<S: for<'a> LookupSpan<'a>>(&self, attributes: &Attributes<'_>, span: &SpanRef<'_, S>) -> Account {
+        let parent = span.scope().skip(1).find_map(|outer| self.node(&outer));
+        let parent = parent.unwrap_or_else(|| self.scopes.local().root.node.clone());
+        let declared = |name| if span.fields().field(name).is_some() { Value::Empty } else { Value::Undeclared };
+        let mut values: Vec<Value> = self.fields.iter().map(declared).collect();
+        attributes.record(&mut Values { fields: &self.fields, values: &mut values });
+        let is_draft = values.contains(&Value::Empty);
+        let call = Call::new(self.scopes.clone(), None);
+        let mut account = Account { call, parent, span_name: span.name(), values, is_draft };
+        if is_draft {
+            let events = self.scopes.0.setup.events.len();
+            account.call.node = Some(Node::draft(account.parent.current(), &account.name(), events));
+        } else {
+            account.file();
+        }
+        account
+    }
+
+    fn take_values(&self, id: &Id, account: &mut Account, new: Vec<Value>) {
+        let recorded = account.values.iter_mut().zip(new).filter(|(_, new)| *new != Value::Undeclared);
+        recorded.for_each(|(old, new)| *old = new);
+        if account.values.contains(&Value::Empty) {
+            return;
+        }
+        account.file();
+        let entered = self.entered.get(RefCell::default);
+        let ticket = entered.borrow().iter().filter(|entered| entered.span == *id).find_map(|entered| entered.ticket);
+        if let Some((ticket, node)) = ticket.zip(account.call.node.as_ref()) {
+            stack::rename(ticket, self.scopes.local().seat(node));
+        }
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for ScopeLayer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let Some(span) = context.span(id) else { return };
-        let parent = span.scope().skip(1).find_map(|outer| self.place(&outer)).map_or(ROOT, |place| place.index);
-        let mut account = Account { parent, place: None, values: Vec::new() };
-        attributes.record(&mut Values { fields: &self.fields, values: &mut account.values, changed: false });
-        self.file(span.name(), &mut account);
-        let mut extensions = span.extensions_mut();
-        match extensions.get_mut::<Accounts>() {
-            Some(accounts) => accounts.0.push((self.key(), account)),
-            None => extensions.insert(Accounts(vec![(self.key(), account)])),
-        }
+        uncounted(|| {
+            let account = self.open_account(attributes, &span);
+            let mut extensions = span.extensions_mut();
+            match extensions.get_mut::<Accounts>() {
+                Some(accounts) => accounts.0.push(account),
+                None => extensions.insert(Accounts(vec![account])),
+            }
+        });
     }
 
     fn on_record(&self, id: &Id, record: &Record<'_>, context: Context<'_, S>) {
-        let Some(span) = context.span(id) else { return };
-        // The values are formatted before the span is locked, as their `Debug` may use `tracing` too.
-        let mut new = Vec::new();
-        let mut visitor = Values { fields: &self.fields, values: &mut new, changed: false };
-        record.record(&mut visitor);
-        if !visitor.changed {
-            return;
-        }
-        let mut extensions = span.extensions_mut();
-        let accounts = extensions.get_mut::<Accounts>().into_iter().flat_map(|accounts| &mut accounts.0);
-        for (_, account) in accounts.filter(|(key, _)| *key == self.key()) {
-            account.values.resize(new.len(), None);
-            account
-                .values
-                .iter_mut()
-                .zip(&new)
-                .filter(|(_, new)| new.is_some())
-                .for_each(|(old, new)| old.clone_from(new));
-            self.file(span.name(), account);
-            // If it is entered here, the rest of this entry goes to the new scope.
-            let entered = self.entered.get(RefCell::default);
-            if let Some((_, scope)) = entered.borrow_mut().iter_mut().find(|(open, _)| open == id) {
-                *scope = Scope(None);
-                *scope = self.scopes.resume(account.place);
+        uncounted(|| {
+            // The values are formatted before the span is locked, as their `Debug` may use `tracing` too.
+            let mut new = vec![Value::Undeclared; self.fields.len()];
+            record.record(&mut Values { fields: &self.fields, values: &mut new });
+            if new.iter().any(|value| *value != Value::Undeclared) {
+                self.update(context.span(id), |account| self.take_values(id, account, new));
             }
-        }
+        });
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let (place, entered) =
-            (context.span(id).and_then(|span| self.place(&span)), self.entered.get(RefCell::default));
-        let mut entered = entered.borrow_mut();
-        entered.reserve(1);
-        entered.push((id.clone(), self.scopes.resume(place)));
+        uncounted(|| {
+            let node = context.span(id).and_then(|span| self.node(&span));
+            let entered = self.entered.get(RefCell::default);
+            let mut entered = entered.borrow_mut();
+            entered.reserve(1);
+            entered.push(Entered { span: id.clone(), ticket: call::resume(&self.scopes, node.as_ref(), Owner::Span) });
+        });
     }
 
-    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        let entered = self.entered.get(RefCell::default);
-        let mut entered = entered.borrow_mut();
-        if let Some(position) = entered.iter().rposition(|(open, _)| open == id) {
-            drop(entered.remove(position));
-        }
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        let Some(entered) = self.entered.existing() else { return };
+        let position = entered.borrow().iter().rposition(|entered| entered.span == *id);
+        let Some(ticket) = position.and_then(|position| entered.borrow_mut().remove(position).ticket) else { return };
+        stack::close(ticket, |section| {
+            self.update(context.span(id), |account| account.call.progress.add(section, Turn::Poll { woken: None }));
+        });
     }
 }

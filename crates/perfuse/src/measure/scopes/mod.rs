@@ -1,31 +1,44 @@
 //! Named scopes, summed over threads.
+//!
+//! | module | job |
+//! |---|---|
+//! | `stack` | the sections that are open on a thread, and what becomes of one that ends |
+//! | `call`, `spawned`, `layer` | calls that run in several sections: futures, spawned work, spans |
+//! | `local` | a thread's own sums, and its cache of the tree |
+//! | `node`, `tree`, `sums`, `distribution` | the scopes that all threads share, and their sums |
+//! | `report`, `table` | the sums at one moment, as values, JSON and text |
 
+mod call;
+mod distribution;
 #[cfg(feature = "tracing")]
 mod layer;
+mod local;
+mod node;
 mod report;
-pub(super) mod tree;
+mod spawned;
+mod stack;
+mod sums;
+mod table;
+mod tree;
 
+pub use call::Call;
+pub use distribution::Distribution;
 #[cfg(feature = "tracing")]
 pub use layer::ScopeLayer;
 pub use report::{Report, ScopeCost};
+pub use spawned::{InCurrentScope, in_current_scope};
+pub(super) use stack::PollStart;
 
-use super::{
-    Events, LabelGuard,
-    calibrate::calibrate,
-    cost::Setup,
-    events::{Open, unmeasured},
-    per_thread::PerThread,
-};
+use super::{Events, allocator::uncounted, calibrate::calibrate, cost::Setup, per_thread::PerThread};
 use crate::lock;
+use local::Local;
+use stack::{Owner, Ticket};
 use std::{
-    cell::RefCell,
-    collections::BTreeMap,
+    marker::PhantomData,
     rc::Rc,
     sync::{Arc, Mutex},
 };
-use tree::{Cell, Place, Share, Tree};
-
-const ROOT: usize = 0;
+use tree::Tree;
 
 /// A tree of named scopes, each with the sum of its costs on all threads. Clones share it.
 ///
@@ -44,8 +57,8 @@ const ROOT: usize = 0;
 /// # Ok::<(), perfuse::Error>(())
 /// ```
 ///
-/// A scope includes those inside it, but not the cost of measuring them. Only a thread's first entry to a scope
-/// allocates and locks. There can be 10,000 scopes, 64 deep; those beyond count only in the ones around them.
+/// A scope includes those inside it, but not the cost of measuring them. Threads keep sums of their own, so they do not
+/// wait for each other. There can be 10,000 scopes, 64 deep; those beyond count only in the ones around them.
 #[derive(Clone, Debug)]
 pub struct Scopes(Arc<Shared>);
 
@@ -57,53 +70,21 @@ struct Shared {
     threads: PerThread<Local>,
 }
 
-/// One thread's side of the tree.
-#[derive(Debug)]
-struct Local {
-    tree: Arc<Mutex<Tree>>,
-    state: RefCell<State>,
-}
-
-#[derive(Debug, Default)]
-struct State {
-    /// The nodes of the open scopes.
-    open: Vec<usize>,
-    /// By the index of the node.
-    nodes: Vec<LocalNode>,
-    /// Whether a failure to measure has been noted.
-    failed: bool,
-}
-
-#[derive(Debug, Default)]
-struct LocalNode {
-    children: BTreeMap<Box<str>, Place>,
-    share: Option<(Share, Arc<Cell>)>,
-}
-
-impl State {
-    #[inline]
-    fn node(&mut self, index: usize) -> &mut LocalNode {
-        if self.nodes.len() <= index {
-            self.nodes.resize_with(index + 1, LocalNode::default);
-        }
-        &mut self.nodes[index]
-    }
-}
-
 impl Scopes {
     /// An empty tree. It finds out what a scope costs, which takes a moment.
     pub fn new(events: &Events) -> Self {
-        let (trial, count) = (Self::with_setup(events, events.setup.clone()), events.setup.events.len());
-        let overheads = calibrate(count, false, true, &mut |nested, tally| {
+        uncounted(|| Self::calibrated(events))
+    }
+
+    fn calibrated(events: &Events) -> Self {
+        let trial = Self::with_setup(events, events.setup.clone());
+        let overheads = calibrate(events.setup.events.len(), false, true, &mut |nested, tally| {
             let outer = trial.enter("calibration");
             if nested {
                 drop(trial.enter("calibration"));
             }
             drop(outer);
-            if let Some((share, _)) = &mut trial.local().state.borrow_mut().node(ROOT + 1).share {
-                tally.add(&share.tally);
-                share.tally.clear();
-            }
+            trial.local().take_first_scope(tally);
             Ok(())
         });
         let Setup { events: list, doubts, overheads: of_polls } = &*events.setup;
@@ -118,64 +99,46 @@ impl Scopes {
 
     #[inline]
     fn local(&self) -> Rc<Local> {
-        self.0.threads.get(|| Local { tree: self.0.tree.clone(), state: RefCell::default() })
+        self.0.threads.get(|| Local::new(&self.0))
     }
 
     /// Opens a scope below the one that is open on this thread, until the guard is dropped. For a future, use
-    /// [`in_scope`](super::MeasureExt::in_scope): a guard held across an `await` would be charged for other tasks.
+    /// [`in_scope`](super::MeasureExt::in_scope).
     #[inline(never)]
     pub fn enter(&self, name: &str) -> Scope {
-        let local = self.local();
-        let place = {
-            let mut state = local.state.borrow_mut();
-            let parent = state.open.last().copied().unwrap_or(ROOT);
-            let children = &mut state.node(parent).children;
-            children.get(name).copied().or_else(|| {
-                let place = lock(&local.tree).child(parent, name)?;
-                children.insert(name.into(), place);
-                Some(place)
-            })
-        };
-        self.open(local, place, 1)
+        let ticket = uncounted(|| {
+            let local = self.local();
+            let seat = local.child(&stack::innermost(&local), name)?;
+            stack::open(&self.0.events, local, seat, Owner::Guard)
+        });
+        Scope { ticket, stays_on_its_thread: PhantomData }
     }
 
-    /// The node of the innermost scope that is open on this thread.
-    pub(super) fn current(&self) -> usize {
-        self.local().state.borrow().open.last().copied().unwrap_or(ROOT)
+    /// Begins a call of a scope below the one that is open on this thread. It is for writing wrappers, such as one for a
+    /// stream; [`enter`](Self::enter) and [`in_scope`](super::MeasureExt::in_scope) are shorter.
+    pub fn call(&self, name: &str) -> Call {
+        uncounted(|| {
+            let local = self.local();
+            let seat = local.child(&stack::innermost(&local), name);
+            Call::new(self.clone(), seat.map(|seat| seat.node.clone()))
+        })
     }
 
-    /// Counts a call of a scope that will be [resumed](Self::resume) any number of times.
-    pub(super) fn call(&self, parent: usize, name: &str) -> Option<Place> {
-        let mut tree = lock(&self.0.tree);
-        tree.child(parent, name).inspect(|place| tree.nodes[place.index].calls += 1)
-    }
-
-    pub(super) fn resume(&self, place: Option<Place>) -> Scope {
-        let local = self.local();
-        // One that is open already would be charged twice.
-        let place = place.filter(|place| !local.state.borrow().open.contains(&place.index));
-        self.open(local, place, 0)
-    }
-
-    #[inline]
-    fn open(&self, local: Rc<Local>, place: Option<Place>, calls: u64) -> Scope {
-        let Some(Place { index, label }) = place else { return Scope(None) };
-        {
-            let mut state = local.state.borrow_mut();
-            state.open.push(index);
-            let first = || (Share::new(self.0.setup.events.len()), lock(&local.tree).cell(index));
-            state.node(index).share.get_or_insert_with(first).0.calls += calls;
-        }
-        Scope(Some(Entered { _label: label.enter(), local, index, section: self.0.events.begin() }))
-    }
-
-    /// The sums so far. A scope that is still open has yet to add its present entry.
+    /// The sums since the start. A scope that is still open has yet to add its present entry or poll.
     pub fn report(&self) -> Report {
-        Report::new(&lock(&self.0.tree), &self.0.setup)
+        Report::new(lock(&self.0.tree).since_start(), &self.0.setup)
+    }
+
+    /// The sums since the last call of this method, on any clone. Each section is in exactly one such report, that of
+    /// the interval in which it ended. It does not change what [`report`](Self::report) gives.
+    pub fn take(&self) -> Report {
+        Report::new(lock(&self.0.tree).take_interval(), &self.0.setup)
     }
 }
 
-/// An [open](Scopes::enter) scope. It cannot leave its thread, so a task that holds one across an `await` cannot be
+/// An [open](Scopes::enter) scope.
+///
+/// Held across an `await`, it would be charged for other tasks. It cannot leave its thread, so such a task cannot be
 /// spawned on a pool:
 ///
 /// ```compile_fail,E0277
@@ -184,33 +147,30 @@ impl Scopes {
 /// std::thread::spawn(move || drop(scope));
 /// # }
 /// ```
+///
+/// On one thread, its counts get [`Doubt::HeldAcrossAwait`](crate::count::Doubt::HeldAcrossAwait) if it outlasts the poll
+/// of a measured future, if an older measured future is polled inside it, if it and another scope do not end in the
+/// reverse order of their starts, or if it is dropped where it lies on the heap, as in a task.
 #[derive(Debug)]
 #[must_use = "the scope ends when this is dropped"]
-pub struct Scope(Option<Entered>);
-
-#[derive(Debug)]
-struct Entered {
-    _label: LabelGuard,
-    local: Rc<Local>,
-    index: usize,
-    section: Open,
+pub struct Scope {
+    ticket: Option<Ticket>,
+    stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl Drop for Scope {
     #[inline(never)]
     fn drop(&mut self) {
-        let Some(Entered { _label, local, index, section }) = self.0.take() else { return };
-        let state = &mut *local.state.borrow_mut();
-        if let Some((share, cell)) = &mut state.nodes[index].share {
-            if let Err(error) = section.end(&mut share.tally)
-                && !std::mem::replace(&mut state.failed, true)
-            {
-                lock(&local.tree).doubt(unmeasured(&error));
-            }
-            cell.write(share);
-        }
-        if let Some(position) = state.open.iter().rposition(|&open| open == index) {
-            state.open.remove(position);
+        if let Some(ticket) = self.ticket {
+            stack::close_guard(ticket, !is_on_stack(self));
         }
     }
+}
+
+/// Whether a value lies in the frame of a caller. The variables that a task keeps across an `await` do not.
+#[inline(always)]
+fn is_on_stack<T>(value: &T) -> bool {
+    const LARGEST_FRAMES: usize = 1 << 20;
+    let here = 0u8;
+    std::ptr::from_ref(value).addr().wrapping_sub(std::ptr::from_ref(&here).addr()) < LARGEST_FRAMES
 }

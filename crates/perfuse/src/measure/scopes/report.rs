@@ -1,18 +1,21 @@
-//! The tree of scopes at one moment, as text and JSON.
+//! The tree of scopes at one moment.
 
-use super::{ROOT, tree::Tree};
-use crate::doubt::{self, Doubt};
-use crate::measure::{Cost, cost::Setup, json};
-use perfuse_records::Printable;
-use std::{fmt, sync::Arc};
+use super::Distribution;
+use super::sums::Sums;
+use super::tree::{Reading, ScopeSums};
+use crate::doubt::Doubt;
+use crate::event;
+use crate::measure::{Cost, Times, cost::Setup, json};
+use std::{sync::Arc, time::Duration};
 
-/// The costs of [`Scopes`](super::Scopes). It displays as a tree with a column for each event; a number with a doubt has
+/// The costs of [`Scopes`](super::Scopes). It displays as trees of totals, own costs and times; a number with a doubt has
 /// a mark that is explained below.
 #[derive(Clone, Debug)]
 pub struct Report {
-    setup: Arc<Setup>,
+    pub(super) setup: Arc<Setup>,
     scopes: Vec<ScopeCost>,
     doubts: Vec<Doubt>,
+    span: Duration,
 }
 
 /// One scope of a [`Report`].
@@ -20,12 +23,29 @@ pub struct Report {
 pub struct ScopeCost {
     name: String,
     calls: u64,
-    cost: Cost,
+    total: Cost,
+    own: Cost,
+    /// Of wall time, and then of each event.
+    distributions: Vec<Distribution>,
     children: Vec<ScopeCost>,
 }
 
 impl ScopeCost {
-    /// The name that the scope was entered by.
+    fn new(scope: ScopeSums, setup: &Arc<Setup>) -> Option<Self> {
+        let Sums { share, distributions } = scope.sums;
+        let children: Vec<_> = scope.children.into_iter().filter_map(|child| Self::new(child, setup)).collect();
+        let mut all = share.direct.clone();
+        all.add(&share.elsewhere);
+        if share.calls == 0 && all.sections == 0 && distributions[0].count() == 0 && children.is_empty() {
+            return None;
+        }
+        let mut total = Cost::new(setup, &all);
+        total.times = Some(share.direct.times);
+        let own = Cost::new(setup, &share.direct).without(&Cost::new(setup, &share.inner));
+        Some(Self { name: scope.name, calls: share.calls, total, own, distributions, children })
+    }
+
+    /// The name that the scope was entered by. Work that a scope has spawned is its child `[spawned]`.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -35,9 +55,30 @@ impl ScopeCost {
         self.calls
     }
 
-    /// The sum of all calls, on all threads.
+    /// The total of all calls, on all threads: with the scopes inside it, and with the work that it has spawned.
     pub fn cost(&self) -> &Cost {
-        &self.cost
+        &self.total
+    }
+
+    /// What ran in the scope itself, and in no other.
+    pub fn own(&self) -> &Cost {
+        &self.own
+    }
+
+    /// The sum of its calls' wall times. Spawned work runs beside a call, so it has times of its own.
+    pub fn times(&self) -> Times {
+        self.total.times().unwrap_or_default()
+    }
+
+    /// How wall time, in nanoseconds, is spread over the calls that have ended.
+    pub fn latency(&self) -> &Distribution {
+        &self.distributions[0]
+    }
+
+    /// How an event is spread over the calls that have ended, without the work that they have spawned. The event's doubts
+    /// in [`cost`](Self::cost) apply.
+    pub fn distribution(&self, event: &str) -> Option<&Distribution> {
+        event::position_of(&self.total.setup.events, event).map(|position| &self.distributions[1 + position])
     }
 
     /// The scopes inside it, in the order in which they first appeared.
@@ -46,48 +87,29 @@ impl ScopeCost {
     }
 
     fn to_json(&self) -> String {
-        format!(
-            r#"{{"name":{},"calls":{},"sections":{},"counters":{},"children":{}}}"#,
-            json::string(&self.name),
-            self.calls,
-            self.cost.sections(),
-            self.cost.counters_json(),
-            json::list(self.children.iter().map(Self::to_json))
-        )
+        let fields = [
+            ("name", json::string(&self.name)),
+            ("calls", self.calls.to_string()),
+            ("sections", self.total.sections().to_string()),
+            ("counters", self.total.counters_json()),
+            ("own", self.own.counters_json()),
+            ("times", self.times().to_json()),
+            ("latency_ns", self.latency().to_json()),
+            ("percentiles", json::list(self.distributions[1..].iter().map(Distribution::to_json))),
+            ("children", json::list(self.children.iter().map(Self::to_json))),
+        ];
+        format!("{{{}}}", fields.map(|(name, value)| format!(r#""{name}":{value}"#)).join(","))
     }
-
-    fn rows(&self, depth: usize, rows: &mut Vec<Vec<String>>, doubts: &mut Vec<Doubt>) {
-        let mut row = vec![format!("{}{}", "  ".repeat(depth), Printable(&self.name)), self.calls.to_string()];
-        for (event, amount) in self.cost.iter() {
-            let mut cell = String::new();
-            for doubt in amount.doubts() {
-                let known = doubts.iter().position(|other| *other == doubt);
-                cell += &format!("[{}] ", known.unwrap_or(doubts.len()) + 1);
-                doubts.extend(known.is_none().then_some(doubt));
-            }
-            row.push(cell + &amount.text(event));
-        }
-        rows.push(row);
-        self.children.iter().for_each(|child| child.rows(depth + 1, rows, doubts));
-    }
-}
-
-fn children(tree: &Tree, parent: usize, setup: &Arc<Setup>) -> Vec<ScopeCost> {
-    let mut indices: Vec<usize> = tree.nodes[parent].children.values().map(|place| place.index).collect();
-    indices.sort_unstable();
-    let scope = |index: usize| {
-        let (node, total) = (&tree.nodes[index], tree.total(index));
-        let (name, calls, cost) = (node.name.clone(), node.calls + total.calls, Cost::new(setup, &total.tally));
-        ScopeCost { name, calls, cost, children: children(tree, index, setup) }
-    };
-    let is_used = |scope: &ScopeCost| scope.calls > 0 || scope.cost.sections() > 0 || !scope.children.is_empty();
-    indices.into_iter().map(scope).filter(is_used).collect()
 }
 
 impl Report {
-    pub(super) fn new(tree: &Tree, setup: &Arc<Setup>) -> Self {
-        let doubts = [&setup.doubts[..], &tree.doubts].concat();
-        Self { setup: setup.clone(), scopes: children(tree, ROOT, setup), doubts }
+    pub(super) fn new(reading: Reading, setup: &Arc<Setup>) -> Self {
+        Self {
+            setup: setup.clone(),
+            scopes: reading.scopes.into_iter().filter_map(|scope| ScopeCost::new(scope, setup)).collect(),
+            doubts: [&setup.doubts[..], &reading.doubts].concat(),
+            span: reading.span,
+        }
     }
 
     /// The outermost scopes, in the order in which they first appeared.
@@ -102,32 +124,20 @@ impl Report {
         rest.iter().try_fold(outermost, |outer, name| outer.children.iter().find(|scope| scope.name == *name))
     }
 
+    /// The length of the time that it covers.
+    pub fn duration(&self) -> Duration {
+        self.span
+    }
+
     /// The cause and cure of what is unavailable or left out.
     pub fn doubts(&self) -> &[Doubt] {
         &self.doubts
     }
 
-    /// A JSON object with `scopes`, `notes` and `doubts`. Each scope has `name`, `calls`, `sections`, `counters` and
-    /// `children`.
+    /// A JSON object with `duration_ns`, `scopes`, `notes` and `doubts`. Each scope has `name`, `calls`, `sections`,
+    /// `counters`, `own`, `times`, `latency_ns`, `percentiles` and `children`.
     pub fn to_json(&self) -> String {
         let scopes = json::list(self.scopes.iter().map(ScopeCost::to_json));
-        format!(r#"{{"scopes":{scopes},{}}}"#, json::doubt_fields(&self.doubts))
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = self.setup.events.iter().map(|event| Printable(event.name()).to_string());
-        let mut rows = vec![["scope".into(), "calls".into()].into_iter().chain(names).collect()];
-        let mut doubts = Vec::new();
-        self.scopes.iter().for_each(|scope| scope.rows(0, &mut rows, &mut doubts));
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80);
-        let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-        for (number, row) in rows.iter().enumerate() {
-            write!(f, "{}{:<2$}", if number == 0 { "" } else { "\n" }, row[0], widths[0])?;
-            row.iter().zip(&widths).skip(1).try_for_each(|(cell, &width)| write!(f, "  {cell:>width$}"))?;
-        }
-        doubts.iter().enumerate().try_for_each(|(index, doubt)| write!(f, "\n[{}] {doubt}", index + 1))?;
-        doubt::notes(&self.doubts).iter().try_for_each(|note| write!(f, "\nnote: {}", Printable(note)))
+        format!(r#"{{"duration_ns":{},"scopes":{scopes},{}}}"#, self.span.as_nanos(), json::doubt_fields(&self.doubts))
     }
 }

@@ -1,51 +1,55 @@
-//! The tree of scopes that all threads share, and the cells through which each adds to it without a lock.
+//! The tree of scopes that all threads share.
 
+use super::node::{DEEPEST, MOST, Node};
+use super::sums::{Pending, Sums};
 use crate::doubt::{Doubt, Kind};
-use crate::{
-    count::Count,
-    measure::{Label, gauge::Tally},
-};
-use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering, fence},
-    },
-};
-
-pub(super) const DEEPEST: usize = 64;
-pub(super) const MOST: usize = 10_000;
-
-/// A node of the tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::measure) struct Place {
-    pub(super) index: usize,
-    pub(super) label: Label,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Node {
-    pub(super) name: String,
-    depth: usize,
-    pub(super) children: BTreeMap<String, Place>,
-    /// The futures and spans that were made for it. Their polls and entries are not calls.
-    pub(super) calls: u64,
-    /// The share of threads that have ended.
-    settled: Share,
-    cells: Vec<Arc<Cell>>,
-}
+use crate::lock;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 #[derive(Debug)]
 pub(super) struct Tree {
-    /// The first is the root, which is no scope.
-    pub(super) nodes: Vec<Node>,
+    /// The first is the root.
+    rows: Vec<Row>,
+    threads: Vec<Arc<Mutex<Pending>>>,
     events: usize,
+    doubts: Vec<Doubt>,
+    started: Instant,
+    interval_started: Instant,
+}
+
+#[derive(Debug)]
+struct Row {
+    node: Arc<Node>,
+    children: BTreeMap<Box<str>, usize>,
+    /// Of the intervals that have been taken.
+    earlier: Option<Sums>,
+    recent: Sums,
+}
+
+/// A copy of the sums.
+pub(super) struct Reading {
+    pub(super) scopes: Vec<ScopeSums>,
     pub(super) doubts: Vec<Doubt>,
+    pub(super) span: Duration,
+}
+
+pub(super) struct ScopeSums {
+    pub(super) name: String,
+    pub(super) sums: Sums,
+    pub(super) children: Vec<ScopeSums>,
 }
 
 impl Tree {
     pub(super) fn new(events: usize) -> Self {
-        Self { nodes: vec![Node { settled: Share::new(events), ..Node::default() }], events, doubts: Vec::new() }
+        let started = Instant::now();
+        let rows = vec![Row::new(Node::root(), events)];
+        Self { rows, threads: Vec::new(), events, doubts: Vec::new(), started, interval_started: started }
+    }
+
+    pub(super) fn root(&self) -> Arc<Node> {
+        self.rows[0].node.clone()
     }
 
     pub(super) fn doubt(&mut self, doubt: Doubt) {
@@ -54,113 +58,98 @@ impl Tree {
         }
     }
 
-    /// Finds or makes a node, unless that would pass a limit.
-    pub(super) fn child(&mut self, parent: usize, name: &str) -> Option<Place> {
-        if let Some(&place) = self.nodes[parent].children.get(name) {
-            return Some(place);
+    /// Finds or makes a scope, unless that would pass a limit.
+    pub(super) fn child(&mut self, parent: usize, name: &str) -> Option<Arc<Node>> {
+        let index = self.rows.len();
+        let row = &mut self.rows[parent];
+        if let Some(&known) = row.children.get(name) {
+            return Some(self.rows[known].node.clone());
         }
-        let depth = self.nodes[parent].depth + 1;
-        if depth > DEEPEST || self.nodes.len() > MOST {
+        if !row.node.has_room(name, index - 1) {
             self.doubt(Doubt::new(Kind::TOO_MANY_SCOPES).detail(format_args!("{MOST} scopes, {DEEPEST} deep")));
             return None;
         }
-        let place = Place { index: self.nodes.len(), label: Label::new(name) };
-        self.nodes.push(Node { name: name.into(), depth, settled: Share::new(self.events), ..Node::default() });
-        self.nodes[parent].children.insert(name.into(), place);
-        Some(place)
+        let node = Node::in_tree(&row.node, name, index);
+        row.children.insert(name.into(), index);
+        self.rows.push(Row::new(node.clone(), self.events));
+        Some(node)
     }
 
-    /// A cell for one more thread. Those of threads that have ended are folded away.
-    pub(super) fn cell(&mut self, index: usize) -> Arc<Cell> {
-        let (node, events) = (&mut self.nodes[index], self.events);
-        for cell in node.cells.extract_if(.., |cell| Arc::get_mut(cell).is_some()) {
-            node.settled.add(&cell.read(events));
-        }
-        let cell = Arc::new(Cell::new(events));
-        node.cells.push(cell.clone());
-        cell
+    #[cfg(feature = "tracing")]
+    pub(super) fn add(&mut self, index: usize, sums: &Sums) {
+        self.rows[index].recent.add(sums);
     }
 
-    /// The sum of all threads.
-    pub(super) fn total(&self, index: usize) -> Share {
-        let mut total = self.nodes[index].settled.clone();
-        self.nodes[index].cells.iter().for_each(|cell| total.add(&cell.read(self.events)));
-        total
-    }
-}
-
-/// What one or more threads have added to a node.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Share {
-    pub(super) tally: Tally,
-    pub(super) calls: u64,
-}
-
-impl Share {
-    pub(super) fn new(events: usize) -> Self {
-        Self { tally: Tally::new(events), calls: 0 }
+    /// Takes on one more thread. Those that have ended are folded away.
+    pub(super) fn join(&mut self, thread: Arc<Mutex<Pending>>) {
+        self.fold_ended_threads();
+        self.threads.push(thread);
     }
 
-    fn add(&mut self, other: &Self) {
-        self.tally.add(&other.tally);
-        self.calls += other.calls;
-    }
-}
-
-/// A [`Share`] that one thread writes and any may read: a sequence lock. Its words are in halves, as not every target has
-/// 64-bit atomics.
-#[derive(Debug)]
-pub(super) struct Cell {
-    /// Odd during a write.
-    sequence: AtomicU32,
-    words: Box<[[AtomicU32; 2]]>,
-}
-
-const HEAD_WORDS: usize = 3;
-const COUNT_WORDS: usize = 5;
-
-impl Cell {
-    fn new(events: usize) -> Self {
-        let words = (0..HEAD_WORDS + COUNT_WORDS * events).map(|_| Default::default()).collect();
-        let cell = Self { sequence: AtomicU32::new(0), words };
-        cell.write(&Share::new(events));
-        cell
+    fn fold_ended_threads(&mut self) {
+        let ended: Vec<_> = self.threads.extract_if(.., |thread| Arc::get_mut(thread).is_some()).collect();
+        ended.iter().for_each(|thread| self.empty(&mut lock(thread)));
     }
 
-    #[inline]
-    pub(super) fn write(&self, share: &Share) {
-        let store = |slots: &[[AtomicU32; 2]], words: &[u64]| {
-            for ([low, high], &word) in slots.iter().zip(words) {
-                low.store(word as u32, Ordering::Relaxed);
-                high.store((word >> 32) as u32, Ordering::Relaxed);
+    fn empty(&mut self, pending: &mut Pending) {
+        for (row, share) in self.rows.iter_mut().zip(&mut pending.shares) {
+            if let Some(share) = share {
+                row.recent.share.add(share);
+                share.clear();
             }
+        }
+        self.empty_calls(pending);
+    }
+
+    pub(super) fn empty_calls(&mut self, pending: &mut Pending) {
+        for call in pending.calls.chunks_exact(2 + self.events) {
+            self.rows[call[0] as usize].recent.add_call(call[1..].iter().copied());
+        }
+        pending.calls.clear();
+    }
+
+    fn collect(&mut self) {
+        self.fold_ended_threads();
+        for thread in self.threads.clone() {
+            self.empty(&mut lock(&thread));
+        }
+    }
+
+    pub(super) fn since_start(&mut self) -> Reading {
+        self.collect();
+        let scopes = self.below(0, &|row| {
+            let mut sums = row.recent.clone();
+            row.earlier.iter().for_each(|earlier| sums.add(earlier));
+            sums
+        });
+        Reading { scopes, doubts: self.doubts.clone(), span: self.started.elapsed() }
+    }
+
+    pub(super) fn take_interval(&mut self) -> Reading {
+        self.collect();
+        let scopes = self.below(0, &|row| row.recent.clone());
+        for row in &mut self.rows {
+            let recent = std::mem::replace(&mut row.recent, Sums::new(self.events));
+            row.earlier.get_or_insert_with(|| Sums::new(self.events)).add(&recent);
+        }
+        let start = std::mem::replace(&mut self.interval_started, Instant::now());
+        Reading { scopes, doubts: self.doubts.clone(), span: self.interval_started - start }
+    }
+
+    /// The children of a scope, in the order in which they first appeared.
+    fn below(&self, parent: usize, sums_of: &dyn Fn(&Row) -> Sums) -> Vec<ScopeSums> {
+        let mut indices: Vec<usize> = self.rows[parent].children.values().copied().collect();
+        indices.sort_unstable();
+        let read = |index: usize| {
+            let row = &self.rows[index];
+            ScopeSums { name: row.node.name.to_string(), sums: sums_of(row), children: self.below(index, sums_of) }
         };
-        let sequence = self.sequence.load(Ordering::Relaxed);
-        self.sequence.store(sequence.wrapping_add(1), Ordering::Relaxed);
-        fence(Ordering::Release);
-        store(&self.words, &[share.calls, share.tally.sections, share.tally.nested]);
-        for (slots, count) in self.words[HEAD_WORDS..].chunks_exact(COUNT_WORDS).zip(&share.tally.counts) {
-            store(slots, &count.to_words());
-        }
-        self.sequence.store(sequence.wrapping_add(2), Ordering::Release);
+        indices.into_iter().map(read).collect()
     }
+}
 
-    fn read(&self, events: usize) -> Share {
-        loop {
-            let sequence = self.sequence.load(Ordering::Acquire);
-            let word = |index: usize| {
-                let [low, high] = self.words[index].each_ref().map(|half| u64::from(half.load(Ordering::Relaxed)));
-                high << 32 | low
-            };
-            let count =
-                |event| Count::from_words(std::array::from_fn(|at| word(HEAD_WORDS + COUNT_WORDS * event + at)));
-            let tally = Tally { counts: (0..events).map(count).collect(), sections: word(1), nested: word(2) };
-            let share = Share { tally, calls: word(0) };
-            fence(Ordering::Acquire);
-            if sequence.is_multiple_of(2) && sequence == self.sequence.load(Ordering::Relaxed) {
-                return share;
-            }
-            std::thread::yield_now();
-        }
+impl Row {
+    fn new(node: Arc<Node>, events: usize) -> Self {
+        Self { node, children: BTreeMap::new(), earlier: None, recent: Sums::new(events) }
     }
 }
