@@ -19,6 +19,8 @@ pub struct Call {
     pub(super) node: Option<Arc<Node>>,
     pub(super) progress: Progress,
     relay: Relay,
+    /// The node is a draft of this call's own.
+    pub(super) is_draft: bool,
 }
 
 #[derive(Debug)]
@@ -76,7 +78,37 @@ impl Call {
     pub(super) fn new(scopes: Scopes, node: Option<Arc<Node>>) -> Self {
         let tally = Tally::new(scopes.0.setup.events.len());
         let progress = Progress { tally, pauses: Pauses::new(), is_counted: false };
-        Self { scopes, node, progress, relay: Relay::default() }
+        Self { scopes, node, progress, relay: Relay::default(), is_draft: false }
+    }
+
+    pub(super) fn draft(scopes: Scopes, parent: &Arc<Node>, name: &str) -> Self {
+        let node = Node::draft(parent.current(), name, scopes.0.setup.events.len());
+        let mut call = Self::new(scopes, Some(node));
+        call.is_draft = true;
+        call
+    }
+
+    /// Gives the call to a scope, with all that a draft has kept.
+    pub(super) fn file(&mut self, parent: &Arc<Node>, name: &str) {
+        let local = self.scopes.local();
+        let scope = local.child(&local.seat(parent), name).map(|seat| seat.node.clone());
+        if std::mem::take(&mut self.is_draft)
+            && let Some(draft) = &self.node
+        {
+            draft.settle(scope.as_ref(), &self.scopes.0.tree);
+        }
+        self.node = scope;
+    }
+
+    /// Gives a [draft](Scopes::draft) its final name. All that it has cost and will cost goes to that scope, with the
+    /// scopes inside it and the work that it has spawned.
+    ///
+    /// It returns `false` and does nothing if the name is final already, since a call is never split over two scopes.
+    pub fn rename(&mut self, name: &str) -> bool {
+        let parent = self.node.as_ref().filter(|_| self.is_draft).and_then(|draft| draft.parent.clone());
+        let Some(parent) = parent else { return false };
+        uncounted(|| self.file(&parent, name));
+        true
     }
 
     /// Runs a closure in the scope.
@@ -103,6 +135,11 @@ impl Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
+        if self.is_draft
+            && let Some(draft) = self.node.clone()
+        {
+            self.rename(&draft.name);
+        }
         let Some(node) = &self.node else { return };
         let Progress { tally, pauses, is_counted } = &mut self.progress;
         // One that never had a section of its own is counted, and says nothing of what a call costs.

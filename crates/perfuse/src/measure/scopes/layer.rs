@@ -68,7 +68,6 @@ struct Account {
     span_name: &'static str,
     /// One for each of the layer's fields.
     values: Vec<Value>,
-    is_draft: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -89,20 +88,14 @@ impl Account {
 
     /// Gives the call to the scope that its values name, with all that a draft has kept.
     fn file(&mut self) {
-        let local = self.call.scopes.local();
-        let scope = local.child(&local.seat(&self.parent), &self.name()).map(|seat| seat.node.clone());
-        if std::mem::take(&mut self.is_draft)
-            && let Some(draft) = &self.call.node
-        {
-            draft.settle(scope.as_ref(), &self.call.scopes.0.tree);
-        }
-        self.call.node = scope;
+        let name = self.name();
+        self.call.file(&self.parent, &name);
     }
 }
 
 impl Drop for Account {
     fn drop(&mut self) {
-        if self.is_draft {
+        if self.call.is_draft {
             uncounted(|| self.file());
         }
     }
@@ -158,10 +151,9 @@ impl ScopeLayer {
         attributes.record(&mut Values { fields: &self.fields, values: &mut values });
         let is_draft = values.contains(&Value::Empty);
         let call = Call::new(self.scopes.clone(), None);
-        let mut account = Account { call, parent, span_name: span.name(), values, is_draft };
+        let mut account = Account { call, parent, span_name: span.name(), values };
         if is_draft {
-            let events = self.scopes.0.setup.events.len();
-            account.call.node = Some(Node::draft(account.parent.current(), &account.name(), events));
+            account.call = Call::draft(self.scopes.clone(), &account.parent, &account.name());
         } else {
             account.file();
         }

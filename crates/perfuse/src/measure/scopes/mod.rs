@@ -124,6 +124,23 @@ impl Scopes {
         })
     }
 
+    /// Begins a call whose name is known only later, such as a request that has yet to be routed. It is in no report
+    /// until it is [renamed](Call::rename), or dropped, which makes `name` final. Until then its samples have `name` as
+    /// their label.
+    ///
+    /// ```
+    /// let scopes = perfuse::measure::Scopes::new(&perfuse::measure::Events::new("page-faults")?);
+    /// let mut request = scopes.draft("unrouted");
+    /// let route = request.run(|| "GET /cart");
+    /// request.rename(route);
+    /// drop(request);
+    /// assert_eq!(scopes.report().scopes()[0].name(), "GET /cart");
+    /// # Ok::<(), perfuse::Error>(())
+    /// ```
+    pub fn draft(&self, name: &str) -> Call {
+        uncounted(|| Call::draft(self.clone(), &stack::innermost(&self.local()).node, name))
+    }
+
     /// The sums since the start. A scope that is still open has yet to add its present entry or poll.
     pub fn report(&self) -> Report {
         Report::new(lock(&self.0.tree).since_start(), &self.0.setup)

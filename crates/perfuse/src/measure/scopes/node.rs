@@ -1,6 +1,6 @@
 //! A scope's place in the tree.
 //!
-//! A span whose name is not complete yet is a *draft*: it keeps its sums, and those of the scopes inside it, to itself until
+//! A call whose name is not complete yet is a *draft*: it keeps its sums, and those of the scopes inside it, to itself until
 //! it is settled. From then on it forwards to the scope that it has turned out to be.
 
 use super::sums::Sums;
@@ -19,7 +19,7 @@ pub(super) const MOST: usize = 10_000;
 pub(super) struct Node {
     pub(super) name: Box<str>,
     /// Only the root, which is no scope, has none.
-    parent: Option<Arc<Node>>,
+    pub(super) parent: Option<Arc<Node>>,
     depth: usize,
     /// Spawned work has none of its own.
     pub(super) label: Option<Label>,
@@ -148,7 +148,6 @@ impl Node {
     }
 
     /// Moves the sums of a draft, and of all inside it, to the scope that it has turned out to be.
-    #[cfg(feature = "tracing")]
     pub(super) fn settle(&self, scope: Option<&Arc<Self>>, tree: &Mutex<Tree>) {
         let Home::Draft { contents, settled } = &self.home else { return };
         let mut draft = lock(contents);

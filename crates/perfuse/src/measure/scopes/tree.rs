@@ -75,7 +75,6 @@ impl Tree {
         Some(node)
     }
 
-    #[cfg(feature = "tracing")]
     pub(super) fn add(&mut self, index: usize, sums: &Sums) {
         self.rows[index].recent.add(sums);
     }
