@@ -11,6 +11,7 @@ use perfuse_records::doubt::{self, Doubt, Kind};
 use perfuse_stacks::Status;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
 /// Samples, summed by thread and call stack, with names for their addresses.
 ///
@@ -41,6 +42,8 @@ pub struct Profile {
     pub(crate) doubts: Vec<Doubt>,
     pub(crate) includes_source: bool,
     pub(crate) includes_addresses: bool,
+    pub(crate) start: Option<SystemTime>,
+    pub(crate) duration: Option<Duration>,
 }
 
 /// A stack: its innermost location, and the stack of the callers ([`NONE`] at the outermost frame).
@@ -133,6 +136,22 @@ impl Profile {
     /// The number of records that were lost while recording.
     pub fn lost(&self) -> u64 {
         self.lost
+    }
+
+    /// When the time that it covers began, if that is known.
+    pub fn start(&self) -> Option<SystemTime> {
+        self.start
+    }
+
+    /// The length of the time that it covers, if that is known. For a file it is from the first sample to the last.
+    pub fn duration(&self) -> Option<Duration> {
+        self.duration
+    }
+
+    /// States the time that it covers, which a [`Builder`](crate::Builder) does not know.
+    pub fn set_time(&mut self, start: SystemTime, duration: Duration) {
+        self.start = Some(start);
+        self.duration = Some(duration);
     }
 
     /// Every reason to doubt the numbers, those that matter most first.

@@ -5,8 +5,10 @@ use crate::model::Profile;
 use crate::options::Options;
 use perfuse_data::{Error, Recording};
 use perfuse_recorder::Replay;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::thread;
+use std::time::{Duration, UNIX_EPOCH};
 
 /// From this many samples on, a file is long enough for another thread, and for merging the addresses of a function.
 const MANY_SAMPLES: u64 = 10_000;
@@ -19,7 +21,14 @@ impl Profile {
 
     /// Reads a recording, and now and then tells `progress` which part of it is done, from 0 to 1.
     pub fn read(recording: &Recording, options: &Options, mut progress: impl FnMut(f64)) -> Result<Self, Error> {
-        read(recording, options, &mut progress)
+        let mut profile = read(recording, options, &mut progress)?;
+        let header = recording.header();
+        if let Some((first, last)) = header.sample_times.clone().map(RangeInclusive::into_inner) {
+            let wall_time = header.clock.and_then(|clock| clock.wall_time.checked_add(first)?.checked_sub(clock.time));
+            profile.start = wall_time.and_then(|nanos| UNIX_EPOCH.checked_add(Duration::from_nanos(nanos)));
+            profile.duration = last.checked_sub(first).map(Duration::from_nanos);
+        }
+        Ok(profile)
     }
 }
 

@@ -9,6 +9,7 @@ use flate2::{Compression, write::GzEncoder};
 use perfuse_recorder::model::Unit;
 use prost::Message;
 use std::io::{self, Write};
+use std::time::UNIX_EPOCH;
 
 /// The schema's `Profile`, with the fields that are used. Messages that follow each other merge into one, so the
 /// samples can go out in batches.
@@ -26,6 +27,10 @@ struct Document {
     functions: Vec<Function>,
     #[prost(string, repeated, tag = "6")]
     strings: Vec<String>,
+    #[prost(uint64, tag = "9")]
+    start_nanos: u64,
+    #[prost(uint64, tag = "10")]
+    duration_nanos: u64,
     #[prost(message, optional, tag = "11")]
     period_type: Option<ValueType>,
     #[prost(uint64, tag = "12")]
@@ -149,6 +154,9 @@ fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&Document { samples: samples.collect(), ..Document::default() }.encode_to_vec())?;
     }
     describe_code(profile, &used.values, &mut strings, &mut document);
+    let start = profile.start.and_then(|start| start.duration_since(UNIX_EPOCH).ok());
+    document.start_nanos = start.unwrap_or_default().as_nanos() as u64;
+    document.duration_nanos = profile.duration.unwrap_or_default().as_nanos() as u64;
     document.comments = profile.notes().iter().map(|note| strings.intern(note)).collect();
     document.strings = strings.values.iter().map(|text| text.to_string()).collect();
     out.write_all(&document.encode_to_vec())?;
