@@ -63,6 +63,7 @@ pub struct Config {
     pub(super) ring_pages: Option<usize>,
     pub(super) read_period: Duration,
     pub(super) unhurried: bool,
+    pub(super) shares_limits: bool,
     pub(super) queue_limit: usize,
     pub(super) clear_period: Option<Duration>,
 }
@@ -95,6 +96,7 @@ impl Config {
             ring_pages: None,
             read_period: Duration::from_millis(100),
             unhurried: false,
+            shares_limits: false,
             queue_limit: if cfg!(target_pointer_width = "64") { 512 << 20 } else { 128 << 20 },
             clear_period: None,
         }
@@ -235,6 +237,14 @@ impl Config {
     #[doc(hidden)]
     pub fn unhurried(mut self, on: bool) -> Self {
         self.unhurried = on;
+        self
+    }
+
+    /// Takes only a share of the descriptors and of the locked memory that are left, for a recorder inside a program
+    /// that needs them too.
+    #[doc(hidden)]
+    pub fn share_limits(mut self, on: bool) -> Self {
+        self.shares_limits = on;
         self
     }
 

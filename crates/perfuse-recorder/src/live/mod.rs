@@ -28,6 +28,7 @@ mod pipeline;
 mod priority;
 mod queue;
 mod recorder;
+mod share;
 mod short_lived;
 mod sizes;
 mod stopped;

@@ -8,6 +8,7 @@
 use super::config::{Config, Group, Rate, Stacks};
 use super::control::Switches;
 use super::instant::{Pace, Readers};
+use super::share::Share;
 use super::sizes::{self, BURST_DUMP, DumpTuner, Dumps, MAX_DUMP};
 use super::streams::{self, Role, Samplers, Stream};
 use super::{stopped, young};
@@ -127,6 +128,7 @@ struct Plan<'a> {
     /// Some target hands its events down.
     inherits: bool,
     has_few_places: bool,
+    has_room_for_readers: bool,
     samples_leaving: bool,
     /// The bytes of rings that can be had for each CPU.
     allowance: u64,
@@ -144,6 +146,8 @@ impl<'a> Plan<'a> {
         };
         let inherits = |target: &Target| matches!(target, Target::Child(_) | Target::Process(_) | Target::ThisProcess);
         let is_task = |target: &Target| inherits(target) || matches!(target, Target::Thread(_) | Target::ThisThread);
+        let places = targets.iter().map(threads).sum::<usize>() * cpus;
+        let share = Share::new(config, places)?;
         let mut plan = Self {
             config,
             targets,
@@ -153,9 +157,10 @@ impl<'a> Plan<'a> {
             cpus,
             follows_tasks: targets.iter().all(is_task),
             inherits: targets.iter().any(inherits),
-            has_few_places: targets.iter().map(threads).sum::<usize>() * cpus <= MAX_PLACES,
+            has_few_places: places <= MAX_PLACES && share.has_room_for_refinements,
+            has_room_for_readers: share.has_room_for_readers,
             samples_leaving: config.off_cpu && may_sample_kernel(),
-            allowance: locked_memory(online).map_or(u64::MAX, |bytes| bytes / cpus as u64),
+            allowance: share.ring_bytes.map_or(u64::MAX, |bytes| bytes / cpus as u64),
             doubts: Vec::new(),
         };
         if plan.groups.is_empty() {
@@ -212,7 +217,7 @@ impl<'a> Plan<'a> {
     /// Opens the switch records that vouch for readings, on standby. If there are no descriptors or no locked memory left
     /// for them, the doubts count the samples that go without.
     fn open_readers(&self, samples: &Sampler, sources: &[Source]) -> Option<Readers> {
-        if self.stacks != Stacks::Unwind {
+        if self.stacks != Stacks::Unwind || !self.has_room_for_readers {
             return None;
         }
         let left = self.allowance.saturating_sub(samples.ring_bytes() as u64);
@@ -471,15 +476,6 @@ fn switches(control: &sample::Control, sources: &[Source]) -> Switches {
 fn may_sample_kernel() -> bool {
     system::paranoid().is_some_and(|level| level < 2)
         || [Capability::Perfmon, Capability::SysAdmin].into_iter().any(system::has_capability)
-}
-
-/// The bytes that this user's rings may have in all, if there is a limit.
-fn locked_memory(online_cpus: usize) -> Option<u64> {
-    if system::paranoid().is_some_and(|level| level < 0) || system::has_capability(Capability::IpcLock) {
-        return None;
-    }
-    let for_rings = system::ring_allowance().unwrap_or(0).saturating_mul(online_cpus as u64);
-    Some(system::locked_memory_limit()?.saturating_add(for_rings))
 }
 
 fn is_clock(event: &Event) -> bool {

@@ -118,6 +118,24 @@ pub fn ring_memory_limit() -> Option<u64> {
     Some(locked_memory_limit()?.saturating_add(for_rings))
 }
 
+/// The bytes of the rings that this process has mapped.
+#[doc(hidden)]
+pub fn ring_memory_in_use() -> u64 {
+    let length = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
+    };
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    String::from_utf8_lossy(&maps).lines().filter(|line| line.ends_with("[perf_event]")).filter_map(length).sum()
+}
+
+/// How many more descriptors this process may open.
+#[doc(hidden)]
+pub fn free_descriptors() -> u64 {
+    let open = std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count);
+    file_limits().soft.saturating_sub(open as u64)
+}
+
 /// The kernel's release, as `uname -r` prints it.
 #[doc(hidden)]
 pub fn kernel_release() -> Option<String> {
