@@ -1,40 +1,66 @@
 //! Gives the recorder's samples their labels and sums them.
 
 use perfuse::measure::LabelLog;
-use perfuse_profile::{Builder, Options, Profile};
-use perfuse_recorder::model::ModuleId;
-use perfuse_recorder::model::{Context, Label, Loss, Sample, Sink};
-use perfuse_records::doubt::{Doubt, Kind};
+use perfuse_profile::{Builder, Options};
+use perfuse_recorder::model::{Context, Label, Loss, ModuleId, Sample, Sink, Unit};
 use perfuse_records::{Record, SampleId};
 use std::io;
 
 /// The name of the thread that unwinds.
 pub(crate) const THREAD: &str = "perfuse-unwind";
 /// The threads of any profiler.
-pub(crate) const OWN_THREADS: [&str; 2] = [THREAD, "perfuse-drain"];
+pub(crate) const OWN_THREADS: [&str; 4] = [THREAD, "perfuse-drain", "perfuse-reader", "perfuse-symbols"];
 /// For how many nanoseconds labels are kept past the recorder's word that all is delivered, in case a sample is late.
 const GRACE: u64 = 50_000_000;
 
+/// Which of the time that threads spend off the CPU is in a profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Waits {
+    /// None of it.
+    #[default]
+    None,
+    /// That inside the poll of a future, in which its worker could run no other task. The future, or one around it, must
+    /// be wrapped by a method of [`MeasureExt`](crate::MeasureExt) or polled through a
+    /// [`Call`](perfuse::measure::Call).
+    InPolls,
+    /// All of it, also that of idle threads.
+    All,
+}
+
+/// How many samples have been summed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Counts {
+    pub(crate) samples: u64,
+    pub(crate) with_lost_labels: u64,
+}
+
 #[derive(Debug)]
 pub(crate) struct Collector {
-    sums: Builder,
+    pub(crate) sums: Builder,
     labels: LabelLog,
+    waits: Waits,
     process: u32,
     samples: u64,
 }
 
 impl Collector {
     /// It must come before the first sample, whose label would otherwise not be logged.
-    pub(crate) fn new(options: &Options) -> Self {
-        Self { sums: Builder::new(options), labels: LabelLog::start(), process: std::process::id(), samples: 0 }
+    pub(crate) fn new(options: &Options, waits: Waits) -> Self {
+        let mut labels = LabelLog::start();
+        if waits == Waits::InPolls {
+            labels.watch_polls();
+        }
+        Self { sums: Builder::new(options), labels, waits, process: std::process::id(), samples: 0 }
     }
 
-    pub(crate) fn finish(self, context: &Context, mut doubts: Vec<Doubt>) -> Profile {
-        if self.labels.unknown() > 0 {
-            doubts.push(Doubt::new(Kind::LABELS_LOST).part(self.labels.unknown(), self.samples));
-        }
-        self.sums.finish(context, doubts)
+    pub(crate) fn counts(&self) -> Counts {
+        Counts { samples: self.samples, with_lost_labels: self.labels.unknown() }
     }
+}
+
+fn is_wait(sample: &Sample<'_>, context: &Context) -> bool {
+    sample.values.first().is_some_and(|value| context.events()[value.event].unit() == Unit::OffCpuTime)
 }
 
 impl Sink for Collector {
@@ -47,8 +73,13 @@ impl Sink for Collector {
         if context.processes().comm(task.tid).is_some_and(|name| OWN_THREADS.contains(&&**name)) {
             return Ok(());
         }
+        // A wait has the time of its end, when the thread has yet to change anything.
+        let time = sample.time.unwrap_or(0);
+        if self.waits == Waits::InPolls && is_wait(sample, context) && !self.labels.was_polling(task.tid, time) {
+            return Ok(());
+        }
         self.samples += 1;
-        let scope = self.labels.label_at(task.tid, sample.time.unwrap_or(0));
+        let scope = self.labels.label_at(task.tid, time);
         let label = scope.as_deref().map(|value| Label { key: Label::SCOPE, value });
         let mut labelled = *sample;
         labelled.labels = label.as_slice();

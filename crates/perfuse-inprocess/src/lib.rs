@@ -19,27 +19,27 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! A profiler that stays on is read with [`Profiler::snapshot`], [`Profiler::take`] or a [`Window`].
+//!
 //! A sample carries the [`Label`], [scope](perfuse::measure::Scopes) or span that its thread was in, and
 //! [`Profile::filtered`] cuts the profile by them. What the profile lacks, such as kernel mode or lost samples, is in
 //! [`Profile::notes`].
 
 mod collector;
+mod interval;
+mod link;
+mod worker;
 
+pub use collector::Waits;
 pub use perfuse::measure::{Label, MeasureExt};
 pub use perfuse_profile::{Filter, Key, Profile, Weight};
 
-use collector::Collector;
-use perfuse::{Error, ErrorKind, Event, Result, Target, system};
-use perfuse_recorder::{Config, Control, Rate, Recorder, Stacks, Summary};
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-        mpsc,
-    },
-    thread::{self, JoinHandle},
-    time::Duration,
-};
+use link::Link;
+use perfuse::{Error, ErrorKind, Event, Result};
+use perfuse_recorder::{Config, Rate, Stacks};
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+use worker::{Request, WindowId, Worker};
 
 /// The options of a [`Profiler`].
 #[derive(Debug)]
@@ -47,6 +47,7 @@ use std::{
 pub struct Builder {
     config: Config,
     options: perfuse_profile::Options,
+    waits: Waits,
 }
 
 impl Builder {
@@ -74,8 +75,16 @@ impl Builder {
         self
     }
 
+    /// Adds the event `offcpu-time`, whose samples are waits: each has the stack at which a thread left the CPU, and the
+    /// nanoseconds until it came back. It costs time at every context switch.
+    pub fn waits(mut self, waits: Waits) -> Self {
+        self.config = self.config.off_cpu(waits != Waits::None);
+        self.waits = waits;
+        self
+    }
+
     /// Whether to read debug info for inlined functions and source lines. On by default; it is most of the time that
-    /// [`Profiler::stop`] takes.
+    /// the first profile takes.
     pub fn debug_info(mut self, on: bool) -> Self {
         self.options = self.options.inlines(on).lines(on);
         self
@@ -84,61 +93,41 @@ impl Builder {
     /// Starts sampling all threads of the process, also those that begin later.
     ///
     /// # Errors
-    /// If the events cannot be opened. The error names the cause and the cure.
+    /// If the events cannot be opened, or would take more than half of the free descriptors. The error names the cause
+    /// and the cure.
     pub fn start(self) -> Result<Profiler> {
-        let stop = Arc::new(AtomicBool::new(false));
+        let (requests, inbox) = mpsc::channel();
         let (tell, told) = mpsc::sync_channel(1);
-        let stopped = stop.clone();
-        let run = move || self.run(&stopped, &tell);
-        let worker = thread::Builder::new().name(collector::THREAD.into()).spawn(run).map_err(failed)?;
+        let run = move || {
+            let worker = Worker::start(self)?;
+            _ = tell.send(worker.control());
+            worker.run(&inbox)
+        };
+        let thread = thread::Builder::new().name(collector::THREAD.into()).spawn(run).map_err(failed)?;
         match told.recv() {
-            Ok(control) => Ok(Profiler { worker: Some(worker), control, stop, process: std::process::id() }),
-            Err(_) => Err(join(worker).err().unwrap_or_else(|| failed("its thread ended early"))),
+            Ok(control) => Ok(Profiler { thread: Some(thread), link: Link::new(requests, control) }),
+            Err(_) => Err(join(thread).err().unwrap_or_else(|| failed("its thread ended early"))),
         }
     }
-
-    fn run(mut self, stop: &AtomicBool, tell: &mpsc::SyncSender<Control>) -> Result<Stopped> {
-        let mut collector = Collector::new(&self.options);
-        // Work on a sample can cause more, such as page faults. Of two profilers, the later spares the earlier too.
-        for tid in system::threads(std::process::id())? {
-            if system::thread_name(tid).is_some_and(|name| collector::OWN_THREADS.contains(&name.as_str())) {
-                self.config = self.config.except_thread(tid);
-            }
-        }
-        let mut recorder = self.config.start(&[Target::ThisProcess])?;
-        _ = tell.send(recorder.control());
-        while !stop.load(Ordering::Acquire) {
-            recorder.pump(&mut collector, Duration::from_secs(1)).map_err(failed)?;
-        }
-        let summary = recorder.finish(&mut collector).map_err(failed)?;
-        Ok(Stopped { collector, recorder, summary })
-    }
-}
-
-/// What the profiler's thread ends with. Names are looked up only if the profile is wanted.
-#[derive(Debug)]
-struct Stopped {
-    collector: Collector,
-    recorder: Recorder,
-    summary: Summary,
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Io, format!("the profiler cannot run: {cause}"))
 }
 
-fn join<T>(worker: JoinHandle<Result<T>>) -> Result<T> {
-    worker.join().unwrap_or_else(|_| Err(failed("its thread panicked")))
+fn join(thread: JoinHandle<Result<()>>) -> Result<()> {
+    thread.join().unwrap_or_else(|_| Err(failed("its thread panicked")))
 }
 
-/// A running profiler. Any number can run at once. Dropping one stops it and discards its samples.
+/// A running profiler. Several can run at once. Dropping one stops it and discards its samples.
+///
+/// The methods that read it wait for its thread, which looks up the names of new functions. In async code, call them
+/// through `spawn_blocking`. The profiler's own threads and any child processes are in no profile.
 #[derive(Debug)]
 #[must_use = "the profiler stops when this is dropped"]
 pub struct Profiler {
-    worker: Option<JoinHandle<Result<Stopped>>>,
-    control: Control,
-    stop: Arc<AtomicBool>,
-    process: u32,
+    thread: Option<JoinHandle<Result<()>>>,
+    link: Link,
 }
 
 impl Profiler {
@@ -152,40 +141,91 @@ impl Profiler {
 
     /// The options, at their defaults.
     pub fn builder() -> Builder {
-        Builder { config: Config::new(), options: perfuse_profile::Options::new().lines(true) }
+        let config = Config::new().share_limits(true);
+        Builder { config, options: perfuse_profile::Options::new().lines(true), waits: Waits::None }
     }
 
-    /// Stops sampling, looks up the names of the functions, and returns the profile. The profiler's own threads and any
-    /// child processes are not in it.
+    /// The samples since the start or the last [`take`](Self::take). They stay in the profiler, and sampling goes on.
     ///
     /// # Errors
     /// In the child of a `fork`, where the profiler does not run.
-    pub fn stop(mut self) -> Result<Profile> {
-        let Stopped { collector, recorder, summary } = self.halt()?;
-        Ok(collector.finish(recorder.context(), summary.doubts()))
+    pub fn snapshot(&self) -> Result<Profile> {
+        self.link.ask(Request::Snapshot)
     }
 
-    fn halt(&mut self) -> Result<Stopped> {
-        let worker = self.worker.take().ok_or_else(|| failed("it has stopped"))?;
-        if self.process != std::process::id() {
-            // The thread is not in this process, so not even its handle may be touched.
-            std::mem::forget(worker);
-            return Err(Error::new(
-                ErrorKind::Forked,
-                "the profiler runs in the parent of this fork; start another here",
-            ));
-        }
-        // The wait for the worker is no part of the profile, and the worker stops the events again in any case.
-        _ = self.control.disable();
-        self.stop.store(true, Ordering::Release);
-        self.control.wake();
-        join(worker)
+    /// The samples since the start or the last call, which the profiler then forgets. Sampling goes on, so each sample is
+    /// in exactly one such profile, or in that of [`stop`](Self::stop).
+    ///
+    /// # Errors
+    /// As [`snapshot`](Self::snapshot).
+    pub fn take(&self) -> Result<Profile> {
+        self.link.ask(Request::Take)
+    }
+
+    /// Begins a profile of the time from now on. Any number can be open, and neither they nor [`take`](Self::take)
+    /// disturb each other.
+    ///
+    /// ```
+    /// let profiler = perfuse_inprocess::Profiler::start()?;
+    /// let window = profiler.window()?;
+    /// std::thread::sleep(std::time::Duration::from_millis(20));
+    /// let profile = window.finish()?;
+    /// assert!(profile.duration() >= Some(std::time::Duration::from_millis(20)));
+    /// # Ok::<(), perfuse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`snapshot`](Self::snapshot).
+    pub fn window(&self) -> Result<Window> {
+        Ok(Window { id: self.link.ask(Request::OpenWindow)?, link: self.link.clone() })
+    }
+
+    /// Stops sampling, and returns the samples that have not been [taken](Self::take).
+    ///
+    /// # Errors
+    /// As [`snapshot`](Self::snapshot).
+    pub fn stop(mut self) -> Result<Profile> {
+        self.link.check_process()?;
+        // The wait for the worker is no part of the profile.
+        self.link.disable();
+        let profile = self.link.ask(Request::Stop);
+        self.thread.take().map_or(Ok(()), join)?;
+        profile
     }
 }
 
 impl Drop for Profiler {
     fn drop(&mut self) {
-        _ = self.halt();
+        let Some(thread) = self.thread.take() else { return };
+        match self.link.tell(Request::Discard) {
+            // The thread is not in this process, so not even its handle may be touched.
+            Err(error) if error.kind() == ErrorKind::Forked => std::mem::forget(thread),
+            _ => _ = join(thread),
+        }
+    }
+}
+
+/// A profile that is [being taken](Profiler::window). Dropping it discards that, without waiting.
+#[derive(Debug)]
+#[must_use = "the samples are discarded when this is dropped"]
+pub struct Window {
+    id: WindowId,
+    link: Link,
+}
+
+impl Window {
+    /// The samples since the window was opened.
+    ///
+    /// # Errors
+    /// If the profiler has stopped, and in the child of a `fork`.
+    pub fn finish(self) -> Result<Profile> {
+        self.link.ask(|reply| Request::FinishWindow(self.id, reply))
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        _ = self.link.tell(Request::DiscardWindow(self.id));
     }
 }
 

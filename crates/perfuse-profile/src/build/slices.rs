@@ -10,8 +10,19 @@ use std::sync::Arc;
 
 /// The sums of a stretch of time, without names. Only the [`Builder`] that made it knows what its locations are.
 #[doc(hidden)]
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Slice(Profile);
+
+impl Slice {
+    /// Adds another slice of the same builder.
+    pub fn absorb(&mut self, other: &Self) {
+        let mut joined = Joined::default();
+        joined.add(&self.0);
+        joined.add(&other.0);
+        let Joined { nodes, contexts, entries, lost, .. } = joined;
+        self.0 = Profile { nodes: Arc::new(nodes), contexts: contexts.values, entries, lost, ..Profile::default() };
+    }
+}
 
 impl Builder {
     /// The sums since the last call. They start again from nothing.

@@ -7,7 +7,7 @@ pub use log::LabelLog;
 
 use super::allocator::uncounted;
 use crate::system::fork_generation;
-use log::Tracked;
+use log::{State, Tracked};
 use names::{NONE, names};
 use std::{cell::RefCell, collections::BTreeMap, fmt, marker::PhantomData};
 
@@ -96,16 +96,34 @@ impl Drop for LabelGuard {
     }
 }
 
-/// Tells the labels that the thread has entered from those that it will enter.
+/// Lasts as long as a poll, and tells the labels that were entered before it from those that it enters.
 #[derive(Debug)]
-pub(super) struct Mark {
+pub(super) struct PollMark {
     last_ticket: u64,
+    /// This is the outermost poll, and a profiler has been told of it.
+    is_published: bool,
 }
 
-impl Mark {
+impl Drop for PollMark {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_published {
+            with_stack(|stack| stack.set_polling(false));
+        }
+    }
+}
+
+impl PollMark {
     #[inline]
     pub(super) fn now() -> Self {
-        Self { last_ticket: with_stack(|stack| stack.tickets).unwrap_or(u64::MAX) }
+        let begin = |stack: &mut Stack| {
+            let is_published = log::watches_polls() && !stack.is_polling;
+            if is_published {
+                stack.set_polling(true);
+            }
+            Self { last_ticket: stack.tickets, is_published }
+        };
+        with_stack(begin).unwrap_or(Self { last_ticket: u64::MAX, is_published: false })
     }
 
     /// Their guards then do nothing.
@@ -133,6 +151,7 @@ thread_local! {
 struct Stack {
     entered: Vec<Entered>,
     tickets: u64,
+    is_polling: bool,
     /// The paths that this thread has met, by their two parts.
     paths: BTreeMap<(u32, u32), u32>,
     /// With the process that it was made in.
@@ -189,10 +208,16 @@ impl Stack {
         }
     }
 
+    fn set_polling(&mut self, is_polling: bool) {
+        self.is_polling = is_polling;
+        self.publish();
+    }
+
     fn publish(&mut self) {
         let generation = fork_generation();
         self.tracked.take_if(|(made_in, _)| *made_in != generation);
         let (_, tracked) = self.tracked.get_or_insert_with(|| (generation, Tracked::new()));
-        tracked.change(self.entered.last().map_or(NONE, |entered| entered.path), generation);
+        let path = self.entered.last().map_or(NONE, |entered| entered.path);
+        tracked.change(State { path, is_polling: self.is_polling }, generation);
     }
 }

@@ -242,7 +242,7 @@ fn add_to_enclosing(local: &Rc<Local>, ticket: Ticket, section: &Tally) {
 #[derive(Debug)]
 pub(in crate::measure) struct PollStart {
     scopes: Ticket,
-    labels: label::Mark,
+    labels: label::PollMark,
 }
 
 impl PollStart {
@@ -260,7 +260,7 @@ impl PollStart {
             }
             stack.last_ticket
         });
-        Self { scopes: last_ticket.unwrap_or_default(), labels: label::Mark::now() }
+        Self { scopes: last_ticket.unwrap_or_default(), labels: label::PollMark::now() }
     }
 
     /// If the task is suspended, ends the scopes and labels that it has left open, before other tasks run inside them.
