@@ -1,22 +1,41 @@
 //! Integration tests of `perfuse-criterion`.
 
 use criterion::{BatchSize, Criterion, measurement::Measurement};
-use perfuse::{Hardware, Software};
+use perfuse::{Hardware, Heap, Software, measure::CountingAllocator};
 use perfuse_criterion::EventCount;
 use std::time::Duration;
 use testkit::FreshPages;
 
-#[testkit::workload]
-fn bench_of_faults(args: &[String]) {
-    let pages = args[0].parse().unwrap();
-    let mut criterion = Criterion::default()
-        .with_measurement(EventCount::new(Software::PageFaults).unwrap())
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator::system();
+
+fn quick(event: impl Into<perfuse::Event>) -> Criterion<EventCount> {
+    Criterion::default()
+        .with_measurement(EventCount::new(event).unwrap())
         .warm_up_time(Duration::from_millis(10))
         .measurement_time(Duration::from_millis(50))
         .sample_size(10)
         .nresamples(1001)
-        .with_output_color(false);
-    criterion.bench_function("touch", |bencher| {
+        .with_output_color(false)
+}
+
+#[testkit::workload]
+fn bench_of_allocations(_: &[String]) {
+    quick(Heap::Allocations).bench_function("boxes", |bencher| bencher.iter(|| [1, 2, 3].map(Box::new)));
+}
+
+#[testkit::test]
+fn criterion_reports_allocations_where_perf_events_are_forbidden() {
+    let mut bench = testkit::command("bench_of_allocations");
+    let text = testkit::run(testkit::forbid_perf(bench.env("CRITERION_HOME", "results"))).stdout;
+    let words: Vec<&str> = text.split_once("time:").unwrap().1.split_whitespace().collect();
+    assert_eq!(words[2..4], ["3.0000", "allocations"], "{text}");
+}
+
+#[testkit::workload]
+fn bench_of_faults(args: &[String]) {
+    let pages = args[0].parse().unwrap();
+    quick(Software::PageFaults).bench_function("touch", |bencher| {
         bencher.iter_batched_ref(|| FreshPages::new(pages), FreshPages::touch, BatchSize::PerIteration);
     });
 }

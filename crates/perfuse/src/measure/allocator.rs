@@ -173,3 +173,16 @@ impl Drop for ProcessCounts {
         READERS.fetch_sub(1, Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{ErrorKind, measure};
+
+    /// This program has the system's allocator.
+    #[test]
+    fn without_the_wrapper_allocations_are_an_error_and_no_zero() {
+        let error = measure("allocations", || vec![1]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::UnsupportedEvent);
+        assert!(error.to_string().contains("#[global_allocator]"), "{error}");
+    }
+}

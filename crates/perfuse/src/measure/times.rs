@@ -44,7 +44,8 @@ impl Times {
         Duration::from_nanos(self.waiting)
     }
 
-    /// Between polls and not yet woken: waiting for a timer, a socket or another task.
+    /// Between polls and not yet woken: waiting for a timer, a socket or another task. An executor whose workers are all
+    /// busy notices those late, and that delay is here too.
     pub fn idle(&self) -> Duration {
         Duration::from_nanos(self.idle)
     }

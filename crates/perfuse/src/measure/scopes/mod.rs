@@ -167,7 +167,8 @@ impl Scopes {
 ///
 /// On one thread, its counts get [`Doubt::HeldAcrossAwait`](crate::count::Doubt::HeldAcrossAwait) if it outlasts the poll
 /// of a measured future, if an older measured future is polled inside it, if it and another scope do not end in the
-/// reverse order of their starts, or if it is dropped where it lies on the heap, as in a task.
+/// reverse order of their starts, or if it is dropped where it lies on the heap, as in a task. These signs can
+/// miss one, which Clippy's `await_holding_invalid_type` does not.
 #[derive(Debug)]
 #[must_use = "the scope ends when this is dropped"]
 pub struct Scope {

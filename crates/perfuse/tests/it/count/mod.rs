@@ -12,12 +12,13 @@ mod system;
 mod targets;
 mod unprivileged;
 
-use perfuse::{Counter, Event, event::Breakpoint};
+use perfuse::{Counter, Event, event::Breakpoint, measure::CountingAllocator};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{cell::Cell, fs, panic, path::PathBuf};
 use testkit::FreshPages;
 
+/// It also sees the allocations of perfuse, which the wrapper around it leaves out.
 struct Counting;
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
@@ -37,7 +38,7 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator<Counting> = CountingAllocator::new(Counting);
 
 /// How often the calling thread has allocated.
 pub(crate) fn allocations() -> usize {

@@ -47,3 +47,31 @@ fn late_fields_and_repeated_entries_are_charged_once() {
         assert_faults(report.get(&[name]).unwrap().cost(), 100, 10);
     }
 }
+
+#[testkit::test]
+fn a_route_that_is_recorded_in_a_later_poll_is_one_row() {
+    let scopes = Scopes::new(&fault_events());
+    let _default = tracing::subscriber::set_default(tracing_subscriber::registry().with(scopes.layer()));
+    for _ in 0..3 {
+        let span = info_span!("request", route = Empty);
+        span.in_scope(|| info_span!("parse").in_scope(|| touch(100)));
+        span.record("route", "/a");
+        span.in_scope(|| touch(200));
+    }
+    let report = scopes.report();
+    let [request] = report.scopes() else { panic!("{report}") };
+    assert_eq!((request.name(), request.calls(), request.latency().count()), ("request /a", 3, 3));
+    assert_faults(request.cost(), 900, 60);
+    assert_faults(report.get(&["request /a", "parse"]).unwrap().cost(), 300, 15);
+}
+
+#[testkit::test]
+fn a_span_that_runs_apart_from_its_parent_is_in_its_total() {
+    let scopes = Scopes::new(&fault_events());
+    let _default = tracing::subscriber::set_default(tracing_subscriber::registry().with(scopes.layer()));
+    let job = info_span!("request").in_scope(|| (touch(100), info_span!("job")).1);
+    job.in_scope(|| touch(400));
+    let report = scopes.report();
+    assert_faults(report.get(&["request"]).unwrap().cost(), 500, 40);
+    assert_faults(report.get(&["request"]).unwrap().own(), 100, 30);
+}

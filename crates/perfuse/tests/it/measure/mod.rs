@@ -2,15 +2,21 @@
 
 #![allow(unsafe_code)]
 
+mod allocations;
+mod awaits;
+mod budgets;
 #[cfg(target_arch = "aarch64")]
 mod hardware;
 mod labels;
 #[cfg(feature = "tracing")]
 mod layer;
+mod limits;
 mod regions;
+mod requests;
 mod scopes;
 mod sections;
 mod tasks;
+mod times;
 
 use perfuse::{
     Software,
