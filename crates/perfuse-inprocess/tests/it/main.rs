@@ -1,6 +1,9 @@
 //! Integration tests of `perfuse-inprocess`: the test process profiles itself.
 
+mod limits;
 mod pmu;
+mod running;
+mod waits;
 
 use perfuse::{
     ErrorKind, Software,
