@@ -2,7 +2,7 @@
 
 use perfuse::measure::LabelLog;
 use perfuse_profile::{Builder, Options};
-use perfuse_recorder::model::{Context, Label, Loss, ModuleId, Sample, Sink, Unit};
+use perfuse_recorder::model::{Context, Frame, Label, Loss, Marker, ModuleId, Sample, Sink, Unit};
 use perfuse_records::{Record, SampleId};
 use std::io;
 
@@ -28,11 +28,24 @@ pub enum Waits {
     All,
 }
 
-/// How many samples have been summed.
+/// How much has been summed.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Counts {
     pub(crate) samples: u64,
     pub(crate) with_lost_labels: u64,
+    pub(crate) wait_ns: u64,
+    pub(crate) stackless_wait_ns: u64,
+}
+
+impl Counts {
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            samples: self.samples - earlier.samples,
+            with_lost_labels: self.with_lost_labels - earlier.with_lost_labels,
+            wait_ns: self.wait_ns - earlier.wait_ns,
+            stackless_wait_ns: self.stackless_wait_ns - earlier.stackless_wait_ns,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -41,7 +54,7 @@ pub(crate) struct Collector {
     labels: LabelLog,
     waits: Waits,
     process: u32,
-    samples: u64,
+    pub(crate) counts: Counts,
 }
 
 impl Collector {
@@ -51,16 +64,14 @@ impl Collector {
         if waits == Waits::InPolls {
             labels.watch_polls();
         }
-        Self { sums: Builder::new(options), labels, waits, process: std::process::id(), samples: 0 }
-    }
-
-    pub(crate) fn counts(&self) -> Counts {
-        Counts { samples: self.samples, with_lost_labels: self.labels.unknown() }
+        Self { sums: Builder::new(options), labels, waits, process: std::process::id(), counts: Counts::default() }
     }
 }
 
-fn is_wait(sample: &Sample<'_>, context: &Context) -> bool {
-    sample.values.first().is_some_and(|value| context.events()[value.event].unit() == Unit::OffCpuTime)
+/// The nanoseconds of a sample that is a wait.
+fn wait_of(sample: &Sample<'_>, context: &Context) -> Option<u64> {
+    let value = sample.values.first()?;
+    (context.events()[value.event].unit() == Unit::OffCpuTime).then_some(value.amount)
 }
 
 impl Sink for Collector {
@@ -75,11 +86,18 @@ impl Sink for Collector {
         }
         // A wait has the time of its end, when the thread has yet to change anything.
         let time = sample.time.unwrap_or(0);
-        if self.waits == Waits::InPolls && is_wait(sample, context) && !self.labels.was_polling(task.tid, time) {
-            return Ok(());
+        if let Some(length) = wait_of(sample, context) {
+            if self.waits == Waits::InPolls && !self.labels.was_polling(task.tid, time) {
+                return Ok(());
+            }
+            self.counts.wait_ns += length;
+            if sample.stack.leaf() == Frame::Marker(Marker::NoStack) {
+                self.counts.stackless_wait_ns += length;
+            }
         }
-        self.samples += 1;
         let scope = self.labels.label_at(task.tid, time);
+        self.counts.samples += 1;
+        self.counts.with_lost_labels = self.labels.unknown();
         let label = scope.as_deref().map(|value| Label { key: Label::SCOPE, value });
         let mut labelled = *sample;
         labelled.labels = label.as_slice();

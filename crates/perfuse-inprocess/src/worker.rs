@@ -118,7 +118,7 @@ impl Worker {
         self.untaken.add(&slice);
         self.windows.values_mut().for_each(|window| window.add(&slice));
         boundary.summary = self.recorder.summary();
-        boundary.counts = self.collector.counts();
+        boundary.counts = self.collector.counts;
         boundary
     }
 }
