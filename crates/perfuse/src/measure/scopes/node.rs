@@ -33,7 +33,7 @@ enum Home {
     /// The index of its row.
     Tree(usize),
     Draft {
-        contents: Mutex<Draft>,
+        contents: Box<Mutex<Draft>>,
         settled: OnceLock<Arc<Node>>,
     },
 }
@@ -64,7 +64,7 @@ impl Node {
 
     pub(super) fn draft(parent: &Arc<Self>, name: &str, events: usize) -> Arc<Self> {
         let contents = Mutex::new(Draft { sums: Sums::new(events), children: BTreeMap::new(), is_open: true });
-        Self::below(parent, name, Home::Draft { contents, settled: OnceLock::new() })
+        Self::below(parent, name, Home::Draft { contents: Box::new(contents), settled: OnceLock::new() })
     }
 
     fn below(parent: &Arc<Self>, name: &str, home: Home) -> Arc<Self> {
