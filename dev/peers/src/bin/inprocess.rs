@@ -31,8 +31,13 @@ fn main() {
         paused
     }
 
+    let builder = || perfuse_inprocess::Profiler::builder().frequency(999).debug_info(false);
+    let mut by_frame_pointers = || {
+        let _profiler = builder().frame_pointers().start().unwrap();
+        pauses(20)
+    };
     let mut ours = || {
-        let profiler = perfuse_inprocess::Profiler::builder().frequency(999).debug_info(false).start().unwrap();
+        let profiler = builder().start().unwrap();
         let paused = pauses(20);
         OURS.set(profiler.stop().unwrap().samples());
         paused
@@ -47,8 +52,8 @@ fn main() {
         static OURS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
         static THEIRS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
     }
-    let times = peers::medians(11, [&mut || pauses(20), &mut ours, &mut theirs]);
-    let [bare, ours, theirs] = times.map(|paused| 100.0 * paused.as_secs_f64() / RUN.as_secs_f64());
+    let times = peers::medians(11, [&mut || pauses(20), &mut ours, &mut theirs, &mut by_frame_pointers]);
+    let [bare, ours, theirs, by_frame_pointers] = times.map(|paused| 100.0 * paused.as_secs_f64() / RUN.as_secs_f64());
     let (ours, theirs, samples) = (ours - bare, theirs - bare, [OURS.get(), THEIRS.get()]);
     assert!(ours > 0.0 && theirs > 0.0, "the machine is too noisy to tell a profiler from none; run this again");
     let detail = format!("{} samples in {RUN:?}; the machine's own pauses of {bare:.2}% are taken off", samples[0]);
@@ -63,6 +68,9 @@ fn main() {
     );
     let each = (ours / samples[0] as f64) / (theirs / samples[1] as f64);
     figure("in-process profiler: slowdown for each sample over pprof-rs's", each, Goal::AtMost(1.0), &detail);
+    // The kernel then copies no stack, and what is left is mostly its timer's interrupt.
+    let slowdown = by_frame_pointers - bare;
+    figure("the same with `frame_pointers`", each * slowdown / ours, Goal::None, &format!("{slowdown:.2}%"));
 }
 
 #[cfg(not(feature = "inprocess"))]

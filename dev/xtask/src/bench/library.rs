@@ -11,7 +11,8 @@ use testkit::{Goal, figure};
 /// Runs a program of `dev/peers`, which prints its own figures.
 pub(super) fn peer(name: &str, args: &[PathBuf]) -> Result<()> {
     let mut run = cargo(&format!("run --quiet --release --manifest-path dev/peers/Cargo.toml --bin {name}"));
-    process::run(run.args((name == "inprocess").then_some("--features=inprocess")).arg("--").args(args))
+    let needs_profiler = matches!(name, "inprocess" | "snapshot");
+    process::run(run.args(needs_profiler.then_some("--features=inprocess")).arg("--").args(args))
 }
 
 /// Builds an empty crate that depends on `perfuse`, and one that depends on perf-event-open.

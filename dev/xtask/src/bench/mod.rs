@@ -46,6 +46,8 @@ const ALL: &[(&str, Benchmark)] = &[
     ("drain", |_| library::peer("drain", &[])),
     ("section", |_| library::peer("section", &[])),
     ("inprocess", |_| library::peer("inprocess", &[])),
+    ("snapshot", |_| library::peer("snapshot", &[])),
+    ("allocator", |_| library::peer("allocator", &[])),
     ("walk", |bench| library::peer("walk", &[bench.million_samples()?])),
     ("build", library::cold_build),
 ];
