@@ -15,6 +15,7 @@ use perfuse_records::doubt::{self, Doubt, Kind};
 use perfuse_stacks::Status;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
 /// Samples, summed by thread and call stack, with names for their addresses.
 ///
@@ -50,6 +51,8 @@ pub struct Profile {
     pub(crate) includes_addresses: bool,
     /// What the page opens on, if not on the first event.
     pub(crate) opening_weight: Option<Weight>,
+    pub(crate) start: Option<SystemTime>,
+    pub(crate) duration: Option<Duration>,
 }
 
 /// A stack: its innermost location, and the stack of the callers ([`NONE`] at the outermost frame).
@@ -181,6 +184,22 @@ impl Profile {
     /// The number of records that were lost while recording.
     pub fn lost(&self) -> u64 {
         self.lost
+    }
+
+    /// When the time that it covers began, if that is known.
+    pub fn start(&self) -> Option<SystemTime> {
+        self.start
+    }
+
+    /// The length of the time that it covers, if that is known. For a file it is from the first sample to the last.
+    pub fn duration(&self) -> Option<Duration> {
+        self.duration
+    }
+
+    /// States the time that it covers, which a [`Builder`](crate::Builder) does not know.
+    pub fn set_time(&mut self, start: SystemTime, duration: Duration) {
+        self.start = Some(start);
+        self.duration = Some(duration);
     }
 
     /// Every reason to doubt the numbers, those that matter most first.

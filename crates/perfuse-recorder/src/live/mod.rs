@@ -34,6 +34,7 @@ mod pipeline;
 mod priority;
 mod queue;
 mod recorder;
+mod share;
 mod short_lived;
 mod sizes;
 mod stopped;

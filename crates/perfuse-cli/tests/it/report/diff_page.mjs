@@ -10,7 +10,8 @@ await withPage(async (page) => {
   assert.equal(await page.value('document.documentElement.scrollHeight'), 720);
 
   // The deepest frame can be scrolled to, and the picture's own script has run.
-  const picture = await page.valueInFrame(`{
+  await page.enterFrame();
+  const picture = await page.value(`{
     const gone = [...document.querySelectorAll('g')].findLast((frame) => frame.textContent.startsWith('removed'));
     ({ bottom: gone.getBoundingClientRect().bottom, clientHeight: innerHeight, hasSearch: document.querySelector('input') !== null });
   }`);

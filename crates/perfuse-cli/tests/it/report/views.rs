@@ -166,7 +166,7 @@ fn mistakes_get_their_cause_and_lose_nothing() {
         ("report --time 2..1", 2, "must end after it starts"),
         ("report --symfs nowhere", 2, "no such folder"),
         ("report --format json --callers read", 2, "--through"),
-        ("report --format csv --weight wall", 2, "--weight is for"),
+        ("report --format perfetto --weight live", 2, "--format firefox"),
         ("report -o ./perf.data", 2, "perf.data"),
         ("report -i missing.data -o out.txt", 1, "missing.data"),
         ("report --callers ars -o out.txt", 1, "try parse"),
@@ -203,7 +203,7 @@ fn no_children_gives_the_same_self_costs_without_totals() {
         rows
     };
     let mut expected = rows(&table(""));
-    expected.retain(|row| row[2] != "0");
+    expected.retain(|row| row[2] != "0" && row[2] != "-");
     expected.iter_mut().for_each(|row| _ = row.remove(1));
     expected.sort();
     let flat = table("--no-children");

@@ -63,6 +63,9 @@ kinds! {
     NEW_THREADS_UNWATCHED = "new_threads_unwatched", Skewed, [], |doubt| {
         format!("threads that it started would go unnoticed: {}", detail_or(doubt, "raise `ulimit -l` and `ulimit -n`"))
     };
+    /// The work ran on a thread that may not have inherited the events.
+    OTHER_THREAD = "other_thread", Skewed, [advice("measure the whole process")],
+        |_| "the work ran on another thread, which is counted only if it has inherited the events".into();
     /// A count is made from records, of which some were lost.
     RECORDS_LOST = "records_lost", Skewed, [], |_| "records were lost, so the true count is higher".into();
     /// One mode was asked of a clock.
@@ -99,6 +102,9 @@ kinds! {
     /// A thread could not measure its sections. The detail says why.
     THREAD_UNMEASURED = "thread_unmeasured", Skewed, [],
         |doubt| format!("a thread could not measure, and its share is left out: {}", doubt.detail);
+    /// The guard of a scope seems to have been held across an `await`.
+    HELD_ACROSS_AWAIT = "held_across_await", Skewed, [advice("wrap the future with `in_scope` in place of a guard")],
+        |_| "its guard seems to have been held across an await, so it may have other tasks' cost or lack its own".into();
     /// There are more scopes than are kept apart. The detail has the limit.
     TOO_MANY_SCOPES = "too_many_scopes", Missing, [],
         |doubt| format!("there can be {}; those beyond are counted only in the scopes around them", doubt.detail);

@@ -16,7 +16,7 @@ fn samples_at(table: &serde_json::Value, place: &str) -> f64 {
 #[track_caller]
 fn assert_shares(what: &str) {
     let stacks = Stacks::read();
-    let all = stacks.with("round") as f64;
+    let all = ["sixty", "thirty", "ten"].map(|function| stacks.with(function)).iter().sum::<u64>() as f64;
     let table = report("--sort srcline");
     let times: Vec<f64> = serde_json::from_slice(&fs::read("times.json").unwrap()).unwrap();
     for ((function, head), time) in

@@ -21,14 +21,19 @@ const ten = (x, n) => {
 
 const times = new Float64Array(3);
 
+function cpuTime() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
 function round(x, n) {
-  const start = performance.now();
+  const start = cpuTime();
   x = sixty(x, 6 * n);
-  const first = performance.now();
+  const first = cpuTime();
   x = Part.thirty(x, 3 * n);
-  const second = performance.now();
+  const second = cpuTime();
   x = ten(x, n);
-  const third = performance.now();
+  const third = cpuTime();
   times[0] += first - start;
   times[1] += second - first;
   times[2] += third - second;
@@ -49,9 +54,9 @@ function main(milliseconds) {
   // Rounds grow until each holds many samples, so that chance has little say in the shares.
   let n = 10;
   while (process.cpuUsage(start).user < 1000 * milliseconds) {
-    const before = performance.now();
+    const before = cpuTime();
     x = round(x, n);
-    if (performance.now() - before < 10) n += n >> 3;
+    if (cpuTime() - before < 10) n += n >> 3;
   }
   fs.writeFileSync("times.json", JSON.stringify([...times]));
   if (process.argv[3] === "wait") pause();
