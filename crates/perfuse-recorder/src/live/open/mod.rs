@@ -20,7 +20,7 @@ use crate::stages::register_mask;
 use own::{Own, OwnEvents};
 use perfuse::event::{Event, Software};
 use perfuse::sample::{self, Builder, DEFAULT_FREQUENCY, Fields, Sampler, SideBand};
-use perfuse::system::{self, Capability};
+use perfuse::system;
 use perfuse::{Error, ErrorKind, Result, Target};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_sys::*;

@@ -11,6 +11,7 @@
 #define MB 1000000
 
 static int parts = 1;
+static void *volatile last_leaked;
 
 static void *used(void *block) {
     __asm__ volatile("" : : "r"(block) : "memory");
@@ -29,7 +30,7 @@ NAMED static void large_pieces(void) {
 
 NAMED static void leak(void) {
     for (int piece = 0; piece < 200 * MB / 4000 / parts; piece++)
-        used(malloc(4000));
+        last_leaked = malloc(4000);
 }
 
 NAMED static void spike(void) { free(used(malloc(300 * (size_t)MB))); }
