@@ -78,16 +78,19 @@ impl Builder {
         self.count(first, start, time, amount);
     }
 
-    /// A process gives its heap back when it ends, or starts another program.
+    /// A process gives its heap back when it ends, or starts another program. Only the first leaves blocks held.
     pub(super) fn follow_heap(&mut self, record: &Record, time: Option<u64>, context: &Context) {
-        let pid = match record {
-            Record::Exit(exit) if !context.processes().is_alive(exit.pid) => exit.pid,
-            Record::Comm(comm) if comm.exec => comm.pid,
-            _ => return,
-        };
-        if self.heap.held.contains_key(&pid) {
-            self.end_process(pid, context);
-            time.into_iter().for_each(|time| self.heap.sizes.note(time, self.heap.size));
+        let before = self.heap.size;
+        match record {
+            Record::Exit(exit) if !context.processes().is_alive(exit.pid) => self.end_process(exit.pid, context),
+            Record::Comm(comm) if comm.exec => {
+                let replaced = self.heap.held.remove(&comm.pid).unwrap_or_default();
+                replaced.into_values().for_each(|block| self.heap.release(block));
+            }
+            _ => {}
+        }
+        if let Some(time) = time.filter(|_| self.heap.size != before) {
+            self.heap.sizes.note(time, self.heap.size);
         }
     }
 

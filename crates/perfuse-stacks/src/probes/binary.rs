@@ -1,26 +1,33 @@
 //! One file's functions.
 
 use super::Instruction;
+use crate::cfi::{TableFiles, Tables};
 use crate::demangle::{demangle, full_name};
 use crate::elf::{Elf, FunctionSymbol, GoTable, Got, Stubs, SymbolTable};
 use crate::find::Search;
 use crate::spelling::means_function;
 use object::elf;
 use std::cell::OnceCell;
+use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-#[derive(Debug)]
 pub(super) struct Binary {
     path: Arc<Path>,
     pub(super) elf: Elf,
     symbols: OnceCell<Symbols>,
+    tables: Tables,
+    code: OnceCell<Vec<CodeSegment>>,
     got: OnceCell<Got>,
     stubs: OnceCell<Stubs>,
 }
 
-#[derive(Debug)]
+pub(super) struct CodeSegment {
+    pub(super) address: u64,
+    pub(super) bytes: Vec<u8>,
+}
+
 struct Symbols {
     /// The file that has them, if that is another.
     debug: Option<Elf>,
@@ -31,7 +38,15 @@ impl Binary {
     pub(super) fn open(path: &Path) -> Option<Self> {
         let elf =
             Elf::open(path).filter(|elf| elf.is_64 && [elf::EM_X86_64, elf::EM_AARCH64].contains(&elf.machine))?;
-        Some(Self { path: path.into(), elf, symbols: OnceCell::new(), got: OnceCell::new(), stubs: OnceCell::new() })
+        Some(Self {
+            path: path.into(),
+            elf,
+            symbols: OnceCell::new(),
+            tables: Tables::default(),
+            code: OnceCell::new(),
+            got: OnceCell::new(),
+            stubs: OnceCell::new(),
+        })
     }
 
     fn symbols(&self) -> &Symbols {
@@ -49,6 +64,20 @@ impl Binary {
 
     pub(super) fn debug_info(&self) -> &Elf {
         self.symbols().debug.as_ref().unwrap_or(&self.elf)
+    }
+
+    /// Whether it is run, and no library.
+    pub(super) fn is_program(&self) -> bool {
+        let name = std::fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.to_path_buf());
+        !name.file_name().unwrap_or_default().to_string_lossy().contains(".so")
+    }
+
+    pub(super) fn code(&self) -> &[CodeSegment] {
+        self.code.get_or_init(|| {
+            let segments = self.elf.segments.iter().filter(|segment| segment.is_code);
+            let read = |address, size| Some(CodeSegment { address, bytes: self.elf.read_at_address(address, size)? });
+            segments.filter_map(|segment| read(segment.address, segment.file_size)).collect()
+        })
     }
 
     pub(super) fn got(&self) -> &Got {
@@ -82,9 +111,11 @@ impl Binary {
         found.unwrap_or_default().iter().map(|function| function.start).collect()
     }
 
+    /// In a stripped file, the unwind table has the range.
     pub(super) fn function_around(&self, address: u64) -> Option<Range<u64>> {
-        let function = self.symbols().table.as_ref()?.function(self.debug_info(), address)?;
-        Some(function.start..function.start.saturating_add(function.size))
+        let named = self.symbols().table.as_ref().and_then(|table| table.function(self.debug_info(), address));
+        let named = named.map(|function| function.start..function.start.saturating_add(function.size));
+        named.or_else(|| self.tables.entry(self, address))
     }
 
     pub(super) fn is_go(&self, address: u64) -> bool {
@@ -102,4 +133,20 @@ impl Binary {
 pub(super) fn last_word(name: &str) -> &str {
     let path = name.split(['(', '<']).find(|part| !part.is_empty()).unwrap_or_default();
     path.rsplit(|c: char| !c.is_alphanumeric() && c != '_').find(|word| !word.is_empty()).unwrap_or_default()
+}
+
+impl TableFiles for Binary {
+    fn binary(&self) -> Option<&Elf> {
+        Some(&self.elf)
+    }
+
+    fn debug_file(&self) -> Option<&Elf> {
+        self.symbols().debug.as_ref()
+    }
+}
+
+impl fmt::Debug for Binary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.fmt(f)
+    }
 }

@@ -1,7 +1,7 @@
 //! Following a function's code to the instructions that end its calls.
 //!
-//! A function may end by jumping to another, which then returns for it. That one's returns are probed too; they end a
-//! call only if the stack is as it was at its start.
+//! A function may end by jumping to another, which then returns for it. Either that one's returns are probed too, or the
+//! instructions that follow the function's calls. Both end a call only if the stack is as it was at its start.
 
 use super::binary::Binary;
 use super::{Instruction, ProbedFunction, Program};
@@ -41,7 +41,9 @@ pub(super) fn probe(
     let loops_to_entry = code.iter().any(|it| matches!(it.flow, Flow::Jump(to) | Flow::Branch(to) if to == entry));
     let entry = binary.instruction(entry).ok_or("has no code in its file")?;
 
-    let mut exits = follow(program, binary, range.start);
+    // Probes in a function that others call too would slow all those calls. A library has callers in other files.
+    let spares_shared = binary.is_program() && is_called(binary, range.start);
+    let mut exits = follow(program, binary, range.start, spares_shared);
     if exits.are_incomplete {
         exits.instructions.extend(after_calls(binary, range.start).into_iter().filter_map(|at| binary.instruction(at)));
     }
@@ -77,13 +79,18 @@ fn after_stack_check(binary: &Binary, code: &[Decoded]) -> u64 {
     checks.last().map_or(start, |check| check.next)
 }
 
-/// The returns of the function at an address, and of all that it may jump to.
-fn follow(program: &Program, binary: &Binary, start: u64) -> Exits {
+/// The returns of the function at an address, and of all that it may jump to, or of those that nothing else calls.
+fn follow(program: &Program, binary: &Binary, start: u64, spares_shared: bool) -> Exits {
     let mut exits = Exits::default();
     let mut seen = BTreeSet::new();
     let mut pending = vec![(binary, start)];
     while let Some((binary, address)) = pending.pop() {
-        if binary.elf.plt_at(address).is_some() {
+        let is_stub = binary.elf.plt_at(address).is_some();
+        if spares_shared && address != start && (is_stub || is_called(binary, address)) {
+            exits.are_incomplete = true;
+            continue;
+        }
+        if is_stub {
             let found = binary.stub_target(address).map(|symbol| exported(program, &symbol)).unwrap_or_default();
             exits.are_incomplete |= found.is_empty();
             pending.extend(found);
@@ -101,6 +108,7 @@ fn follow(program: &Program, binary: &Binary, start: u64) -> Exits {
             match instruction.flow {
                 Flow::Return => exits.instructions.extend(binary.instruction(instruction.address)),
                 Flow::Jump(to) | Flow::Branch(to) if !range.contains(&to) => pending.push((binary, to)),
+                Flow::TailCall if spares_shared => exits.are_incomplete = true,
                 Flow::TailCall => {
                     let found = through_got(program, binary, instruction);
                     exits.are_incomplete |= found.is_empty();
@@ -136,25 +144,39 @@ fn may_leave(binary: &Binary, before: &[Decoded]) -> bool {
     !before.iter().any(moves_stack) || before.iter().rev().take(EPILOGUE).any(moves_stack)
 }
 
+/// A direct call of a function, or a jump to it.
+struct Reference {
+    instruction: Decoded,
+    /// The function that it is in.
+    holder: Range<u64>,
+}
+
+fn references(binary: &Binary, target: u64) -> impl Iterator<Item = Reference> {
+    let places = binary.code().iter().flat_map(|segment| candidates(binary, segment.address, &segment.bytes, target));
+    let holders: BTreeSet<_> =
+        places.filter_map(|at| binary.function_around(at)).map(|it| (it.start, it.end)).collect();
+    holders.into_iter().flat_map(move |(start, end)| {
+        let code = decode(binary, start..end).unwrap_or_default().into_iter();
+        let leads_there = move |it: &Decoded| matches!(it.flow, Flow::Call(to) | Flow::Jump(to) if to == target);
+        code.filter(leads_there).map(move |instruction| Reference { instruction, holder: start..end })
+    })
+}
+
+fn is_called(binary: &Binary, target: u64) -> bool {
+    references(binary, target).any(|reference| matches!(reference.instruction.flow, Flow::Call(_)))
+}
+
 /// The instructions that follow the direct calls of a function in its own file, and of the functions that jump to it.
 fn after_calls(binary: &Binary, start: u64) -> Vec<u64> {
-    let segments = binary.elf.segments.iter().filter(|segment| segment.is_code);
-    let segments: Vec<_> =
-        segments.filter_map(|it| Some((it.address, binary.elf.read_at_address(it.address, it.file_size)?))).collect();
     let mut found = Vec::new();
     let mut targets = vec![start];
     for done in 0..MOST_FOLLOWED {
         let Some(&target) = targets.get(done) else { break };
-        let places = segments.iter().flat_map(|(address, bytes)| candidates(binary, *address, bytes, target));
-        let callers: BTreeSet<_> =
-            places.filter_map(|at| binary.function_around(at)).map(|it| (it.start, it.end)).collect();
-        for (caller, end) in callers {
-            for instruction in decode(binary, caller..end).unwrap_or_default() {
-                match instruction.flow {
-                    Flow::Call(to) if to == target && instruction.next < end => found.push(instruction.next),
-                    Flow::Jump(to) if to == target && !targets.contains(&caller) => targets.push(caller),
-                    _ => {}
-                }
+        for Reference { instruction, holder } in references(binary, target) {
+            match instruction.flow {
+                Flow::Call(_) if instruction.next < holder.end => found.push(instruction.next),
+                Flow::Jump(_) if !targets.contains(&holder.start) => targets.push(holder.start),
+                _ => {}
             }
         }
     }

@@ -186,11 +186,7 @@ pub(super) fn heap(bench: &Bench) -> Result<()> {
     let compiler = compiler.join(" ");
     let [bare, ours] =
         medians(7, [bench.tool(&format!("env {compiler}"))?, bench.perfuse(&format!("record --heap {compiler}"))])?;
-    let theirs = measure(&mut bench.tool(&format!("heaptrack -o theirs {compiler}"))?)?;
-    let detail = format!(
-        "{:.3} s, alone {:.3} s, heaptrack {:.1} s, each to the tool's exit",
-        ours.wall, bare.wall, theirs.wall
-    );
+    let detail = format!("{:.3} s to the recorder's exit, alone {:.3} s", ours.wall, bare.wall);
     figure("`--heap`: slowdown of cc1, %", 100.0 * (ours.wall / bare.wall - 1.0), Goal::AtMost(5.0), &detail);
     Ok(())
 }

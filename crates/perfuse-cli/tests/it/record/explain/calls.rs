@@ -85,6 +85,43 @@ fn recursion_threads_exceptions_and_jumps_pair_rightly_or_are_unfinished() {
     assert!(number(&function(&latencies, "passes_on")["min_ns"]) >= 2e6 && has_doubt(&latencies, "unfinished_calls"));
 }
 
+#[testkit::test(Uprobes, Native, Tool("cc"), Arch(SIXTY_FOUR))]
+fn in_a_stripped_program_a_call_ends_after_its_jumps_to_unnamed_code_and_through_pointers() {
+    let source = "static volatile int sink;
+        static void (*volatile target)(void);
+        __attribute__((noipa)) static void last(void) { sink = 1; }
+        __attribute__((noipa)) static void middle(void) { sink = 2; target(); }
+        __attribute__((noipa)) void first(void) { sink = 3; middle(); }
+        __attribute__((noipa)) static void repeat(void) { for (int n = 0; n < 10; n++) { first(); sink = 4; } }
+        int main(void) { target = last; repeat(); }";
+    testkit::cc("app", source, &["-s", "-rdynamic"]);
+    run(&mut perfuse("record --latency first ./app"));
+    assert_counts(&report("--latency"), "first", 10, 0);
+}
+
+#[testkit::test(Uprobes, Native, Tool("cc"), Arch(SIXTY_FOUR))]
+fn a_jump_to_a_function_that_others_call_too_does_not_slow_those() {
+    let source = "static volatile int sink;
+        __attribute__((noipa)) void shared(void) { sink = 1; }
+        __attribute__((noipa)) void direct(void) { sink = 2; shared(); }
+        __attribute__((noipa)) void by_pointer(void) { sink = 3; shared(); }
+        void (*volatile pointer)(void) = by_pointer;
+        int main(int count, char **words) {
+            for (int n = 0; n < 10; n++) {
+                for (int m = 0; m < (count > 1 ? 100000 : 1); m++) shared();
+                direct();
+                pointer();
+            }
+        }";
+    testkit::cc("app", source, &[]);
+    run(&mut perfuse("record --latency direct ./app often"));
+    let latencies = report("--latency");
+    assert_counts(&latencies, "direct", 10, 0);
+    assert!(!has_doubt(&latencies, "calls_without_stack"), "{latencies}");
+    run(&mut perfuse("record --latency by_pointer ./app"));
+    assert_counts(&report("--latency"), "by_pointer", 10, 0);
+}
+
 #[testkit::test(Uprobes, Native, Tool("go"), Arch(SIXTY_FOUR))]
 fn go_runs_unharmed_while_its_stacks_move() {
     std::fs::write("calls.go", include_str!("programs/calls.go")).unwrap();
