@@ -17,6 +17,7 @@ mod profile;
 mod record;
 mod report;
 mod script;
+mod serve;
 mod stat;
 mod target;
 mod top;
@@ -53,6 +54,8 @@ enum Command {
     List(list::Args),
     /// Say what works here, what does not, and the cure
     Doctor(doctor::Args),
+    /// Serve profiles and metrics over HTTP, for pprof, Parca, Pyroscope and Prometheus
+    Serve(serve::Args),
     /// Serve Perfetto's linux.perf data source
     Producer(producer::Args),
     /// Print completions for a shell
@@ -91,6 +94,7 @@ fn main() -> ExitCode {
         Command::Bench(args) => bench::run(args),
         Command::List(args) => list::run(args),
         Command::Doctor(args) => doctor::run(args),
+        Command::Serve(args) => serve::run(args),
         Command::Producer(args) => producer::run(args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),

@@ -65,7 +65,7 @@ pub(crate) fn run(args: Args) -> Outcome {
 
 /// glibc gives threads heaps of their own, and keeps the free end of each when a session's threads have gone.
 #[allow(unsafe_code, reason = "a call to the C library")]
-fn use_one_heap() {
+pub(crate) fn use_one_heap() {
     #[cfg(target_env = "gnu")]
     // SAFETY: takes numbers, and no other thread runs yet.
     unsafe {

@@ -1,0 +1,125 @@
+//! The thread that unwinds and sums, and carries out the orders of requests.
+
+use super::collector::Collector;
+use super::generation::WindowId;
+use crate::exposition::Exposition;
+use perfuse_profile::{Options, Profile};
+use perfuse_recorder::{Recorder, Summary};
+use perfuse_records::doubt::Doubt;
+use std::collections::HashMap;
+use std::io;
+use std::sync::mpsc::{Receiver, Sender, TryRecvError};
+use std::time::Duration;
+
+/// An order wakes the thread, so this only bounds a wait.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub(super) enum Order {
+    Open(Sender<WindowId>),
+    Close(WindowId, Sender<Profile>),
+    Discard(WindowId),
+    AddMetrics(Exposition, Sender<Exposition>),
+    /// Stop sampling, and give the doubts about the whole run. Other orders are still carried out.
+    Finish(Sender<Vec<Doubt>>),
+    Exit,
+}
+
+/// The state of the recorder when a window opened.
+#[derive(Debug)]
+struct Opening {
+    accounts: Summary,
+}
+
+#[derive(Debug)]
+pub(super) struct Worker {
+    recorder: Recorder,
+    collector: Collector,
+    openings: HashMap<WindowId, Opening>,
+    next_window: WindowId,
+    word_doubts: fn(&mut [Doubt]),
+    is_finished: bool,
+}
+
+impl Worker {
+    pub(super) fn new(recorder: Recorder, options: Options, word_doubts: fn(&mut [Doubt])) -> Self {
+        let collector = Collector::new(options);
+        Self { recorder, collector, openings: HashMap::new(), next_window: 0, word_doubts, is_finished: false }
+    }
+
+    /// An answer that cannot be sent is for a request that has gone.
+    pub(super) fn run(mut self, orders: &Receiver<Order>) -> io::Result<()> {
+        loop {
+            match self.next_order(orders)? {
+                Order::Open(answer) => _ = answer.send(self.open()?),
+                Order::Close(id, answer) => _ = self.close(id)?.map(|profile| answer.send(profile)),
+                Order::Discard(id) => self.discard(id),
+                Order::AddMetrics(metrics, answer) => _ = answer.send(self.add_metrics(metrics)?),
+                Order::Finish(answer) => _ = answer.send(self.finish()?),
+                Order::Exit => return Ok(()),
+            }
+        }
+    }
+
+    /// Takes samples until there is one.
+    fn next_order(&mut self, orders: &Receiver<Order>) -> io::Result<Order> {
+        while !self.is_finished {
+            match orders.try_recv() {
+                Err(TryRecvError::Empty) => self.recorder.pump(&mut self.collector, LONGEST_WAIT)?,
+                order => return Ok(order.unwrap_or(Order::Exit)),
+            }
+        }
+        Ok(orders.recv().unwrap_or(Order::Exit))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if self.is_finished { Ok(()) } else { self.recorder.flush(&mut self.collector) }
+    }
+
+    fn open(&mut self) -> io::Result<WindowId> {
+        self.flush()?;
+        self.next_window += 1;
+        self.openings.insert(self.next_window, Opening { accounts: self.recorder.summary() });
+        self.collector.open(self.next_window);
+        Ok(self.next_window)
+    }
+
+    fn close(&mut self, id: WindowId) -> io::Result<Option<Profile>> {
+        self.flush()?;
+        let Some(opening) = self.openings.remove(&id) else { return Ok(None) };
+        let doubts = self.doubts(&self.recorder.summary().since(&opening.accounts));
+        let Some(generation) = self.collector.generation_of(id) else { return Ok(None) };
+        let mut profile = generation.close(id, self.recorder.context(), doubts);
+        (self.word_doubts)(profile.doubts_mut());
+        Ok(Some(profile))
+    }
+
+    fn discard(&mut self, id: WindowId) {
+        self.openings.remove(&id);
+        if let Some(generation) = self.collector.generation_of(id) {
+            generation.discard(id);
+        }
+    }
+
+    fn doubts(&mut self, accounts: &Summary) -> Vec<Doubt> {
+        let mut doubts = accounts.doubts();
+        doubts.extend(self.recorder.doubt_about_children());
+        doubts
+    }
+
+    fn add_metrics(&mut self, mut metrics: Exposition) -> io::Result<Exposition> {
+        self.flush()?;
+        let accounts = self.recorder.summary();
+        let lost = accounts.lost() + accounts.dropped();
+        metrics.counter("perfuse_samples_total", "Samples that were taken.").add(&[], accounts.samples());
+        metrics.counter("perfuse_lost_samples_total", "Samples that found no room.").add(&[], lost);
+        metrics.doubts(&self.doubts(&accounts));
+        self.collector.usage.write(&mut metrics);
+        Ok(metrics)
+    }
+
+    fn finish(&mut self) -> io::Result<Vec<Doubt>> {
+        self.is_finished = true;
+        Ok(self.recorder.finish(&mut self.collector)?.doubts())
+    }
+}
