@@ -24,6 +24,7 @@
 //! | tracepoint | [`Tracepoint`] | `sched:sched_switch`, `syscalls:sys_enter_*` |
 //! | breakpoint | [`Breakpoint`] | `mem:0x404040/8:w` |
 //! | probe | [`Probe`] | `uprobe:/bin/bash:readline`, `kretprobe:vfs_read` |
+//! | the program's allocator | [`Heap`] | `allocations`, `allocated-bytes` |
 //! | a vendor's name | through [`VendorEvents`] | `mem_load_retired.l3_miss` |
 
 #[cfg(feature = "uprobes")]
@@ -37,6 +38,7 @@ mod encoding;
 #[cfg(feature = "uprobes")]
 mod frame_table;
 mod generic;
+mod heap;
 mod modifiers;
 mod names;
 mod parse;
@@ -52,6 +54,7 @@ pub use breakpoint::Breakpoint;
 pub use catalog::{Catalog, Category, Listing, VendorEvents};
 pub use encoding::Encoding;
 pub use generic::{Cache, CacheKind, CacheOp, Hardware, Raw, Software};
+pub use heap::Heap;
 pub use probe::Probe;
 #[cfg(feature = "stat")]
 pub(crate) use timer::Timer;
@@ -351,6 +354,19 @@ impl From<Event> for EventGroup {
     fn from(event: Event) -> Self {
         Self { events: vec![event], weak: false, leader_samples: false }
     }
+}
+
+/// The position of the first event that has this name, or else of the only one that has it with modifiers.
+pub(crate) fn position_of(events: &[Event], name: &str) -> Option<usize> {
+    let adds_modifiers = |event: &Event| {
+        let rest = event.name.strip_prefix(name).unwrap_or_default();
+        let letters = if name.ends_with('/') { Some(rest.trim_start_matches(':')) } else { rest.strip_prefix(':') };
+        letters.is_some_and(|letters| !letters.is_empty() && modifiers::Modifiers::resemble(letters))
+    };
+    events.iter().position(|event| event.name == name).or_else(|| {
+        let first = events.iter().position(adds_modifiers)?;
+        (!events[first + 1..].iter().any(adds_modifiers)).then_some(first)
+    })
 }
 
 /// Parses events and groups between commas, as [`Catalog::parse_list`] does.
