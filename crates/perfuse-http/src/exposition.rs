@@ -42,6 +42,11 @@ impl Exposition {
         Family { name, lines: self.families.entry(name.into()).or_insert_with(head) }
     }
 
+    pub(crate) fn samples(&mut self, taken: u64, lost: u64) {
+        self.counter("perfuse_samples_total", "Samples that were taken.").add(&[], taken);
+        self.counter("perfuse_lost_samples_total", "Samples that found no room.").add(&[], lost);
+    }
+
     pub(crate) fn doubts(&mut self, doubts: &[Doubt]) {
         let mut family = self.gauge("perfuse_doubt", "A reason to doubt the figures, by its code in the manual.");
         let codes: BTreeSet<_> = doubts.iter().map(|doubt| doubt.kind.code()).collect();

@@ -18,7 +18,11 @@
 mod access;
 mod endpoints;
 mod exposition;
+#[cfg(feature = "inprocess")]
+mod inprocess;
 mod job;
+#[cfg(feature = "inprocess")]
+mod layer;
 mod query;
 mod reply;
 mod sampler;
@@ -28,6 +32,8 @@ mod source;
 
 pub use access::Token;
 pub use endpoints::{Endpoints, ResponseFuture};
+#[cfg(feature = "inprocess")]
+pub use layer::{CostBody, CostFuture, CostLayer, CostService};
 pub use sampler::Sampler;
 #[cfg(feature = "server")]
 pub use server::Server;
@@ -37,3 +43,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// The examples of the manual run as tests.
+#[cfg(all(doctest, feature = "axum", feature = "server"))]
+#[doc = include_str!("../../../docs/serve.md")]
+struct Manual;

@@ -22,6 +22,7 @@
 extern crate self as testkit;
 
 mod figure;
+pub mod http;
 mod machine;
 mod mock_pmu;
 mod need;

@@ -31,6 +31,10 @@ impl Archive {
         Ok(archive)
     }
 
+    pub(crate) fn of_this_machine() -> Result<Self> {
+        Self::open(&own_suite()?, process::read(&mut command("dpkg --print-architecture"))?.trim())
+    }
+
     fn apt(&self, line: &str) -> Command {
         let (state, architecture) = (self.state.path().display(), &self.architecture);
         let mut apt = command(line);
@@ -81,10 +85,14 @@ impl Archive {
     }
 }
 
+fn own_suite() -> Result<String> {
+    let release = fs::read_to_string("/etc/os-release")?;
+    Ok(release.lines().find_map(|line| line.strip_prefix("VERSION_CODENAME=")).unwrap_or_default().into())
+}
+
 /// Where this machine gets Debian from.
 fn mirror() -> Result<String> {
-    let release = fs::read_to_string("/etc/os-release")?;
-    let suite = release.lines().find_map(|line| line.strip_prefix("VERSION_CODENAME=")).unwrap_or_default();
+    let suite = own_suite()?;
     let sources =
         process::read(command("apt-get indextargets --no-release-info --format").arg("$(RELEASE) $(REPO_URI)"))?;
     let found = sources.lines().filter_map(|line| line.split_once(' ')).find(|(name, _)| *name == suite);

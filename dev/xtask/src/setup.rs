@@ -1,5 +1,6 @@
 //! Installs tools: Debian's packages into the system, conda-forge's into the cache.
 
+use crate::debian::Archive;
 use crate::process::{self, cargo, command};
 use anyhow::{Context, Result, ensure};
 use std::fs;
@@ -79,10 +80,13 @@ pub(crate) fn run() -> Result<()> {
     let cache = testkit::cache_dir();
     fs::create_dir_all(cache.join("bin"))?;
     for (package, program, name) in CONDA {
-        let link = cache.join("bin").join(name);
-        let target = conda(package)?.join("bin").join(program);
-        _ = fs::remove_file(&link);
-        std::os::unix::fs::symlink(target, link)?;
+        link(&conda(package)?.join("bin").join(program), name)?;
+    }
+    // Installed, the package would start a service that listens on every address.
+    let prometheus =
+        process::cached("prometheus", |folder| Archive::of_this_machine()?.unpack(&["prometheus"], folder))?;
+    for name in ["prometheus", "promtool"] {
+        link(&prometheus.join("usr/bin").join(name), name)?;
     }
     for (program, what) in CRATES {
         if testkit::which(program).is_none() {
@@ -94,6 +98,13 @@ pub(crate) fn run() -> Result<()> {
         flame_graph_scripts(&cache.join("bin"))?;
     }
     process::run(command("dev/perfetto-tools/install").arg(cache))
+}
+
+/// Makes a program known to the tests by a name.
+fn link(program: &Path, name: &str) -> Result<()> {
+    let link = testkit::cache_dir().join("bin").join(name);
+    _ = fs::remove_file(&link);
+    Ok(std::os::unix::fs::symlink(program, link)?)
 }
 
 /// Neither Debian nor conda-forge packages both of FlameGraph's scripts. This source archive on PyPI has them.

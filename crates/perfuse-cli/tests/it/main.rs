@@ -14,6 +14,7 @@ mod producer;
 mod record;
 mod report;
 mod script;
+mod serve;
 mod stacks;
 mod stat;
 mod top;

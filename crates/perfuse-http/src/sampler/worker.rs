@@ -9,7 +9,7 @@ use perfuse_records::doubt::Doubt;
 use std::collections::HashMap;
 use std::io;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError};
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 /// An order wakes the thread, so this only bounds a wait.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -29,6 +29,8 @@ pub(super) enum Order {
 #[derive(Debug)]
 struct Opening {
     accounts: Summary,
+    time: Instant,
+    wall_time: SystemTime,
 }
 
 #[derive(Debug)]
@@ -38,13 +40,13 @@ pub(super) struct Worker {
     openings: HashMap<WindowId, Opening>,
     next_window: WindowId,
     word_doubts: fn(&mut [Doubt]),
-    is_finished: bool,
+    finished_at: Option<Instant>,
 }
 
 impl Worker {
     pub(super) fn new(recorder: Recorder, options: Options, word_doubts: fn(&mut [Doubt])) -> Self {
         let collector = Collector::new(options);
-        Self { recorder, collector, openings: HashMap::new(), next_window: 0, word_doubts, is_finished: false }
+        Self { recorder, collector, openings: HashMap::new(), next_window: 0, word_doubts, finished_at: None }
     }
 
     /// An answer that cannot be sent is for a request that has gone.
@@ -63,7 +65,7 @@ impl Worker {
 
     /// Takes samples until there is one.
     fn next_order(&mut self, orders: &Receiver<Order>) -> io::Result<Order> {
-        while !self.is_finished {
+        while self.finished_at.is_none() {
             match orders.try_recv() {
                 Err(TryRecvError::Empty) => self.recorder.pump(&mut self.collector, LONGEST_WAIT)?,
                 order => return Ok(order.unwrap_or(Order::Exit)),
@@ -73,23 +75,26 @@ impl Worker {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if self.is_finished { Ok(()) } else { self.recorder.flush(&mut self.collector) }
+        if self.finished_at.is_some() { Ok(()) } else { self.recorder.flush(&mut self.collector) }
     }
 
     fn open(&mut self) -> io::Result<WindowId> {
+        let (time, wall_time) = (Instant::now(), SystemTime::now());
         self.flush()?;
         self.next_window += 1;
-        self.openings.insert(self.next_window, Opening { accounts: self.recorder.summary() });
+        self.openings.insert(self.next_window, Opening { accounts: self.recorder.summary(), time, wall_time });
         self.collector.open(self.next_window);
         Ok(self.next_window)
     }
 
     fn close(&mut self, id: WindowId) -> io::Result<Option<Profile>> {
+        let end = self.finished_at.unwrap_or_else(Instant::now);
         self.flush()?;
         let Some(opening) = self.openings.remove(&id) else { return Ok(None) };
         let doubts = self.doubts(&self.recorder.summary().since(&opening.accounts));
         let Some(generation) = self.collector.generation_of(id) else { return Ok(None) };
         let mut profile = generation.close(id, self.recorder.context(), doubts);
+        profile.set_time(opening.wall_time, end.saturating_duration_since(opening.time));
         (self.word_doubts)(profile.doubts_mut());
         Ok(Some(profile))
     }
@@ -110,16 +115,14 @@ impl Worker {
     fn add_metrics(&mut self, mut metrics: Exposition) -> io::Result<Exposition> {
         self.flush()?;
         let accounts = self.recorder.summary();
-        let lost = accounts.lost() + accounts.dropped();
-        metrics.counter("perfuse_samples_total", "Samples that were taken.").add(&[], accounts.samples());
-        metrics.counter("perfuse_lost_samples_total", "Samples that found no room.").add(&[], lost);
+        metrics.samples(accounts.samples(), accounts.lost() + accounts.dropped());
         metrics.doubts(&self.doubts(&accounts));
         self.collector.usage.write(&mut metrics);
         Ok(metrics)
     }
 
     fn finish(&mut self) -> io::Result<Vec<Doubt>> {
-        self.is_finished = true;
+        self.finished_at.get_or_insert_with(Instant::now);
         Ok(self.recorder.finish(&mut self.collector)?.doubts())
     }
 }

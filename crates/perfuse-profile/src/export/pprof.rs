@@ -168,7 +168,9 @@ fn describe_events(profile: &Profile, strings: &mut Strings, document: &mut Docu
     let mut value_type = |name: &str, unit| ValueType { name: strings.intern(name), unit: strings.intern(unit) };
     let mut columns = vec![0; profile.events.len()];
     let mut names = Vec::new();
-    for (event, column) in profile.events.iter().zip(&mut columns).filter(|(event, _)| event.samples > 0) {
+    // A store takes the profile of an idle program only if it has the same columns as the others.
+    let is_shown = |samples| samples > 0 || profile.entries.is_empty();
+    for (event, column) in profile.events.iter().zip(&mut columns).filter(|(event, _)| is_shown(event.samples)) {
         let is_first = names.is_empty();
         let name = match event.unit {
             Unit::CpuTime if is_first => "cpu",
@@ -184,7 +186,7 @@ fn describe_events(profile: &Profile, strings: &mut Strings, document: &mut Docu
         *column = document.sample_types.len();
         document.sample_types.extend([count, period]);
         if is_first {
-            document.period = event.period / event.samples;
+            document.period = event.period.checked_div(event.samples).or(event.tick).unwrap_or(0);
             document.period_type = Some(period);
             document.default_sample_type = period.name;
         }

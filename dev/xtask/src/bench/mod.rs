@@ -13,6 +13,7 @@ mod producer;
 mod record;
 mod report;
 mod script;
+mod serve;
 mod stat;
 mod top;
 mod verdicts;
@@ -39,6 +40,8 @@ const ALL: &[(&str, Benchmark)] = &[
     ("script", script::run),
     ("viewer", viewer::run),
     ("top", top::run),
+    ("serve", serve::run),
+    ("layer", serve::layer),
     ("producer", producer::run),
     ("bench", bench::run),
     ("verdicts", verdicts::run),

@@ -7,8 +7,8 @@ use std::fs;
 use std::process::Command;
 use testkit::{finish, run};
 
-const SUBCOMMANDS: [&str; 10] =
-    ["profile", "stat", "record", "report", "script", "diff", "bench", "list", "doctor", "producer"];
+const SUBCOMMANDS: [&str; 11] =
+    ["profile", "stat", "record", "report", "script", "diff", "bench", "list", "doctor", "serve", "producer"];
 
 /// Each kind of target burns time in an inlined function of its own name, which only debug info can show.
 fn package() {
