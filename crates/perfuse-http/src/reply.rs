@@ -9,9 +9,8 @@ pub(crate) type Reply = Response<Full<Bytes>>;
 
 pub(crate) const TEXT: &str = "text/plain; charset=utf-8";
 
-/// The viewer is one file that loads nothing.
-const CONTENT_POLICY: &str =
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
+/// The viewer has a policy of its own, but only a header can keep it out of other sites' frames.
+const CONTENT_POLICY: &str = "frame-ancestors 'none'";
 
 pub(crate) fn content(media_type: &'static str, body: impl Into<Bytes>) -> Reply {
     let mut reply = Response::new(Full::new(body.into()));

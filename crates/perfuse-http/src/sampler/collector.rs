@@ -97,3 +97,54 @@ impl Sink for Collector {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use perfuse_recorder::Config;
+    use perfuse_recorder::model::{Frame, Stack, Task, Value};
+
+    fn with_context(test: impl FnOnce(&mut Collector, &Context)) {
+        let recorder = Config::new().enabled(false).start(&[perfuse::Target::ThisThread]).unwrap();
+        test(&mut Collector::new(Options::new()), recorder.context());
+    }
+
+    fn add(collector: &mut Collector, pid: u32, mode: CpuMode, context: &Context) {
+        let mut stack = Stack::default();
+        stack.frames.push(Frame::Instruction { mode, address: 0x1000 });
+        let mut sample = Sample::new(&[Value { event: 0, amount: 1 }], &stack);
+        sample.task = Some(Task { pid, tid: pid });
+        collector.sample(&sample, context).unwrap();
+    }
+
+    fn close(collector: &mut Collector, id: WindowId, context: &Context) -> u64 {
+        collector.generation_of(id).unwrap().close(id, context, Vec::new()).samples()
+    }
+
+    #[test]
+    fn an_old_generation_keeps_its_windows_and_goes_with_the_last() {
+        with_context(|collector, context| {
+            collector.open(1);
+            add(collector, std::process::id(), CpuMode::User, context);
+            collector.release(&[ModuleId::UNKNOWN; 1000], context);
+            collector.open(2);
+            collector.tidy();
+            add(collector, std::process::id(), CpuMode::User, context);
+            assert_eq!(collector.generations.len(), 2);
+            assert_eq!([1, 2].map(|id| close(collector, id, context)), [2, 1]);
+            collector.tidy();
+            assert_eq!(collector.generations.len(), 1);
+        });
+    }
+
+    #[test]
+    fn an_idle_cpu_is_left_out_and_a_process_of_another_namespace_is_not() {
+        with_context(|collector, context| {
+            for (mode, samples) in [(CpuMode::Kernel, 0), (CpuMode::User, 1)] {
+                collector.open(1);
+                add(collector, 0, mode, context);
+                assert_eq!(close(collector, 1, context), samples);
+            }
+        });
+    }
+}

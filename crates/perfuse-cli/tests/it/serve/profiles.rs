@@ -77,6 +77,15 @@ fn an_ordinary_user_serves_a_program_of_their_own() {
     wait_until("it has samples", || samples_in(&served.pprof(TOP, 0.5), "split::sixty") > 0.0);
 }
 
+#[testkit::test(Native, Arch(&["x86_64", "aarch64"]), Tool("go"))]
+fn where_perf_is_forbidden_it_stops_threads() {
+    let mut command = perfuse("serve --listen 0 --duration 100s --");
+    let mut served = Served::start(testkit::forbid_perf(command.args(testkit::program("serve_busy"))));
+    wait_until("it has samples", || samples_in(&served.pprof(TOP, 0.5), "split::sixty") > 0.0);
+    served.process.signal(libc::SIGTERM);
+    assert_eq!(served.process.wait().code(), Some(128 + libc::SIGTERM));
+}
+
 #[testkit::test(Native, Tool("go"), Tool("python3"))]
 fn python_functions_are_named() {
     let script = "def crunch():\n while True: sum(range(99))\ncrunch()";
@@ -103,6 +112,7 @@ fn the_page_works_in_a_browser_and_nothing_has_source_or_arguments() {
     for text in texts {
         assert!(text.contains("looper") && !text.contains("private_"), "{text}");
     }
+    assert!(!page.head.contains("-src"), "a second policy would stop the worker that searches: {}", page.head);
     assert!(!page.text().contains(">main<") && shown.contains(">main<"), "{shown}");
 }
 
