@@ -38,9 +38,9 @@ pub(crate) struct Args {
     /// Refuse profiles that are longer
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = units::duration)]
     max_profile: Duration,
-    /// Leave out inlined functions and line numbers, for which debug info is kept in memory
+    /// Add inlined functions and line numbers, for which the programs' debug info is kept in memory
     #[arg(long)]
-    no_debug_info: bool,
+    debug_info: bool,
     #[command(flatten)]
     sampling: Sampling,
 }
@@ -48,7 +48,7 @@ pub(crate) struct Args {
 impl Args {
     /// The debug info of the system's packages is left out: the C library's alone would double the memory.
     fn options(&self) -> Options {
-        Options::new().lines(!self.no_debug_info).inlines(!self.no_debug_info).packaged_debug_info(false)
+        Options::new().lines(self.debug_info).inlines(self.debug_info).packaged_debug_info(false)
     }
 
     fn guard(&self, endpoints: Endpoints, token: Option<Token>) -> Endpoints {

@@ -54,7 +54,11 @@ impl Worker {
         loop {
             match self.next_order(orders)? {
                 Order::Open(answer) => _ = answer.send(self.open()?),
-                Order::Close(id, answer) => _ = self.close(id)?.map(|profile| answer.send(profile)),
+                Order::Close(id, answer) => {
+                    if let Some(profile) = self.close(id)? {
+                        _ = answer.send(profile);
+                    }
+                }
                 Order::Discard(id) => self.discard(id),
                 Order::AddMetrics(metrics, answer) => _ = answer.send(self.add_metrics(metrics)?),
                 Order::Finish(answer) => _ = answer.send(self.finish()?),

@@ -80,7 +80,7 @@ async fn serve(stream: TcpStream, peer: Peer, endpoints: Endpoints, progress: Ar
     };
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(TIME_TO_ASK).max_buf_size(LONGEST_HEAD).keep_alive(false);
-    let exchange = http.serve_connection(TokioIo::new(stream), service_fn(|request| respond(request)));
+    let exchange = http.serve_connection(TokioIo::new(stream), service_fn(&respond));
     // Whatever fails here is the client's affair, and hyper has told it where it could.
     _ = tokio::time::timeout(lifetime, exchange).await;
 }

@@ -32,8 +32,8 @@ struct Held {
 }
 
 impl Served {
-    fn start(bench: &Bench, target: &Running) -> Result<Self> {
-        let mut command = bench.perfuse(&format!("serve --listen 0 -p {}", target.pid()));
+    fn start(bench: &Bench, target: &Running, flags: &str) -> Result<Self> {
+        let mut command = bench.perfuse(&format!("serve --listen 0 -p {} {flags}", target.pid()));
         let mut process = Running::start(command.stderr(Stdio::piped()));
         let mut line = String::new();
         BufReader::new(process.0.stderr.as_mut().context("no pipe")?).read_line(&mut line)?;
@@ -62,16 +62,17 @@ impl Served {
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let split = vec![bench.split("-fomit-frame-pointer")?.display().to_string()];
-    for (name, program) in [("a small C program", split), ("Rust with debug info", bench.rust_program()?)] {
-        two_busy_cores(bench, name, &program)?;
-    }
+    let rust = bench.rust_program()?;
+    two_busy_cores(bench, "a small C program", &split, "")?;
+    two_busy_cores(bench, "a Rust program", &rust, "")?;
+    two_busy_cores(bench, "the same with `--debug-info`", &rust, "--debug-info")?;
     staying_on(bench)
 }
 
-fn two_busy_cores(bench: &Bench, name: &str, program: &[String]) -> Result<()> {
+fn two_busy_cores(bench: &Bench, name: &str, program: &[String], flags: &str) -> Result<()> {
     let mut command = Command::new(&program[0]);
     let target = Running::start(command.args(&program[1..]).args([CPU_SECONDS, "2"]).stdout(Stdio::null()));
-    let served = Served::start(bench, &target)?;
+    let served = Served::start(bench, &target, flags)?;
     served.scrape();
     let start = Instant::now();
     let (first_cpu, target_before) = (cpu_of(served.process.pid())?, cpu_of(target.pid())?);
@@ -91,9 +92,14 @@ fn two_busy_cores(bench: &Bench, name: &str, program: &[String]) -> Result<()> {
 /// Each round is a short process, a profile and a set of metrics.
 fn staying_on(bench: &Bench) -> Result<()> {
     let mut shell = Running::piped(&mut Command::new("sh"));
-    let served = Served::start(bench, &shell)?;
+    let served = Served::start(bench, &shell, "")?;
     let (mut input, output) = shell.0.stdin.take().zip(shell.0.stdout.take()).context("no pipes")?;
     let mut echoes = BufReader::new(output).lines();
+    // The symbols of the kernel and of each library are read at their first sample, which the rounds may be slow to bring.
+    let warm_up = http::ask(served.address, SCRAPE, "");
+    writeln!(input, "for turn in $(seq 5000); do /bin/true; done; echo")?;
+    echoes.next().context("the shell has ended")??;
+    http::Answer::read(warm_up)?;
     let mut after = |rounds: u32| {
         for _ in 0..rounds {
             writeln!(input, "/bin/true; echo")?;

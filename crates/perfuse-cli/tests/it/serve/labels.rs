@@ -52,7 +52,7 @@ fn a_cgroup_or_the_whole_machine_is_served_without_idle_time() {
     fs::write(format!("{group}/cgroup.procs"), inside.pid().to_string()).unwrap();
     let labels = format!(r#"{{process="inside",cgroup="/docker-{ID}.scope",container="{ID}"}}"#);
     for (flags, sees_others) in [(format!("-G {group}"), false), ("-a".into(), true)] {
-        let served = Served::start(&mut perfuse(&format!("serve --listen 0 --call-graph fp --no-debug-info {flags}")));
+        let served = Served::start(&mut perfuse(&format!("serve --listen 0 --call-graph fp {flags}")));
         run(testkit::command("split").arg("0.5"));
         let seconds = |part: &str| served.get("/metrics").metric("perfuse_cpu_seconds_total", part);
         wait_until("it has samples", || seconds(&labels) > 0.0);

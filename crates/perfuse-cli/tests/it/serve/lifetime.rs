@@ -21,11 +21,19 @@ fn a_program_keeps_its_output_and_status_and_gets_no_socket() {
     assert!(done.stdout.contains("pipe:") && !done.stdout.contains("socket:"), "{}", done.stdout);
 }
 
-/// The benchmark does the same ten times over.
+/// The benchmark does the same with 10,000 of each.
 #[testkit::test(Native)]
 fn scrapes_and_short_processes_leave_memory_and_descriptors_flat() {
     let mut shell = Running::piped(&mut Command::new("sh"));
-    let served = Served::on(&shell, "--call-graph fp --no-debug-info -e cpu-clock:u -F 999");
+    let served = Served::on(&shell, "--call-graph fp -e cpu-clock:u -F 999");
+    // The symbols of a library are read at its first sample.
+    wait_until("the libraries have been named", || {
+        let page = http::ask(served.address, "/debug/pprof/viewer?seconds=0.5", "");
+        writeln!(shell.0.stdin.as_mut().unwrap(), "for turn in $(seq 200); do /bin/true; done; echo").unwrap();
+        BufReader::new(shell.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        let page = Answer::read(page).unwrap().text();
+        page.contains("libc.so") && page.contains("ld-linux")
+    });
     let mut after = |rounds: u32| {
         for round in 0..rounds {
             writeln!(shell.0.stdin.as_mut().unwrap(), "/bin/true; echo").unwrap();
@@ -40,7 +48,7 @@ fn scrapes_and_short_processes_leave_memory_and_descriptors_flat() {
     };
     // The last 512 processes are remembered.
     let (early_memory, early_descriptors) = after(600);
-    let (late_memory, late_descriptors) = after(900);
-    assert!(late_memory < early_memory + 900, "{late_memory} KiB after {early_memory}");
+    let (late_memory, late_descriptors) = after(1000);
+    assert!(late_memory < early_memory + 1000, "{late_memory} KiB after {early_memory}");
     assert!(late_descriptors < early_descriptors + 8, "{late_descriptors} after {early_descriptors}");
 }

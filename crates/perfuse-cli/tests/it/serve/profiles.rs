@@ -97,7 +97,7 @@ fn python_functions_are_named() {
 #[testkit::test(Native, Tool("go"), Tool("cc"), Tool("chromium"))]
 fn the_page_works_in_a_browser_and_nothing_has_source_or_arguments() {
     let source = "int main(int n, char **words) { for (volatile int i = 0;; i++); /* private_remark */ }";
-    let mut command = perfuse("serve --listen 0 -F 997 --duration 100s --");
+    let mut command = perfuse("serve --listen 0 --debug-info -F 997 --duration 100s --");
     let mut served = Served::start(command.arg(testkit::cc("looper", source, &[])).arg("private_argument"));
     wait_until("it has samples", || served.get("/metrics").metric("perfuse_cpu_seconds_total", "looper") > 0.0);
     let page = served.get("/debug/pprof/viewer?seconds=0.5");
@@ -109,6 +109,7 @@ fn the_page_works_in_a_browser_and_nothing_has_source_or_arguments() {
     served.process.signal(libc::SIGTERM);
     served.process.wait();
 
+    assert!(texts[1].contains("looper.c:1"), "{}", texts[1]);
     for text in texts {
         assert!(text.contains("looper") && !text.contains("private_"), "{text}");
     }
