@@ -9,9 +9,9 @@ use http::{Request, Response};
 use http_body::Body;
 use perfuse::measure::Scopes;
 use route::Routes;
-use std::io;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::{io, mem};
 use tower_service::Service;
 
 /// A tower layer that runs each request in a [scope](Scopes) named after its method and route, such as
@@ -51,7 +51,7 @@ impl<S> tower_layer::Layer<S> for CostLayer {
     }
 }
 
-/// A service inside a [`CostLayer`].
+/// A service inside a [`CostLayer`]. It must be `Clone`, as axum and hyper demand too.
 #[derive(Clone, Debug)]
 pub struct CostService<S> {
     inner: S,
@@ -60,20 +60,21 @@ pub struct CostService<S> {
 
 impl<S, In, Out> Service<Request<In>> for CostService<S>
 where
-    S: Service<Request<In>, Response = Response<Out>>,
+    S: Service<Request<In>, Response = Response<Out>> + Clone,
     Out: Body,
 {
     type Response = Response<CostBody<Out>>;
     type Error = S::Error;
-    type Future = CostFuture<S::Future>;
+    type Future = CostFuture<S, In>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         self.inner.poll_ready(context)
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let mut call = self.layer.scopes.call(&self.layer.routes.name(&request));
-        let future = call.run(|| self.inner.call(request));
-        CostFuture { future, call: Some(call) }
+        let call = self.layer.scopes.call(&self.layer.routes.name(&request));
+        // The request goes with the service that is ready, and a clone stays.
+        let clone = self.inner.clone();
+        CostFuture::new(mem::replace(&mut self.inner, clone), request, call)
     }
 }

@@ -1,19 +1,37 @@
 //! A response that is charged to its route while it is made.
 
-use http::Response;
+use http::{Request, Response};
 use http_body::{Body, Frame, SizeHint};
 use perfuse::measure::Call;
 use pin_project_lite::pin_project;
+use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use tower_service::Service;
 
 pin_project! {
     /// The future of a response of [`CostService`](super::CostService).
-    #[derive(Debug)]
-    pub struct CostFuture<F> {
+    pub struct CostFuture<S, In>
+    where
+        S: Service<Request<In>>,
+    {
+        // The service is called in the first poll, so that a request which never waits is measured once and not twice.
+        uncalled: Option<(S, Request<In>)>,
         #[pin]
-        pub(super) future: F,
-        pub(super) call: Option<Call>,
+        future: Option<S::Future>,
+        call: Option<Call>,
+    }
+}
+
+impl<S: Service<Request<In>>, In> CostFuture<S, In> {
+    pub(super) fn new(service: S, request: Request<In>, call: Call) -> Self {
+        Self { uncalled: Some((service, request)), future: None, call: Some(call) }
+    }
+}
+
+impl<S: Service<Request<In>>, In> fmt::Debug for CostFuture<S, In> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CostFuture").field("call", &self.call).finish_non_exhaustive()
     }
 }
 
@@ -38,16 +56,21 @@ fn poll_in<T>(
     }
 }
 
-impl<F, B, E> Future for CostFuture<F>
+impl<S, In, B> Future for CostFuture<S, In>
 where
-    F: Future<Output = Result<Response<B>, E>>,
+    S: Service<Request<In>, Response = Response<B>>,
     B: Body,
 {
-    type Output = Result<Response<CostBody<B>>, E>;
+    type Output = Result<Response<CostBody<B>>, S::Error>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        let outcome = ready!(poll_in(this.call, context, |context| this.future.poll(context)));
+        let mut this = self.project();
+        let outcome = ready!(poll_in(this.call, context, |context| {
+            if let Some((mut service, request)) = this.uncalled.take() {
+                this.future.set(Some(service.call(request)));
+            }
+            this.future.as_pin_mut().expect("the service has been called").poll(context)
+        }));
         let call = this.call.take();
         // A body of known length is nearly always in memory, and measuring its polls would cost more than they do.
         let wrap = |body: B| CostBody { call: call.filter(|_| body.size_hint().exact().is_none()), body };
