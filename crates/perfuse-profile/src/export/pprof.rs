@@ -173,9 +173,13 @@ fn describe_events(profile: &Profile, strings: &mut Strings, document: &mut Docu
     let mut columns = vec![0; profile.events.len()];
     let mut names = Vec::new();
     let has_heap = profile.events().any(|event| event.heap.is_some());
-    let is_listed = |event: &Event| event.samples > 0 || (has_heap && event.heap.is_some());
+    // A store takes the profile of an idle program only if it has the same columns as the others.
+    let is_idle = profile.entries.is_empty();
+    let is_listed = |event: &Event| {
+        event.samples > 0 || (has_heap && event.heap.is_some()) || (is_idle && event.unit != Unit::Mark)
+    };
     for (event, column) in profile.events.iter().zip(&mut columns).filter(|(event, _)| is_listed(event)) {
-        let is_first = document.period_type.is_none() && event.samples > 0;
+        let is_first = document.period_type.is_none() && (event.samples > 0 || is_idle);
         let name = match (event.unit, event.heap) {
             (_, Some(HeapPart::Allocated)) => "alloc",
             (_, Some(HeapPart::Peak)) => "peak",
@@ -198,7 +202,7 @@ fn describe_events(profile: &Profile, strings: &mut Strings, document: &mut Docu
         *column = document.sample_types.len();
         document.sample_types.extend([count, period]);
         if is_first {
-            document.period = event.period / event.samples;
+            document.period = event.period.checked_div(event.samples).or(event.tick).unwrap_or(0);
             document.period_type = Some(if event.heap.is_some() { value_type("space", "bytes") } else { period });
             document.default_sample_type = if event.counts_samples { count.name } else { period.name };
         }
