@@ -15,12 +15,14 @@ use core::sync::atomic::{AtomicU64, Ordering};
 const FIRST_INTERVAL: u64 = 16 << 10;
 const USUAL_INTERVAL: u64 = 256 << 10;
 const LONGEST_INTERVAL: u64 = 64 << 20;
-/// The interval changes after this many samples.
-const STEP: u64 = 128;
-/// It grows past the usual one if samples keep coming closer together than this many nanoseconds...
-const SPACING: u64 = 1_000_000;
-/// ...for more than this many samples.
-const BURST: u64 = 8192;
+/// A short interval is doubled after this many samples.
+const FIRST_STEP: u64 = 64;
+/// Any other is doubled after this many, if they came closer together than `SPACING` nanoseconds. So each doubling of a
+/// total has this many samples or more, and a long run has few enough to cost little.
+const STEP: u64 = 512;
+const SPACING: u64 = 5_000_000;
+/// It is halved again when they come this many times further apart.
+const SLACK: u64 = 4;
 
 /// All zeroes is a thread that has not allocated yet.
 #[repr(C)]
@@ -36,9 +38,9 @@ pub(crate) struct Thread {
 
 // Threads may race on these, which only shifts the moment at which the interval changes.
 static INTERVAL: AtomicU64 = AtomicU64::new(FIRST_INTERVAL);
+/// The samples of the present step, and when that began.
 static SAMPLES: AtomicU64 = AtomicU64::new(0);
-/// The time by which the samples so far would have come, had they kept their spacing.
-static DUE: AtomicU64 = AtomicU64::new(0);
+static STEP_BEGAN: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]
 pub(crate) fn passes_over(size: usize) -> bool {
@@ -98,16 +100,19 @@ impl Thread {
 
 /// Keeps the cost of sampling small, however fast the program allocates.
 fn pace(now: u64) {
-    let due = (DUE.load(Ordering::Relaxed).max(now) + SPACING).min(now + (BURST + STEP) * SPACING);
-    DUE.store(due, Ordering::Relaxed);
-    let ahead = (due - now) / SPACING;
     let interval = INTERVAL.load(Ordering::Relaxed);
-    let ends_step = SAMPLES.fetch_add(1, Ordering::Relaxed) % STEP == STEP - 1;
-    if ends_step && (interval < USUAL_INTERVAL || ahead > BURST) {
-        INTERVAL.store(LONGEST_INTERVAL.min(2 * interval), Ordering::Relaxed);
-    } else if interval > USUAL_INTERVAL && (ahead <= 1 || (ends_step && ahead < BURST - STEP)) {
-        INTERVAL.store(interval / 2, Ordering::Relaxed);
-    }
+    let samples = SAMPLES.fetch_add(1, Ordering::Relaxed) + 1;
+    let elapsed = now.saturating_sub(STEP_BEGAN.load(Ordering::Relaxed));
+    let next = match interval {
+        ..USUAL_INTERVAL if samples >= FIRST_STEP => 2 * interval,
+        _ if samples >= STEP && elapsed < samples * SPACING => LONGEST_INTERVAL.min(2 * interval),
+        _ if samples >= STEP => interval,
+        _ if interval > USUAL_INTERVAL && elapsed > samples.max(SLACK) * SLACK * SPACING => interval / 2,
+        _ => return,
+    };
+    INTERVAL.store(next, Ordering::Relaxed);
+    SAMPLES.store(0, Ordering::Relaxed);
+    STEP_BEGAN.store(now, Ordering::Relaxed);
 }
 
 fn now() -> u64 {

@@ -6,7 +6,7 @@
 use super::streams::Role;
 
 /// While waits are sparse, one switch in this many is sampled. It is a prime, so that no short cycle falls in step.
-pub(super) const SPARSE_SWITCHES: u64 = 31;
+pub(super) const SPARSE_SWITCHES: u64 = 97;
 
 /// So many stacks may come at once.
 const BURST: f64 = 4096.0;
@@ -41,7 +41,8 @@ struct Budget {
 impl Budgets {
     pub(super) fn spend(&mut self, role: Role, cpu: u32) {
         let (budget, stacks) = match role {
-            Role::Leaving { switches, .. } => (&mut self.waits, switches),
+            // A wait also has the stack of its waker.
+            Role::Leaving { switches, .. } => (&mut self.waits, 2 * switches),
             Role::Returning { .. } => (&mut self.calls, 1),
             _ => return,
         };

@@ -185,8 +185,8 @@ impl Config {
         self
     }
 
-    /// Takes the stack of every wait and timed call, however much that slows the program. By default, past some 20,000 a
-    /// second on a CPU, all are still timed but only some have their stacks taken.
+    /// Takes the stack of every wait and timed call, however much that slows the program. By default, past 10,000 waits or
+    /// 20,000 calls a second on a CPU, all are still timed but only some have their stacks taken.
     pub fn every_stack(mut self, on: bool) -> Self {
         self.every_stack = on;
         self

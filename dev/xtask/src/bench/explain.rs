@@ -77,14 +77,11 @@ int main(int count, char **words) {
 }
 "#;
 
-const HISTOGRAM: &str = "uprobe:./calls:handle /pid == cpid/ { @start[tid] = nsecs; } \
-    uretprobe:./calls:handle /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }";
-
 /// Parses and dumps Python's own library. With `PYTHONMALLOC=malloc`, every object comes from `malloc`.
 const OBJECTS: &str = "import ast, glob, os, sys, time
 sources = [open(name).read() for name in sorted(glob.glob(os.path.dirname(os.__file__) + '/*.py'))]
 start = time.perf_counter()
-for source in sources:
+for source in sources * int(sys.argv[1]):
     ast.dump(ast.parse(source))
 print('took', time.perf_counter() - start, file=sys.stderr)
 ";
@@ -150,15 +147,26 @@ pub(super) fn waits(bench: &Bench) -> Result<()> {
 
 pub(super) fn latency(bench: &Bench) -> Result<()> {
     build(bench, "calls", CALLS)?;
-    let mut bpftrace = bench.tool("bpftrace -e")?;
-    bpftrace.args([HISTOGRAM, "-c", "./calls 500000"]);
+    let symbols = crate::process::read(&mut bench.tool("nm --print-size --radix=d calls")?)?;
+    let size = symbols.lines().find_map(|line| line.strip_suffix(" T handle")?.rsplit(' ').next()?.parse::<u64>().ok());
+    let last_byte = size.context("nm does not list the function")? - 1;
+    let histogram = |exit: &str| {
+        let script = format!(
+            "uprobe:./calls:handle /pid == cpid/ {{ @start[tid] = nsecs; }} \
+             {exit} /@start[tid]/ {{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }}"
+        );
+        with_tracefs(bench, bench.tool("bpftrace --unsafe -e")?.args([&script, "-c", "./calls 100000"]))
+    };
     let record = |calls| bench.perfuse(&format!("record --latency handle ./calls {calls}"));
-    let [ours, theirs] = took(3, [record(500_000), with_tracefs(bench, &bpftrace)?])?;
-    let detail = format!("{ours:.0} ns and {theirs:.0} ns, over 500,000 calls");
-    figure("`--latency`: cost of a call / bpftrace's histogram's", ours / theirs, Goal::AtMost(1.5), &detail);
+    let same_probes = histogram(&format!("uprobe:./calls:handle+{last_byte}"))?;
+    let [ours, same, usual] = took(3, [record(100_000), same_probes, histogram("uretprobe:./calls:handle")?])?;
+    let what = "`--latency`: cost of a call / that of bpftrace's histogram";
+    let detail = |theirs: f64| format!("{ours:.0} ns and {theirs:.0} ns");
+    figure(&format!("{what} over the same two instructions"), ours / same, Goal::AtMost(1.5), &detail(same));
+    figure(&format!("{what} with a return probe"), ours / usual, Goal::AtMost(1.5), &detail(usual));
 
-    let short = measure(&mut record(500_000))?.private;
-    let long = measure(&mut record(5_000_000))?.private;
+    let short = measure(&mut record(200_000))?.private;
+    let long = measure(&mut record(2_000_000))?.private;
     figure(
         "private memory, ten times the calls / one",
         long / short,
@@ -166,26 +174,29 @@ pub(super) fn latency(bench: &Bench) -> Result<()> {
         &format!("{long:.1} MB, {short:.1} MB"),
     );
     let counted = number(&json(bench, "--latency")?["functions"][0]["calls"])?;
-    figure("calls that are not counted", 5e6 - counted, Goal::AtMost(0.0), "of 5,000,000");
+    figure("calls that are not counted", 2e6 - counted, Goal::AtMost(0.0), "of 2,000,000");
     Ok(())
 }
 
 pub(super) fn heap(bench: &Bench) -> Result<()> {
     fs::write(bench.folder.join("objects.py"), OBJECTS)?;
-    let python = "env PYTHONMALLOC=malloc /usr/bin/python3 objects.py";
-    let [bare, ours] = took(11, [bench.tool(python)?, bench.perfuse(&format!("record --heap {python}"))])?;
-    let mut heaptrack = bench.tool("heaptrack -o theirs /usr/bin/python3 objects.py")?;
+    let mut heaptrack = bench.tool("heaptrack -o theirs /usr/bin/python3 objects.py 1")?;
     heaptrack.env("PYTHONMALLOC", "malloc");
     let [theirs] = took(1, [heaptrack])?;
-    let allocated = number(&json(bench, "--weight allocated")?["events"][0]["period"])?;
-    let detail =
-        format!("{ours:.3} s, alone {bare:.3} s, heaptrack {theirs:.1} s; {:.0} MB allocated", allocated * 1e-6);
-    figure("`--heap`: slowdown of Python on `malloc`, %", 100.0 * (ours / bare - 1.0), Goal::AtMost(5.0), &detail);
+    for (passes, rounds) in [(1, 5), (10, 3)] {
+        let python = format!("env PYTHONMALLOC=malloc /usr/bin/python3 objects.py {passes}");
+        let [bare, ours] = took(rounds, [bench.tool(&python)?, bench.perfuse(&format!("record --heap {python}"))])?;
+        let allocated = number(&json(bench, "--weight allocated")?["events"][0]["period"])? * 1e-9;
+        let peer = if passes == 1 { format!(", heaptrack {theirs:.1} s") } else { String::new() };
+        let detail = format!("{ours:.2} s, alone {bare:.2} s{peer}");
+        let what = format!("`--heap`: slowdown of Python on `malloc` over {allocated:.0} GB, %");
+        figure(&what, 100.0 * (ours / bare - 1.0), Goal::AtMost(5.0), &detail);
+    }
 
     let [_, _, (_, compiler), _] = bench.real_programs()?;
     let compiler = compiler.join(" ");
     let [bare, ours] =
-        medians(7, [bench.tool(&format!("env {compiler}"))?, bench.perfuse(&format!("record --heap {compiler}"))])?;
+        medians(5, [bench.tool(&format!("env {compiler}"))?, bench.perfuse(&format!("record --heap {compiler}"))])?;
     let detail = format!("{:.3} s to the recorder's exit, alone {:.3} s", ours.wall, bare.wall);
     figure("`--heap`: slowdown of cc1, %", 100.0 * (ours.wall / bare.wall - 1.0), Goal::AtMost(5.0), &detail);
     Ok(())
