@@ -37,7 +37,8 @@ fn snapshots_takes_and_windows_each_have_exactly_their_samples() {
     assert!(late.finish().unwrap_err().to_string().contains("has stopped"));
 }
 
-/// The samples of each stack under a label.
+/// The samples under a label, by the depth of their stacks and their part of the work. Whole names cannot be compared, as
+/// a function gets a longer one once a namesake has been sampled.
 fn stacks<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> BTreeMap<String, u64> {
     let mut folded = Vec::new();
     for profile in profiles {
@@ -46,7 +47,8 @@ fn stacks<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> BTreeMap<Strin
     let mut sums = BTreeMap::new();
     for line in String::from_utf8(folded).unwrap().lines() {
         let (stack, samples) = line.rsplit_once(' ').unwrap();
-        *sums.entry(stack.into()).or_default() += samples.parse::<u64>().unwrap();
+        let part = ["sixty", "thirty", "ten"].into_iter().find(|part| stack.contains(&format!("::{part}")));
+        *sums.entry(format!("{} {part:?}", stack.split(';').count())).or_default() += samples.parse::<u64>().unwrap();
     }
     sums
 }

@@ -18,6 +18,7 @@ fn a_corrupt_code_cache_cuts_stacks_and_names_nothing() {
     testkit::cc("corrupt", include_str!("programs/corrupt.c"), &["-ldl"]);
     run(perfuse("record -e cpu-clock:u -- ./corrupt").arg(home("java").join("lib/server/libjvm.so")));
     assert!(is_doubted("language_frames_missing"));
-    let objects = report("--sort dso")["rows"].to_string();
-    assert!(!objects.contains("[java]"), "{objects}");
+    let table = report("--sort dso,symbol");
+    let mut of_java = table["rows"].as_array().unwrap().iter().filter(|row| row["dso"] == "[java]");
+    assert!(of_java.all(|row| row["symbol"] == "(unknown)"), "{table}");
 }

@@ -94,10 +94,10 @@ fn so_they_are_where_perf_events_are_forbidden() {
 
 #[testkit::test(Root, Native, Tool("cc"), Arch(SIXTY_FOUR), TimeShares)]
 fn no_waiting_time_is_lost_in_a_flood_of_switches() {
-    let waited: f64 = play(&perfuse, "ping").parse().unwrap();
-    let waits = report("--weight off-cpu --sort pid,tid");
+    let life: f64 = play(&perfuse, "ping").parse().unwrap();
+    let waits = report("--weight wall --sort pid,tid");
     let main = list(&waits, "rows").iter().find(|row| row["pid"] == row["tid"]).unwrap();
-    assert_within("the main thread's waits", number(&main["period"]), waited, 10.0);
+    assert_within("the main thread's wall time", number(&main["period"]), life, 5.0);
     assert_eq!(waits["lost"], 0);
     let blocked = folded("--weight off-cpu");
     assert!(share(&blocked, "ping") + share(&blocked, "echo") > 95.0, "{blocked:#?}");

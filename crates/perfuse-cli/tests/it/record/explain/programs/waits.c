@@ -127,17 +127,17 @@ NAMED static void *echo(void *unused) {
     return unused;
 }
 
-// Switches as fast as it can, and prints the nanoseconds for which its main thread had no CPU.
+// Switches as fast as it can, and prints the nanoseconds that it took.
 NAMED static int ping(void) {
     if (pipe(to_echo) != 0 || pipe(from_echo) != 0)
         return 1;
     start(echo, NULL);
-    long began = now(CLOCK_MONOTONIC) - now(CLOCK_THREAD_CPUTIME_ID);
+    long began = now(CLOCK_MONOTONIC);
     char byte = 0;
     for (int turn = 0; turn < 50000; turn++)
         if (write(to_echo[1], &byte, 1) != 1 || read(from_echo[0], &byte, 1) != 1)
             return 1;
-    printf("%ld\n", now(CLOCK_MONOTONIC) - now(CLOCK_THREAD_CPUTIME_ID) - began);
+    printf("%ld\n", now(CLOCK_MONOTONIC) - began);
     return 0;
 }
 
