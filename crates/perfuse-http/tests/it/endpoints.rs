@@ -87,7 +87,9 @@ fn prometheus_answers_queries_about_routes_and_their_scopes() {
 fn a_count_that_is_missing_is_no_zero() {
     let scopes = Scopes::new(&Events::new("page-faults,instructions").unwrap());
     drop(scopes.enter("job"));
-    let metrics = http::get(serve(&scopes).address(), "/metrics");
+    // A guest's kernel cannot tell whose a socket is.
+    let server = Server::start(TcpListener::bind("127.0.0.1:0").unwrap(), endpoints(&scopes).unguarded()).unwrap();
+    let metrics = http::get(server.address(), "/metrics");
     assert_eq!(metrics.metric("perfuse_route_inexact", r#"event="instructions",status="unavailable""#), 1.0);
     assert!(!metrics.text().contains(r#"event="instructions"}"#), "{}", metrics.text());
 }

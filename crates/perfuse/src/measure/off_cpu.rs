@@ -28,10 +28,11 @@ impl Switches {
         Self { counts: system::own_switches(), read_at: now }
     }
 
-    /// Whether the thread has been on its CPU ever since.
+    /// Whether the thread has been on its CPU ever since. It has no branch, as a section counts its instructions.
     #[inline]
     pub(super) fn hold_at(&self, now: Clocks) -> bool {
-        now.wall.wrapping_sub(self.read_at.wall).abs_diff(now.cpu.wrapping_sub(self.read_at.cpu)) <= SLACK
+        let drift = now.wall.wrapping_sub(self.read_at.wall).wrapping_sub(now.cpu.wrapping_sub(self.read_at.cpu));
+        drift.wrapping_add(SLACK) <= 2 * SLACK
     }
 
     /// The times of a section, at whose start these were current. `read` gives the switches at its end.

@@ -51,13 +51,18 @@ fn a_cgroup_or_the_whole_machine_is_served_without_idle_time() {
     let inside = Running::start(testkit::command("serve_busy").arg("inside"));
     fs::write(format!("{group}/cgroup.procs"), inside.pid().to_string()).unwrap();
     let labels = format!(r#"{{process="inside",cgroup="/docker-{ID}.scope",container="{ID}"}}"#);
+    // A guest's kernel cannot tell whose a socket is.
+    write_token();
+    let authorization = format!("Authorization: Bearer {TOKEN}\r\n");
     for (flags, sees_others) in [(format!("-G {group}"), false), ("-a".into(), true)] {
-        let served = Served::start(&mut perfuse(&format!("serve --listen 0 --call-graph fp {flags}")));
+        let served =
+            Served::start(&mut perfuse(&format!("serve --listen 0 --token-file token --call-graph fp {flags}")));
         run(testkit::command("split").arg("0.5"));
-        let seconds = |part: &str| served.get("/metrics").metric("perfuse_cpu_seconds_total", part);
+        let get = |path| http::fetch(served.address, path, &authorization);
+        let seconds = |part: &str| get("/metrics").metric("perfuse_cpu_seconds_total", part);
         wait_until("it has samples", || seconds(&labels) > 0.0);
         assert_eq!((seconds("\"split\"") > 0.0, seconds("swapper")), (sees_others, 0.0), "{flags}");
-        served.get("/debug/pprof/profile?seconds=0.2");
+        assert_eq!(get("/debug/pprof/profile?seconds=0.2").status, 200);
     }
     drop(inside);
     fs::remove_dir(group).unwrap();

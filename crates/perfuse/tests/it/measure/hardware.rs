@@ -84,7 +84,12 @@ fn interleaved_futures_and_nested_scopes_have_their_own_instructions() {
     let events = Events::new(instructions()).unwrap();
     let work = |turns| async move {
         known_loop(turns);
-        pause().await;
+        // It does not wake itself, which would cost it the noting of the time.
+        let mut has_paused = false;
+        std::future::poll_fn(
+            |_| if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending },
+        )
+        .await;
         known_loop(turns);
     };
     let mut futures = [pin!(work(10_000).measured(&events)), pin!(work(60_000).measured(&events))];
