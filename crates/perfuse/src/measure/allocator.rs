@@ -84,8 +84,8 @@ pub(super) struct Allocated {
 // Neither has a destructor, so both work for as long as the thread allocates.
 thread_local! {
     static OF_THREAD: Cell<Allocated> = const { Cell::new(Allocated { calls: 0, bytes: 0 }) };
-    /// Inside [`uncounted`], the thread's counts at its start.
-    static FROZEN: Cell<Option<Allocated>> = const { Cell::new(None) };
+    /// False inside [`uncounted`].
+    static IS_COUNTING: Cell<bool> = const { Cell::new(true) };
 }
 
 /// The number of [`ProcessCounts`]. Threads add to the shared counts only while there is one, as that is slow.
@@ -95,6 +95,9 @@ static BYTES: AtomicCount = AtomicCount::new(0);
 
 #[inline(always)]
 fn count(size: usize) {
+    if !IS_COUNTING.get() {
+        return;
+    }
     OF_THREAD.with(|counts| {
         let Allocated { calls, bytes } = counts.get();
         counts.set(Allocated { calls: calls.wrapping_add(1), bytes: bytes.wrapping_add(size as u64) });
@@ -106,42 +109,44 @@ fn count(size: usize) {
 
 #[cold]
 fn count_for_process(size: usize) {
-    if FROZEN.get().is_none() {
-        CALLS.fetch_add(1, Relaxed);
-        BYTES.fetch_add(size as _, Relaxed);
-    }
+    CALLS.fetch_add(1, Relaxed);
+    BYTES.fetch_add(size as _, Relaxed);
 }
 
 /// The calling thread's counts so far.
 #[inline]
 pub(super) fn of_thread() -> Allocated {
-    FROZEN.get().unwrap_or_else(|| OF_THREAD.get())
+    OF_THREAD.get()
 }
 
-/// Does work of perfuse's own, whose allocations no section sees.
+/// Does work of perfuse's own, whose allocations no section sees. It takes the same instructions inside another such
+/// call, so that a calibration holds outside.
 #[inline]
 pub(super) fn uncounted<T>(work: impl FnOnce() -> T) -> T {
-    struct Thaw;
-    impl Drop for Thaw {
+    struct Restore(bool);
+    impl Drop for Restore {
         #[inline]
         fn drop(&mut self) {
-            if let Some(before) = FROZEN.take() {
-                OF_THREAD.set(before);
-            }
+            IS_COUNTING.set(self.0);
         }
     }
-    let _outermost = FROZEN.get().is_none().then(|| {
-        FROZEN.set(Some(OF_THREAD.get()));
-        Thaw
-    });
+    let _restore = Restore(IS_COUNTING.replace(false));
     work()
 }
 
 /// Fails unless the global allocator counts.
 pub(super) fn check_installed() -> Result<()> {
+    let was_counting = IS_COUNTING.replace(true);
     let before = OF_THREAD.get();
     drop(black_box(Box::new(0u8)));
-    if OF_THREAD.get() != before {
+    IS_COUNTING.set(was_counting);
+    let is_installed = OF_THREAD.replace(before) != before;
+    if is_installed {
+        // Sums over all threads have had it too.
+        if READERS.load(Relaxed) != 0 {
+            CALLS.fetch_sub(1, Relaxed);
+            BYTES.fetch_sub(1, Relaxed);
+        }
         return Ok(());
     }
     let message = "allocations are not counted in this program; add `#[global_allocator] static ALLOCATOR: \
