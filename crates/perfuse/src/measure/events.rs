@@ -222,10 +222,9 @@ impl Open {
         let failure = match cpu_times {
             Ok(cpu) => {
                 let end = Clocks { wall: stretch.end, cpu: cpu.end };
-                tally.times += switches.split(Clocks { wall: began, cpu: cpu.start }, end, || {
-                    counters.switches.set(Switches::read(end));
-                    counters.switches.get()
-                });
+                // This reading is not kept: its clocks were read in the other order, which the next section would
+                // take for a drift.
+                tally.times += switches.split(Clocks { wall: began, cpu: cpu.start }, end, || Switches::read(end));
                 counters.shortfall.as_ref().map(unmeasured)
             }
             Err(error) => {
