@@ -56,16 +56,17 @@ int main(int count, char **words) {
 "#;
 const TURNS: f64 = 200_000.0;
 
-/// Prints the nanoseconds that each of so many calls took.
+/// Prints the nanoseconds that each of so many calls took. The function is in assembly, so that its return has a symbol
+/// for bpftrace. Like most, it starts with a push.
 const CALLS: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-__attribute__((noipa)) long handle(long number) {
-    volatile long frame[4] = {number};
-    return frame[0] + 1;
-}
+long handle(long number);
+__asm__(".text\n.globl handle, handle_return\n.type handle, @function\n.type handle_return, @function\n"
+        "handle: .cfi_startproc\npush %rbx\n.cfi_def_cfa_offset 16\nlea 1(%rdi), %rax\npop %rbx\n.cfi_def_cfa_offset 8\n"
+        "handle_return: ret\n.cfi_endproc\n.size handle, . - handle\n.size handle_return, 1");
 
 int main(int count, char **words) {
     long calls = atol(words[1]);
@@ -147,18 +148,15 @@ pub(super) fn waits(bench: &Bench) -> Result<()> {
 
 pub(super) fn latency(bench: &Bench) -> Result<()> {
     build(bench, "calls", CALLS)?;
-    let symbols = crate::process::read(&mut bench.tool("nm --print-size --radix=d calls")?)?;
-    let size = symbols.lines().find_map(|line| line.strip_suffix(" T handle")?.rsplit(' ').next()?.parse::<u64>().ok());
-    let last_byte = size.context("nm does not list the function")? - 1;
     let histogram = |exit: &str| {
         let script = format!(
             "uprobe:./calls:handle /pid == cpid/ {{ @start[tid] = nsecs; }} \
              {exit} /@start[tid]/ {{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }}"
         );
-        with_tracefs(bench, bench.tool("bpftrace --unsafe -e")?.args([&script, "-c", "./calls 100000"]))
+        with_tracefs(bench, bench.tool("bpftrace -e")?.args([&script, "-c", "./calls 100000"]))
     };
     let record = |calls| bench.perfuse(&format!("record --latency handle ./calls {calls}"));
-    let same_probes = histogram(&format!("uprobe:./calls:handle+{last_byte}"))?;
+    let same_probes = histogram("uprobe:./calls:handle_return")?;
     let [ours, same, usual] = took(3, [record(100_000), same_probes, histogram("uretprobe:./calls:handle")?])?;
     let what = "`--latency`: cost of a call / that of bpftrace's histogram";
     let detail = |theirs: f64| format!("{ours:.0} ns and {theirs:.0} ns");
