@@ -5,6 +5,7 @@ use std::{
     pin::pin,
     sync::{Arc, Barrier, mpsc},
     thread,
+    time::Instant,
 };
 use tokio::{runtime::Runtime, task::yield_now};
 
@@ -42,27 +43,31 @@ fn each_of_many_tasks_is_charged_its_own_faults() {
 
 #[testkit::test(Native)]
 fn tasks_are_charged_their_own_time() {
-    // Each task tells the time that it really used, which is a little more than it meant to.
+    #[derive(Debug, Default)]
+    struct Spun {
+        cpu: Duration,
+        wall: Duration,
+    }
     let spinner = |milliseconds: u64| async move {
-        let mut used = Duration::ZERO;
+        let mut spun = Spun::default();
         for _ in 0..4 {
-            let start = testkit::thread_cpu_time();
+            let wall_start = Instant::now();
+            let cpu_start = testkit::thread_cpu_time();
             testkit::spin(Duration::from_millis(milliseconds) / 4);
-            used += testkit::thread_cpu_time() - start;
+            spun.cpu += testkit::thread_cpu_time() - cpu_start;
+            spun.wall += wall_start.elapsed();
             yield_now().await;
         }
-        used.as_nanos() as f64
+        spun
     };
     let events = Events::new(Software::TaskClock).unwrap();
-    // `task-clock` includes time that the hypervisor takes away and CPU time does not, so a task may need another try.
-    let (runtime, mut left) = (runtime(), Vec::from_iter(1..=8));
-    for _ in 0..5 {
-        let mut costs = run_all(&runtime, left.iter().map(|task| spinner(10 * task).measured(&events))).into_iter();
-        left.retain(|_| {
-            costs.next().is_some_and(|(used, cost)| (cost[0].value().unwrap() as f64 / used - 1.0).abs() > 0.05)
-        });
+    let tasks = (1..=8).map(|task| spinner(10 * task).measured(&events));
+    // `task-clock` includes time that the hypervisor takes away and CPU time does not, so it lies between the two clocks.
+    for (spun, cost) in run_all(&runtime(), tasks) {
+        let charged = Duration::from_nanos(cost[0].value().unwrap());
+        let allowed = spun.cpu.mul_f64(0.95)..=spun.wall.mul_f64(1.05);
+        assert!(allowed.contains(&charged), "{charged:?} was charged for {spun:?}");
     }
-    assert!(left.is_empty(), "tasks {left:?} are not charged within 5%");
 }
 
 #[testkit::test]
