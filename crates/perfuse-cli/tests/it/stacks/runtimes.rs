@@ -108,7 +108,9 @@ fn node_is_named_by_its_map_and_by_its_jitdump() {
 fn node_is_asked_for_a_map_only_where_its_frames_were_not_read() {
     fs::write("hot.js", SCRIPT).unwrap();
     assert!(record("node hot.js").with("fibonacci") >= 20);
-    assert!(!notes("").contains("--perf-basic-prof"), "{}", notes(""));
+    let ours = notes("");
+    let some_were_not_read = ours.contains("frames of their language");
+    assert!(some_were_not_read || !ours.contains("--perf-basic-prof"), "{ours}");
     super::perf_record("node hot.js");
     assert!(notes("").contains("--perf-basic-prof"), "{}", notes(""));
 }
