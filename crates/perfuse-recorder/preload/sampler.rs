@@ -36,6 +36,17 @@ pub(crate) struct Thread {
     pub(crate) is_searching: Cell<bool>,
 }
 
+// Rust's own thread-local variables go through a call that may allocate.
+core::arch::global_asm!(
+    ".pushsection .tbss, \"awT\", %nobits",
+    ".p2align 3",
+    ".globl perfuse_heap_thread",
+    ".hidden perfuse_heap_thread",
+    "perfuse_heap_thread: .zero {size}",
+    ".popsection",
+    size = const size_of::<Thread>(),
+);
+
 // Threads may race on these, which only shifts the moment at which the interval changes.
 static INTERVAL: AtomicU64 = AtomicU64::new(FIRST_INTERVAL);
 /// The samples of the present step, and when that began.

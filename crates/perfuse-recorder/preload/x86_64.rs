@@ -1,19 +1,8 @@
 //! What takes assembly, on x86-64.
 
 use crate::sampler::Thread;
-use core::arch::{asm, global_asm};
+use core::arch::asm;
 use core::sync::atomic::AtomicU64;
-
-// Rust's own thread-local variables go through a call that may allocate.
-global_asm!(
-    ".pushsection .tbss, \"awT\", %nobits",
-    ".p2align 3",
-    ".globl perfuse_heap_thread",
-    ".hidden perfuse_heap_thread",
-    "perfuse_heap_thread: .zero {size}",
-    ".popsection",
-    size = const size_of::<Thread>(),
-);
 
 pub(crate) enum Call {
     Close = 3,
