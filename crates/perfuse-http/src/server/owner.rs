@@ -25,7 +25,8 @@ impl TrustedUsers {
     /// Root and our own user, unless that has the id under which a user namespace shows all strangers.
     pub(super) fn find() -> Self {
         let mut users = vec![0, rustix::process::geteuid().as_raw()];
-        users.retain(|&user| Some(user) != id_of_strangers());
+        let strangers = id_of_strangers();
+        users.retain(|&user| Some(user) != strangers);
         Self(users)
     }
 
