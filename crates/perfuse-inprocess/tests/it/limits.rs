@@ -1,6 +1,7 @@
 //! The profiler's share of descriptors and of locked memory.
 
 use crate::{by_faults, touch_pages, touches};
+use perfuse::doubt::Kind;
 use perfuse::{ErrorKind, system};
 use perfuse_inprocess::{Filter, Profiler};
 use std::sync::RwLock;
@@ -37,8 +38,18 @@ fn many_threads_leave_the_program_half_of_its_descriptors() {
         assert_eq!(touches(&profiler.stop().unwrap(), Filter::new()), 5);
 
         testkit::limit(libc::RLIMIT_NOFILE as _, 3 * places);
+        let free = system::free_descriptors();
+        let profiler = by_faults().start().unwrap();
+        assert!(system::free_descriptors() >= free / 2);
+        touch_pages(5);
+        let profile = profiler.stop().unwrap();
+        assert_eq!(touches(&profile, Filter::new()), 5);
+        assert!(profile.doubts().iter().any(|doubt| doubt.kind == Kind::THREADS_LEFT_OUT), "{:?}", profile.notes());
+
+        let open = u64::from(3 * places) - system::free_descriptors();
+        testkit::limit(libc::RLIMIT_NOFILE as _, open as u32 + 4);
         let error = Profiler::start().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::FileLimit);
-        assert!(error.to_string().contains("keeps to half"), "{error}");
+        assert!(error.to_string().contains("can be spared"), "{error}");
     });
 }

@@ -1,5 +1,6 @@
 //! Records for what was there before the events were opened, of which the kernel says nothing.
 
+use super::partial::Partial;
 use crate::model::Task;
 use perfuse::Target;
 use perfuse::system::{self, CodeMapping, KernelModule, KernelSymbol, TaskStat};
@@ -36,9 +37,10 @@ struct Thread {
 }
 
 impl Snapshot {
-    pub(super) fn take(targets: &[Target], excepted: &[u32]) -> Self {
+    pub(super) fn take(targets: &[Target], excepted: &[u32], partial: Option<&Partial>) -> Self {
+        let has_events = |tid| !excepted.contains(&tid) && partial.is_none_or(|partial| partial.includes(tid));
         let held = |target: &Target| if let Target::Child(pid) = *target { Some(pid) } else { None };
-        let read = |(pid, threads)| Process::read(pid, &threads, excepted);
+        let read = |(pid, threads)| Process::read(pid, &threads, has_events);
         Self {
             held_children: targets.iter().filter_map(held).collect(),
             processes: running_threads(targets).into_iter().filter_map(read).collect(),
@@ -93,11 +95,11 @@ fn running_threads(targets: &[Target]) -> BTreeMap<u32, BTreeSet<u32>> {
 }
 
 impl Process {
-    fn read(pid: u32, chosen: &BTreeSet<u32>, excepted: &[u32]) -> Option<Self> {
+    fn read(pid: u32, chosen: &BTreeSet<u32>, has_events: impl Fn(u32) -> bool) -> Option<Self> {
         let parent = TaskStat::read(pid)?.parent;
         let thread = |tid| {
             // Only a main thread stays listed after its end.
-            let is_sampled = chosen.contains(&tid) && !excepted.contains(&tid) && (tid != pid || system::is_alive(tid));
+            let is_sampled = chosen.contains(&tid) && has_events(tid) && (tid != pid || system::is_alive(tid));
             Some(Thread { tid, name: system::thread_name_bytes(tid)?, is_sampled })
         };
         let others = chosen.iter().copied().filter(|&tid| tid != pid);

@@ -7,6 +7,7 @@
 //! | module | job |
 //! |---|---|
 //! | `open`, `sizes`, `streams` | which events are opened, with what rings and dumps, and what each is for |
+//! | `share`, `partial` | what the limits on descriptors leave room for, and which threads are sampled if not all can be |
 //! | `drain`, `young`, `queue` | emptying the rings, and choosing among the samples of young tasks |
 //! | `instant` | reading what a sample lacks, at its instant |
 //! | `stopped` | making the same records through ptrace, in place of the rings and the drain |
@@ -30,6 +31,7 @@ mod explain;
 mod heap;
 mod instant;
 mod open;
+mod partial;
 mod pipeline;
 mod priority;
 mod queue;

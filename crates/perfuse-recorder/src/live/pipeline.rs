@@ -69,6 +69,7 @@ pub(super) struct Pipeline {
     pub(super) captures: FxHashMap<SampleKey, Capture>,
     /// All targets are threads and processes, so every process with a runtime is likely to be sampled.
     pub(super) follows_tasks: bool,
+    pub(super) follows_births: bool,
     /// What the recorder has learnt ahead of the records.
     pub(super) toggles: VecDeque<Toggle>,
     pub(super) reading: Option<CpuTimeReading>,
@@ -147,6 +148,8 @@ impl Pipeline {
                 account.throttled += u64::from(matches!(record, Record::Throttle(_)));
                 self.delivery.stages.record(&record, raw.sample_id(), sink)
             }
+            // Nothing more is heard of a task that inherits no event, not even its end.
+            Record::Fork(_) if !self.follows_births => Ok(()),
             Record::Mmap(_) | Record::Comm(_) | Record::Fork(_) | Record::Exit(_) if role == Role::SideBand => {
                 self.follow(&record, time, tag.cpu, sink)?;
                 self.delivery.stages.record(&record, raw.sample_id(), sink)?;

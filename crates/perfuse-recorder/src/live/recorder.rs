@@ -8,6 +8,7 @@ use super::existing::Snapshot;
 use super::heap::Allocations;
 use super::instant::{Pace, Readers};
 use super::open::{self, Opened, Sampling};
+use super::partial::Partial;
 use super::pipeline::{CpuTimeReading, Pipeline};
 use super::queue::{Batch, Progress, Queue, Tag};
 use super::short_lived::ShortLived;
@@ -59,6 +60,7 @@ pub struct Recorder {
     /// What ran before the start, until it has been described.
     snapshot: Option<Snapshot>,
     earlier_children: Option<EarlierChildren>,
+    partial: Option<Partial>,
     /// The first target, if it is a held child.
     launched: Option<u32>,
     /// The first event, if its samples are checked against the targets' CPU time.
@@ -143,6 +145,7 @@ impl Recorder {
             readers,
             waking,
             follows_tasks,
+            partial,
             doubts,
         } = opened;
 
@@ -201,6 +204,7 @@ impl Recorder {
             readings,
             captures: Default::default(),
             follows_tasks,
+            follows_births: partial.as_ref().is_none_or(Partial::inherits),
             toggles: Default::default(),
             reading: None,
             stack: Default::default(),
@@ -214,7 +218,8 @@ impl Recorder {
             requests,
             drain: Some(thread),
             progress: Progress::default(),
-            snapshot: Some(Snapshot::take(targets, &config.excepted)),
+            snapshot: Some(Snapshot::take(targets, &config.excepted, partial.as_ref())),
+            partial,
             earlier_children,
             launched: if let [Target::Child(pid), ..] = *targets { Some(pid) } else { None },
             timer,
@@ -237,7 +242,8 @@ impl Recorder {
 
     /// Where the recorder does less than was asked. [`Summary::doubts`] adds what follows from the accounts.
     pub fn doubts(&self) -> Vec<Doubt> {
-        self.pipeline.delivery.summary.raised.clone()
+        let raised = self.pipeline.delivery.summary.raised.iter().cloned();
+        raised.chain(self.partial.as_ref().map(Partial::doubt)).collect()
     }
 
     /// Adds a doubt of the caller's own.
@@ -261,6 +267,7 @@ impl Recorder {
         let mut summary = self.pipeline.delivery.summary.clone();
         summary.raised.extend(self.pipeline.delivery.stages.doubts());
         summary.raised.extend(self.pipeline.revoked.as_ref().and_then(RevokedExecs::doubt));
+        summary.raised.extend(self.partial.as_ref().map(Partial::doubt));
         summary
     }
 
@@ -330,6 +337,10 @@ impl Recorder {
         };
         if let Some(doubt) = self.earlier_children.take().and_then(|mut children| children.doubt(counted)) {
             self.pipeline.delivery.raise(doubt, sink);
+        }
+        if let Some(mut partial) = self.partial.take() {
+            partial.look();
+            self.pipeline.delivery.raise(partial.doubt(), sink);
         }
 
         let summary = self.summary();
@@ -475,6 +486,7 @@ impl Recorder {
             self.pipeline.delivery.stages.clear();
         }
         self.earlier_children.iter_mut().for_each(EarlierChildren::look_if_due);
+        self.partial.iter_mut().for_each(Partial::look_if_due);
     }
 }
 

@@ -8,9 +8,11 @@ pub(super) const BURST_DUMP: u32 = 8 << 10;
 /// How many times as long samples wait in the rings of an unhurried recorder.
 pub(super) const UNHURRIED: u32 = 4;
 
+/// No ring of samples is made smaller than this to fit in locked memory.
+pub(super) const SMALLEST_RING: u64 = 32 << 10;
 const MIN_RING: u64 = 512 << 10;
 const MAX_RING: u64 = 64 << 20;
-const MAX_ALL_RINGS: u64 = if cfg!(target_pointer_width = "64") { 512 << 20 } else { 64 << 20 };
+pub(super) const MAX_ALL_RINGS: u64 = if cfg!(target_pointer_width = "64") { 512 << 20 } else { 64 << 20 };
 
 /// The ring that holds a tenth of a second of a CPU's samples, within the limits for one ring and for all.
 pub(super) fn ring_for(bytes_per_second: u64, cpus: usize) -> u64 {
@@ -23,6 +25,15 @@ pub(super) fn unhurried_ring_for(bytes_per_second: u64, cpus: usize) -> u64 {
     let larger = ring_for(bytes_per_second.saturating_mul(UNHURRIED.into()), cpus);
     let share = power_of_two_below(MAX_RING / cpus.max(1) as u64);
     larger.min(share).max(ring_for(bytes_per_second, cpus))
+}
+
+/// The least locked memory for a thread that has rings of its own, given the sizes that the user has chosen.
+pub(super) fn least_for_thread(page: u64, ring: Option<u64>, dump: Option<u32>) -> u64 {
+    let for_dumps = dump.map_or(0, |dump| 4 * u64::from(dump));
+    let samples = ring.unwrap_or(for_dumps.max(SMALLEST_RING)).clamp(page, u32::MAX.into()).next_power_of_two();
+    let side_band = (samples / 4).max(page);
+    // Each ring has a page of control words.
+    samples + side_band + 2 * page
 }
 
 pub(super) fn power_of_two_below(limit: u64) -> u64 {

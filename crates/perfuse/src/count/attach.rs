@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 /// How long to try for certainty.
 const PATIENCE: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_micros(200);
+/// More taps than this would take much of that time to open.
+const MOST_TAPS: u64 = 1 << 16;
 
 type Open<'a, S> = dyn FnMut(u32) -> Result<S> + 'a;
 
@@ -29,7 +31,7 @@ pub(crate) fn process<S>(pid: u32, inherit: bool, open: &mut Open<'_, S>) -> Res
     let (mut sites, listed) = open_all(pid, open)?;
     let none_born = || system::threads(pid).unwrap_or_default().iter().all(|tid| listed.binary_search(tid).is_ok());
     let mut complete = !inherit || (none_born() && outwait_forks(&listed) && none_born());
-    if !complete {
+    if !complete && has_room_for_taps(listed.len()) {
         sites.clear();
         (sites, complete) = match Careful::attach(pid, open) {
             Ok(Some(sites)) => (sites, true),
@@ -55,8 +57,20 @@ fn open_all<S>(pid: u32, open: &mut Open<'_, S>) -> Result<(Vec<S>, Vec<u32>)> {
     Ok((sites, listed))
 }
 
-fn unless_ended(tid: u32, error: Error) -> Result<()> {
-    if error.kind() != ErrorKind::NoSuchProcess && system::is_alive(tid) { Err(error) } else { Ok(()) }
+fn has_room_for_taps(threads: usize) -> bool {
+    let cpus = system::present_cpus().map_or(1, |cpus| cpus.len());
+    2 * (threads * cpus) as u64 <= MOST_TAPS.min(system::free_descriptors() / 2)
+}
+
+/// Passes over the failure to open a thread's events if the thread has ended.
+pub(crate) fn unless_ended(tid: u32, error: Error) -> Result<()> {
+    let has_ended = match error.kind() {
+        ErrorKind::NoSuchProcess => true,
+        // With no descriptor left, every thread seems to have ended.
+        ErrorKind::FileLimit => false,
+        _ => !system::is_alive(tid),
+    };
+    if has_ended { Ok(()) } else { Err(error) }
 }
 
 /// A thread that may be inside a `clone`. The kernel's figure for its CPU time lags, so it counts only from its next change.

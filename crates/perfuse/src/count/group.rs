@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Options};
 use super::counts::{Counts, Member, Roster};
-use super::plan::{Plan, Refusal, Source};
+use super::plan::{Plan, Planned, Refusal, Source};
 use super::site::{Opener, Site, inherits};
 use super::{Doubt, reader, reader::Reader, switches::Switches, watch::Watch};
 use crate::{Error, ErrorKind, Result, Target, doubt, event::Event, lock, open, system};
@@ -113,7 +113,9 @@ impl Group {
                     }
                     return Self::assemble(options, plan, sites, switches);
                 }
-                Err(Refusal { member: Some(member), error }) if !concerns_all(error.kind()) => {
+                Err(Refusal { member: Some(member), error })
+                    if !concerns_all(error.kind(), &opener.plan.members[member]) =>
+                {
                     drop(opener);
                     plan.members[member].source = Source::Unavailable(error);
                 }
@@ -343,7 +345,10 @@ fn watch(options: &Options) -> Option<Watch> {
 }
 
 /// Whether a failure is the target's or the process's, so that no other event would fare better.
-fn concerns_all(kind: ErrorKind) -> bool {
+fn concerns_all(kind: ErrorKind, member: &Planned) -> bool {
     use ErrorKind::*;
-    matches!(kind, NoSuchProcess | NoSuchCpu | CpuOffline | NoSuchCgroup | NotOwner | Seccomp | FileLimit)
+    match kind {
+        FileLimit => !member.is_derived(),
+        _ => matches!(kind, NoSuchProcess | NoSuchCpu | CpuOffline | NoSuchCgroup | NotOwner | Seccomp),
+    }
 }

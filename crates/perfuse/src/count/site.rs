@@ -6,9 +6,13 @@ use super::tap::{Rings, Tap, Topic};
 use super::{attach, prctl, reader::Reader, switches::Switches};
 use crate::open::{Descriptor, Request, Scope, Task};
 use crate::{Error, ErrorKind, Result, Target, system};
+use perfuse_records::text;
 use perfuse_sys::PERF_FORMAT_TOTAL_TIME_ENABLED;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, atomic::AtomicU32};
+
+/// The descriptors that an attachment to a process leaves for procfs and for output.
+const RESERVE: u64 = 16;
 
 /// The events of one lane on one thread or CPU: a group in the kernel's sense.
 #[derive(Debug)]
@@ -57,6 +61,22 @@ impl Site {
         self.tap.iter().flat_map(|tap| &tap.descriptors).chain(&self.witness)
     }
 
+    /// Refuses a process of whose threads this is the first, if the others cannot have the same.
+    fn check_room(&self, threads: u64) -> Result<()> {
+        let events = self.bundles.iter().flat_map(|bundle| bundle.descriptors.iter());
+        let numbers: Vec<u64> = events.chain(self.helpers()).map(|one| one.as_fd().as_raw_fd() as u64).collect();
+        // The kernel gives out the lowest number that is free.
+        let open_before = (numbers.iter().max().unwrap_or(&0) + 1).saturating_sub(numbers.len() as u64);
+        let available = system::file_limits().soft.saturating_sub(open_before + RESERVE);
+        let needed = threads * numbers.len() as u64;
+        if needed <= available.min(system::MOST_DESCRIPTORS) {
+            return Ok(());
+        }
+        let threads = text::counted(threads, "thread");
+        let shortage = system::descriptor_shortage(needed, available);
+        Err(Error::new(ErrorKind::FileLimit, format!("counting on {threads} takes {shortage}")))
+    }
+
     pub(super) fn enable(&self) -> Result<()> {
         self.helpers().try_for_each(|descriptor| descriptor.enable(false))?;
         // The `prctl` may have stopped the members too. They go first, since the kernel does not schedule a member of
@@ -98,8 +118,15 @@ impl Opener<'_> {
             }
             Scope::Process(pid) => {
                 let mut last = None;
+                let mut unchecked = Some(system::thread_count(pid));
                 let attached = attach::process(pid, flags.inherit, &mut |tid| {
-                    self.thread(tid, flags).map_err(|refusal| last.insert(refusal).error.clone())
+                    let site = self.thread(tid, flags).and_then(|site| match unchecked.take() {
+                        Some(threads) => {
+                            site.check_room(threads).map(|()| site).map_err(|error| self.blame_taps(error))
+                        }
+                        None => Ok(site),
+                    });
+                    site.map_err(|refusal| last.insert(refusal).error.clone())
                 });
                 let attached =
                     attached.map_err(|error| last.filter(|last| last.error == error).unwrap_or(error.into()))?;
@@ -110,6 +137,11 @@ impl Opener<'_> {
             Scope::Cgroup(folder, cpus) => self.cpus(Some(target), Task::Cgroup(folder.as_fd()), &cpus)?,
         }
         Ok(())
+    }
+
+    /// Taps take a descriptor for each CPU, so the events that need them are the first to go.
+    fn blame_taps(&self, error: Error) -> Refusal {
+        Refusal { member: self.plan.members.iter().position(|member| member.is_derived()), error }
     }
 
     fn bundle(&mut self, lane: usize, task: Task<'_>, cpu: Option<u32>, flags: Flags) -> Result<Bundle, Refusal> {
@@ -141,24 +173,26 @@ impl Opener<'_> {
             }
         }
         if self.plan.needs_switch_records() && !self.options.local {
-            let blame =
-                |error| Refusal { member: self.plan.members.iter().position(|member| member.is_derived()), error };
-            let switches = match &mut self.switches {
-                Some(switches) => switches,
-                none => {
-                    let alone = matches!(self.options.targets[..], [Target::ThisThread | Target::Thread(_)]);
-                    let only_thread = (alone && !flags.inherit && self.plan.cpus.is_none()).then_some(tid);
-                    let rings = Rings::open(Topic::Switches, only_thread, self.plan.cpus.as_deref()).map_err(blame)?;
-                    none.insert(Reader::start(rings, Switches::default()).map_err(blame)?)
-                }
-            };
-            site.tap = Some(switches.tap(tid, flags, false).map_err(blame)?);
+            site.tap = Some(self.tap(tid, flags).map_err(|error| self.blame_taps(error))?);
         }
         // At once, since a thread that is being born while its parent's events are enabled can miss that.
         if self.options.enabled {
             site.enable()?;
         }
         Ok(site)
+    }
+
+    fn tap(&mut self, tid: u32, flags: Flags) -> Result<Tap> {
+        let switches = match &mut self.switches {
+            Some(switches) => switches,
+            none => {
+                let alone = matches!(self.options.targets[..], [Target::ThisThread | Target::Thread(_)]);
+                let only_thread = (alone && !flags.inherit && self.plan.cpus.is_none()).then_some(tid);
+                let rings = Rings::open(Topic::Switches, only_thread, self.plan.cpus.as_deref())?;
+                none.insert(Reader::start(rings, Switches::default())?)
+            }
+        };
+        switches.tap(tid, flags, false)
     }
 
     fn cpus(&mut self, cgroup: Option<&Target>, task: Task<'_>, cpus: &[u32]) -> Result<(), Refusal> {

@@ -97,25 +97,38 @@ impl Watch {
     }
 }
 
+/// The targets that are processes and run already.
+fn running(targets: &[Target]) -> impl Iterator<Item = u32> {
+    targets.iter().filter_map(|target| if let Target::Process(pid) = *target { Some(pid) } else { None })
+}
+
+fn thread_count(targets: &[Target]) -> u64 {
+    let of = |target: &Target| if let Target::Process(pid) = *target { system::thread_count(pid) } else { 1 };
+    targets.iter().map(of).sum()
+}
+
 fn records(targets: &[Target], inherit: bool) -> Result<Means> {
-    let running = targets.iter().filter_map(|target| if let Target::Process(pid) = *target { Some(pid) } else { None });
-    let more_threads: usize = running.clone().map(|pid| system::threads(pid).map_or(0, |all| all.len())).sum();
     let cpus = system::present_cpus()?;
-    let events = ((targets.len() + more_threads) * cpus.len()) as u64;
+    let events = thread_count(targets) * cpus.len() as u64;
     // The rest of the program needs descriptors too.
-    let most = MOST_EVENTS.min(system::file_limits().soft / 2);
+    let most = MOST_EVENTS.min(system::free_descriptors() / 2);
     if events > most {
         let cure = if most < MOST_EVENTS { "raise `ulimit -n`" } else { "measure the process's cgroup" };
         return Err(Error::new(ErrorKind::FileLimit, format!("watching for them takes {events} descriptors; {cure}")));
     }
-    let reader =
-        Reader::without_thread(Rings::open(Topic::Programs, None, Some(&cpus))?, Family::new(running, inherit));
+    let reader = Reader::without_thread(
+        Rings::open(Topic::Programs, None, Some(&cpus))?,
+        Family::new(running(targets), inherit),
+    );
     let flags = Flags { inherit, enable_on_exec: false };
     let taps = on_each_thread(targets, inherit, &mut |tid| reader.tap(tid, flags, true))?;
     Ok(Means::Records { reader, _taps: taps })
 }
 
 fn tripwires(targets: &[Target], inherit: bool) -> Result<Vec<Descriptor>> {
+    if thread_count(targets) > system::free_descriptors() / 2 {
+        return Err(Error::new(ErrorKind::FileLimit, "too few descriptors are left"));
+    }
     on_each_thread(targets, inherit, &mut |tid| {
         let mut request = Request::dummy(Task::Thread(tid), None);
         request.attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;

@@ -71,6 +71,10 @@ impl<'a> Attacher<'a> {
         for scope in processes.into_iter().chain(others) {
             let before = self.opened.len();
             match *scope {
+                Scope::Thread(tid) if self.plan.options.skip_ended_threads && seen.insert(tid) => {
+                    self.thread_unless_ended(scope, tid, &cpus)?;
+                    continue;
+                }
                 Scope::Thread(tid) | Scope::Child(tid) if seen.insert(tid) => self.thread(scope, tid, &cpus)?,
                 Scope::Thread(_) | Scope::Child(_) => continue,
                 Scope::Process(pid) if seen.contains(&pid) => continue,
@@ -80,12 +84,21 @@ impl<'a> Attacher<'a> {
                 }
             }
             if self.opened.len() == before {
-                let message =
-                    "nothing is left to sample; choose CPUs that the events' PMUs cover, and leave a thread in";
-                return Err(self.passed_over.take().unwrap_or_else(|| Error::new(ErrorKind::NoSuchCpu, message)));
+                return Err(self.nothing_left());
             }
         }
-        Ok(())
+        if self.opened.is_empty() { Err(self.nothing_left()) } else { Ok(()) }
+    }
+
+    fn nothing_left(&mut self) -> Error {
+        let message = "nothing is left to sample; choose CPUs that the events' PMUs cover, and leave a thread in";
+        self.passed_over.take().unwrap_or_else(|| Error::new(ErrorKind::NoSuchCpu, message))
+    }
+
+    fn thread_unless_ended(&mut self, scope: &Scope, tid: u32, cpus: &[Option<u32>]) -> Result<()> {
+        let Err(error) = self.thread(scope, tid, cpus) else { return Ok(()) };
+        self.passed_over.get_or_insert(error.clone());
+        count::attach::unless_ended(tid, error)
     }
 
     /// Covers each thread of a running process once, and returns the threads.

@@ -58,6 +58,7 @@ pub struct Builder {
     pub(super) spared: Vec<u32>,
     pub(super) cpus: Option<Vec<u32>>,
     pub(super) skip_failed_cpus: bool,
+    pub(super) skip_ended_threads: bool,
     pub(super) rings_by_cpu: bool,
     pub(super) inherit: Option<bool>,
     pub(super) ring_bytes: Option<usize>,
@@ -78,6 +79,7 @@ impl Builder {
             spared: Vec::new(),
             cpus: None,
             skip_failed_cpus: false,
+            skip_ended_threads: false,
             rings_by_cpu: false,
             inherit: None,
             ring_bytes: None,
@@ -318,6 +320,13 @@ impl Builder {
     /// Leaves out a CPU on which the events cannot be opened, with a doubt, as long as another is left.
     pub fn skip_failed_cpus(mut self, skip: bool) -> Self {
         self.skip_failed_cpus = skip;
+        self
+    }
+
+    /// Leaves out a target that is a thread and has ended, as long as another is left.
+    #[doc(hidden)]
+    pub fn skip_ended_threads(mut self, skip: bool) -> Self {
+        self.skip_ended_threads = skip;
         self
     }
 

@@ -159,7 +159,8 @@ impl Counters {
     fn open_accounts(&self) -> Result<Option<Accounts>> {
         let Options { start, split, .. } = self.options;
         let is_cpu_timer = |event: &Event| matches!(Timer::of(event), Some(Timer::User | Timer::System));
-        let is_wanted = self.refusal.is_some() || self.events().any(is_cpu_timer);
+        let is_wanted =
+            self.refusal.is_some() || self.events().any(|event| is_cpu_timer(event) || self.is_stood_in_for(event));
         if !is_wanted || start == Start::InRegions || self.options.cpus.is_some() {
             return Ok(None);
         }
@@ -269,8 +270,19 @@ impl Counters {
 
     /// Where in the accounts an event is, if it is taken from them.
     fn column(&self, event: &Event) -> Option<accounts::Column> {
-        let is_accounted = self.accounts.is_some() && (self.refusal.is_some() || Timer::of(event).is_some());
-        accounts::column(event).filter(|_| is_accounted)
+        let is_accounted = self.refusal.is_some() || Timer::of(event).is_some() || self.is_stood_in_for(event);
+        accounts::column(event).filter(|_| self.accounts.is_some() && is_accounted)
+    }
+
+    /// Whether the accounts have an event for which there were too few descriptors.
+    fn is_stood_in_for(&self, event: &Event) -> bool {
+        self.options.inherit && accounts::column(event).is_some() && self.shortage(event).is_some()
+    }
+
+    /// The failure to open an event, if that was for lack of descriptors.
+    fn shortage(&self, event: &Event) -> Option<&Error> {
+        let mut errors = self.opened.iter().filter_map(|opened| opened.error_of(event));
+        errors.find(|error| error.kind() == ErrorKind::FileLimit)
     }
 
     /// Fills in the rows that perf events do not give.
@@ -301,7 +313,7 @@ impl Counters {
                 doubts.push(if self.refusal.is_some() {
                     from_accounts()
                 } else {
-                    from_accounts().event(row.event.name())
+                    from_accounts().event(row.event.name()).detail(self.shortage(&row.event).map_or("", Error::reason))
                 });
                 Row { subject, count: count.with_doubt(count::Doubt::FromAccounts), doubts, ..row.clone() }
             };
@@ -362,6 +374,14 @@ impl Opened {
     fn errors(&self) -> impl Iterator<Item = &Error> {
         let skipped = self.group.iter().flat_map(|group| group.members().filter_map(|member| group.error(member)));
         skipped.chain(self.group.as_ref().err())
+    }
+
+    fn error_of(&self, event: &Event) -> Option<&Error> {
+        let place = self.events.iter().position(|own| own.name() == event.name())?;
+        match &self.group {
+            Ok(group) => group.error(group.members().nth(place)?),
+            Err(error) => Some(error),
+        }
     }
 
     fn take(&mut self, split: bool, names: &mut HashMap<u32, String>, rows: &mut Vec<Row>) -> Result<()> {

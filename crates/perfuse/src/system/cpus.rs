@@ -23,7 +23,7 @@ pub fn possible_cpus() -> Result<Vec<u32>> {
 }
 
 /// The CPUs that are installed. A virtual machine may have room for hundreds more.
-pub(crate) fn present_cpus() -> Result<Vec<u32>> {
+pub fn present_cpus() -> Result<Vec<u32>> {
     listed("present").or_else(|_| online_cpus())
 }
 

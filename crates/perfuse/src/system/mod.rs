@@ -2,6 +2,7 @@
 
 mod calls;
 mod cpus;
+mod descriptors;
 mod kernel;
 mod memory;
 mod mounts;
@@ -14,10 +15,11 @@ pub(crate) use calls::{FileLimits, file_limits, fork_generation, touch_fresh_pag
 #[cfg(feature = "measure")]
 pub(crate) use calls::{ThreadSwitches, own_switches, thread_cpu_time};
 pub use calls::{locked_memory_limit, page_size, raise_file_limit, thread_id};
-pub(crate) use cpus::present_cpus;
 #[doc(hidden)]
-pub use cpus::{cpu_descriptions, cpu_model};
+pub use cpus::{cpu_descriptions, cpu_model, present_cpus};
 pub use cpus::{format_cpu_list, online_cpus, parse_cpu_list, possible_cpus};
+#[doc(hidden)]
+pub use descriptors::{MOST_DESCRIPTORS, descriptor_shortage, free_descriptors};
 #[doc(hidden)]
 pub use kernel::{KernelModule, KernelSymbol, kernel_modules, kernel_symbols, kernel_text};
 #[doc(hidden)]
@@ -27,8 +29,8 @@ pub(crate) use mounts::mounts;
 pub(crate) use privileges::has_seccomp_filter;
 pub use privileges::{Capability, has_capability};
 #[doc(hidden)]
-pub use tasks::{TaskStat, command_line, descendants, may_trace, processes, signal_set, thread_name_bytes};
-pub(crate) use tasks::{has_run, run_time, thread_state};
+pub use tasks::{TaskStat, command_line, descendants, may_trace, processes, run_time, signal_set, thread_name_bytes};
+pub(crate) use tasks::{has_run, thread_count, thread_state};
 pub use tasks::{is_alive, process_of, thread_name, threads};
 
 use std::fs::{self, File};
@@ -127,13 +129,6 @@ pub fn ring_memory_in_use() -> u64 {
     };
     let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
     String::from_utf8_lossy(&maps).lines().filter(|line| line.ends_with("[perf_event]")).filter_map(length).sum()
-}
-
-/// How many more descriptors this process may open.
-#[doc(hidden)]
-pub fn free_descriptors() -> u64 {
-    let open = std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count);
-    file_limits().soft.saturating_sub(open as u64)
 }
 
 /// The kernel's release, as `uname -r` prints it.

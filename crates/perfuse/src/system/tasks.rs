@@ -5,6 +5,7 @@ use crate::{Error, ErrorKind, Result};
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 
 /// Nanoseconds in a tick of procfs, which has a hundred a second whatever the kernel's own rate.
 const TICK: u64 = 10_000_000;
@@ -117,7 +118,7 @@ pub fn is_alive(tid: u32) -> bool {
 }
 
 /// A thread's CPU time in nanoseconds as of its last tick or switch, or 0 if it has ended.
-pub(crate) fn run_time(tid: u32) -> u64 {
+pub fn run_time(tid: u32) -> u64 {
     let schedstat = read_text(format!("/proc/{tid}/task/{tid}/schedstat")).unwrap_or_default();
     let precise = schedstat.split(' ').next().and_then(|time| time.parse().ok()).filter(|&time| time > 0);
     precise.or_else(|| Some(TaskStat::read(tid)?.cpu_time)).unwrap_or(0)
@@ -175,6 +176,12 @@ pub fn threads(pid: u32) -> Result<Vec<u32>> {
             Error::os(&format!("cannot list the threads of process {pid}"), error)
         }
     })
+}
+
+/// How many threads a process has, without listing them.
+pub(crate) fn thread_count(pid: u32) -> u64 {
+    // Each is a folder, which links to this one.
+    fs::metadata(format!("/proc/{pid}/task")).map_or(0, |folder| folder.nlink().saturating_sub(2))
 }
 
 /// The process that a thread belongs to, if the thread exists.

@@ -1,5 +1,6 @@
 //! The command on machines that have a PMU, as [`Machine`] imitates them. There every hardware event counts page faults.
 
+mod big;
 mod counting;
 mod defaults;
 mod metrics;

@@ -10,8 +10,9 @@ mod own;
 use super::config::{Config, Group, Rate, Stacks};
 use super::control::Switches;
 use super::instant::{Pace, Readers};
-use super::share::Share;
-use super::sizes::{self, BURST_DUMP, DumpTuner, Dumps, MAX_DUMP};
+use super::partial::{self, Choice, Partial};
+use super::share::{Coverage, Demand, Rings, Share};
+use super::sizes::{self, BURST_DUMP, DumpTuner, Dumps, MAX_DUMP, SMALLEST_RING};
 use super::streams::{self, Role, Samplers, Stream};
 use super::waits::Waking;
 use super::{stopped, young};
@@ -27,13 +28,11 @@ use perfuse_sys::*;
 use rustix::io::Errno;
 
 /// Past this many pairs of a thread and a CPU, the events that only refine a recording are not worth their descriptors.
-const MAX_PLACES: usize = 4096;
+const MAX_PLACES: u64 = 4096;
 /// What is assumed of an event whose rate cannot be foreseen.
 const BURST_BYTES_PER_SECOND: u64 = 320 << 20;
 /// The bytes of a sample without its dump, at most.
 const SAMPLE_BYTES: u64 = 1024;
-/// No ring of samples is made smaller than this to fit in locked memory.
-const SMALLEST_RING: u64 = 32 << 10;
 /// The side band of a few processes or a few dozen threads, after which young tasks must be sampled.
 const PROMPT_WAKE_UP: usize = 4 << 10;
 /// Holds the switches of a CPU that does little else, for longer than a prompt pass takes to come.
@@ -61,6 +60,8 @@ pub(super) struct Opened {
     pub(super) waking: Option<Waking>,
     /// All targets are threads and processes.
     pub(super) follows_tasks: bool,
+    /// Only some of their threads have events.
+    pub(super) partial: Option<Partial>,
     pub(super) doubts: Vec<Doubt>,
 }
 
@@ -81,6 +82,7 @@ pub(super) fn open(config: &Config, targets: &[Target]) -> Result<Opened> {
             readers: None,
             waking: None,
             follows_tasks: true,
+            partial: None,
             doubts: vec![doubt],
         })
     })
@@ -130,14 +132,17 @@ struct Plan<'a> {
     groups: Vec<Group>,
     stacks: Stacks,
     counts: bool,
-    cpus: usize,
+    /// How many rings the samples go to.
+    rings: usize,
+    /// The threads that stand in for the targets, if not all can have events.
+    choice: Option<Choice>,
     follows_tasks: bool,
     /// Some target hands its events down.
     inherits: bool,
     has_few_places: bool,
     has_room_for_readers: bool,
     own: OwnEvents,
-    /// The bytes of rings that can be had for each CPU.
+    /// The bytes of rings that can be had for each CPU, or for each thread that has its own.
     allowance: u64,
     doubts: Vec<Doubt>,
 }
@@ -145,30 +150,23 @@ struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(config: &'a Config, targets: &'a [Target]) -> Result<Self> {
         let online = system::online_cpus()?.len().max(1);
-        let cpus = config.cpus.as_ref().map_or(online, Vec::len).max(1);
-        let threads = |target: &Target| match *target {
-            Target::Process(pid) => system::threads(pid).map_or(1, |threads| threads.len()),
-            Target::ThisProcess => system::threads(std::process::id()).map_or(1, |threads| threads.len()),
-            _ => 1,
-        };
         let inherits = |target: &Target| matches!(target, Target::Child(_) | Target::Process(_) | Target::ThisProcess);
         let is_task = |target: &Target| inherits(target) || matches!(target, Target::Thread(_) | Target::ThisThread);
         let mut doubts = Vec::new();
-        let places = targets.iter().map(threads).sum::<usize>() * cpus;
-        let share = Share::new(config, places)?;
         let mut plan = Self {
             config,
             targets,
             groups: config.groups.clone(),
             stacks: config.stacks,
             counts: config.counts,
-            cpus,
+            rings: config.cpus.as_ref().map_or(online, Vec::len).max(1),
+            choice: None,
             follows_tasks: targets.iter().all(is_task),
             inherits: targets.iter().any(inherits),
-            has_few_places: places <= MAX_PLACES && share.has_room_for_refinements,
-            has_room_for_readers: share.has_room_for_readers,
+            has_few_places: false,
+            has_room_for_readers: false,
             own: OwnEvents::new(config, &mut doubts)?,
-            allowance: share.ring_bytes.map_or(u64::MAX, |bytes| bytes / cpus as u64),
+            allowance: u64::MAX,
             doubts,
         };
         let is_heap_alone =
@@ -188,13 +186,66 @@ impl<'a> Plan<'a> {
                 }
             }
         }
+        plan.fit_into(Share::of_process(config))?;
         Ok(plan)
     }
 
+    /// Leaves out what there are no descriptors for.
+    fn fit_into(&mut self, share: Share) -> Result<()> {
+        let running = partial::running_threads(self.targets, &self.config.excepted);
+        let demand = self.demand(running.len())?;
+        let coverage = share.cover(&demand)?;
+        self.has_few_places = coverage == Coverage::Whole && demand.threads * demand.sampled_cpus <= MAX_PLACES;
+        self.has_room_for_readers = matches!(coverage, Coverage::Whole | Coverage::WithoutRefinements);
+        let mut ring_bytes = share.ring_bytes;
+        if let Coverage::Part(part) = coverage {
+            let shortage = system::descriptor_shortage(demand.essential(), share.descriptors);
+            self.choice = Some(Choice::new(self.targets, running, part, &shortage));
+            if part.rings == Rings::ByThread {
+                self.inherits = false;
+                self.rings = part.threads as usize;
+                ring_bytes = Some(share.bytes_for_threads());
+            }
+        }
+        if !self.has_room_for_readers && self.stacks == Stacks::Unwind {
+            let shortage = system::descriptor_shortage(demand.with_readers(), share.comfortable);
+            self.doubts.push(Doubt::new(Kind::FEW_DESCRIPTORS).amount(demand.with_readers()).detail(shortage));
+        }
+        self.allowance = ring_bytes.map_or(u64::MAX, |bytes| bytes / self.rings as u64);
+        Ok(())
+    }
+
+    fn demand(&self, running_threads: usize) -> Result<Demand> {
+        let asked_for = self.asked_for().into_iter().map(|source| source.event);
+        let events: Vec<Event> = asked_for.chain(self.own.all().map(|(event, _)| event)).collect();
+        let is_confined = |event: &Event| event.encodings().iter().any(|encoding| encoding.cpus().is_some());
+        let other_targets = self.targets.iter().filter(|target| !partial::is_running_task(target)).count();
+        let is_one_cpu = |target: &Target| matches!(target, Target::Cpu(_));
+        let all_cpus = if self.targets.iter().all(is_one_cpu) { 1 } else { system::present_cpus()?.len().max(1) };
+        Ok(Demand {
+            threads: (running_threads + other_targets) as u64,
+            events: events.len() as u64,
+            sampled_cpus: self.config.cpus.as_ref().map_or(all_cpus, Vec::len).min(all_cpus) as u64,
+            all_cpus: all_cpus as u64,
+            can_leave_threads_out: other_targets == 0,
+            can_have_rings_by_thread: self.config.cpus.is_none() && !events.iter().any(is_confined),
+            watches_cpus: !self.follows_tasks,
+        })
+    }
+
+    fn has_rings_by_thread(&self) -> bool {
+        self.choice.as_ref().is_some_and(|choice| choice.rings == Rings::ByThread)
+    }
+
     /// Sets what both samplers have in common.
-    fn aim(&self, builder: Builder, ring_bytes: u64) -> Builder {
-        let mut builder = builder.target(self.targets[0].clone());
-        builder = self.targets[1..].iter().cloned().fold(builder, Builder::also);
+    fn aim(&self, mut builder: Builder, ring_bytes: u64) -> Builder {
+        let mut targets = self.targets.to_vec();
+        if let Some(choice) = &self.choice {
+            targets = choice.threads.iter().copied().map(Target::Thread).collect();
+            builder = builder.inherit(self.inherits).skip_ended_threads(true);
+        }
+        builder = builder.target(targets[0].clone());
+        builder = targets[1..].iter().cloned().fold(builder, Builder::also);
         builder = self.config.excepted.iter().copied().fold(builder, Builder::except_thread);
         builder
             .clock(self.config.clock)
@@ -269,7 +320,7 @@ impl<'a> Plan<'a> {
             return self.open_with_ring(ring);
         }
         let ring_for = if self.config.unhurried { sizes::unhurried_ring_for } else { sizes::ring_for };
-        let wanted = ring_for(self.bytes_per_second(MAX_DUMP), self.cpus);
+        let wanted = ring_for(self.bytes_per_second(MAX_DUMP), self.rings);
         let mut ring = wanted.min(sizes::power_of_two_below(self.allowance).max(SMALLEST_RING));
         loop {
             ring = match self.open_with_ring(ring) {
@@ -291,7 +342,7 @@ impl<'a> Plan<'a> {
         if let Some(cpus) = &self.config.cpus {
             builder = builder.cpus(cpus);
         }
-        let builder = builder.rings_by_cpu(self.stacks == Stacks::Unwind);
+        let builder = builder.rings_by_cpu(self.stacks == Stacks::Unwind && !self.has_rings_by_thread());
         Ok((self.aim(builder, ring).enabled(self.config.enabled).open()?, sources))
     }
 
@@ -453,9 +504,24 @@ impl<'a> Plan<'a> {
         let hertz = first.and_then(|first| self.pace(first));
         let tuner = hertz.filter(|_| switches.small_dumps.is_some()).map(|hertz| DumpTuner::new(ring, hertz));
         self.doubts.extend_from_slice(samplers.samples.doubts());
+        let accounts = |choice| Partial::new(choice, self.targets, &self.config.excepted, samplers.side_band.control());
+        let partial = self.choice.take().map(accounts);
         let Self { stacks, follows_tasks, doubts, own: OwnEvents { waking, .. }, .. } = self;
         let sampling = Sampling::Kernel(samplers);
-        Opened { sampling, streams, events, switches, cpu_time, stacks, tuner, readers, waking, follows_tasks, doubts }
+        Opened {
+            sampling,
+            streams,
+            events,
+            switches,
+            cpu_time,
+            stacks,
+            tuner,
+            readers,
+            waking,
+            follows_tasks,
+            partial,
+            doubts,
+        }
     }
 }
 

@@ -31,6 +31,20 @@ kinds! {
         let time = nanoseconds(doubt);
         format!("children that were started before the recording are not sampled, and ran for {time}: {}", doubt.detail)
     };
+    /// This many nanoseconds of the targets' CPU time went to threads that have no events. The detail says which have.
+    THREADS_LEFT_OUT = "threads_left_out", Skewed, [], |doubt| match doubt.amount {
+        Some(_) => format!(
+            "{} of the CPU time since the start ({}) is left out: {}",
+            doubt.percent(),
+            nanoseconds(doubt),
+            doubt.detail
+        ),
+        None => doubt.detail.clone(),
+    };
+    /// Nothing is read at the instant of a sample, as that takes this many descriptors. The detail says what is lacking.
+    FEW_DESCRIPTORS = "few_descriptors", Minor, [], |doubt| {
+        format!("deep stacks and an interpreter's frames are not read, as that would take {}", doubt.detail)
+    };
     /// There is no unwinder for the architecture in the detail.
     NO_UNWINDER = "no_unwinder", Missing, [advice("build with -fno-omit-frame-pointer; on s390x, with -mbackchain")],
         |doubt| format!(
