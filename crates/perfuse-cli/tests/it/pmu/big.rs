@@ -96,7 +96,7 @@ fn counts_of_too_many_threads_come_from_the_accounts() {
         assert_eq!((is_accounted("task-clock"), is_accounted("context-switches")), (is_clock_accounted, true));
         let migrations = only(counters, "event", "cpu-migrations");
         assert_eq!(migrations["status"], "unavailable");
-        assert!(message(&migrations["doubts"][0]).contains("386,000 descriptors"), "{migrations}");
+        assert!(message(&migrations["doubts"][0]).contains("388,000 descriptors"), "{migrations}");
     }
 }
 
