@@ -55,14 +55,22 @@
 //!
 //! | feature | adds | by default |
 //! |---|---|---|
+//! | `sample` | the module `sample`, and `Sampler` | yes |
+//! | `syntax` | events from text: `FromStr`, `parse_list` and `Catalog` | yes |
 //! | `measure` | sections, scopes, futures, allocations, labels and regions | yes |
+//! | `probes` | `event::Probe` | yes |
 //! | `uprobes` | finding a function of a program by its name | yes |
 //! | `disassembler` | on x86, probes inside a function, where an instruction must be known to start | no |
 //! | `stat` | the module `stat`: lists of events on a program, means over runs, derived figures | no |
 //! | `tokio` | a sampler as a `Stream` | no |
 //! | `tracing` | a layer that charges spans | no |
 //!
+//! With no feature the crate counts typed events, and builds in a third of the time.
+//!
 //! Linux 5.10 and later are supported; what a kernel can do is found out at run time.
+
+// What only an absent feature uses stays in the source, and gets no code.
+#![cfg_attr(not(all(feature = "sample", feature = "syntax")), allow(dead_code, unreachable_pub))]
 
 pub mod child;
 pub mod count;
@@ -71,6 +79,8 @@ pub mod event;
 #[cfg(feature = "measure")]
 pub mod measure;
 mod open;
+mod ring;
+#[cfg(feature = "sample")]
 pub mod sample;
 #[cfg(feature = "stat")]
 pub mod stat;
@@ -85,10 +95,11 @@ pub use measure::measure;
 pub use perfuse_records as records;
 pub use perfuse_records::doubt;
 pub use perfuse_sys as sys;
+#[cfg(feature = "sample")]
 pub use sample::Sampler;
 pub use target::Target;
 
 /// Locks a mutex, also after a panic in another thread that held it: measuring must not add a panic of its own.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+fn lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -53,7 +53,7 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    /// `shortage` says what all of the `threads` would take.
+    /// `shortage` says what it would take to do better.
     pub(super) fn new(targets: &[Target], mut threads: Vec<u32>, part: Part, shortage: &str) -> Self {
         let all = text::grouped(threads.len() as u64);
         let chosen = if part.threads < threads.len() as u64 {
@@ -72,7 +72,7 @@ impl Choice {
         threads.sort_unstable();
         let heirs = if part.rings == Rings::ByCpu { "with" } else { "without" };
         let description =
-            format!("only {chosen} are sampled, {heirs} those that they start, as all would take {shortage}");
+            format!("only {chosen} are sampled, {heirs} those that they start, as more would take {shortage}");
         Self { threads, rings: part.rings, description }
     }
 }

@@ -39,7 +39,12 @@ impl Demand {
         self.events * self.sampled_cpus + self.all_cpus
     }
 
-    pub(super) fn essential(&self) -> u64 {
+    /// The same if it has rings of its own.
+    fn with_own_rings(&self) -> u64 {
+        self.events + 1
+    }
+
+    fn essential(&self) -> u64 {
         self.threads * self.for_each_thread() + u64::from(self.watches_cpus) * (self.sampled_cpus + self.all_cpus)
     }
 
@@ -145,9 +150,26 @@ impl Share {
         Err(Error::new(ErrorKind::FileLimit, format!("sampling on {cpus} takes {shortage}")))
     }
 
+    /// What keeps the rest of the threads from having what a `part` of them has, or else from being inherited.
+    pub(super) fn shortage(&self, demand: &Demand, part: Part) -> String {
+        if part.rings == Rings::ByCpu || part.threads == demand.threads {
+            return system::descriptor_shortage(demand.essential(), self.descriptors);
+        }
+        if part.threads == self.descriptors / demand.with_own_rings() {
+            return system::descriptor_shortage(demand.threads * demand.with_own_rings(), self.descriptors);
+        }
+        let needed = demand.threads * self.thread_ring_bytes;
+        let cure = if needed <= MAX_ALL_RINGS { "raise `ulimit -l`" } else { "start the program under perfuse" };
+        format!(
+            "{} of locked memory, and {} can be had; {cure}",
+            text::size(needed),
+            text::size(self.bytes_for_threads())
+        )
+    }
+
     fn largest_part(&self, demand: &Demand) -> Part {
         let by_cpu = self.descriptors / demand.for_each_thread();
-        let with_descriptors = self.descriptors / (demand.events + 1);
+        let with_descriptors = self.descriptors / demand.with_own_rings();
         let with_rings = self.bytes_for_threads() / self.thread_ring_bytes;
         let by_thread = demand.threads.min(with_descriptors).min(with_rings);
         if demand.can_have_rings_by_thread && by_thread > by_cpu {

@@ -99,6 +99,8 @@ impl Doubt {
     }
 
     /// Puts the doubts that matter most first: by severity, then by share.
+    // Inline, so that a program which only counts compiles no sort for it.
+    #[inline]
     pub fn rank(doubts: &mut [Self]) {
         doubts.sort_by(|a, b| {
             let by_share = b.share().unwrap_or(0.0).total_cmp(&a.share().unwrap_or(0.0));

@@ -18,8 +18,6 @@ const PAUSE: Duration = Duration::from_micros(200);
 /// More taps than this would take much of that time to open.
 const MOST_TAPS: u64 = 1 << 16;
 
-type Open<'a, S> = dyn FnMut(u32) -> Result<S> + 'a;
-
 pub(crate) struct Attached<S> {
     pub(crate) sites: Vec<S>,
     /// It is certain that no thread was missed.
@@ -27,34 +25,78 @@ pub(crate) struct Attached<S> {
 }
 
 /// `open` gives the events of one thread, which dropping must close. It may be called several times for a thread.
-pub(crate) fn process<S>(pid: u32, inherit: bool, open: &mut Open<'_, S>) -> Result<Attached<S>> {
-    let (mut sites, listed) = open_all(pid, open)?;
-    let none_born = || system::threads(pid).unwrap_or_default().iter().all(|tid| listed.binary_search(tid).is_ok());
-    let mut complete = !inherit || (none_born() && outwait_forks(&listed) && none_born());
-    if !complete && has_room_for_taps(listed.len()) {
-        sites.clear();
-        (sites, complete) = match Careful::attach(pid, open) {
-            Ok(Some(sites)) => (sites, true),
-            // The taps need more descriptors and locked memory than the events do.
-            Ok(None) | Err(_) => (open_all(pid, open)?.0, false),
-        };
-    }
-    if sites.is_empty() {
+pub(crate) fn process<S>(pid: u32, inherit: bool, open: &mut dyn FnMut(u32) -> Result<S>) -> Result<Attached<S>> {
+    let mut opened = Opened { open, tids: Vec::new(), sites: Vec::new() };
+    let complete = cover(pid, inherit, &mut opened)?;
+    if opened.sites.is_empty() {
         let message = format!("process {pid} has ended; `ps -e` lists those that run");
         return Err(Error::new(ErrorKind::NoSuchProcess, message));
     }
-    Ok(Attached { sites, complete })
+    Ok(Attached { sites: opened.sites, complete })
 }
 
-fn open_all<S>(pid: u32, open: &mut Open<'_, S>) -> Result<(Vec<S>, Vec<u32>)> {
-    let (mut sites, listed) = (Vec::new(), system::threads(pid)?);
-    for &tid in &listed {
-        match open(tid) {
-            Ok(site) => sites.push(site),
-            Err(error) => unless_ended(tid, error)?,
+/// The events of threads, whatever their type, so that the attachment is compiled once.
+trait Sites {
+    fn open(&mut self, tid: u32) -> Result<()>;
+    fn close(&mut self, tid: u32);
+    fn close_all(&mut self);
+}
+
+struct Opened<'a, S> {
+    open: &'a mut dyn FnMut(u32) -> Result<S>,
+    /// The thread of each site, in order.
+    tids: Vec<u32>,
+    sites: Vec<S>,
+}
+
+impl<S> Sites for Opened<'_, S> {
+    fn open(&mut self, tid: u32) -> Result<()> {
+        let site = (self.open)(tid)?;
+        let place = self.tids.partition_point(|&other| other < tid);
+        self.tids.insert(place, tid);
+        self.sites.insert(place, site);
+        Ok(())
+    }
+
+    fn close(&mut self, tid: u32) {
+        if let Ok(place) = self.tids.binary_search(&tid) {
+            self.tids.remove(place);
+            self.sites.remove(place);
         }
     }
-    Ok((sites, listed))
+
+    fn close_all(&mut self) {
+        self.tids.clear();
+        self.sites.clear();
+    }
+}
+
+/// Tells whether it is certain that no thread was missed.
+fn cover(pid: u32, inherit: bool, sites: &mut dyn Sites) -> Result<bool> {
+    let listed = open_all(pid, sites)?;
+    let none_born = || system::threads(pid).unwrap_or_default().iter().all(|tid| listed.binary_search(tid).is_ok());
+    if !inherit || (none_born() && outwait_forks(&listed) && none_born()) {
+        return Ok(true);
+    }
+    if !has_room_for_taps(listed.len()) {
+        return Ok(false);
+    }
+    sites.close_all();
+    // The taps need more descriptors and locked memory than the events do.
+    if Careful::attach(pid, sites).unwrap_or(false) {
+        return Ok(true);
+    }
+    sites.close_all();
+    open_all(pid, sites).map(|_| false)
+}
+
+/// Returns the threads that were listed.
+fn open_all(pid: u32, sites: &mut dyn Sites) -> Result<Vec<u32>> {
+    let listed = system::threads(pid)?;
+    for &tid in &listed {
+        sites.open(tid).or_else(|error| unless_ended(tid, error))?;
+    }
+    Ok(listed)
 }
 
 fn has_room_for_taps(threads: usize) -> bool {
@@ -104,22 +146,21 @@ fn outwait_forks(threads: &[u32]) -> bool {
 }
 
 /// A thread that has events of its own.
-struct Root<S> {
+struct Root {
     tid: u32,
-    site: S,
     taps: [Tap; 2],
 }
 
-struct Careful<S> {
+struct Careful {
     rings: Rings,
-    roots: Vec<Root<S>>,
+    roots: Vec<Root>,
     /// Each thread with the id of each tap through which it has been heard, in order.
     heard: Vec<(u32, u64)>,
 }
 
-impl<S> Careful<S> {
-    /// Gives `None` if certainty was not to be had.
-    fn attach(pid: u32, open: &mut Open<'_, S>) -> Result<Option<Vec<S>>> {
+impl Careful {
+    /// Tells whether certainty was to be had.
+    fn attach(pid: u32, sites: &mut dyn Sites) -> Result<bool> {
         let mut this = Self { rings: Rings::open(Topic::Switches, None, None)?, roots: Vec::new(), heard: Vec::new() };
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline && this.rings.overflows == 0 {
@@ -143,28 +184,30 @@ impl<S> Careful<S> {
                 }
                 settled = false;
                 if let Some(root) = this.ancestor(tid, 0) {
-                    this.roots.remove(root);
-                } else if let Err(error) = this.open(tid, open) {
+                    sites.close(this.roots.remove(root).tid);
+                } else if let Err(error) = this.open(tid, sites) {
                     unless_ended(tid, error)?;
                 } else {
                     opened.push(tid);
                 }
             }
             if settled && this.rings.overflows == 0 {
-                return Ok(Some(this.roots.into_iter().map(|root| root.site).collect()));
+                return Ok(true);
             }
             if !outwait_forks(&opened) {
                 break;
             }
         }
-        Ok(None)
+        Ok(false)
     }
 
-    fn open(&mut self, tid: u32, open: &mut Open<'_, S>) -> Result<()> {
+    fn open(&mut self, tid: u32, sites: &mut dyn Sites) -> Result<()> {
         let tap = || self.rings.tap(tid, Flags { inherit: true, enable_on_exec: false }, true);
-        let (before, site, after) = (tap()?, open(tid)?, tap()?);
+        let before = tap()?;
+        sites.open(tid)?;
+        let after = tap().inspect_err(|_| sites.close(tid))?;
         let place = self.roots.partition_point(|root| root.tid < tid);
-        self.roots.insert(place, Root { tid, site, taps: [before, after] });
+        self.roots.insert(place, Root { tid, taps: [before, after] });
         Ok(())
     }
 

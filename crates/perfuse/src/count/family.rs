@@ -6,7 +6,8 @@
 
 use super::reader::Tally;
 use super::tap::{Name, Notice, Step};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, DefaultHasher};
 
 /// No more programs than this are named in a doubt.
 const MOST_NAMES: usize = 3;
@@ -32,8 +33,8 @@ struct Process {
 
 #[derive(Debug)]
 pub(super) struct Family {
-    /// Those that live, by their ids.
-    processes: BTreeMap<u32, Process>,
+    /// Those that live, by their ids. A hash table compiles to a third of the code of a B-tree.
+    processes: HashMap<u32, Process, BuildHasherDefault<DefaultHasher>>,
     /// Whether new threads and processes inherit the events.
     inherits: bool,
     /// The first few programs at whose start the kernel stopped counting.

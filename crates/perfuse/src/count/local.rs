@@ -6,7 +6,7 @@ use super::reading::{ENABLED, RUNNING};
 use super::site::inherits;
 use super::{Counts, Doubt, Group, Member};
 use crate::open::{Descriptor, Request, Task, ring_error};
-use crate::sample::memory::Mapping;
+use crate::ring::Mapping;
 use crate::{Error, ErrorKind, Result, Target, doubt, event::Event, system};
 use perfuse_sys::{perf_event_header, perf_event_mmap_page};
 use std::{cell::Cell, marker::PhantomData, mem::offset_of, os::fd::AsFd};

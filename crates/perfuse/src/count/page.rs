@@ -3,7 +3,7 @@
 // The instructions that read the counters and the time.
 #![allow(unsafe_code)]
 
-use crate::sample::memory::Mapping;
+use crate::ring::Mapping;
 use crate::{event::Encoding, open::Descriptor, system};
 use perfuse_sys::*;
 use std::{mem::offset_of, os::fd::AsFd};

@@ -23,16 +23,16 @@ pub(super) trait Tally: Send + 'static {
 }
 
 #[derive(Debug)]
-pub(super) struct State<T> {
+pub(super) struct State<T: ?Sized> {
     pub(super) rings: Rings,
-    pub(super) tally: T,
     /// Records before which another ring may yet have something to say.
     pending: Vec<Notice>,
     /// The records that have come since the thread last looked.
     recent: usize,
+    pub(super) tally: T,
 }
 
-impl<T: Tally> State<T> {
+impl State<dyn Tally> {
     fn catch_up(&mut self) -> Result<()> {
         // Whatever is older than a record of the first pass has been written by the second.
         self.rings.drain(&mut |notice| self.pending.push(notice))?;
@@ -45,7 +45,7 @@ impl<T: Tally> State<T> {
 }
 
 /// Tallies the pending records up to a time.
-pub(super) fn settle(pending: &mut Vec<Notice>, until: u64, tally: &mut impl Tally) {
+pub(super) fn settle(pending: &mut Vec<Notice>, until: u64, tally: &mut dyn Tally) {
     pending.sort_by_key(|notice| notice.time);
     let ripe = pending.partition_point(|notice| notice.time <= until);
     pending.drain(..ripe).for_each(|notice| tally.add(notice));
@@ -65,6 +65,17 @@ struct Worker {
     thread: JoinHandle<()>,
 }
 
+impl Worker {
+    /// `rings` are descriptors that `state` keeps open.
+    fn start(state: Arc<Mutex<State<dyn Tally>>>, rings: Vec<RawFd>) -> Result<Self> {
+        let failed = |error| Error::os("cannot start the thread that reads side-band records", error);
+        let (stop, stopped) = UnixStream::pair().map_err(failed)?;
+        let thread = thread::Builder::new().name("perfuse-records".into());
+        let thread = thread.spawn(move || keep_up(&state, &stopped, &rings)).map_err(failed)?;
+        Ok(Self { stop, thread })
+    }
+}
+
 impl<T: Tally> Reader<T> {
     pub(super) fn start(rings: Rings, tally: T) -> Result<Self> {
         let mut reader = Self::without_thread(rings, tally);
@@ -79,16 +90,10 @@ impl<T: Tally> Reader<T> {
 
     /// Does nothing if it runs already.
     pub(super) fn start_thread(&mut self) -> Result<()> {
-        if self.worker.is_some() {
-            return Ok(());
+        if self.worker.is_none() {
+            let watched = self.current()?.rings.descriptors().map(|fd| fd.as_raw_fd()).collect();
+            self.worker = Some(Worker::start(self.state.clone(), watched)?);
         }
-        let failed = |error| Error::os("cannot start the thread that reads side-band records", error);
-        let (stop, stopped) = UnixStream::pair().map_err(failed)?;
-        let watched: Vec<RawFd> = self.current()?.rings.descriptors().map(|fd| fd.as_raw_fd()).collect();
-        let shared = self.state.clone();
-        let thread = thread::Builder::new().name("perfuse-records".into());
-        let thread = thread.spawn(move || keep_up(&shared, &stopped, &watched)).map_err(failed)?;
-        self.worker = Some(Worker { stop, thread });
         Ok(())
     }
 
@@ -102,7 +107,7 @@ impl<T: Tally> Reader<T> {
             return Err(forked());
         }
         let mut state = lock(&self.state);
-        state.catch_up()?;
+        State::<dyn Tally>::catch_up(&mut *state)?;
         Ok(state)
     }
 }
@@ -125,8 +130,7 @@ impl<T> Drop for Reader<T> {
     }
 }
 
-/// `rings` are descriptors that `state` keeps open.
-fn keep_up<T: Tally>(state: &Mutex<State<T>>, stop: &UnixStream, rings: &[RawFd]) {
+fn keep_up(state: &Mutex<State<dyn Tally>>, stop: &UnixStream, rings: &[RawFd]) {
     let watch = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
     let mut watched: Vec<_> = [stop.as_raw_fd()].iter().chain(rings).copied().map(watch).collect();
     // The end of any measured task wakes all who wait on a ring, at that task's expense. So while programs come and go at

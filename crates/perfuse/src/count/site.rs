@@ -57,18 +57,21 @@ impl Site {
         matches!(self.subject, Target::Thread(_))
     }
 
-    fn helpers(&self) -> impl Iterator<Item = &Descriptor> {
-        self.tap.iter().flat_map(|tap| &tap.descriptors).chain(&self.witness)
+    /// A thread may have a tap, and a cgroup has a witness.
+    fn helpers(&self) -> &[Descriptor] {
+        self.tap.as_ref().map_or(self.witness.as_slice(), |tap| &tap.descriptors)
     }
 
     /// Refuses a process of whose threads this is the first, if the others cannot have the same.
     fn check_room(&self, threads: u64) -> Result<()> {
-        let events = self.bundles.iter().flat_map(|bundle| bundle.descriptors.iter());
-        let numbers: Vec<u64> = events.chain(self.helpers()).map(|one| one.as_fd().as_raw_fd() as u64).collect();
+        let Some(first) = self.bundles.first() else { return Ok(()) };
+        let events: usize = self.bundles.iter().map(|bundle| bundle.descriptors.len()).sum();
+        let for_each_thread = (events + self.helpers().len()) as u64;
         // The kernel gives out the lowest number that is free.
-        let open_before = (numbers.iter().max().unwrap_or(&0) + 1).saturating_sub(numbers.len() as u64);
+        let newest = self.helpers().last().unwrap_or(&first.descriptors[0]).as_fd().as_raw_fd() as u64;
+        let open_before = newest.saturating_sub(self.helpers().len() as u64);
         let available = system::file_limits().soft.saturating_sub(open_before + RESERVE);
-        let needed = threads * numbers.len() as u64;
+        let needed = threads * for_each_thread;
         if needed <= available.min(system::MOST_DESCRIPTORS) {
             return Ok(());
         }
@@ -78,7 +81,7 @@ impl Site {
     }
 
     pub(super) fn enable(&self) -> Result<()> {
-        self.helpers().try_for_each(|descriptor| descriptor.enable(false))?;
+        self.helpers().iter().try_for_each(|descriptor| descriptor.enable(false))?;
         // The `prctl` may have stopped the members too. They go first, since the kernel does not schedule a member of
         // another PMU that is enabled after its leader, which is the order of its own call for a whole group.
         self.bundles.iter().flat_map(|bundle| bundle.descriptors.iter().rev()).try_for_each(|one| one.enable(false))
@@ -86,7 +89,7 @@ impl Site {
 
     pub(super) fn disable(&self) -> Result<()> {
         self.bundles.iter().try_for_each(|bundle| bundle.descriptors[0].disable(false))?;
-        self.helpers().try_for_each(|descriptor| descriptor.disable(false))
+        self.helpers().iter().try_for_each(|descriptor| descriptor.disable(false))
     }
 }
 
@@ -217,8 +220,10 @@ impl Opener<'_> {
         for (index, member) in self.plan.members.iter().enumerate().filter(|(_, member)| member.error().is_none()) {
             let has_it = |lane: usize| self.plan.lanes[lane].parts.iter().any(|part| part.member == index);
             if !self.sites.iter().flat_map(|site| &site.bundles).any(|bundle| has_it(bundle.lane)) {
-                let cpus = (0..self.plan.lanes.len()).filter(|&lane| has_it(lane));
-                let cpus: Vec<u32> = cpus.flat_map(|lane| self.plan.lanes[lane].cpus.clone()).flatten().collect();
+                let mut cpus = Vec::new();
+                for lane in (0..self.plan.lanes.len()).filter(|&lane| has_it(lane)) {
+                    cpus.extend_from_slice(self.plan.lanes[lane].cpus.as_deref().unwrap_or_default());
+                }
                 let (name, cpus) = (member.event.name().escape_debug(), system::format_cpu_list(&cpus));
                 let message =
                     format!("cannot open {name}: its PMU counts only on the CPUs {cpus}; include one of them");

@@ -2,7 +2,7 @@
 
 use super::plan::Flags;
 use crate::open::{Descriptor, Request, Task, ring_error};
-use crate::sample::{memory::Mapping, ring::Ring};
+use crate::ring::{Mapping, Ring};
 use crate::{Error, ErrorKind, Result, system};
 use perfuse_records::{Layout, RawRecord, Record};
 use perfuse_sys::*;

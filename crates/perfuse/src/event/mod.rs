@@ -30,7 +30,6 @@
 #[cfg(feature = "uprobes")]
 mod boundary;
 mod breakpoint;
-mod catalog;
 mod dynamic;
 #[cfg(feature = "uprobes")]
 mod elf;
@@ -41,21 +40,22 @@ mod generic;
 mod heap;
 mod modifiers;
 mod names;
-mod parse;
 mod pmu;
 mod probe;
-mod resolve;
-mod terms;
+#[cfg(feature = "syntax")]
+mod syntax;
 mod timer;
 mod topdown;
 mod tracepoint;
 
 pub use breakpoint::Breakpoint;
-pub use catalog::{Catalog, Category, Listing, VendorEvents};
 pub use encoding::Encoding;
 pub use generic::{Cache, CacheKind, CacheOp, Hardware, Raw, Software};
 pub use heap::Heap;
+#[cfg(feature = "probes")]
 pub use probe::Probe;
+#[cfg(feature = "syntax")]
+pub use syntax::{Catalog, Category, Listing, VendorEvents, parse_list};
 #[cfg(feature = "stat")]
 pub(crate) use timer::Timer;
 pub(crate) use topdown::is_topdown_metric;
@@ -64,7 +64,7 @@ pub use tracepoint::{Tracepoint, tracefs};
 use crate::{Error, ErrorKind, Result};
 use perfuse_sys::*;
 use std::ffi::{CStr, CString};
-use std::{fmt, str::FromStr};
+use std::fmt;
 
 /// One thing to count or sample, resolved for this machine. Whether the kernel will open it shows only on opening.
 #[derive(Clone, Debug)]
@@ -262,11 +262,15 @@ impl Event {
     /// the result and its clones are dropped. Drop them after closing their descriptors.
     #[doc(hidden)]
     pub fn inheritable(&self) -> Result<Self> {
-        let site = match &self.origin {
-            Origin::Probe(site) => site,
-            Origin::Unavailable(error) => return Err(error.clone()),
-            _ => return Ok(self.clone()),
-        };
+        match &self.origin {
+            #[cfg(feature = "probes")]
+            Origin::Probe(site) => self.as_tracepoint(site),
+            Origin::Unavailable(error) => Err(error.clone()),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    fn as_tracepoint(&self, site: &probe::Site) -> Result<Self> {
         let tracepoint = dynamic::define(site, &[])?;
         let mut attr = self.encodings[0].attr;
         (attr.type_, attr.config, attr.config1, attr.config2) = (PERF_TYPE_TRACEPOINT, tracepoint.id(), 0, 0);
@@ -300,15 +304,6 @@ impl fmt::Display for Event {
 impl From<&Event> for Event {
     fn from(event: &Event) -> Self {
         event.clone()
-    }
-}
-
-/// Parses exactly one event, as [`Catalog::parse`] does.
-impl FromStr for Event {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        Catalog::new().parse(text)
     }
 }
 
@@ -367,9 +362,4 @@ pub(crate) fn position_of(events: &[Event], name: &str) -> Option<usize> {
         let first = events.iter().position(adds_modifiers)?;
         (!events[first + 1..].iter().any(adds_modifiers)).then_some(first)
     })
-}
-
-/// Parses events and groups between commas, as [`Catalog::parse_list`] does.
-pub fn parse_list(text: &str) -> Result<Vec<EventGroup>> {
-    Catalog::new().parse_list(text)
 }

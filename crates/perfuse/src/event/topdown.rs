@@ -2,7 +2,7 @@
 //! in a group that `slots` leads, and counts them in that leader's modes.
 
 use super::pmu::Pmu;
-use super::{Catalog, Encoding, Event, EventGroup, Origin};
+use super::{Encoding, Event, EventGroup, Origin};
 use perfuse_sys::{PERF_TYPE_RAW, perf_event_attr};
 
 const SLOTS: u64 = 0x400;
@@ -29,10 +29,10 @@ fn modes(event: &Event) -> String {
 }
 
 /// Gives every metric its leader.
-pub(super) fn lead_by_slots(groups: Vec<EventGroup>, catalog: &Catalog) -> Vec<EventGroup> {
+pub(super) fn lead_by_slots(groups: Vec<EventGroup>, cores: &dyn Fn() -> Vec<Pmu>) -> Vec<EventGroup> {
     let has_slots = |core: &Pmu| core.type_ == PERF_TYPE_RAW && core.alias("slots").is_some();
     let asks_for_metric = groups.iter().flat_map(EventGroup::events).any(|event| metric(event).is_some());
-    if !asks_for_metric || !catalog.cores().iter().any(has_slots) {
+    if !asks_for_metric || !cores().iter().any(has_slots) {
         return groups;
     }
     let mut groups = gather(groups);

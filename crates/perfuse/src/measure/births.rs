@@ -2,7 +2,7 @@
 
 use super::quota::{Lease, Quota};
 use crate::open::{Descriptor, Request, Task, ring_error};
-use crate::{Result, sample::memory::Mapping, system};
+use crate::{Result, ring::Mapping, system};
 use perfuse_sys::perf_event_mmap_page;
 use std::{mem::offset_of, os::fd::AsFd};
 

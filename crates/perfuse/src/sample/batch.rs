@@ -4,8 +4,8 @@ use super::{
     AuxData,
     catalog::Catalog,
     order::{Round, Span},
-    ring::{Ring, whole_record},
 };
+use crate::ring::{Ring, whole_record};
 use perfuse_records::{Layout, OwnedRecord, RawRecord, Record, Sample};
 use std::{fmt, iter::FusedIterator, slice};
 

@@ -1,6 +1,7 @@
 //! The clocks of timestamps.
 
-use super::{calls, memory::Mapping};
+use super::calls;
+use crate::ring::Mapping;
 use perfuse_sys::{Capabilities, perf_event_mmap_page as Page};
 use std::{
     mem::offset_of,

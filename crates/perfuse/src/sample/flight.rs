@@ -1,7 +1,8 @@
 //! Rings that overwrite their oldest records.
 
-use super::{Batch, Control, SampledEvent, Sampler, calls, order::Round, ring};
+use super::{Batch, Control, SampledEvent, Sampler, calls, order::Round};
 use crate::Result;
+use crate::ring;
 use perfuse_records::doubt::Doubt;
 
 /// A sampler that keeps only the newest records, and costs its reader nothing until something has gone wrong.

@@ -31,20 +31,18 @@ mod clock;
 mod control;
 mod flight;
 mod hotplug;
-pub(crate) mod memory;
 mod options;
 mod order;
 mod peek;
 mod plan;
-pub(crate) mod ring;
 mod rings;
 mod sampler;
 #[cfg(feature = "tokio")]
 mod stream;
 #[cfg(test)]
 mod tests;
-mod trace;
 
+pub use crate::ring::AuxData;
 pub use batch::{Batch, Entries, Entry};
 pub use builder::Builder;
 #[cfg(feature = "measure")]
@@ -62,4 +60,3 @@ pub use plan::DEFAULT_FREQUENCY;
 pub use sampler::{Lost, Sampler};
 #[cfg(feature = "tokio")]
 pub use stream::RecordStream;
-pub use trace::AuxData;

@@ -1,10 +1,7 @@
 //! A look at a ring's newest samples from another thread, which takes nothing away from the ring's reader.
 
-use super::{
-    catalog::Catalog,
-    memory::Mapping,
-    ring::{HEAD, HEADER, LARGEST_RECORD, Ring, TAIL},
-};
+use super::catalog::Catalog;
+use crate::ring::{HEAD, HEADER, LARGEST_RECORD, Mapping, Ring, TAIL};
 use perfuse_records::Sample;
 use std::{fmt, ops::Range, sync::Arc};
 

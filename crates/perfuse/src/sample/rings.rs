@@ -2,11 +2,9 @@
 
 use super::{
     attach::{Home, Opened},
-    memory::Mapping,
     plan::Plan,
-    ring::Ring,
-    trace::TraceArea,
 };
+use crate::ring::{Mapping, Ring, TraceArea};
 use crate::{Error, ErrorKind, Result, open::ring_error, system};
 use perfuse_records::doubt::{Doubt, Kind};
 use std::{collections::BTreeMap, os::fd::AsFd};

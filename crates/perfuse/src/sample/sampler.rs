@@ -10,9 +10,9 @@ use super::{
     hotplug::Sentinels,
     order::DelayedOrder,
     plan::Plan,
-    ring::{self, Ring},
     rings,
 };
+use crate::ring::{self, Ring};
 use crate::{Error, ErrorKind, Result, Target, event::Event, open::Scope, system};
 use perfuse_records::Record;
 use perfuse_records::doubt::{self, Doubt};

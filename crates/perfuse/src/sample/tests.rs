@@ -1,13 +1,8 @@
 //! The readers against a stand-in for the kernel.
 
-use super::{
-    Batch, SampledEvent,
-    catalog::Catalog,
-    memory::Mapping,
-    ring::{self, Ring},
-    trace::TraceArea,
-};
+use super::{Batch, SampledEvent, catalog::Catalog};
 use crate::ErrorKind;
+use crate::ring::{self, Mapping, Ring, TraceArea};
 use perfuse_records::Layout;
 use perfuse_sys::{perf_event_attr, perf_event_mmap_page as Page};
 use std::{mem::ManuallyDrop, mem::offset_of, thread};

@@ -313,8 +313,11 @@ impl Counters {
                 doubts.push(if self.refusal.is_some() {
                     from_accounts()
                 } else {
-                    from_accounts().event(row.event.name()).detail(self.shortage(&row.event).map_or("", Error::reason))
+                    from_accounts().event(row.event.name())
                 });
+                let explain =
+                    |error: &Error| Doubt::new(Kind::FEW_DESCRIPTORS).event(row.event.name()).detail(error.reason());
+                doubts.extend(self.shortage(&row.event).map(explain));
                 Row { subject, count: count.with_doubt(count::Doubt::FromAccounts), doubts, ..row.clone() }
             };
             return counts.map(supplied).collect();

@@ -1,8 +1,7 @@
 //! The CPUs, and lists of them.
 
-use super::{field, read_text};
 use crate::{Error, ErrorKind, Result};
-use std::{collections::BTreeMap, fmt::Write, fs};
+use std::{fmt::Write, fs};
 
 /// Well above what any kernel can be built for. It bounds the memory that a list can ask for.
 const MAX_CPUS: u32 = 65_536;
@@ -34,23 +33,6 @@ fn listed(name: &str) -> Result<Vec<u32>> {
 
 fn cpus_in_stat(text: &str) -> Vec<u32> {
     text.lines().filter_map(|line| line.strip_prefix("cpu")?.split(' ').next()?.parse().ok()).collect()
-}
-
-/// The first CPU's model, under the name that its architecture has for that.
-pub fn cpu_model() -> Option<String> {
-    let names = ["model name", "Model Name", "cpu model", "cpu", "uarch", "CPU part", "machine"];
-    names.into_iter().find_map(|name| field("/proc/cpuinfo", name))
-}
-
-/// The fields that `/proc/cpuinfo` has for each CPU, by its number.
-pub fn cpu_descriptions() -> BTreeMap<u32, BTreeMap<String, String>> {
-    let describe = |block: &str| {
-        let pairs = block.lines().filter_map(|line| line.split_once(':'));
-        let fields: BTreeMap<String, String> =
-            pairs.map(|(name, value)| (name.trim().into(), value.trim().into())).collect();
-        Some((fields.get("processor")?.parse().ok()?, fields))
-    };
-    read_text("/proc/cpuinfo").unwrap_or_default().split("\n\n").filter_map(describe).collect()
 }
 
 /// Reads a list such as `0,2-5` into ordered numbers with no repeats. Numbers stop at 65,535.

@@ -1,6 +1,5 @@
-//! Where the kernel's code is.
+//! The kernel's symbols.
 
-use super::read_text;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 
@@ -17,6 +16,8 @@ pub struct KernelSymbol {
 }
 
 /// The kernel's symbols, read as they are asked for: the whole list takes the kernel tens of milliseconds to print.
+// Inline, so that a program which only counts compiles none of it.
+#[inline]
 pub fn kernel_symbols() -> io::Result<impl Iterator<Item = KernelSymbol>> {
     let parse = |line: String| {
         let mut fields = line.split_ascii_whitespace();
@@ -25,43 +26,4 @@ pub fn kernel_symbols() -> io::Result<impl Iterator<Item = KernelSymbol>> {
         Some(KernelSymbol { address, is_function, name: fields.next()?.into() })
     };
     Ok(BufReader::new(File::open("/proc/kallsyms")?).lines().map_while(Result::ok).filter_map(parse))
-}
-
-/// The symbol at the start of the kernel's code, `_text` or else `_stext`, unless addresses are hidden from this user.
-pub fn kernel_text() -> Option<KernelSymbol> {
-    let mut found: Option<KernelSymbol> = None;
-    // Only per-CPU variables come before it.
-    for symbol in kernel_symbols().ok()?.take(5000).filter(|symbol| symbol.address != 0) {
-        match symbol.name.as_str() {
-            "_text" => return Some(symbol),
-            "_stext" => found = Some(symbol),
-            _ if found.as_ref().is_some_and(|start| symbol.address > start.address) => break,
-            _ => {}
-        }
-    }
-    found
-}
-
-/// A loaded module.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct KernelModule {
-    /// Where it starts.
-    pub address: u64,
-    /// In bytes.
-    pub size: u64,
-    /// As `lsmod` shows it.
-    pub name: String,
-}
-
-/// The modules whose addresses this user may know, by address.
-pub fn kernel_modules() -> Vec<KernelModule> {
-    let parse = |line: &str| {
-        let [name, size, _, _, _, address, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let address = u64::from_str_radix(address.strip_prefix("0x")?, 16).ok().filter(|&address| address != 0)?;
-        Some(KernelModule { address, size: size.parse().ok()?, name: name.into() })
-    };
-    let mut modules: Vec<_> = read_text("/proc/modules").unwrap_or_default().lines().filter_map(parse).collect();
-    modules.sort_by_key(|module| module.address);
-    modules
 }

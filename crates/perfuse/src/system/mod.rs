@@ -4,9 +4,10 @@ mod calls;
 mod cpus;
 mod descriptors;
 mod kernel;
-mod memory;
 mod mounts;
 mod privileges;
+#[cfg(any(feature = "sample", feature = "stat"))]
+mod survey;
 mod tasks;
 
 #[cfg(feature = "stat")]
@@ -16,20 +17,21 @@ pub(crate) use calls::{FileLimits, file_limits, fork_generation, touch_fresh_pag
 pub(crate) use calls::{ThreadSwitches, own_switches, thread_cpu_time};
 pub use calls::{locked_memory_limit, page_size, raise_file_limit, thread_id};
 #[doc(hidden)]
-pub use cpus::{cpu_descriptions, cpu_model, present_cpus};
+pub use cpus::present_cpus;
 pub use cpus::{format_cpu_list, online_cpus, parse_cpu_list, possible_cpus};
 #[doc(hidden)]
 pub use descriptors::{MOST_DESCRIPTORS, descriptor_shortage, free_descriptors};
 #[doc(hidden)]
-pub use kernel::{KernelModule, KernelSymbol, kernel_modules, kernel_symbols, kernel_text};
-#[doc(hidden)]
-pub use memory::{BlockedThread, CodeMapping, code_mappings, peak_memory, private_memory, total_memory};
+pub use kernel::{KernelSymbol, kernel_symbols};
 pub use mounts::cgroup_path;
 pub(crate) use mounts::mounts;
 pub(crate) use privileges::has_seccomp_filter;
 pub use privileges::{Capability, has_capability};
+#[cfg(any(feature = "sample", feature = "stat"))]
 #[doc(hidden)]
-pub use tasks::{TaskStat, command_line, descendants, may_trace, processes, run_time, signal_set, thread_name_bytes};
+pub use survey::*;
+#[doc(hidden)]
+pub use tasks::{TaskStat, run_time, thread_name_bytes};
 pub(crate) use tasks::{has_run, thread_count, thread_state};
 pub use tasks::{is_alive, process_of, thread_name, threads};
 
@@ -118,17 +120,6 @@ pub fn ring_memory_limit() -> Option<u64> {
     let cpus = online_cpus().map_or(1, |cpus| cpus.len().max(1));
     let for_rings = ring_allowance().unwrap_or(0).saturating_mul(cpus as u64);
     Some(locked_memory_limit()?.saturating_add(for_rings))
-}
-
-/// The bytes of the rings that this process has mapped.
-#[doc(hidden)]
-pub fn ring_memory_in_use() -> u64 {
-    let length = |line: &str| {
-        let (start, end) = line.split(' ').next()?.split_once('-')?;
-        u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
-    };
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    String::from_utf8_lossy(&maps).lines().filter(|line| line.ends_with("[perf_event]")).filter_map(length).sum()
 }
 
 /// The kernel's release, as `uname -r` prints it.

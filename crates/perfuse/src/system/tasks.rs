@@ -2,10 +2,8 @@
 
 use super::{field, read_text};
 use crate::{Error, ErrorKind, Result};
-use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
+use std::{fs, io};
 
 /// Nanoseconds in a tick of procfs, which has a hundred a second whatever the kernel's own rate.
 const TICK: u64 = 10_000_000;
@@ -100,11 +98,6 @@ pub(super) fn status_field(tid: u32, name: &str) -> Option<String> {
     field(format!("/proc/{tid}/status"), name)
 }
 
-/// A set of signals in a task's `status` file, such as `SigIgn`. The lowest bit is signal 1.
-pub fn signal_set(tid: u32, name: &str) -> u128 {
-    status_field(tid, name).and_then(|digits| u128::from_str_radix(&digits, 16).ok()).unwrap_or(0)
-}
-
 /// The letter that `ps` shows for a thread's state.
 pub(crate) fn thread_state(tid: u32) -> Option<u8> {
     // Unlike `stat`, this file does not wait for an exec to finish.
@@ -130,38 +123,11 @@ pub(crate) fn has_run(tid: u32) -> bool {
     run_time(tid) > 0 || switched("voluntary_ctxt_switches") || switched("nonvoluntary_ctxt_switches")
 }
 
-fn ids_in(folder: &str) -> io::Result<Vec<u32>> {
+pub(super) fn ids_in(folder: &str) -> io::Result<Vec<u32>> {
     let entries = fs::read_dir(folder)?;
     let mut ids: Vec<u32> = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
     ids.sort_unstable();
     Ok(ids)
-}
-
-/// Every process that this one can see, in order of their ids.
-pub fn processes() -> Vec<u32> {
-    ids_in("/proc").unwrap_or_default()
-}
-
-/// The children of these processes, their children, and so on, each after its parent.
-pub fn descendants(roots: &[u32]) -> Vec<u32> {
-    let mut children = HashMap::<u32, Vec<u32>>::new();
-    for pid in processes() {
-        if let Some(stat) = TaskStat::read(pid) {
-            children.entry(stat.parent).or_default().push(pid);
-        }
-    }
-    let mut waiting = roots.to_vec();
-    let mut seen: HashSet<u32> = roots.iter().copied().collect();
-    let mut found = Vec::new();
-    while let Some(parent) = waiting.pop() {
-        for child in children.remove(&parent).unwrap_or_default() {
-            if seen.insert(child) {
-                found.push(child);
-                waiting.push(child);
-            }
-        }
-    }
-    found
 }
 
 /// The threads that a process has now, in order of their ids.
@@ -203,21 +169,6 @@ pub fn thread_name_bytes(tid: u32) -> Option<Vec<u8>> {
     Some(name)
 }
 
-/// The arguments of a process, cut at `max_bytes`, if it has any.
-pub fn command_line(pid: u32, max_bytes: u64) -> Option<Vec<String>> {
-    let mut bytes = Vec::new();
-    File::open(format!("/proc/{pid}/cmdline")).ok()?.take(max_bytes).read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    let text = text.trim_end_matches('\0');
-    (!text.is_empty()).then(|| text.split('\0').map(String::from).collect())
-}
-
-/// False if a process is another user's or privileged, so that only a capability lets this one measure it.
-pub fn may_trace(pid: u32) -> bool {
-    // Reading this link takes the same right.
-    !fs::read_link(format!("/proc/{pid}/exe")).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -246,12 +197,5 @@ mod tests {
             cpu: 3,
         };
         assert_eq!(TaskStat::parse(text), Some(stat));
-    }
-
-    #[test]
-    fn this_process_descends_from_its_parent() {
-        let own = std::process::id();
-        assert!(descendants(&[std::os::unix::process::parent_id()]).contains(&own));
-        assert!(!descendants(&[own]).contains(&own));
     }
 }

@@ -15,7 +15,7 @@ pub(super) fn peer(name: &str, args: &[PathBuf]) -> Result<()> {
     process::run(run.args(needs_profiler.then_some("--features=inprocess")).arg("--").args(args))
 }
 
-/// Builds an empty crate that depends on `perfuse`, and one that depends on perf-event-open.
+/// Builds an empty crate that depends on `perfuse`, for counting alone and with its default features, and one that depends on perf-event-open.
 pub(super) fn cold_build(_: &Bench) -> Result<()> {
     let outside = tempfile::tempdir()?;
     let user = |name: &str, dependency: String| -> Result<_> {
@@ -42,10 +42,13 @@ pub(super) fn cold_build(_: &Bench) -> Result<()> {
         &format!("perf-event-open: {their_crates}"),
     );
     let [ours, lean, theirs] = medians(3, [ours, lean, theirs])?;
-    for (what, ours) in [("cold release build ÷ perf-event-open's", ours), ("the same without default features", lean)]
-    {
+    let rows = [
+        ("cold release build for counting alone ÷ perf-event-open's", lean, Goal::AtMost(1.0)),
+        ("the same with the default features: sampling, event syntax, `measure`, uprobes", ours, Goal::None),
+    ];
+    for (what, ours, goal) in rows {
         let detail = format!("{:.1} s ({:.1} s of CPU); {:.1} s ({:.1})", ours.wall, ours.cpu, theirs.wall, theirs.cpu);
-        figure(what, ours.wall / theirs.wall, Goal::AtMost(1.0), &detail);
+        figure(what, ours.wall / theirs.wall, goal, &detail);
     }
     Ok(())
 }

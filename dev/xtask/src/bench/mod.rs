@@ -16,6 +16,7 @@ mod report;
 mod script;
 mod serve;
 mod stat;
+mod threads;
 mod top;
 mod verdicts;
 mod viewer;
@@ -31,6 +32,7 @@ type Benchmark = fn(&Bench) -> Result<()>;
 const ALL: &[(&str, Benchmark)] = &[
     ("stat", stat::run),
     ("record", record::run),
+    ("threads", threads::run),
     ("overhead", overhead::run),
     ("forbidden", forbidden::run),
     ("waits", explain::waits),

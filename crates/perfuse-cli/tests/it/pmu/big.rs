@@ -70,14 +70,16 @@ fn message(doubt: &Value) -> &str {
 fn a_recording_of_too_many_threads_has_the_busiest_and_counts_the_rest() {
     imitate_cpus(192);
     let crowd = start_crowd(User::Root);
-    for (limit, chosen) in [(16_384, "the 2,000 threads that ran"), (1024, "of 2,000 threads")] {
+    for (limit, chosen, needed) in
+        [(16_384, "the 2,000 threads that ran", "768,000 descriptors"), (1024, "of 2,000 threads", "4,000 descriptors")]
+    {
         attach(User::Root, "record -F 199", &crowd, limit);
         let stacks = folded("");
         assert_near("the share of `sixty`", share(&stacks, "sixty"), 60.0, 15.0);
         let report = report("");
         let doubt = only(&report["doubts"], "code", "threads_left_out");
         assert_near("the share of the new thread", number(&doubt["share"]), 0.5, 0.15);
-        assert!(message(doubt).contains(chosen) && message(doubt).contains("768,000 descriptors"), "{doubt}");
+        assert!(message(doubt).contains(chosen) && message(doubt).contains(needed), "{doubt}");
     }
 }
 
@@ -96,7 +98,7 @@ fn counts_of_too_many_threads_come_from_the_accounts() {
         assert_eq!((is_accounted("task-clock"), is_accounted("context-switches")), (is_clock_accounted, true));
         let migrations = only(counters, "event", "cpu-migrations");
         assert_eq!(migrations["status"], "unavailable");
-        assert!(message(&migrations["doubts"][0]).contains("386,000 descriptors"), "{migrations}");
+        assert!(message(&migrations["doubts"][0]).contains("388,000 descriptors"), "{migrations}");
     }
 }
 

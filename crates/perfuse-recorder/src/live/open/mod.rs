@@ -199,8 +199,7 @@ impl<'a> Plan<'a> {
         self.has_room_for_readers = matches!(coverage, Coverage::Whole | Coverage::WithoutRefinements);
         let mut ring_bytes = share.ring_bytes;
         if let Coverage::Part(part) = coverage {
-            let shortage = system::descriptor_shortage(demand.essential(), share.descriptors);
-            self.choice = Some(Choice::new(self.targets, running, part, &shortage));
+            self.choice = Some(Choice::new(self.targets, running, part, &share.shortage(&demand, part)));
             if part.rings == Rings::ByThread {
                 self.inherits = false;
                 self.rings = part.threads as usize;
@@ -209,7 +208,8 @@ impl<'a> Plan<'a> {
         }
         if !self.has_room_for_readers && self.stacks == Stacks::Unwind {
             let shortage = system::descriptor_shortage(demand.with_readers(), share.comfortable);
-            self.doubts.push(Doubt::new(Kind::FEW_DESCRIPTORS).amount(demand.with_readers()).detail(shortage));
+            let detail = format!("deep stacks and an interpreter's frames are not read, as that would take {shortage}");
+            self.doubts.push(Doubt::new(Kind::FEW_DESCRIPTORS).detail(detail));
         }
         self.allowance = ring_bytes.map_or(u64::MAX, |bytes| bytes / self.rings as u64);
         Ok(())

@@ -81,10 +81,6 @@ kinds! {
     FROM_ACCOUNTS = "from_accounts", Missing, [], |doubt| match doubt.detail.as_str() {
         "" => "this is from the kernel's accounts, which are read in steps of 10 ms and may lack a child or thread that \
                has ended".into(),
-        why if doubt.event.is_some() => format!(
-            "this is from the kernel's accounts, which include earlier children and may lack a thread that has ended, \
-             since {why}"
-        ),
         why => format!(
             "only the clock, faults and switches are given, from the kernel's accounts (which may lack a child that is \
              not waited for), since {why}"

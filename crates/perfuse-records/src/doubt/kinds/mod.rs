@@ -60,11 +60,14 @@ impl Kind {
     }
 
     /// The kind with this code, unless only a later release knows it.
+    #[inline]
     pub fn from_code(code: &str) -> Option<Self> {
         Self::all().find(|kind| kind.code() == code)
     }
 
     /// Every kind.
+    // Inline, so that the wording of every kind is compiled only for a program that asks for them all.
+    #[inline]
     pub fn all() -> impl Iterator<Item = Self> {
         let tables = [
             counting::ALL,

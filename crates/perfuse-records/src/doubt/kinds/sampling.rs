@@ -41,10 +41,8 @@ kinds! {
         ),
         None => doubt.detail.clone(),
     };
-    /// Nothing is read at the instant of a sample, as that takes this many descriptors. The detail says what is lacking.
-    FEW_DESCRIPTORS = "few_descriptors", Minor, [], |doubt| {
-        format!("deep stacks and an interpreter's frames are not read, as that would take {}", doubt.detail)
-    };
+    /// Something is done in a lesser way for lack of descriptors. The detail says what, and how many it would take.
+    FEW_DESCRIPTORS = "few_descriptors", Minor, [], |doubt| doubt.detail.clone();
     /// There is no unwinder for the architecture in the detail.
     NO_UNWINDER = "no_unwinder", Missing, [advice("build with -fno-omit-frame-pointer; on s390x, with -mbackchain")],
         |doubt| format!(

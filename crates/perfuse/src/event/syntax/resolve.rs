@@ -1,13 +1,14 @@
 //! What a bare word means: a generic event, a timer, an event of the heap, a PMU, a PMU's alias or a vendor's event, in that order.
 
-use super::generic::Generic;
-use super::names::{Nearest, quote};
 use super::parse::Fault;
-use super::pmu::Pmu;
 use super::terms::{self, Term};
-use super::timer::Timer;
-use super::{Catalog, Category, Encoding, Event, Heap, Origin};
+use super::{Catalog, Category};
 use crate::ErrorKind::{NoPmu, UnknownEvent};
+use crate::event::generic::Generic;
+use crate::event::names::{Nearest, quote};
+use crate::event::pmu::Pmu;
+use crate::event::timer::Timer;
+use crate::event::{Encoding, Event, Heap, Origin};
 
 /// `typed` is the event's whole text, which starts with `word` at the offset `at`.
 pub(super) fn named(

@@ -1,9 +1,9 @@
 //! The names that a machine knows.
 
-use super::generic::{Cache, Hardware, Software};
 use super::parse::Parser;
-use super::pmu::{self, Pmu};
-use super::{Event, EventGroup, names, topdown, tracefs, tracepoint};
+use crate::event::generic::{Cache, Hardware, Software};
+use crate::event::pmu::{self, Pmu};
+use crate::event::{Event, EventGroup, names, topdown, tracefs, tracepoint};
 use crate::{Error, ErrorKind, Result, system};
 use perfuse_sys::perf_event_attr;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ pub enum Category {
     Software,
     /// An event that a PMU names in sysfs.
     Pmu,
-    /// A [`Tracepoint`](super::Tracepoint).
+    /// A [`Tracepoint`](crate::event::Tracepoint).
     Tracepoint,
     /// A name from [`VendorEvents`].
     Vendor,
@@ -136,7 +136,7 @@ impl Catalog {
     ///
     /// An error shows the text with a mark under the character at fault. The text may have 64 KiB, and give 8,192 events.
     pub fn parse_list(&self, text: &str) -> Result<Vec<EventGroup>> {
-        Parser::parse(self, text).map(|groups| topdown::lead_by_slots(groups, self))
+        Parser::parse(self, text).map(|groups| topdown::lead_by_slots(groups, &|| self.cores()))
     }
 
     /// The events of one category. The hardware, cache and software lists are the same on every machine.

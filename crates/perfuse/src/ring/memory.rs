@@ -3,7 +3,7 @@
 //! No reference to a whole mapping is ever made. Single fields are reached as atomics, and runs of bytes are either
 //! lent while the kernel is known to keep off them, or copied.
 
-// Raw access to shared mappings, which the safe readers in `ring` and `trace` build on.
+// Raw access to shared mappings, which the safe readers of rings and AUX areas build on.
 #![allow(unsafe_code)]
 
 use crate::system::fork_generation;
@@ -45,7 +45,7 @@ impl Mapping {
         Ok(Self { start: start.cast(), length, writable, generation: fork_generation() })
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.length
     }
 
@@ -93,7 +93,7 @@ impl Mapping {
 
     /// Stores a 64-bit field with release ordering. On 32-bit targets the low half goes first, so that a growing
     /// position that is seen torn looks older than it is, never newer.
-    pub(super) fn store(&self, offset: usize, value: u64) {
+    pub(crate) fn store(&self, offset: usize, value: u64) {
         assert!(self.writable);
         self.word(offset + LOW_WORD).store(value as usize, Ordering::Release);
         if usize::BITS < 64 {
@@ -111,20 +111,20 @@ impl Mapping {
     /// # Safety
     ///
     /// The kernel must have published them, and must not be allowed to write them again while the slice lives.
-    pub(super) unsafe fn lend(&self, offset: usize, length: usize) -> &[u8] {
+    pub(crate) unsafe fn lend(&self, offset: usize, length: usize) -> &[u8] {
         // SAFETY: in bounds; the caller rules out writes.
         unsafe { slice::from_raw_parts(self.at(offset, length, 1), length) }
     }
 
     /// Appends whole words that the kernel may be changing. The caller finds out afterwards which of them to trust.
-    pub(super) fn copy(&self, offset: usize, length: usize, out: &mut Vec<u8>) {
+    pub(crate) fn copy(&self, offset: usize, length: usize, out: &mut Vec<u8>) {
         let start = out.len();
         out.resize(start + length / WORD * WORD, 0);
         self.copy_to(offset, &mut out[start..]);
     }
 
     /// Like [`copy`](Self::copy), into room that is there.
-    pub(super) fn copy_to(&self, offset: usize, out: &mut [u8]) {
+    pub(crate) fn copy_to(&self, offset: usize, out: &mut [u8]) {
         let start = self.at(offset, out.len(), WORD).cast::<usize>();
         for (index, word) in out.as_chunks_mut::<WORD>().0.iter_mut().enumerate() {
             // SAFETY: in bounds and aligned; a relaxed load may race and may be of read-only memory.
@@ -151,17 +151,17 @@ impl Drop for Mapping {
 /// Stands in for the kernel in tests.
 #[cfg(test)]
 impl Mapping {
-    pub(super) fn blank(length: usize) -> Self {
+    pub(crate) fn blank(length: usize) -> Self {
         Self::map(-1, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, 0, length, true).unwrap()
     }
 
     /// A second view of the same memory, which must not outlive this one.
-    pub(super) fn alias(&self) -> std::mem::ManuallyDrop<Self> {
+    pub(crate) fn alias(&self) -> std::mem::ManuallyDrop<Self> {
         std::mem::ManuallyDrop::new(Self { ..*self })
     }
 
     /// Writes into the circular area of `size` bytes at `area`.
-    pub(super) fn write_around(&self, area: usize, size: usize, position: u64, bytes: &[u8]) {
+    pub(crate) fn write_around(&self, area: usize, size: usize, position: u64, bytes: &[u8]) {
         for (index, &byte) in bytes.iter().enumerate() {
             let offset = area + ((position as usize).wrapping_add(index) & (size - 1));
             // SAFETY: in bounds; the tests keep off what is lent, as the kernel does.

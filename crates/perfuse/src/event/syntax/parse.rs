@@ -10,11 +10,12 @@
 //! term   = WORD [ "=" VALUE ]
 //! ```
 
-use super::generic::Generic;
-use super::modifiers::Modifiers;
-use super::names::{self, quote};
 use super::terms::{self, Term};
-use super::{Breakpoint, Catalog, Event, EventGroup, Probe, Tracepoint, resolve};
+use super::{Catalog, resolve};
+use crate::event::generic::Generic;
+use crate::event::modifiers::Modifiers;
+use crate::event::names::{self, quote};
+use crate::event::{Breakpoint, Event, EventGroup, Probe, Tracepoint};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_TEXT: usize = 1 << 16;
@@ -296,7 +297,11 @@ impl<'a> Parser<'a> {
         if kind.contains("ret") {
             probe = probe.on_return();
         }
-        let at = if file.is_some_and(|file| super::probe::locate(file.as_ref()).is_err()) { file_at } else { place_at };
+        let at = if file.is_some_and(|file| crate::event::probe::locate(file.as_ref()).is_err()) {
+            file_at
+        } else {
+            place_at
+        };
         probe.event_in(self.catalog.pmu_folder()).map_err(|error| Fault::from(error).at(at))
     }
 

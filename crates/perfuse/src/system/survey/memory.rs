@@ -1,7 +1,7 @@
 //! The memory of processes: how much, what code is in it, and the stacks of threads that wait.
 
-use super::tasks::{status_field, threads};
-use super::{field, read_text};
+use crate::system::tasks::{status_field, threads};
+use crate::system::{field, read_text};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -25,6 +25,16 @@ pub fn peak_memory(pid: u32) -> Option<u64> {
 pub fn private_memory() -> Option<u64> {
     let size = |name| field("/proc/self/status", name).and_then(bytes);
     Some(size("RssAnon")? + size("VmSwap").unwrap_or(0))
+}
+
+/// The bytes of the rings that this process has mapped.
+pub fn ring_memory_in_use() -> u64 {
+    let length = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
+    };
+    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    String::from_utf8_lossy(&maps).lines().filter(|line| line.ends_with("[perf_event]")).filter_map(length).sum()
 }
 
 /// An executable mapping.

@@ -1,9 +1,16 @@
-//! The reader of one ring.
+//! The reader of one ring, which samplers and the side band of counters share.
 
 // Lends the bytes between tail and head, which is sound only as long as this module alone moves the tail.
 #![allow(unsafe_code)]
 
-use super::{memory::Mapping, trace::TraceArea};
+mod memory;
+mod trace;
+
+pub(crate) use memory::Mapping;
+#[cfg(feature = "sample")]
+pub use trace::AuxData;
+pub(crate) use trace::TraceArea;
+
 use crate::{Error, ErrorKind, Result};
 use perfuse_sys::perf_event_mmap_page as Page;
 use std::{
@@ -14,16 +21,16 @@ use std::{
     sync::Arc,
 };
 
-pub(super) const HEAD: usize = offset_of!(Page, data_head);
-pub(super) const TAIL: usize = offset_of!(Page, data_tail);
-pub(super) const HEADER: usize = 8;
-pub(super) const LARGEST_RECORD: usize = u16::MAX as usize;
+pub(crate) const HEAD: usize = offset_of!(Page, data_head);
+pub(crate) const TAIL: usize = offset_of!(Page, data_tail);
+pub(crate) const HEADER: usize = 8;
+pub(crate) const LARGEST_RECORD: usize = u16::MAX as usize;
 
 /// A ring of records. Its events are mapped only once, so no other safe code can move the tail.
 pub(crate) struct Ring {
-    pub(super) mapping: Arc<Mapping>,
-    pub(super) cpu: Option<u32>,
-    pub(super) trace: Option<TraceArea>,
+    pub(crate) mapping: Arc<Mapping>,
+    pub(crate) cpu: Option<u32>,
+    pub(crate) trace: Option<TraceArea>,
     /// Where the records lie in the mapping. The size is a power of two.
     start: usize,
     size: usize,
@@ -40,14 +47,14 @@ pub(crate) struct Ring {
 
 /// The size of the record that `bytes` begin with, if it is there whole.
 #[inline]
-pub(super) fn whole_record(bytes: &[u8]) -> Option<usize> {
+pub(crate) fn whole_record(bytes: &[u8]) -> Option<usize> {
     let header = bytes.first_chunk::<HEADER>()?;
     let size = usize::from(u16::from_ne_bytes([header[6], header[7]]));
     (HEADER <= size && size <= bytes.len()).then_some(size)
 }
 
 /// Splits off the whole records that `bytes` begin with.
-pub(super) fn whole_records(bytes: &[u8]) -> (&[u8], &[u8]) {
+pub(crate) fn whole_records(bytes: &[u8]) -> (&[u8], &[u8]) {
     let mut end = 0;
     while let Some(size) = whole_record(&bytes[end..]) {
         end += size;
@@ -56,7 +63,7 @@ pub(super) fn whole_records(bytes: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// The whole records that `bytes` begin with, one by one.
-pub(super) fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+pub(crate) fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     std::iter::from_fn(move || bytes.split_off(..whole_record(bytes)?))
 }
 
@@ -78,29 +85,29 @@ impl Ring {
         Ok(Self { mapping: Arc::new(mapping), cpu, trace: None, start, size, tail, lent: 0, joined, spare, corrupt })
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.size
     }
 
     /// Where the records lie in the mapping.
-    pub(super) fn area(&self) -> Range<usize> {
+    pub(crate) fn area(&self) -> Range<usize> {
         self.start..self.start + self.size
     }
 
     /// Fails in the child of a `fork`.
-    pub(super) fn check_process(&self) -> Result<()> {
+    pub(crate) fn check_process(&self) -> Result<()> {
         let message =
             "a ring cannot be read in the child of a fork, which has no copy of it; open the event again there";
         if self.mapping.is_present() { Ok(()) } else { Err(Error::new(ErrorKind::Forked, message)) }
     }
 
     /// The number of bytes that wait to be read.
-    pub(super) fn waiting(&self) -> usize {
+    pub(crate) fn waiting(&self) -> usize {
         self.mapping.load_low(HEAD).wrapping_sub(self.tail)
     }
 
     /// Makes all that the kernel has published available through [`lent`](Self::lent).
-    pub(super) fn acquire(&mut self) -> Result<()> {
+    pub(crate) fn acquire(&mut self) -> Result<()> {
         self.check_process()?;
         self.forget_joined();
         // The acquiring load pairs with the barrier before the kernel's store in `perf_output_put_handle`.
@@ -121,7 +128,7 @@ impl Ring {
     }
 
     /// Gives the lent bytes back to the kernel. Taking `&mut self` proves that no borrow of them is left.
-    pub(super) fn release(&mut self) {
+    pub(crate) fn release(&mut self) {
         if !self.mapping.is_present() {
             return;
         }
@@ -137,7 +144,7 @@ impl Ring {
     }
 
     /// The lent records, in runs that are each in one piece.
-    pub(super) fn runs(&self) -> [&[u8]; 3] {
+    pub(crate) fn runs(&self) -> [&[u8]; 3] {
         let (first, second) = self.lent();
         let (first, rest) = whole_records(first);
         let (joined, second) = self.join(rest, second);
@@ -163,7 +170,7 @@ impl Ring {
     }
 
     /// The lent bytes up to the end of the ring, and those from its start.
-    pub(super) fn lent(&self) -> (&[u8], &[u8]) {
+    pub(crate) fn lent(&self) -> (&[u8], &[u8]) {
         let offset = self.tail & (self.size - 1);
         let first = self.lent.min(self.size - offset);
         // SAFETY: the bytes lie between the tail and a head that `acquire` loaded. The kernel writes them again only
@@ -173,7 +180,7 @@ impl Ring {
 
     /// Puts together the record that begins with `before`, the rest of the first lent part, and goes on in `after`, the
     /// second. Returns it and what follows it, or nothing if the bytes make no record.
-    pub(super) fn join<'a>(&'a self, before: &[u8], after: &'a [u8]) -> (&'a [u8], &'a [u8]) {
+    pub(crate) fn join<'a>(&'a self, before: &[u8], after: &'a [u8]) -> (&'a [u8], &'a [u8]) {
         if before.is_empty() {
             return (&[], after);
         }
@@ -195,7 +202,7 @@ impl Ring {
     }
 
     /// Copies the records of a paused ring that is written backwards and overwrites itself, newest first.
-    pub(super) fn copy_backward(&self) -> Vec<u8> {
+    pub(crate) fn copy_backward(&self) -> Vec<u8> {
         let (mut out, head) = (Vec::with_capacity(self.size), self.mapping.load_low(HEAD));
         let offset = head & (self.size - 1) & !7;
         self.mapping.copy(self.start + offset, self.size - offset, &mut out);

@@ -13,9 +13,9 @@ const TAIL: usize = offset_of!(Page, aux_tail);
 /// A run of bytes from an AUX area. Their format is the PMU's.
 #[derive(Clone, Copy, Debug)]
 pub struct AuxData<'a> {
-    pub(super) cpu: Option<u32>,
-    pub(super) offset: u64,
-    pub(super) bytes: &'a [u8],
+    pub(crate) cpu: Option<u32>,
+    pub(crate) offset: u64,
+    pub(crate) bytes: &'a [u8],
 }
 
 impl<'a> AuxData<'a> {
@@ -37,7 +37,7 @@ impl<'a> AuxData<'a> {
 }
 
 #[derive(Debug)]
-pub(super) struct TraceArea {
+pub(crate) struct TraceArea {
     mapping: Mapping,
     /// Mapped read-only, which makes the hardware ignore the tail: nothing may be lent.
     overwrites: bool,
@@ -48,23 +48,23 @@ pub(super) struct TraceArea {
 
 impl TraceArea {
     /// Maps an area of `size` bytes, a power of two, behind the ring in `control`.
-    pub(super) fn map(fd: BorrowedFd<'_>, control: &Mapping, size: usize, overwrites: bool) -> io::Result<Self> {
+    pub(crate) fn map(fd: BorrowedFd<'_>, control: &Mapping, size: usize, overwrites: bool) -> io::Result<Self> {
         control.store(offset_of!(Page, aux_offset), control.len() as u64);
         control.store(offset_of!(Page, aux_size), size as u64);
         Ok(Self::new(Mapping::new(fd, control.len(), size, !overwrites)?, overwrites))
     }
 
-    pub(super) fn new(mapping: Mapping, overwrites: bool) -> Self {
+    pub(crate) fn new(mapping: Mapping, overwrites: bool) -> Self {
         Self { mapping, overwrites, tail: 0, lent: 0 }
     }
 
-    pub(super) fn acquire(&mut self, control: &Mapping) {
+    pub(crate) fn acquire(&mut self, control: &Mapping) {
         if !self.overwrites {
             self.lent = control.load_low(HEAD).wrapping_sub(self.tail as usize).min(self.mapping.len());
         }
     }
 
-    pub(super) fn release(&mut self, control: &Mapping) {
+    pub(crate) fn release(&mut self, control: &Mapping) {
         if self.lent > 0 {
             self.tail += self.lent as u64;
             self.lent = 0;
@@ -73,7 +73,7 @@ impl TraceArea {
     }
 
     /// The lent bytes up to the end of the area, and those from its start.
-    pub(super) fn lent(&self, cpu: Option<u32>) -> [AuxData<'_>; 2] {
+    pub(crate) fn lent(&self, cpu: Option<u32>) -> [AuxData<'_>; 2] {
         let offset = self.tail as usize & (self.mapping.len() - 1);
         let length = self.lent.min(self.mapping.len() - offset);
         // SAFETY: the bytes lie between the tail and a head that `acquire` loaded, in an area whose writer respects the
@@ -87,7 +87,7 @@ impl TraceArea {
 
     /// Appends the contents of an area that overwrites itself, oldest byte first, and returns that byte's position.
     /// The event must be stopped, as only then does the head say where the hardware is.
-    pub(super) fn snapshot(&self, control: &Mapping, out: &mut Vec<u8>) -> u64 {
+    pub(crate) fn snapshot(&self, control: &Mapping, out: &mut Vec<u8>) -> u64 {
         let (begin, size, head) = (out.len(), self.mapping.len(), control.load(HEAD));
         self.mapping.copy(0, size, out);
         let offset = head as usize & (size - 1);

@@ -1,11 +1,12 @@
 //! The `name=value` terms between slashes, and the PMU events that they make.
 
-use super::generic::Generic;
-use super::names::{self, Nearest, quote};
+use super::Catalog;
 use super::parse::Fault;
-use super::pmu::{Alias, Format, Pmu};
-use super::{Catalog, Event, Origin};
 use crate::ErrorKind::{EventSyntax, UnknownEvent, UnsupportedEvent};
+use crate::event::generic::Generic;
+use crate::event::names::{self, Nearest, quote};
+use crate::event::pmu::{Alias, Format, Pmu};
+use crate::event::{Event, Origin};
 use perfuse_sys::perf_event_attr;
 
 /// The terms that are no part of an event's encoding.
