@@ -12,9 +12,10 @@ use perfuse_records::CpuMode;
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_stacks::{Location, Module, ModuleId, ModuleKind, Names, running_kernel_build_id};
 use perfuse_sys::Arch;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::hash::BuildHasher;
 use std::io;
 use std::ops::RangeInclusive;
 
@@ -22,27 +23,56 @@ const KERNEL_NAME: &str = "[kernel.kallsyms]";
 /// If the samples span fewer nanoseconds than this, the kernel's names are left to the reader: it takes the kernel about
 /// that long to print its symbols.
 const BRIEF: u64 = 100_000_000;
+/// How many addresses are remembered as having been added, once there are that many locations.
+const RECENT: usize = 4096;
 
 /// What a run of samples has touched.
 #[derive(Debug, Default)]
 pub(super) struct Contents {
     /// Those that have not been named yet.
     locations: FxHashSet<Location>,
+    recent: Vec<Option<Address>>,
     /// The modules of those that have.
     released: FxHashSet<ModuleId>,
     interpreted: FxHashSet<InterpretedId>,
     times: Option<RangeInclusive<u64>>,
 }
 
+/// An address, and the generation of the mappings that give it its meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Address {
+    generation: u64,
+    address: u64,
+}
+
 impl Contents {
     pub(super) fn add(&mut self, sample: &Sample, context: &Context) {
         self.add_time(sample.time.unwrap_or(0));
+        if self.locations.len() >= RECENT {
+            self.recent.resize(RECENT, None);
+        }
+        let user = context.space(sample.pid(), CpuMode::User);
         for &frame in &sample.stack.frames {
-            match frame {
-                Frame::Interpreted(id) => drop(self.interpreted.insert(id)),
-                _ => self.locations.extend(context.locate(sample.pid(), frame)),
+            let space = match (frame, frame.mode()) {
+                (Frame::Interpreted(id), _) => {
+                    self.interpreted.insert(id);
+                    continue;
+                }
+                (_, Some(CpuMode::User)) => user,
+                (_, mode) => mode.and_then(|mode| context.space(sample.pid(), mode)),
+            };
+            if let Some((space, address)) = space.zip(frame.lookup_address())
+                && !self.is_recent(Address { generation: space.generation(), address })
+            {
+                self.locations.insert(space.locate(address));
             }
         }
+    }
+
+    /// It is from now on.
+    fn is_recent(&mut self, address: Address) -> bool {
+        let slot = self.recent.get_mut(FxBuildHasher.hash_one(address.address) as usize % RECENT);
+        slot.is_some_and(|slot| slot.replace(address) == Some(address))
     }
 
     pub(super) fn add_time(&mut self, time: u64) {
@@ -59,11 +89,13 @@ impl Contents {
 
     pub(super) fn size(&self) -> usize {
         self.locations.capacity() * size_of::<Location>()
+            + size_of_val(&*self.recent)
             + (self.released.capacity() + self.interpreted.capacity()) * size_of::<u32>()
     }
 
     /// Removes and returns the locations in these modules, which the caller must name.
     pub(super) fn release(&mut self, modules: &[ModuleId]) -> Vec<Location> {
+        self.recent.clear();
         let due: Vec<_> = self.locations.extract_if(|location| modules.contains(&location.module())).collect();
         self.released.extend(due.iter().map(|location| location.module()));
         due

@@ -4,6 +4,7 @@ use super::budget::Budgets;
 use super::instant::{Pace, Readers};
 use super::queue::{Batch, Queue, Tag};
 use super::streams::{Role, Samplers, Stream};
+use super::tops::{StackDump, Tops};
 use super::young::YoungTasks;
 use super::{Control, Heap, priority};
 use perfuse::sample::{Clock, Entry, Sampler};
@@ -110,7 +111,8 @@ impl Drain {
         ];
         let mut watched: Vec<_> =
             descriptors.into_iter().flatten().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        let period = self.pace.period(has_readers || self.queue.is_prompt());
+        let may_need_readers = self.readers.as_ref().is_some_and(Readers::may_be_needed);
+        let period = self.pace.period(may_need_readers || self.queue.is_prompt());
         // A signal only makes the pass an early one.
         _ = rustix::event::poll(&mut watched, Timespec::try_from(period).ok().as_ref());
         if !watched[0].revents().is_empty() {
@@ -156,13 +158,14 @@ pub(super) struct Copier {
     young: Option<YoungTasks>,
     /// If there are sparse events.
     budgets: Option<Budgets>,
+    tops: Arc<Tops>,
     limit: usize,
     /// The bytes that were in the queue when the pass began.
     queued: usize,
 }
 
 impl Copier {
-    pub(super) fn new(streams: Vec<Stream>, limit: usize) -> Self {
+    pub(super) fn new(streams: Vec<Stream>, tops: Arc<Tops>, limit: usize) -> Self {
         let young = streams.iter().find_map(|stream| match stream.role {
             Role::Young { factor } => Some(YoungTasks::new(factor)),
             _ => None,
@@ -171,7 +174,7 @@ impl Copier {
             matches!(stream.role, Role::Leaving { switches: 2.., .. } | Role::Returning { has_stack: false, .. })
         };
         let budgets = streams.iter().any(is_sparse).then(Budgets::default);
-        Self { streams, young, budgets, limit, queued: 0 }
+        Self { streams, young, budgets, tops, limit, queued: 0 }
     }
 
     /// Takes all that is in a sampler's rings, and tells whether more can come.
@@ -226,7 +229,7 @@ impl Copier {
         let sample = entry.sample();
         let time = raw.time().unwrap_or(0);
         let cpu = entry.ring_cpu().or_else(|| raw.sample_id().cpu).unwrap_or(0);
-        let tag = Tag { stream: stream as u32, cpu, is_stripped: false };
+        let tag = Tag::new(stream as u32, cpu);
 
         let excess = (self.queued + batch.size()).checked_sub(self.limit);
         let reserve = RESERVE.max(self.limit / 4) + if sample.is_some() { 0 } else { RESERVE };
@@ -238,10 +241,11 @@ impl Copier {
             // One word is a return address, which pairs a call's start with its end.
             Some((dump, capacity)) if capacity > 8 => {
                 let is_stripped = excess.is_some();
-                let used = (!is_stripped).then_some(dump.len());
-                batch
-                    .records
-                    .push_with(time, Tag { is_stripped, ..tag }, |out| compact(raw.bytes(), capacity, used, out));
+                let stack = sample.as_ref().and_then(StackDump::of);
+                let needed = stack.map_or(dump.len(), |stack| self.tops.needed(stack));
+                let tag = Tag { is_stripped, trimmed: (dump.len() - needed) as u16, ..tag };
+                let used = (!is_stripped).then_some(needed);
+                batch.records.push_with(time, tag, |out| compact(raw.bytes(), capacity, used, out));
             }
             _ => batch.records.push(time, tag, raw.bytes()),
         }

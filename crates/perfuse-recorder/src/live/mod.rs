@@ -8,10 +8,11 @@
 //! |---|---|
 //! | `open`, `sizes`, `streams` | which events are opened, with what rings and dumps, and what each is for |
 //! | `drain`, `young`, `queue` | emptying the rings, and choosing among the samples of young tasks |
+//! | `tops` | how much of a dump is worth copying |
 //! | `instant` | reading what a sample lacks, at its instant |
 //! | `stopped` | making the same records through ptrace, in place of the rings and the drain |
 //! | `priority`, `usage` | how the threads of those two are scheduled, and the scheduler's accounts |
-//! | `pipeline` | what becomes of each record |
+//! | `pipeline`, `unwinding` | what becomes of each record; its steps that make stacks |
 //! | `waits`, `short_lived` | samples that the kernel does not take: time off the CPU, and of tasks that have ended |
 //! | `calls`, `heap`, `explain` | timed calls and sampled allocations; the pipeline's steps for those and for wake-ups |
 //! | `budget` | how many stacks are taken of waits and calls |
@@ -40,7 +41,9 @@ mod sizes;
 mod stopped;
 mod streams;
 mod summary;
+mod tops;
 mod unsampled;
+mod unwinding;
 mod usage;
 mod waits;
 mod young;

@@ -6,20 +6,20 @@ use super::control::Toggle;
 use super::delivery::{Delivery, Moment};
 use super::existing::Snapshot;
 use super::heap::Allocations;
-use super::instant::{Needs, Readings};
+use super::instant::{Lull, Needs, Readings};
 use super::queue::{SampleKey, Tag};
 use super::short_lived::ShortLived;
-use super::sizes::{DumpTuner, MAX_DUMP};
+use super::sizes::DumpTuner;
 use super::streams::{self, Role, Stream};
+use super::tops::Tops;
 use super::unsampled::RevokedExecs;
-use super::waits::{self, Deliver, Sighting, WaitStack, Waits, Waking};
-use crate::model::{Frame, Loss, LossCause, Sample, Sink, Skip, Stack, Task, Value};
-use crate::stages::{Blocked, Capture, Extent, Outcome};
+use super::unwinding::{Unwound, task_of};
+use super::waits::{Deliver, WaitStack, Waits, Waking};
+use crate::model::{Loss, LossCause, Sample, Sink, Stack, Task, Value};
+use crate::stages::Capture;
 use perfuse::sample::Clock;
-use perfuse::system::BlockedThread;
 use perfuse_records::doubt::{Doubt, Kind};
-use perfuse_records::{Comm, CpuMode, RawRecord, Record};
-use perfuse_stacks::{Status, Stop};
+use perfuse_records::{Comm, RawRecord, Record};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::io;
@@ -42,14 +42,6 @@ pub(super) struct Taken<'a> {
     pub(super) tag: Tag,
 }
 
-/// How the stack of such a sample was made.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Unwound {
-    pub(super) outcome: Outcome,
-    /// A reader took the CPU from its thread.
-    has_left_cpu: bool,
-}
-
 #[derive(Debug)]
 pub(super) struct Pipeline {
     pub(super) delivery: Delivery,
@@ -65,6 +57,10 @@ pub(super) struct Pipeline {
     pub(super) revoked: Option<RevokedExecs>,
     pub(super) needs: Arc<Needs>,
     pub(super) readings: Option<Arc<Readings>>,
+    pub(super) lull: Lull,
+    pub(super) tops: Arc<Tops>,
+    /// The readings that were taken before their samples' turn.
+    pub(super) early_readings: FxHashMap<SampleKey, Capture>,
     /// Those that came with their samples.
     pub(super) captures: FxHashMap<SampleKey, Capture>,
     /// All targets are threads and processes, so every process with a runtime is likely to be sampled.
@@ -208,53 +204,10 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Learns what a process needs from a record that the stages have seen.
-    fn follow_needs(&self, record: &Record) {
-        match *record {
-            Record::Comm(comm) if comm.exec => self.needs.forget(comm.pid),
-            Record::Exit(exit) if !self.delivery.stages.context.processes().is_alive(exit.pid) => {
-                self.needs.forget(exit.pid);
-            }
-            Record::Fork(fork) if fork.pid == fork.tid => {
-                self.needs.forget(fork.pid);
-                if self.follows_tasks {
-                    self.need_probe(fork.pid);
-                }
-            }
-            Record::Mmap(mmap) if self.follows_tasks => self.need_probe(mmap.pid),
-            _ => {}
-        }
-    }
-
-    fn need_probe(&self, pid: u32) {
-        if let Some(probe) = self.delivery.stages.runtimes().probe(pid) {
-            self.needs.set_probe(pid, probe);
-            self.readings.iter().for_each(|readings| readings.call_for(pid));
-        }
-    }
-
-    /// Learns what a thread needs from the stack that has just been unwound.
-    fn learn_needs(&self, task: Task, dump_bytes: usize, capture: Option<&Capture>, outcome: Outcome) {
-        let frames = self.delivery.stages.machine_frames();
-        let Some(sp) = outcome.dump_needed.and_then(|_| frames.first()?.sp) else { return };
-        if outcome.language_frames.is_some() && capture.is_none_or(|capture| capture.probed.is_none()) {
-            self.need_probe(task.pid);
-        }
-        if let Some(scheduler) = self.delivery.stages.go_scheduler() {
-            self.needs.grew_go_stack(task, scheduler);
-            self.readings.iter().for_each(|readings| readings.call_for(task.pid));
-        } else if self.stack.stop == Some(Stop::EndOfDump) {
-            self.needs.was_cut(task, sp..sp.saturating_add(dump_bytes as u64), capture);
-            self.readings.iter().for_each(|readings| readings.call_for(task.pid));
-        } else if self.stack.stop.is_none() && capture.is_some_and(|capture| !capture.beyond.is_empty()) {
-            self.needs.was_whole(task.pid, sp, frames);
-        }
-    }
-
     fn sample(&mut self, record: &perfuse_records::Sample, time: u64, tag: Tag, sink: &mut dyn Sink) -> io::Result<()> {
         let role = self.streams[tag.stream as usize].role;
         let Some(event) = role.event() else { return Ok(()) };
-        let task = Task { pid: record.pid().unwrap_or(0), tid: record.tid().unwrap_or(0) };
+        let task = task_of(record);
         let taken = Taken { record, moment: Moment { task, cpu: record.cpu().unwrap_or(tag.cpu), time }, event, tag };
         match role {
             Role::Waking { .. } => self.wakeup(taken, sink),
@@ -265,31 +218,11 @@ impl Pipeline {
         }
     }
 
-    /// Makes the sample's stack in [`Self::stack`].
-    pub(super) fn unwind(&mut self, taken: Taken, sink: &mut dyn Sink) -> Unwound {
-        let Taken { record, moment: Moment { task, time, .. }, event, tag } = taken;
-        let reading = self.readings.as_ref().and_then(|readings| readings.take(task, tag.cpu, time, record.cpu_mode()));
-        let has_left_cpu = reading.is_some();
-        let capture = reading.or_else(|| self.captures.remove(&SampleKey { tid: task.tid, time }));
-        let stages = &mut self.delivery.stages;
-        let skipped = if sink.wants(task.pid, &stages.context) {
-            tag.is_stripped.then_some(Skip::QueueFull)
-        } else {
-            Some(Skip::Unwanted)
-        };
-        let extent = if skipped.is_some() || self.stacks == Stacks::None { Extent::Kernel } else { Extent::Whole };
-        let outcome = stages.unwind_uncounted(event, record, capture.as_ref(), extent, &mut self.stack);
-        self.stack.skipped = skipped;
-        self.learn_needs(task, record.user_stack().map_or(0, <[u8]>::len), capture.as_ref(), outcome);
-        capture.into_iter().for_each(|capture| self.needs.recycle(capture));
-        Unwound { outcome, has_left_cpu }
-    }
-
     fn plain_sample(&mut self, taken: Taken, role: Role, sink: &mut dyn Sink) -> io::Result<()> {
-        let Taken { record, moment: Moment { task, cpu, time }, event, .. } = taken;
+        let Taken { record, moment: Moment { task, cpu, time }, event, tag } = taken;
         let Unwound { outcome, has_left_cpu } = self.unwind(taken, sink);
         let skipped = self.stack.skipped;
-        let dump_bytes = record.user_stack().map_or(0, <[u8]>::len);
+        let dump_bytes = record.user_stack().map_or(0, <[u8]>::len) + usize::from(tag.trimmed);
 
         let stated_period = match role {
             Role::Leaving { .. } => {
@@ -331,34 +264,6 @@ impl Pipeline {
             self.delivery.sample(&sample, sink)?;
         }
         Ok(())
-    }
-
-    /// Reads the stacks that waits lack from outside. That needs the right to trace a thread, but does not stop it.
-    pub(super) fn look_for_stacks(&mut self) {
-        let Some(mut waits) = self.waits.take() else { return };
-        waits.look_for_stacks(|task| self.look_at(task));
-        self.waits = Some(waits);
-    }
-
-    fn look_at(&mut self, task: Task) -> Option<Sighting> {
-        let thread = BlockedThread::find(task.tid)?;
-        self.dump.resize(MAX_DUMP as usize, 0);
-        let length = thread.read_stack(&mut self.dump).ok()?;
-        let capture = self.needs.capture(task, thread.sp, length);
-        let kind = Some(waits::kind_of_blocked(&thread));
-        let time = self.clock.now();
-        if !thread.still_waits() {
-            return None;
-        }
-        if self.stacks == Stacks::None {
-            let stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: thread.pc }], Status::None);
-            return Some(Sighting { time, stack: WaitStack { stack, outcome: Outcome::default(), kind } });
-        }
-        let capture = capture.as_ref();
-        let blocked = Blocked { task, pc: thread.pc, sp: thread.sp, dump: &self.dump[..length], capture };
-        let outcome = self.delivery.stages.unwind_blocked(blocked, &mut self.stack);
-        self.learn_needs(task, length, capture, outcome);
-        Some(Sighting { time, stack: WaitStack { stack: self.stack.clone(), outcome, kind } })
     }
 
     /// Delivers the last estimates. `unseen` is CPU time that no event saw.

@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// Emptied rounds that are kept, so that a steady recording allocates nothing.
-const SPARES: usize = 3;
+/// Emptied rounds are kept, so that a steady recording allocates nothing: this many, or as many as have these bytes.
+const SPARES: usize = 2;
+const SPARE_BYTES: usize = 16 << 20;
 
 /// Where a record came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +21,14 @@ pub(super) struct Tag {
     pub(super) cpu: u32,
     /// Its dump was left behind for lack of room.
     pub(super) is_stripped: bool,
+    /// How many bytes of its dump were left behind as lying [above the stack](super::tops).
+    pub(super) trimmed: u16,
+}
+
+impl Tag {
+    pub(super) fn new(stream: u32, cpu: u32) -> Self {
+        Self { stream, cpu, is_stripped: false, trimmed: 0 }
+    }
 }
 
 /// Names one sample.
@@ -157,7 +166,8 @@ impl Queue {
     pub(super) fn recycle(&self, mut records: Round<Tag>) {
         records.clear();
         let mut state = self.lock();
-        if state.spares.len() < SPARES {
+        let bytes: usize = state.spares.iter().chain([&records]).map(|round| round.bytes.capacity()).sum();
+        if state.spares.len() < SPARES || bytes <= SPARE_BYTES {
             state.spares.push(records);
         }
     }
@@ -180,7 +190,7 @@ mod tests {
     #[test]
     fn idle_passes_take_no_room_and_lose_no_news() {
         let queue = Queue::default();
-        let tag = Tag { stream: 0, cpu: 1, is_stripped: false };
+        let tag = Tag::new(0, 1);
         for _ in 0..100 {
             queue.push(Batch { dropped: [(tag, 2)].into(), ..Batch::default() });
         }

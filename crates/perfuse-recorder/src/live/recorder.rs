@@ -6,18 +6,19 @@ use super::delivery::{Delivery, Moment};
 use super::drain::{self, Copier, Drain};
 use super::existing::Snapshot;
 use super::heap::Allocations;
-use super::instant::{Pace, Readers};
+use super::instant::{Lull, Pace, Readers};
 use super::open::{self, Opened, Sampling};
 use super::pipeline::{CpuTimeReading, Pipeline};
 use super::queue::{Batch, Progress, Queue, Tag};
 use super::short_lived::ShortLived;
 use super::streams::{Samplers, Timer};
+use super::tops::Tops;
 use super::unsampled::{EarlierChildren, RevokedExecs};
 use super::waits::Waits;
-use super::{Config, Control, Summary, stopped};
+use super::{Config, Control, Stacks, Summary, stopped};
 use crate::model::{Context, EventInfo, LossCause, Sink, Task};
 use crate::stages::{Origin, Stages};
-use perfuse::sample::{self, TimeOrder};
+use perfuse::sample::{self, Round, Span, TimeOrder};
 use perfuse::{Error, ErrorKind, Target, system};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_stacks::{Search, Tracker};
@@ -31,6 +32,9 @@ use std::time::{Duration, Instant};
 
 /// How often the time of short-lived tasks is settled.
 const SETTLING_PERIOD: Duration = Duration::from_secs(1);
+/// With this many bytes waiting behind the batch at hand, other threads help to unwind it, so many records at a time.
+const BACKLOG: usize = 4 << 20;
+const RECORDS_AT_ONCE: usize = 1024;
 /// The doubts that name the cause if there are no samples.
 const EXPLAIN_NO_SAMPLES: [Kind; 7] = [
     Kind::HEAP_UNWATCHED,
@@ -152,12 +156,13 @@ impl Recorder {
         let control = Control::new(switches, queue.clone(), &config);
         let readings = readers.as_ref().map(Readers::readings);
         let needs = readings.as_ref().map(|readings| readings.needs.clone()).unwrap_or_default();
+        let tops = Arc::<Tops>::default();
         let has_events = matches!(sampling, Sampling::Kernel(_));
         let work: Work = match sampling {
             Sampling::Kernel(samplers) => {
                 let drain = Drain {
                     samplers,
-                    copier: Copier::new(streams.clone(), config.queue_limit),
+                    copier: Copier::new(streams.clone(), tops.clone(), config.queue_limit),
                     queue: queue.clone(),
                     control: control.clone(),
                     requests: requests.clone(),
@@ -199,6 +204,9 @@ impl Recorder {
             revoked: (has_events && follows_tasks).then(RevokedExecs::default),
             needs,
             readings,
+            lull: Lull::new(),
+            tops,
+            early_readings: Default::default(),
             captures: Default::default(),
             follows_tasks,
             toggles: Default::default(),
@@ -446,8 +454,15 @@ impl Recorder {
         // No record is held back twice, so that a clock which is set back stalls nothing.
         let due = if is_last || targets_ended { u64::MAX } else { horizon.max(self.order.newest_held().unwrap_or(0)) };
         self.order.pass(&mut batch.records, due);
-        for span in &batch.records.spans {
-            self.pipeline.take(span.time, span.origin, &batch.records.bytes[span.bytes.clone()], sink)?;
+        let Round { bytes, spans } = &batch.records;
+        for spans in spans.chunks(RECORDS_AT_ONCE) {
+            if self.pipeline.stacks == Stacks::Unwind && self.queue.bytes() >= BACKLOG {
+                self.pipeline.walk_ahead(spans, bytes);
+            }
+            let mut take = |span: &Span<Tag>| self.pipeline.take(span.time, span.origin, &bytes[span.bytes.clone()], sink);
+            let taken = spans.iter().try_for_each(&mut take);
+            self.pipeline.end_walks();
+            taken?;
         }
         self.queue.recycle(batch.records);
         for (tag, count) in batch.dropped {

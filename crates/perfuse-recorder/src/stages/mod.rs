@@ -2,6 +2,7 @@
 //! records in time order, [`Stages::record`] follows the processes, and [`Stages::unwind`] gives each sample its stack.
 
 mod callchain;
+mod crew;
 mod fold;
 mod root;
 pub(crate) mod stored_detail;
@@ -12,6 +13,7 @@ mod tee;
 mod unwind;
 mod weave;
 
+pub(crate) use crew::Dump;
 pub use tee::Tee;
 pub(crate) use unwind::{Blocked, Capture, Extent, Origin, Outcome, register_mask};
 
@@ -19,7 +21,7 @@ use crate::model::{Context, EventInfo, Sample, Sink, Stack};
 use crate::runtimes::Runtimes;
 use perfuse_records::doubt::Doubt;
 use perfuse_records::{Record, SampleId};
-use perfuse_stacks::{GoScheduler, MachineFrame};
+use perfuse_stacks::Walked;
 use perfuse_sys::Arch;
 use std::io;
 use std::time::{Duration, Instant};
@@ -79,6 +81,16 @@ impl Stages {
         sink.record(amended.as_ref().unwrap_or(record), origin, &self.context)
     }
 
+    /// Walks the dumps of samples that are about to be [unwound](Self::unwind), on several threads. What is found is kept
+    /// until [`forget_walks`](Self::forget_walks), which must come before other records take the place of these.
+    pub(crate) fn walk_ahead(&mut self, dumps: Vec<Dump>) {
+        self.unwind.walk_ahead(&self.context, dumps);
+    }
+
+    pub(crate) fn forget_walks(&mut self) {
+        self.unwind.crew.forget();
+    }
+
     /// Makes the stack of a sample of `event`, and counts it.
     #[inline]
     pub(crate) fn unwind(
@@ -121,14 +133,9 @@ impl Stages {
         self.tallies[event].add(stack, outcome);
     }
 
-    /// Those of the last dump that was unwound.
-    pub(crate) fn machine_frames(&self) -> &[MachineFrame] {
-        self.unwind.frames()
-    }
-
-    /// The Go scheduler whose stack the last sample was on, if it has callers on a goroutine's.
-    pub(crate) fn go_scheduler(&self) -> Option<GoScheduler> {
-        self.unwind.go_scheduler()
+    /// What was found in the last dump that was unwound.
+    pub(crate) fn walked(&self) -> &Walked {
+        &self.unwind.walked
     }
 
     /// Hands a sample on, without its runtime's own frames unless the sink keeps those.

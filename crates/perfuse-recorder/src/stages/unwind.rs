@@ -1,14 +1,15 @@
 //! From a sample as the kernel wrote it to a [`Stack`].
 
+use super::crew::{Crew, Dump};
 use super::root::RootCheck;
 use super::stored_frames::StoredFrames;
-use super::weave::{Walked, Weave};
+use super::weave::{MachineStack, Weave};
 use super::{callchain, stored_status};
 use crate::model::{Context, Frame, Marker, Stack, Task};
 use crate::runtimes::{Coverage, Runtimes};
 use perfuse::sample::Clock;
 use perfuse_records::{CpuMode, Sample};
-use perfuse_stacks::{GoScheduler, MachineFrame, ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder};
+use perfuse_stacks::{ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder, Walked};
 use perfuse_sys::{Arch, PERF_SAMPLE_BRANCH_CALL_STACK, perf_event_attr};
 use std::time::{Duration, Instant};
 
@@ -71,7 +72,11 @@ pub(crate) struct Outcome {
 #[derive(Debug)]
 pub(super) struct Unwind {
     origin: Origin,
+    arch: Option<Arch>,
     unwinder: Option<Unwinder>,
+    pub(super) crew: Crew,
+    /// The last dump's.
+    pub(super) walked: Walked,
     root_check: RootCheck,
     /// Those of a live source.
     pub(super) runtimes: Runtimes,
@@ -86,7 +91,10 @@ impl Unwind {
     pub(super) fn new(arch: Option<Arch>, origin: Origin) -> Self {
         Self {
             origin,
+            arch,
             unwinder: arch.map(Unwinder::new),
+            crew: Crew::default(),
+            walked: Walked::default(),
             root_check: RootCheck::default(),
             runtimes: Runtimes::default(),
             weave: Weave::default(),
@@ -97,18 +105,20 @@ impl Unwind {
 
     pub(super) fn release(&mut self, modules: &[ModuleId]) {
         self.unwinder.iter_mut().for_each(|unwinder| unwinder.release(modules));
-    }
-
-    pub(super) fn frames(&self) -> &[MachineFrame] {
-        self.unwinder.as_ref().map_or(&[], Unwinder::frames)
-    }
-
-    pub(super) fn go_scheduler(&self) -> Option<GoScheduler> {
-        self.unwinder.as_ref()?.go_scheduler()
+        self.crew.release(modules);
     }
 
     pub(super) fn clear(&mut self) {
         self.unwinder.iter_mut().for_each(Unwinder::clear);
+        self.crew.clear();
+    }
+
+    pub(super) fn walk_ahead(&mut self, context: &Context, mut dumps: Vec<Dump>) {
+        let Some((arch, unwinder)) = self.arch.zip(self.unwinder.as_mut()) else { return };
+        // A runtime that leads the way through its code does so for one sample after the other.
+        let mut is_led = |pid| self.runtimes.of(pid).is_some_and(|runtime| runtime.generated_code().is_some());
+        dumps.retain(|Dump { sample, .. }| has_dump(sample) && !sample.pid().is_some_and(&mut is_led));
+        self.crew.walk(arch, unwinder, context.processes(), &dumps);
     }
 
     #[inline]
@@ -154,7 +164,7 @@ impl Unwind {
         let attr = context.events[event].attr();
         if let Some(status) = stored_status::status(misc) {
             stack.status = status;
-        } else if sample.user_stack().is_some() && sample.user_registers().is_some() {
+        } else if has_dump(sample) {
             let is_precise = attr.precise_ip() > 0 && mode == CpuMode::User;
             return if is_precise {
                 self.precise_dump(context, sample, capture, interrupted, stack)
@@ -178,34 +188,36 @@ impl Unwind {
             stack.status = Status::Truncated;
             return Outcome::default();
         };
-        self.chain.clear();
         let beyond = capture.map_or(&[][..], |capture| &capture.beyond);
         let mut runtime = sample.pid().and_then(|pid| self.runtimes.of(pid));
         if let Some(runtime) = &mut runtime {
             runtime.begin(instant_of(context, sample));
         }
         let generated = runtime.as_mut().and_then(|runtime| runtime.generated_code());
+        let tracker = context.processes();
+        let walked = &mut self.walked;
+        let found = if generated.is_none() { self.crew.take(tracker, sample, walked) } else { None };
         let unwound =
-            unwinder.unwind_observed(context.processes(), sample, Observed { beyond, generated }, &mut self.chain);
+            found.unwrap_or_else(|| unwinder.unwind_observed(tracker, sample, Observed { beyond, generated }, walked));
         let mut outcome = Outcome { dump_needed: Some(unwound.stack_needed()), ..Outcome::default() };
-        if self.chain.is_empty() && self.origin == Origin::File {
+        if self.walked.chain.is_empty() && self.origin == Origin::File {
             stack.status = self.judge(context, sample.pid(), stack);
             return outcome;
         }
         // In the middle of an `exec`, the kernel's chain still ends in the program that has gone.
-        if self.chain.is_empty() && stack.leaf().mode() != Some(CpuMode::User) {
+        if self.walked.chain.is_empty() && stack.leaf().mode() != Some(CpuMode::User) {
             callchain::remove_user_frames(stack);
         }
-        callchain::replace_user_callers(stack, &self.chain);
+        callchain::replace_user_callers(stack, &self.walked.chain);
         stack.status = unwound.status();
         stack.stop = unwound.stop();
 
         if let Some((runtime, pid)) = runtime.zip(sample.pid()) {
-            let sp = unwinder.registers().and_then(|registers| registers.sp()).unwrap_or(0);
+            let sp = self.walked.registers.and_then(|registers| registers.sp()).unwrap_or(0);
             let memory = StackMemory::new(sp, sample.user_stack().unwrap_or_default(), beyond);
             let probed = capture.and_then(|capture| capture.probed.as_deref());
-            let walked = Walked { pid, unwinder, memory, probed };
-            outcome.language_frames = Some(self.weave.weave(runtime, &walked, context, stack));
+            let machine = MachineStack { pid, walked: &self.walked, memory, probed };
+            outcome.language_frames = Some(self.weave.weave(runtime, &machine, context, stack));
             self.weave.note_scripts(self.runtimes.launch(pid), context);
         }
         outcome
@@ -270,23 +282,27 @@ impl Unwind {
         let Blocked { task: Task { pid, .. }, pc, capture, .. } = thread;
         *stack = Stack::new(vec![Frame::Instruction { mode: CpuMode::User, address: pc }], Status::None);
         let Some(unwinder) = &mut self.unwinder else { return Outcome::default() };
-        self.chain.clear();
         let memory = StackMemory::new(thread.sp, thread.dump, capture.map_or(&[], |capture| &capture.beyond));
         let mut runtime = self.runtimes.of(pid);
         if let Some(runtime) = &mut runtime {
             runtime.begin(Instant::now());
         }
         let generated = runtime.as_mut().and_then(|runtime| runtime.generated_code());
-        let unwound = unwinder.unwind_blocked(context.processes(), pid, pc, memory, generated, &mut self.chain);
-        callchain::replace_user_callers(stack, &self.chain);
+        let unwound = unwinder.unwind_blocked(context.processes(), pid, pc, memory, generated, &mut self.walked);
+        callchain::replace_user_callers(stack, &self.walked.chain);
         stack.status = unwound.status();
         stack.stop = unwound.stop();
         let probed = capture.and_then(|capture| capture.probed.as_deref());
-        let walked = Walked { pid, unwinder, memory, probed };
-        let language_frames = runtime.map(|runtime| self.weave.weave(runtime, &walked, context, stack));
+        let machine = MachineStack { pid, walked: &self.walked, memory, probed };
+        let language_frames = runtime.map(|runtime| self.weave.weave(runtime, &machine, context, stack));
         self.weave.note_scripts(self.runtimes.launch(pid), context);
         Outcome { dump_needed: Some(unwound.stack_needed()), has_skidded: false, language_frames }
     }
+}
+
+#[inline]
+fn has_dump(sample: &Sample) -> bool {
+    sample.user_stack().is_some() && sample.user_registers().is_some()
 }
 
 /// When a live sample was taken.

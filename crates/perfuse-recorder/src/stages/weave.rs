@@ -4,13 +4,13 @@ use crate::model::{Context, Frame, Stack};
 use crate::runtimes::{Coverage, LanguageFrames, Placed, Runtime, Thread};
 use crate::scripts::Launch;
 use perfuse_records::CpuMode;
-use perfuse_stacks::{ModuleId, StackMemory, Status, Unwinder};
+use perfuse_stacks::{ModuleId, StackMemory, Status, Walked};
 use std::sync::Arc;
 
 /// A sample that the unwinder has just walked.
-pub(super) struct Walked<'a> {
+pub(super) struct MachineStack<'a> {
     pub(super) pid: u32,
-    pub(super) unwinder: &'a Unwinder,
+    pub(super) walked: &'a Walked,
     pub(super) memory: StackMemory<'a>,
     pub(super) probed: Option<&'a [u64]>,
 }
@@ -25,22 +25,22 @@ impl Weave {
     pub(super) fn weave(
         &mut self,
         runtime: &mut dyn Runtime,
-        walked: &Walked,
+        machine: &MachineStack,
         context: &mut Context,
         stack: &mut Stack,
     ) -> Coverage {
-        let frames = walked.unwinder.frames();
+        let frames = &machine.walked.frames[..];
         let first_user = stack.frames.iter().position(|frame| frame.mode() == Some(CpuMode::User));
-        let Some((registers, first_user)) = walked.unwinder.registers().zip(first_user) else { return Coverage::Whole };
+        let Some((registers, first_user)) = machine.walked.registers.as_ref().zip(first_user) else { return Coverage::Whole };
         let Context { tracker, languages, .. } = context;
         let thread = Thread {
             frames,
             is_whole: stack.status != Status::Truncated,
             registers,
-            stack: walked.memory,
-            probed: walked.probed,
+            stack: machine.memory,
+            probed: machine.probed,
             processes: tracker,
-            space: tracker.space(walked.pid),
+            space: tracker.space(machine.pid),
         };
         self.placed.clear();
         let coverage = runtime.frames(&thread, &mut LanguageFrames { known: languages, placed: &mut self.placed });
@@ -62,9 +62,9 @@ impl Weave {
             languages.runtime_paths.insert(path);
         }
 
-        let machine = stack.frames.split_off(first_user);
+        let user_frames = stack.frames.split_off(first_user);
         let mut placed = self.placed.iter().peekable();
-        for (index, frame) in machine.into_iter().enumerate() {
+        for (index, frame) in user_frames.into_iter().enumerate() {
             while let Some(inner) = placed.next_if(|placed| placed.machine_frame <= index) {
                 stack.frames.push(inner.frame);
             }

@@ -4,21 +4,22 @@
 //! megabytes, of which a profile uses a tenth. Other tables are read whole and indexed.
 
 use super::cpu::Cpu;
+use super::pages::Pages;
 use super::rule::{Rule, Simple};
 use crate::elf::Elf;
 use gimli::{
     BaseAddresses, CieOrFde, DebugFrame, EhFrame, EndianSlice, Endianity, RegisterRule, RunTimeEndian, UnwindContext,
     UnwindSection, Vendor,
 };
-use rustc_hash::FxHashMap;
-use std::collections::hash_map::Entry;
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 /// An entry that claims to be longer is damaged.
 const MAX_ENTRY: u64 = 1 << 20;
+/// Most entries fit in this many bytes, with their common one.
+const USUAL_ENTRIES: usize = 256;
 
 /// The files of a module that may have tables.
 pub(crate) trait TableFiles {
@@ -27,7 +28,7 @@ pub(crate) trait TableFiles {
     fn debug_file(&self) -> Option<&Elf>;
 }
 
-/// The unwind tables of one module.
+/// The unwind tables of one module. Nothing is taken from a file that has changed since it was opened.
 #[derive(Default)]
 pub(crate) struct Tables {
     eh_frame: OnceLock<Option<Table>>,
@@ -35,8 +36,8 @@ pub(crate) struct Tables {
 }
 
 enum Table {
-    /// Pairs of 32-bit distances from `base`, to a function and to its entry; and common entries by address.
-    Header { base: u64, bytes: Vec<u8>, common: Mutex<FxHashMap<u64, Vec<u8>>> },
+    /// Pairs of 32-bit distances from `base`, to a function and to its entry.
+    Header { base: u64, bytes: Vec<u8>, pages: Pages },
     /// A section, and the start of each function with the offset of its entry.
     Whole { is_debug: bool, address: u64, bytes: Vec<u8>, index: Vec<(u64, usize)> },
 }
@@ -100,7 +101,7 @@ impl Table {
         let segment = elf.eh_frame_hdr?;
         let head = elf.source.read(segment.offset, 12).filter(|head| matches!(head[..4], [1, 0x1b, 0x03, 0x3b]))?;
         let bytes = elf.source.read(segment.offset + 12, 8 * u64::from(elf.endian.read_u32(&head[8..])))?;
-        Some(Self::Header { base: segment.address, bytes, common: Mutex::default() })
+        elf.source.is_intact().then(|| Self::Header { base: segment.address, bytes, pages: Pages::default() })
     }
 
     fn whole(elf: &Elf, name: &str) -> Option<Self> {
@@ -124,7 +125,7 @@ impl Table {
         let (is_debug, address, bytes) = (name == ".debug_frame", section.address, elf.read(section)?);
         let index =
             if is_debug { index(&debug_frame(elf, &bytes), address) } else { index(&eh_frame(elf, &bytes), address) };
-        Some(Self::Whole { is_debug, address, bytes, index })
+        elf.source.is_intact().then_some(Self::Whole { is_debug, address, bytes, index })
     }
 
     fn ask(&self, elf: &Elf, query: &mut Query<'_>) -> Option<Answer> {
@@ -137,21 +138,19 @@ impl Table {
                     query.answer(&eh_frame(elf, bytes), bytes, *address, offset)
                 }
             }
-            Self::Header { base, bytes, common } => {
+            Self::Header { base, bytes, pages } => {
                 let pairs = bytes.as_chunks::<8>().0;
                 let address = |field: &[u8]| base.wrapping_add_signed(elf.endian.read_i32(field).into());
                 let at = address(&pairs[..pairs.partition_point(|pair| address(pair) <= query.address)].last()?[4..]);
-                let mut entry = read_entry(elf, at)?;
-                let common_at = at.wrapping_add(4).wrapping_sub(elf.endian.read_u32(&entry[4..]).into());
-                let mut common = common.lock().ok()?;
-                let common = match common.entry(common_at) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(place) => place.insert(read_entry(elf, common_at)?),
-                };
-                // A section of just these two, placed so that the entry has its true address.
-                let offset = common.len();
-                elf.endian.write_u32(&mut entry[4..], offset as u32 + 4);
-                let section = [&common[..], &entry].concat();
+                let mut section = Vec::with_capacity(USUAL_ENTRIES);
+                append_entry(elf, pages, at, &mut section)?;
+                let entry_len = section.len();
+                let common_at = at.wrapping_add(4).wrapping_sub(elf.endian.read_u32(&section[4..]).into());
+                append_entry(elf, pages, common_at, &mut section)?;
+                // A section of just these two, the common one first, placed so that the other has its true address.
+                let offset = section.len() - entry_len;
+                elf.endian.write_u32(&mut section[4..], offset as u32 + 4);
+                section.rotate_left(entry_len);
                 query.answer(&eh_frame(elf, &section), &section, at.wrapping_sub(offset as u64), offset)
             }
         }
@@ -188,15 +187,14 @@ impl Query<'_> {
     }
 }
 
-/// An entry with its length field.
-fn read_entry(elf: &Elf, address: u64) -> Option<Vec<u8>> {
-    let mut bytes = elf.read_at_address(address, 256)?;
-    let len = Some(4 + u64::from(elf.endian.read_u32(bytes.get(..4)?))).filter(|len| (8..MAX_ENTRY).contains(len))?;
-    if len > bytes.len() as u64 {
-        bytes = elf.read_at_address(address, len)?;
-    }
-    bytes.truncate(len as usize);
-    (bytes.len() as u64 == len).then_some(bytes)
+/// Appends an entry with its length field.
+fn append_entry(elf: &Elf, pages: &Pages, address: u64, out: &mut Vec<u8>) -> Option<()> {
+    let start = out.len();
+    let offset = elf.offset_of(address)?;
+    let body = offset.checked_add(4)?;
+    pages.append(&elf.source, offset..body, out)?;
+    let len = Some(u64::from(elf.endian.read_u32(&out[start..]))).filter(|len| (4..MAX_ENTRY).contains(len))?;
+    pages.append(&elf.source, body..body.checked_add(len)?, out)
 }
 
 fn vendor(elf: &Elf) -> Vendor {

@@ -214,8 +214,13 @@ impl Elf {
 
     /// Up to `len` bytes at a linked address.
     pub(crate) fn read_at_address(&self, address: u64, len: u64) -> Option<Vec<u8>> {
+        self.source.read_up_to(self.offset_of(address)?, len)
+    }
+
+    /// Where in the source the byte at a linked address is.
+    pub(crate) fn offset_of(&self, address: u64) -> Option<u64> {
         let segment = self.segments.iter().find(|segment| address.wrapping_sub(segment.address) < segment.file_size)?;
-        self.source.read_up_to(segment.offset.checked_add(address.wrapping_sub(segment.address))?, len)
+        segment.offset.checked_add(address.wrapping_sub(segment.address))
     }
 
     /// False for a separate debug file, which describes code and holds none.

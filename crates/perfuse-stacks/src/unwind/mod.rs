@@ -30,11 +30,44 @@ use walk::Walk;
 pub struct Unwinder {
     cpu: Option<&'static Cpu>,
     rules: Rules,
-    /// Those of the last sample, if it was walked.
-    frames: Vec<MachineFrame>,
-    registers: Option<Registers>,
+    /// Room for the user part of the kernel's chain, and for a walk.
     kernel_chain: Vec<u64>,
-    scheduler: Option<GoScheduler>,
+    walked: Walked,
+}
+
+/// All that was found in one stack.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Walked {
+    /// The user frames, as [`Unwinder::unwind`] gives them.
+    pub chain: Vec<u64>,
+    /// The same in full. There are none if the sample had no registers to unwind from.
+    pub frames: Vec<MachineFrame>,
+    /// Those of the innermost frame.
+    pub registers: Option<Registers>,
+    /// The Go scheduler that was growing a goroutine's stack. Its callers are beyond the dump.
+    pub scheduler: Option<GoScheduler>,
+}
+
+impl Walked {
+    fn clear(&mut self) {
+        self.chain.clear();
+        self.frames.clear();
+        self.registers = None;
+        self.scheduler = None;
+    }
+
+    /// Makes the chain from the frames.
+    fn finish(&mut self, mut unwound: Unwound) -> Unwound {
+        if self.frames.len() > Unwinder::MAX_FRAMES {
+            self.frames.truncate(Unwinder::MAX_FRAMES);
+            unwound.status = Status::Truncated;
+            unwound.stop = Some(Stop::TooDeep);
+        }
+        self.chain.extend(self.frames.first().map(|leaf| leaf.pc));
+        self.chain.extend(self.frames.iter().skip(1).map(|frame| frame.instruction().wrapping_add(1)));
+        unwound
+    }
 }
 
 /// What a live recorder knows of a thread besides its sample.
@@ -59,9 +92,7 @@ impl Unwinder {
     /// An unwinder for samples from this architecture, which need not be ours. On one that it cannot unwind, it
     /// passes on the kernel's chains.
     pub fn new(arch: Arch) -> Self {
-        let cpu = Cpu::of(arch);
-        let (frames, kernel_chain) = Default::default();
-        Self { cpu, rules: Rules::default(), frames, registers: None, kernel_chain, scheduler: None }
+        Self { cpu: Cpu::of(arch), rules: Rules::default(), kernel_chain: Vec::new(), walked: Walked::default() }
     }
 
     /// Appends the user frames of a sample to `chain`, innermost first.
@@ -69,22 +100,24 @@ impl Unwinder {
     /// If the sample also has the kernel's frame-pointer chain, that takes over where the dump ends. A sample that
     /// cannot be unwound gets the user part of that chain as it is.
     pub fn unwind(&mut self, tracker: &Tracker, sample: &Sample<'_>, chain: &mut Vec<u64>) -> Unwound {
-        self.unwind_observed(tracker, sample, Observed::default(), chain)
+        let mut walked = std::mem::take(&mut self.walked);
+        let unwound = self.unwind_observed(tracker, sample, Observed::default(), &mut walked);
+        chain.extend(&walked.chain);
+        self.walked = walked;
+        unwound
     }
 
-    /// Like [`unwind`](Self::unwind), with more than the sample to go by.
+    /// Like [`unwind`](Self::unwind), with more than the sample to go by, and more than the chain to show for it.
     #[doc(hidden)]
     pub fn unwind_observed(
         &mut self,
         tracker: &Tracker,
         sample: &Sample<'_>,
         observed: Observed<'_, '_>,
-        chain: &mut Vec<u64>,
+        walked: &mut Walked,
     ) -> Unwound {
         let pid = sample.pid().unwrap_or(0);
-        self.frames.clear();
-        self.registers = None;
-        self.scheduler = None;
+        walked.clear();
         self.kernel_chain.clear();
         if let Some(callchain) = sample.callchain() {
             self.kernel_chain.extend(callchain.frames().filter(|frame| frame.0 == CpuMode::User).map(|frame| frame.1));
@@ -101,7 +134,7 @@ impl Unwinder {
                 return Unwound { status: Status::None, stop: None, stack_needed: 0 };
             }
             let dump = StackMemory::new(registers.sp().unwrap_or(0), stack, observed.beyond);
-            let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
+            let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut walked.frames);
             let (generated, kernel_chain) = (observed.generated, &self.kernel_chain);
             let mut walk = Walk {
                 cpu,
@@ -113,23 +146,23 @@ impl Unwinder {
                 first: &registers,
                 kernel_chain,
                 frames,
-                scheduler: &mut self.scheduler,
+                scheduler: &mut walked.scheduler,
             };
             let mut last = registers;
             let stop = walk.through_dump(&mut last).err();
             let is_whole = stop.is_none() || walk.along_kernel_chain(&last);
-            self.registers = Some(registers);
+            walked.registers = Some(registers);
             let status = if is_whole { Status::Complete } else { Status::Truncated };
-            let stack_needed = match self.scheduler {
+            let stack_needed = match walked.scheduler {
                 Some(scheduler) => scheduler.top.saturating_sub(dump.start).try_into().unwrap_or(u32::MAX),
                 None => stack_needed(dump, &last, stop),
             };
-            return self.finish(Unwound { status, stop: stop.filter(|_| !is_whole), stack_needed }, chain);
+            return walked.finish(Unwound { status, stop: stop.filter(|_| !is_whole), stack_needed });
         }
         if self.kernel_chain.is_empty() && sample.cpu_mode() == CpuMode::User {
             self.kernel_chain.extend(sample.ip());
         }
-        chain.extend(&self.kernel_chain);
+        walked.chain.extend(&self.kernel_chain);
         let status = judge(&mut self.rules, tracker, pid, &self.kernel_chain);
         Unwound { status, stop: (status == Status::Truncated).then_some(Stop::Unsupported), stack_needed: 0 }
     }
@@ -144,20 +177,18 @@ impl Unwinder {
         pc: u64,
         dump: StackMemory<'_>,
         generated: Option<&mut dyn GeneratedCode>,
-        chain: &mut Vec<u64>,
+        walked: &mut Walked,
     ) -> Unwound {
-        self.frames.clear();
-        self.registers = None;
-        self.scheduler = None;
+        walked.clear();
         let binary = tracker.module(tracker.space(pid).locate(pc).module()).binary();
         let Some(cpu) = binary.map_or(self.cpu, Cpu::of_binary) else {
-            chain.push(pc);
+            walked.chain.push(pc);
             return Unwound { status: Status::Truncated, stop: Some(Stop::Unsupported), stack_needed: 0 };
         };
         let mut registers = Registers::at(cpu, pc);
         registers.set(cpu.sp, Some(dump.start));
-        self.registers = Some(registers);
-        let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut self.frames);
+        walked.registers = Some(registers);
+        let (space, rules, frames) = (tracker.space(pid), &mut self.rules, &mut walked.frames);
         let first = registers;
         let mut walk = Walk {
             cpu,
@@ -173,25 +204,7 @@ impl Unwinder {
         };
         let stop = walk.through_dump(&mut registers).err();
         let status = if stop.is_none() { Status::Complete } else { Status::Truncated };
-        self.finish(Unwound { status, stop, stack_needed: stack_needed(dump, &registers, stop) }, chain)
-    }
-
-    /// The frames of the last sample, as in its chain. There are none if it had no registers to unwind from.
-    #[doc(hidden)]
-    pub fn frames(&self) -> &[MachineFrame] {
-        &self.frames
-    }
-
-    /// The Go scheduler that was growing a goroutine's stack in the last sample. Its callers are beyond the dump.
-    #[doc(hidden)]
-    pub fn go_scheduler(&self) -> Option<GoScheduler> {
-        self.scheduler
-    }
-
-    /// The registers that the last sample was unwound from.
-    #[doc(hidden)]
-    pub fn registers(&self) -> Option<&Registers> {
-        self.registers.as_ref()
+        walked.finish(Unwound { status, stop, stack_needed: stack_needed(dump, &registers, stop) })
     }
 
     /// Whether the user part of a chain that the kernel has walked ends in its thread's outermost frame, or in the C
@@ -214,18 +227,6 @@ impl Unwinder {
     #[doc(hidden)]
     pub fn clear(&mut self) {
         self.rules = Rules::default();
-    }
-
-    /// Appends the frames that have been walked to the chain.
-    fn finish(&mut self, mut unwound: Unwound, chain: &mut Vec<u64>) -> Unwound {
-        if self.frames.len() > Self::MAX_FRAMES {
-            self.frames.truncate(Self::MAX_FRAMES);
-            unwound.status = Status::Truncated;
-            unwound.stop = Some(Stop::TooDeep);
-        }
-        chain.extend(self.frames.first().map(|leaf| leaf.pc));
-        chain.extend(self.frames.iter().skip(1).map(|frame| frame.instruction().wrapping_add(1)));
-        unwound
     }
 }
 

@@ -13,8 +13,8 @@ use gimli::UnwindContext;
 use perfuse_sys::Arch;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The cache starts afresh when it has this many rules, which take about 14 MB.
-const MAX_RULES: usize = 220_000;
+/// The cache starts afresh when it has this many rules, which take about 5 MB.
+const MAX_RULES: usize = 110_000;
 /// No more of a function is searched for a change of the stack pointer.
 const LONGEST_PROLOGUE: u64 = 4096;
 
@@ -77,7 +77,9 @@ impl Finder {
             return rule;
         }
         let from_tables = module.tables().rule(module, address, cpu, &mut self.context);
-        if module.search.is_live() && !elf.source.is_intact() {
+        // All but a simple rule is borne out by the code, which is read anew.
+        let is_simple = matches!(from_tables, Some(Some(Rule::Simple(_))));
+        if !is_simple && module.search.is_live() && !elf.source.is_intact() {
             return Rule::FramePointer(Stop::NoFile);
         }
         let may_be_trampoline =

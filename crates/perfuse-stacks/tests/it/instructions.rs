@@ -157,16 +157,16 @@ fn a_blocked_thread_needs_no_frame_pointer_where_its_frame_has_one_size() {
     let mut blocked = |caller: &str, offset: u64, frame: &[u64]| {
         let words = [&[process.address(caller) + offset], frame, &[root]].concat();
         let dump: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let (pc, mut chain) = (process.address("frameless"), Vec::new());
+        let (pc, mut walked) = (process.address("frameless"), perfuse_stacks::Walked::default());
         process.unwinder.unwind_blocked(
             &process.tracker,
             PID,
             pc,
             StackMemory::new(STACK, &dump, &[]),
             None,
-            &mut chain,
+            &mut walked,
         );
-        process.names(&chain).join(" ")
+        process.names(&walked.chain).join(" ")
     };
     assert_eq!(blocked("parent", 10, &[0, 0, 0]), "frameless parent indirect_root");
     assert_eq!(blocked("with_alloca", 11, &[0]), "frameless with_alloca");

@@ -8,6 +8,7 @@
 //! | module | job |
 //! |---|---|
 //! | `needs`, `deep` | which processes need what, and copying it |
+//! | `lull` | when the readers may rest |
 //! | `readers`, `reader`, `credit` | starting and ending the threads, the work of one, and its right to preempt |
 //! | `outbox`, `switches`, `wakings`, `readings` | the way of a reading to its sample, and the evidence for it |
 //! | `pace` | how soon the rings are read, which decides how soon a need is known |
@@ -15,6 +16,7 @@
 mod calls;
 mod credit;
 mod deep;
+mod lull;
 mod needs;
 mod outbox;
 mod pace;
@@ -25,6 +27,7 @@ mod switches;
 mod wakings;
 
 pub(super) use calls::read_memory;
+pub(super) use lull::Lull;
 pub(super) use needs::Needs;
 pub(super) use pace::Pace;
 pub(super) use readers::Readers;

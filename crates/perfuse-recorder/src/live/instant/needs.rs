@@ -8,6 +8,7 @@ use crate::stages::Capture;
 use perfuse_stacks::{GoScheduler, MachineFrame, Region};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// Of one process.
@@ -25,7 +26,17 @@ type Processes = FxHashMap<u32, Process>;
 #[derive(Debug, Default)]
 pub(in crate::live) struct Needs {
     processes: RwLock<Processes>,
+    is_in_lull: AtomicBool,
     spares: Mutex<Vec<Vec<u8>>>,
+}
+
+/// When readers are needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Demand {
+    None,
+    /// Only for deep stacks, and none has been sampled for a while.
+    Later,
+    Now,
 }
 
 #[derive(Debug, Default)]
@@ -67,8 +78,20 @@ impl Needs {
         self.processes.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(in crate::live) fn any(&self) -> bool {
-        self.read().values().any(Process::has_need)
+    pub(super) fn demand(&self) -> Demand {
+        let processes = self.read();
+        let has_runtime = |process: &Process| process.probe.is_some() || !process.go_threads.is_empty();
+        if !processes.values().any(Process::has_need) {
+            Demand::None
+        } else if self.is_in_lull.load(Ordering::Relaxed) && !processes.values().any(has_runtime) {
+            Demand::Later
+        } else {
+            Demand::Now
+        }
+    }
+
+    pub(in crate::live) fn set_lull(&self, is_on: bool) {
+        self.is_in_lull.store(is_on, Ordering::Relaxed);
     }
 
     pub(in crate::live) fn includes(&self, pid: u32) -> bool {

@@ -1,6 +1,7 @@
 //! The drain thread's end: it has readers for as long as any process needs them. They are its children, and so inherit no
 //! event.
 
+use super::needs::Demand;
 use super::outbox::Outboxes;
 use super::reader::{Flags, Reader};
 use super::switches::SwitchLog;
@@ -71,6 +72,11 @@ impl Readers {
         self.state != State::Off
     }
 
+    /// Whether they are on, or only [rest](super::Lull).
+    pub(in crate::live) fn may_be_needed(&self) -> bool {
+        self.are_on() || self.readings.needs.demand() != Demand::None
+    }
+
     /// Starts or ends the readers as the needs have changed. It is called at each pass over the rings.
     pub(in crate::live) fn update(&mut self, samples: &Sampler) -> perfuse::Result<()> {
         // If the pipeline has the log, it reads the rings itself.
@@ -79,8 +85,8 @@ impl Readers {
         {
             log.read(&self.readings.needs);
         }
-        match (self.state, self.readings.needs.any()) {
-            (State::Off, true) => {
+        match (self.state, self.readings.needs.demand()) {
+            (State::Off, Demand::Now) => {
                 self.state = State::Starting;
                 self.switches.enable()?;
                 self.start_threads(samples);
@@ -89,8 +95,8 @@ impl Readers {
                 self.state = State::On { needed_at: Instant::now() };
                 self.switches.enable()?;
             }
-            (State::On { .. }, true) => self.state = State::On { needed_at: Instant::now() },
-            (State::On { needed_at }, false) if needed_at.elapsed() >= LINGER => {
+            (State::On { .. }, Demand::Now) => self.state = State::On { needed_at: Instant::now() },
+            (State::On { needed_at }, demand) if demand == Demand::Later || needed_at.elapsed() >= LINGER => {
                 self.state = State::Off;
                 self.end_threads();
                 self.switches.disable()?;

@@ -96,7 +96,7 @@ impl Output {
         stands_for: u64,
         encode: impl FnOnce(&Layout, &mut Vec<u8>) -> bool,
     ) -> bool {
-        let tag = Tag { stream, cpu, is_stripped: false };
+        let tag = Tag::new(stream, cpu);
         let limit = if stream == SIDE_BAND { self.queue_limit.saturating_mul(2) } else { self.queue_limit };
         let mut is_written = false;
         if self.queue.bytes() + self.unsent.size() < limit {
