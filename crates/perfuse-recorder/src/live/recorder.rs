@@ -11,7 +11,7 @@ use super::open::{self, Opened, Sampling};
 use super::pipeline::{CpuTimeReading, Pipeline};
 use super::queue::{Batch, Progress, Queue, Tag};
 use super::short_lived::ShortLived;
-use super::streams::{Samplers, Timer};
+use super::streams::{Samplers, Timer, steady_rate};
 use super::tops::Tops;
 use super::unsampled::{EarlierChildren, RevokedExecs};
 use super::waits::Waits;
@@ -189,6 +189,7 @@ impl Recorder {
         let timer = Timer::of(&events[0]).filter(|_| follows_tasks);
         let period_everywhere = timer.filter(|_| has_events && config.cpus.is_none()).map(|timer| timer.period);
         let timer = timer.filter(|_| config.short_lived && (has_events || config.cpus.is_none()));
+        let lull = Lull::new(steady_rate(&events[0]).unwrap_or(0));
         let context = Context::new(Tracker::new(Search::live()), events);
         let pipeline = Pipeline {
             delivery: Delivery::new(Stages::new(context, Arch::HOST, Origin::Live), doubts),
@@ -204,7 +205,7 @@ impl Recorder {
             revoked: (has_events && follows_tasks).then(RevokedExecs::default),
             needs,
             readings,
-            lull: Lull::new(),
+            lull,
             tops,
             early_readings: Default::default(),
             captures: Default::default(),
@@ -459,7 +460,8 @@ impl Recorder {
             if self.pipeline.stacks == Stacks::Unwind && self.queue.bytes() >= BACKLOG {
                 self.pipeline.walk_ahead(spans, bytes);
             }
-            let mut take = |span: &Span<Tag>| self.pipeline.take(span.time, span.origin, &bytes[span.bytes.clone()], sink);
+            let mut take =
+                |span: &Span<Tag>| self.pipeline.take(span.time, span.origin, &bytes[span.bytes.clone()], sink);
             let taken = spans.iter().try_for_each(&mut take);
             self.pipeline.end_walks();
             taken?;

@@ -73,6 +73,12 @@ pub(super) fn period_of(event: &EventInfo, stated: Option<u64>) -> u64 {
     if event.is_clock() { period.max(MIN_CLOCK_PERIOD) } else { period }
 }
 
+/// How many samples an event takes a second on a busy CPU, if they come at a steady pace.
+pub(super) fn steady_rate(event: &EventInfo) -> Option<u64> {
+    let of_clock = || event.is_clock().then(|| 1_000_000_000 / period_of(event, None));
+    event.attr().freq().then_some(event.attr().sample_period).or_else(of_clock)
+}
+
 /// The first event, if its samples stand for a fixed length of CPU time.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Timer {

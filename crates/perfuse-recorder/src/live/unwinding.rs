@@ -33,7 +33,8 @@ impl Pipeline {
             let Some(Ok(sample)) = raw.ok().and_then(|raw| raw.as_sample()) else { continue };
             let task = task_of(&sample);
             let key = SampleKey { tid: task.tid, time: span.time };
-            let reading = self.readings.as_ref().and_then(|it| it.take(task, span.origin.cpu, span.time, sample.cpu_mode()));
+            let reading =
+                self.readings.as_ref().and_then(|it| it.take(task, span.origin.cpu, span.time, sample.cpu_mode()));
             self.early_readings.extend(reading.map(|reading| (key, reading)));
             samples.push((key, sample));
         }

@@ -31,7 +31,9 @@ impl Weave {
     ) -> Coverage {
         let frames = &machine.walked.frames[..];
         let first_user = stack.frames.iter().position(|frame| frame.mode() == Some(CpuMode::User));
-        let Some((registers, first_user)) = machine.walked.registers.as_ref().zip(first_user) else { return Coverage::Whole };
+        let Some((registers, first_user)) = machine.walked.registers.as_ref().zip(first_user) else {
+            return Coverage::Whole;
+        };
         let Context { tracker, languages, .. } = context;
         let thread = Thread {
             frames,

@@ -121,9 +121,10 @@ impl<'a> Decoder<'a> {
         }
         let generated: Vec<_> = self.list(|d| {
             let (start, end) = d.range()?;
-            Some(JitFunction { start, end, time: d.number()?, order: d.number()?, name: d.string()? })
+            Some((JitFunction { start, end, time: d.number()?, order: d.small()?, name: "" }, d.string()?))
         })?;
-        module.jit = (!generated.is_empty()).then(|| Arc::new(JitTable::new(generated)));
+        let named: Vec<_> = generated.iter().map(|(function, name)| JitFunction { name, ..*function }).collect();
+        module.jit = JitTable::of(&named).map(Arc::new);
         Some(module)
     }
 

@@ -47,8 +47,12 @@ struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     fn string(&mut self, text: impl Into<Option<&'a Arc<str>>>) {
+        self.text(text.into().map(|text| &**text));
+    }
+
+    fn text(&mut self, text: Option<&'a str>) {
         let next = self.string_numbers.len() + 1;
-        let number = text.into().map_or(0, |text| {
+        let number = text.map_or(0, |text| {
             *self.string_numbers.entry(text).or_insert_with(|| {
                 self.strings.bytes(text.as_bytes());
                 next
@@ -87,13 +91,13 @@ impl<'a> Encoder<'a> {
             self.string(file);
             self.body.bytes(digest);
         }
-        let generated = module.jit.as_ref().map_or(&[][..], |table| table.functions());
+        let generated = module.jit.iter().flat_map(|table| table.functions()).collect::<Vec<_>>();
         self.body.count(generated.len());
         for function in generated {
-            for number in [function.start, function.end - function.start, function.time, function.order] {
+            for number in [function.start, function.end - function.start, function.time, function.order.into()] {
                 self.body.number(number);
             }
-            self.string(&function.name);
+            self.text(Some(function.name));
         }
     }
 

@@ -27,8 +27,8 @@ fn both_versions_have_names_lines_and_jit_code() {
         let inner = &symbol.frames[0];
         assert_eq!((&**inner.name(), inner.file.as_deref(), inner.line), ("inner", Some("a.c"), Some(7)));
         assert!(inner.function.is_inlined());
-        let hot = JitFunction { start: 0x40, end: 0x48, time: 9, order: 0, name: "hot".into() };
-        assert_eq!(module.jit.as_ref().unwrap().functions(), [hot]);
+        let hot = JitFunction { start: 0x40, end: 0x48, time: 9, order: 0, name: "hot" };
+        assert_eq!(module.jit.as_ref().unwrap().functions().collect::<Vec<_>>(), [hot]);
     }
 }
 

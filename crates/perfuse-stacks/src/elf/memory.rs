@@ -1,5 +1,5 @@
-//! The two things here that are read through a mapping: large files, on request, and our own vDSO.
-#![allow(unsafe_code)] // Neither has a safe interface.
+//! What is read through a mapping: large files, on request; temporary files of our own; and our own vDSO.
+#![allow(unsafe_code)] // None has a safe interface.
 
 use rustix::fs::{AtFlags, StatxAttributes, StatxFlags};
 use std::fs::File;
@@ -60,6 +60,18 @@ impl Bytes {
         // that, or the caller of `StableFiles::promise` has taken it on.
         let map = unsafe { memmap2::MmapOptions::new().offset(offset).len(len).map(file) };
         map.ok().map(Self::Mapped)
+    }
+
+    /// Takes the only descriptor of a file that has no name.
+    pub(crate) fn map_unnamed(file: File) -> std::io::Result<Self> {
+        // SAFETY: the file does not change, as nothing leads to it once this descriptor has been closed.
+        unsafe { memmap2::Mmap::map(&file) }.map(Self::Mapped)
+    }
+}
+
+impl Default for Bytes {
+    fn default() -> Self {
+        Self::Read(Vec::new())
     }
 }
 

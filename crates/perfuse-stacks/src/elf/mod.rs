@@ -1,5 +1,6 @@
 //! ELF files of any class and byte order, read a piece at a time.
 
+mod contents;
 mod exports;
 mod go;
 mod got;
@@ -21,13 +22,10 @@ use crate::files::Opened;
 use gimli::{Endianity, RunTimeEndian};
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
-use object::{CompressedData, CompressionFormat, Endianness, ReadCache};
+use object::{Endianness, ReadCache};
 use std::io::Read;
 use std::path::Path;
 
-/// A compressed section may grow this many times, which is all that zlib can do, and to this many bytes.
-const MAX_GROWTH: u64 = 1100;
-const MAX_INFLATED: u64 = 4 << 30;
 const MAX_MINI_DEBUG_INFO: u64 = 128 << 20;
 /// How far before its code the header of a library in an archive is looked for.
 const MAX_PAGES_BEFORE_CODE: usize = 1 << 16;
@@ -169,36 +167,6 @@ impl Elf {
                     .is_some_and(|end| name.as_bytes().strip_prefix(b".debug") == Some(end))
         };
         self.sections.iter().find(|section| section.kind != elf::SHT_NOBITS && section.size > 0 && is_named(section))
-    }
-
-    /// The contents of a section, decompressed.
-    pub(crate) fn read(&self, section: &Section) -> Option<Vec<u8>> {
-        let bytes = self.source.read(section.offset, section.size)?;
-        let (format, uncompressed_size, data) = if section.is_compressed {
-            let (head, data) = bytes.split_at_checked(3 * self.word_size())?;
-            let format = match self.endian.read_u32(head) {
-                1 => CompressionFormat::Zlib,
-                2 => CompressionFormat::Zstandard,
-                _ => return None,
-            };
-            (format, self.word(&head[self.word_size()..])?, data)
-        } else if section.name.starts_with(b".zdebug") {
-            let (size, data) = bytes.strip_prefix(b"ZLIB")?.split_first_chunk()?;
-            (CompressionFormat::Zlib, u64::from_be_bytes(*size), data)
-        } else {
-            return Some(bytes);
-        };
-        if uncompressed_size > MAX_INFLATED.min(section.size.saturating_mul(MAX_GROWTH)) {
-            return None;
-        }
-        Some(CompressedData { format, data, uncompressed_size }.decompress().ok()?.into_owned())
-    }
-
-    /// Like [`read`](Self::read), but maps a large section if that is allowed.
-    pub(crate) fn load(&self, section: &Section, policy: MapPolicy) -> Option<Bytes> {
-        let is_plain = !section.is_compressed && !section.name.starts_with(b".zdebug");
-        let mapped = is_plain.then(|| self.source.map_part(section.offset, section.size, policy)).flatten();
-        mapped.or_else(|| self.read(section).map(Bytes::Read))
     }
 
     /// The address that the linker gave to the byte at a file offset.

@@ -218,12 +218,12 @@ impl JitSource {
             let unchanged = state.loaded.take().filter(|loaded| loaded.lens == lens || lens == [None; 2]);
             let table = unchanged.map(|loaded| loaded.table).unwrap_or_else(|| {
                 let [dump, map] = sources;
-                let from_dump = dump.and_then(|dump| read_dump(&dump)).map(JitTable::new);
-                match map {
-                    Some(map) => Some(from_dump.unwrap_or_default().filled_in(read_map(&map))),
-                    None => from_dump.filter(|table| !table.functions().is_empty()),
-                }
-                .map(Arc::new)
+                let table = JitTable::new(|list| {
+                    dump.iter().for_each(|dump| _ = read_dump(dump, list));
+                    // A jitdump says more, but may break off.
+                    map.iter().for_each(|map| list.fill_in(|list| read_map(map, list)));
+                });
+                table.map(Arc::new)
             });
             // Reading a file that keeps growing may take a fiftieth of our time.
             state.loaded = Some(Loaded { table, lens, check_after: now + 50 * now.elapsed() });

@@ -2,7 +2,7 @@
 
 use super::binary::last_word;
 use crate::demangle::demangle;
-use crate::elf::Elf;
+use crate::elf::{Elf, MapPolicy};
 use crate::spelling::means_function;
 use gimli::{AttributeValue, Dwarf, DwarfSections, EndianSlice, RunTimeEndian, Unit, UnitOffset};
 
@@ -14,7 +14,7 @@ pub(super) fn is_in(elf: &Elf, wanted: &str) -> bool {
         let is_needed =
             matches!(id, DebugAbbrev | DebugAddr | DebugInfo | DebugLine | DebugLineStr | DebugStr | DebugStrOffsets);
         let section = elf.section(id.name()).filter(|_| is_needed);
-        Ok::<_, gimli::Error>(section.and_then(|section| elf.read(section)).unwrap_or_default())
+        Ok::<_, gimli::Error>(section.and_then(|section| elf.load(section, MapPolicy::Never)).unwrap_or_default())
     };
     let Ok(sections) = DwarfSections::load(load) else { return false };
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, elf.endian));

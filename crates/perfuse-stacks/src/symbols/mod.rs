@@ -9,6 +9,7 @@ mod names;
 mod resolver;
 mod source;
 mod symbolizer;
+mod threads;
 
 pub use disassembler::{Disassembler, Listed, Listing};
 pub use names::Names;

@@ -38,7 +38,8 @@ impl Names {
             }
             !locations.is_empty()
         });
-        let mut symbolizer = Symbolizer::with(Detail { inlines: true, lines: true, packaged_dwarf: false });
+        let mut symbolizer =
+            Symbolizer::with(Detail { inlines: true, lines: true, packaged_dwarf: false, keeps_dwarf: false });
         symbolizer.prefetch(tracker, by_module.values().flatten().copied());
         for (&id, locations) in &by_module {
             let module = tracker.module(id);
@@ -97,8 +98,8 @@ fn add_jit_functions(entry: &mut CarriedModule, tracker: &Tracker, module: &Modu
     let tables: Vec<_> = tracker.jit_lineage(module.id()).filter_map(Module::jit_table).collect();
     let covering = |at: &Location| tables.iter().map(|table| table.covering(at.offset)).find(|all| !all.is_empty());
     let earlier = entry.jit.iter().flat_map(|table| table.functions());
-    let mut functions: Vec<_> = locations.iter().filter_map(covering).flatten().chain(earlier).cloned().collect();
+    let mut functions: Vec<_> = locations.iter().filter_map(covering).flatten().chain(earlier).collect();
     functions.sort_unstable_by_key(|function| (function.start, function.order));
     functions.dedup();
-    entry.jit = (!functions.is_empty()).then(|| Arc::new(JitTable::new(functions)));
+    entry.jit = JitTable::of(&functions).map(Arc::new);
 }

@@ -1,9 +1,10 @@
 //! Naming the locations of one module.
 
 use super::doubts::Trouble;
-use super::dwarf::{Dwarf, Outer};
+use super::dwarf::{Dwarf, Files, Outer, Question, Sections};
 use super::folded::folded;
 use super::kernel::KernelSymbols;
+use super::threads::{Jobs, share_out};
 use crate::carried::{CarriedModule, Digest};
 use crate::demangle::{Mangling, demangle};
 use crate::elf::FunctionSymbol;
@@ -13,6 +14,9 @@ use crate::track::{Location, Module, ModuleKind, Tracker};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+/// Fewer locations are not worth a thread, which reads for itself what several units refer to.
+const LOCATIONS_FOR_A_THREAD: usize = 2000;
+
 /// How much is wanted beside the name of the function.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Detail {
@@ -20,6 +24,8 @@ pub(super) struct Detail {
     pub(super) lines: bool,
     /// False to leave the DWARF of packaged debug files to whoever reads the names later.
     pub(super) packaged_dwarf: bool,
+    /// False if all locations come at once, so that a module's DWARF can be freed after them.
+    pub(super) keeps_dwarf: bool,
 }
 
 impl Detail {
@@ -35,14 +41,35 @@ pub(super) struct Context<'a> {
     pub(super) detail: Detail,
 }
 
-/// A module's DWARF, once it has been looked for. Its disassembler has it too, so that nothing is parsed twice.
+/// A module's DWARF. Its disassembler has it too, so that nothing is parsed twice.
 #[derive(Clone, Default)]
-struct SharedDwarf(Arc<Mutex<Option<Option<Box<Dwarf>>>>>);
+struct SharedDwarf(Arc<Mutex<DwarfState>>);
+
+#[derive(Default)]
+struct DwarfState {
+    /// Once it has been looked for.
+    reader: Option<Option<Box<Dwarf>>>,
+    files: Files,
+}
 
 impl SharedDwarf {
-    fn lock(&self) -> MutexGuard<'_, Option<Option<Box<Dwarf>>>> {
+    fn lock(&self) -> MutexGuard<'_, DwarfState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+impl DwarfState {
+    fn parts(&mut self, module: &Module) -> (Option<&mut Dwarf>, &mut Files) {
+        let load = || Some(Box::new(Dwarf::new(Sections::load(module)?.into())));
+        (self.reader.get_or_insert_with(load).as_deref_mut(), &mut self.files)
+    }
+}
+
+/// A location, and the start of the unit that describes it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct InUnit {
+    unit: Option<usize>,
+    location: Location,
 }
 
 #[derive(Default)]
@@ -65,14 +92,76 @@ impl Resolver {
 
     /// Frees the DWARF for all that share it.
     pub(super) fn release(self) -> Option<Trouble> {
-        *self.dwarf.lock() = None;
+        self.dwarf.lock().reader = None;
         self.trouble
     }
 
-    pub(super) fn resolve(&mut self, mut context: Context<'_>, location: Location) -> Option<&Symbol> {
-        if self.names_only {
-            context.detail = Detail { inlines: false, lines: false, ..context.detail };
+    fn narrowed<'a>(&self, context: Context<'a>) -> Context<'a> {
+        let names = Detail { inlines: false, lines: false, ..context.detail };
+        if self.names_only { Context { detail: names, ..context } } else { context }
+    }
+
+    /// Looks up some locations of the module, which are at least one.
+    pub(super) fn resolve_all(&mut self, context: Context<'_>, locations: &[Location]) {
+        let context = self.narrowed(context);
+        let module = context.tracker.module(locations[0].module);
+        context.tracker.jit_lineage(module.id()).for_each(Module::refresh_jit_table);
+        self.known.reserve(locations.len().saturating_sub(self.known.len()));
+        let recorded = module.carried();
+        let is_new = |location: &Location| {
+            !self.known.contains_key(location) && !is_enough(recorded, location.offset, module, context.detail)
+        };
+        let (new, mut rest): (Vec<_>, Vec<_>) = locations.iter().copied().partition(is_new);
+        let has_file = matches!(module.kind(), ModuleKind::File | ModuleKind::Vdso);
+        let reads_dwarf = has_file && !new.is_empty() && context.detail.reads_dwarf(module);
+        let sections = reads_dwarf.then(|| Some(Arc::clone(self.dwarf.lock().parts(module).0?.sections()))).flatten();
+        match sections {
+            Some(sections) => self.resolve_by_unit(context, &sections, new),
+            None => rest.extend(new),
         }
+        for location in rest {
+            self.resolve(context, location);
+        }
+        if !context.detail.keeps_dwarf {
+            self.dwarf.lock().reader = None;
+        }
+    }
+
+    /// Reads each unit once, and need not keep it.
+    fn resolve_by_unit(&mut self, context: Context<'_>, sections: &Arc<Sections>, locations: Vec<Location>) {
+        let module = context.tracker.module(locations[0].module);
+        let unit_of = |location: Location| sections.unit_at(module.file_address(location.offset)?);
+        let mut locations: Vec<_> =
+            locations.into_iter().map(|location| InUnit { unit: unit_of(location), location }).collect();
+        locations.sort_unstable();
+        let mut units: Vec<_> = locations.chunk_by(|a, b| a.unit == b.unit).collect();
+        units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
+
+        let work = |resolver: &mut Self, units: &Jobs<std::vec::IntoIter<&[InUnit]>>| {
+            for &InUnit { unit, location } in units.flatten() {
+                resolver.dwarf.lock().reader.iter_mut().flatten().for_each(|dwarf| dwarf.economize(unit));
+                resolver.resolve(context, location);
+            }
+        };
+        let help = |units: &Jobs<_>| {
+            let mut helper = Self::default();
+            helper.dwarf.lock().reader = Some(Some(Box::new(Dwarf::new(Arc::clone(sections)))));
+            work(&mut helper, units);
+            helper.dwarf.lock().reader = None;
+            helper
+        };
+        let threads = units.len().min(locations.len() / LOCATIONS_FOR_A_THREAD);
+        for helper in share_out(units.into_iter(), threads, |units| work(self, units), help) {
+            self.dwarf.lock().files.merge(std::mem::take(&mut helper.dwarf.lock().files));
+            self.known.extend(helper.known);
+            self.functions.extend(helper.functions);
+            self.trouble = self.trouble.or(helper.trouble);
+            self.has_named_any |= helper.has_named_any;
+        }
+    }
+
+    pub(super) fn resolve(&mut self, context: Context<'_>, location: Location) -> Option<&Symbol> {
+        let context = self.narrowed(context);
         let module = context.tracker.module(location.module);
         // A live runtime may list a function after we have seen it run.
         let may_appear = module.kind() == ModuleKind::Jit && module.search.is_live();
@@ -85,23 +174,16 @@ impl Resolver {
         self.known.get(&location)?.as_ref()
     }
 
-    pub(super) fn digest(&mut self, module: &Module, path: &str) -> Option<Digest> {
-        self.dwarf.lock().as_mut()?.as_mut()?.digest(module, path)
+    /// The MD5 that DWARF 5 may have for a file that one of the frames so far has named.
+    pub(super) fn digest(&self, path: &str) -> Option<Digest> {
+        self.dwarf.lock().files.digest(path)
     }
 
     fn look_up(&mut self, context: Context<'_>, module: &Module, location: Location) -> Option<Symbol> {
         let offset = location.offset;
         let recorded = module.carried();
         let carried = recorded.and_then(|recorded| recorded.symbols.get(&offset));
-        let may_improve = |symbol: &Symbol| {
-            let may_know_more =
-                recorded.is_some_and(|recorded| recorded.lacks_dwarf) || module.search.has_extra_sources();
-            module.kind() == ModuleKind::File
-                && symbol.frames[0].file.is_none()
-                && may_know_more
-                && context.detail.reads_dwarf(module)
-        };
-        if carried.is_some_and(|symbol| !may_improve(symbol)) {
+        if is_enough(recorded, offset, module, context.detail) {
             return carried.cloned();
         }
         let found = match module.kind() {
@@ -162,8 +244,9 @@ impl Resolver {
         if !detail.reads_dwarf(module) {
             return Symbol::plain(outer.into_function(), offset);
         }
-        if let Some(dwarf) = self.dwarf.lock().get_or_insert_with(|| Dwarf::load(module).map(Box::new)) {
-            return Symbol { offset, frames: dwarf.frames(module, address, outer, detail.inlines).into() };
+        if let (Some(dwarf), files) = self.dwarf.lock().parts(module) {
+            let question = Question { module, address, outer, inlines: detail.inlines };
+            return Symbol { offset, frames: dwarf.frames(question, files).into() };
         }
         let mut symbol = Symbol::plain(outer.into_function(), offset);
         if let Some(function) = module.go_table().and_then(|table| table.at(address))
@@ -184,7 +267,7 @@ impl Resolver {
                 self.trouble = Some(Trouble::JitAddressReused);
             }
             let symbol = function.name.as_bytes();
-            let name = if symbol.starts_with(b"_") { demangle(symbol) } else { Arc::clone(&function.name) };
+            let name = if symbol.starts_with(b"_") { demangle(symbol) } else { function.name.into() };
             let generated = Function::generated(Declaration::of_symbol(symbol, name));
             Some(Symbol::plain(generated.into(), location.offset - function.start))
         });
@@ -196,6 +279,14 @@ impl Resolver {
         }
         found
     }
+}
+
+/// Whether the recording carries all that can be known of an offset.
+fn is_enough(recorded: Option<&CarriedModule>, offset: u64, module: &Module, detail: Detail) -> bool {
+    let Some((recorded, symbol)) = recorded.and_then(|it| Some((it, it.symbols.get(&offset)?))) else { return false };
+    let may_know_more = recorded.lacks_dwarf || module.search.has_extra_sources();
+    let may_improve = module.kind() == ModuleKind::File && symbol.frames[0].file.is_none() && may_know_more;
+    !(may_improve && detail.reads_dwarf(module))
 }
 
 /// What the symbol table says of a function that starts at this offset.

@@ -5,17 +5,14 @@ use super::doubts::{self, Trouble};
 use super::kernel::KernelSymbols;
 use super::resolver::{Context, Detail, Resolver};
 use super::source::SourceFile;
+use super::threads::{Jobs, share_out};
 use crate::symbol::Symbol;
 use crate::track::{Location, ModuleId, ModuleKind, Tracker};
 use perfuse_records::doubt::Doubt;
 use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::fmt;
 use std::ops::Range;
-use std::sync::Mutex;
-use std::{fmt, thread};
-
-const MAX_THREADS: usize = 8;
-/// Parsers of names and of DWARF recurse.
-const THREAD_STACK: usize = 16 << 20;
 
 /// Names locations, each once. Use one symbolizer with one [`Tracker`].
 ///
@@ -31,7 +28,7 @@ pub struct Symbolizer {
 impl Symbolizer {
     /// A symbolizer that gives inlined functions and source lines. With both turned off it reads no DWARF.
     pub fn new() -> Self {
-        Self::with(Detail { inlines: true, lines: true, packaged_dwarf: true })
+        Self::with(Detail { inlines: true, lines: true, packaged_dwarf: true, keeps_dwarf: true })
     }
 
     pub(super) fn with(detail: Detail) -> Self {
@@ -86,7 +83,7 @@ impl Symbolizer {
     pub fn source(&mut self, tracker: &Tracker, module: ModuleId, path: &str) -> SourceFile {
         let resolver = self.resolvers.get_mut(&module);
         let module = tracker.module(module);
-        SourceFile::new(module, path, resolver.and_then(|resolver| resolver.digest(module, path)))
+        SourceFile::new(module, path, resolver.and_then(|resolver| resolver.digest(path)))
     }
 
     /// What lists the instructions of a module's functions later on, if its code is in a file.
@@ -104,7 +101,7 @@ impl Symbolizer {
         self.resolvers.entry(module).or_default().names_only = true;
     }
 
-    /// Looks up many locations at once, modules in parallel, so that [`resolve`](Self::resolve) has them ready.
+    /// Looks up many locations at once, on several threads, so that [`resolve`](Self::resolve) has them ready.
     pub fn prefetch(&mut self, tracker: &Tracker, locations: impl IntoIterator<Item = Location>) {
         let by_module = by_module(locations);
         for &module in by_module.keys() {
@@ -112,35 +109,16 @@ impl Symbolizer {
         }
         let mut jobs: Vec<_> =
             self.resolvers.iter_mut().filter_map(|(id, resolver)| Some((by_module.get(id)?, resolver))).collect();
-        jobs.sort_unstable_by_key(|(locations, _)| locations.len());
+        jobs.sort_unstable_by_key(|(locations, _)| Reverse(locations.len()));
 
-        let helpers = match jobs.len() {
-            0 | 1 => 0,
-            jobs => thread::available_parallelism().map_or(1, usize::from).min(jobs).min(MAX_THREADS) - 1,
-        };
         let context = Context { tracker, kernel: &self.kernel, detail: self.detail };
-        let jobs = Mutex::new(jobs);
-        let next_job = || jobs.lock().ok()?.pop();
-        let work = || {
-            while let Some((locations, resolver)) = next_job() {
-                for module in tracker.jit_lineage(locations[0].module) {
-                    module.refresh_jit_table();
-                }
-                for &location in locations {
-                    resolver.resolve(context, location);
-                }
+        let work = |jobs: &Jobs<_>| {
+            for (locations, resolver) in jobs {
+                Resolver::resolve_all(resolver, context, Vec::as_slice(locations));
             }
         };
-        thread::scope(|scope| {
-            for _ in 0..helpers {
-                // If no thread is to be had, this one does it all.
-                _ = thread::Builder::new()
-                    .name("perfuse-symbols".into())
-                    .stack_size(THREAD_STACK)
-                    .spawn_scoped(scope, work);
-            }
-            work();
-        });
+        let threads = jobs.len();
+        share_out(jobs.into_iter(), threads, work, work);
     }
 
     /// Frees the names and debug information of modules that the tracker [releases](Tracker::release). Their doubts stay.

@@ -59,10 +59,10 @@ impl Tracker {
             comm.exec = tid == pid && parent.is_none() && *program != Program::Unknown;
             emit(&Record::Comm(comm))?;
         }
-        let mut mappings: Vec<_> = space.mappings.iter().chain(jitdump).collect();
+        let mut mappings: Vec<_> = space.all().chain(*jitdump).collect();
         mappings.sort_by_key(|mapping| *program != Program::Known(mapping.module));
         for mapping in mappings {
-            emit(&Record::Mmap(self.record_of(pid, mapping)))?;
+            emit(&Record::Mmap(self.record_of(pid, &mapping)))?;
         }
         if leader.is_some_and(|(_, leader)| leader.has_ended) {
             emit(&Record::Exit(Task::new(pid, pid, parent.unwrap_or(0))))?;
@@ -96,7 +96,7 @@ impl Tracker {
         let mut amended = *mmap;
         match (mmap.file, module.identity.file_id()) {
             _ if mmap.executable && is_anonymous(mmap.path) => {
-                let of_file = self.record_of(mmap.pid, mapping);
+                let of_file = self.record_of(mmap.pid, &mapping);
                 amended.path = of_file.path;
                 amended.file = of_file.file;
                 amended.offset = mapping.locate(mmap.address).offset;

@@ -69,7 +69,7 @@ impl Tracker {
         if process.space.insert(Mapping { start, end, offset, module, origin }) {
             process.space.generation = generation;
         }
-        if let (Some(jit), Some(runtime)) = (process.jit, Runtime::of(file_name(path))) {
+        if let (Some(jit), Some(runtime)) = (process.space.jit, Runtime::of(file_name(path))) {
             self.jit_source(jit).runtime = Some(runtime);
         }
     }
@@ -178,9 +178,15 @@ impl Tracker {
     }
 
     fn jit_module(&mut self, pid: u32) -> ModuleId {
-        if let Some(id) = self.process(pid).jit {
+        if let Some(id) = self.process(pid).space.jit {
             return id;
         }
+        let runtime =
+            self.space(pid).all().find_map(|mapping| Runtime::of(file_name(&self.module(mapping.module).path)));
+        self.add_jit_module(pid, runtime)
+    }
+
+    fn add_jit_module(&mut self, pid: u32, runtime: Option<Runtime>) -> ModuleId {
         let path = format!("/tmp/perf-{pid}.map");
         let id = self.module_for(
             ModuleKind::Jit,
@@ -188,9 +194,7 @@ impl Tracker {
             Identity::Unknown,
             Sighting { pid, ..Sighting::default() },
         );
-        self.process(pid).jit = Some(id);
-        let mut mapped = self.space(pid).mappings.iter().map(|mapping| self.module(mapping.module));
-        let runtime = mapped.find_map(|module| Runtime::of(file_name(&module.path)));
+        self.process(pid).space.jit = Some(id);
         let is_live = self.search.is_live();
         let source = self.jit_source(id);
         source.runtime = runtime.or(source.runtime);
@@ -225,14 +229,13 @@ impl Tracker {
 
     /// A child goes on with its parent's JIT code, and lists what it adds in a map of its own.
     pub(super) fn inherit_jit(&mut self, parent: u32, child: u32) {
-        let Some(inherited) = self.processes.get(&parent).and_then(|process| process.jit) else { return };
+        let Some(inherited) = self.space(parent).jit else { return };
         self.process(child).space.history = None;
-        let own = self.jit_module(child);
+        let runtime = self.jit_source(inherited).runtime;
+        let own = self.add_jit_module(child, runtime);
         let generation = self.next_generation();
         self.modules[own.index()].jit_parent = Some(inherited);
-        let space = &mut self.process(child).space;
-        space.generation = generation;
-        Arc::make_mut(&mut space.mappings).iter_mut().filter(|m| m.module == inherited).for_each(|m| m.module = own);
+        self.process(child).space.generation = generation;
     }
 }
 

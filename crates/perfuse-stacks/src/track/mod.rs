@@ -3,6 +3,7 @@
 mod describe;
 mod exports;
 mod functions;
+mod mappings;
 mod maps;
 mod module;
 mod release;

@@ -43,10 +43,10 @@ impl Tracker {
     }
 
     fn used_modules(&self) -> FxHashSet<ModuleId> {
-        let mut used = FxHashSet::default();
+        let (mut used, mut seen) = Default::default();
         for (_, process) in self.living_processes() {
-            used.extend(process.space.mappings.iter().map(|mapping| mapping.module));
-            used.extend(process.jit.iter().flat_map(|&jit| self.jit_lineage(jit)).map(Module::id));
+            process.space.add_modules(&mut used, &mut seen);
+            used.extend(process.space.jit.iter().flat_map(|&jit| self.jit_lineage(jit)).map(Module::id));
         }
         used
     }

@@ -19,7 +19,7 @@ impl Tracker {
     /// The kernel does not report `dlclose`, so other code may have taken a library's place: a live process's memory must
     /// show that it is the same. Where that cannot be read, only the program's own code counts, which is never unloaded.
     pub(super) fn keeps_file_code(&mut self, mmap: &Mmap<'_>, seen: Sighting, age: i64) -> bool {
-        let covering = self.space(seen.pid).mapping(seen.start).filter(|mapping| mapping.end >= seen.end).copied();
+        let covering = self.space(seen.pid).mapping(seen.start).filter(|mapping| mapping.end >= seen.end);
         let Some(mapping) = covering else {
             // A record without an age was made up from `/proc`, for a process that was running already.
             return self.search.is_live() && age == 0 && self.map_moved_program(mmap, seen).is_some();

@@ -1,8 +1,12 @@
 //! What one process has mapped.
 
+use super::mappings::Mappings;
 use super::module::ModuleId;
 use crate::jit::JitTable;
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
+
+const OWN_JIT: ModuleId = ModuleId(u32::MAX);
 
 /// A place in a module: the same wherever and whenever the module is mapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -78,8 +82,9 @@ impl Mapping {
 /// The executable mappings of a process, or of the kernel.
 #[derive(Clone, Debug)]
 pub struct Space {
-    /// Sorted and disjoint; shared with forks until either side changes.
-    pub(super) mappings: Arc<Vec<Mapping>>,
+    /// Those of the process's JIT code have the module [`OWN_JIT`], so that a fork can share them.
+    mappings: Mappings,
+    pub(super) jit: Option<ModuleId>,
     pub(super) generation: u64,
     /// The module of addresses that no mapping covers.
     pub(super) elsewhere: ModuleId,
@@ -95,8 +100,12 @@ pub(super) struct JitHistory {
 }
 
 impl Space {
+    pub(super) fn kernel() -> Self {
+        Self { generation: 1, elsewhere: ModuleId::KERNEL, ..Self::empty() }
+    }
+
     pub(super) fn empty() -> Self {
-        Self { mappings: Arc::default(), generation: 0, elsewhere: ModuleId::UNKNOWN, history: None }
+        Self { mappings: Mappings::default(), jit: None, generation: 0, elsewhere: ModuleId::UNKNOWN, history: None }
     }
 
     /// A number to cache by: any two spaces of one tracker that have the same give the same answers.
@@ -108,9 +117,23 @@ impl Space {
 
     /// The mapping that covers an address.
     #[inline]
-    pub fn mapping(&self, address: u64) -> Option<&Mapping> {
-        let index = self.mappings.partition_point(|mapping| mapping.end <= address);
-        self.mappings.get(index).filter(|mapping| mapping.start <= address)
+    pub fn mapping(&self, address: u64) -> Option<Mapping> {
+        self.mappings.at(address).map(|stored| self.own(stored))
+    }
+
+    #[inline]
+    fn own(&self, stored: &Mapping) -> Mapping {
+        Mapping { module: self.jit.filter(|_| stored.module == OWN_JIT).unwrap_or(stored.module), ..*stored }
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = Mapping> {
+        self.mappings.runs().flatten().map(|stored| self.own(stored))
+    }
+
+    /// Adds the modules that it maps, but not those of runs of mappings that are among the `seen`, nor its JIT code.
+    pub(super) fn add_modules(&self, modules: &mut FxHashSet<ModuleId>, seen: &mut FxHashSet<usize>) {
+        let runs = self.mappings.runs().filter(|run| seen.insert(run.as_ptr().addr()));
+        modules.extend(runs.flatten().map(|mapping| mapping.module).filter(|&module| module != OWN_JIT));
     }
 
     /// What an address refers to. Subtract one from a return address first: it points after the call, perhaps into
@@ -129,24 +152,18 @@ impl Space {
 
     /// The end of the highest mapping.
     pub(crate) fn top(&self) -> u64 {
-        self.mappings.last().map_or(0, |mapping| mapping.end)
+        self.mappings.top()
     }
 
     /// Adds a mapping in place of what it overlaps. False if that changes no answer, as when a JIT compiler only
     /// changes the protection of its pages.
     pub(super) fn insert(&mut self, new: Mapping) -> bool {
-        let is_known = |old: &Mapping| old.end >= new.end && old.locate(new.start) == new.locate(new.start);
+        let is_known = |old: Mapping| old.end >= new.end && old.locate(new.start) == new.locate(new.start);
         if new.start >= new.end || self.mapping(new.start).is_some_and(is_known) {
             return false;
         }
-        let mappings = Arc::make_mut(&mut self.mappings);
-        let range =
-            mappings.partition_point(|old| old.end <= new.start)..mappings.partition_point(|old| old.start < new.end);
-        let overlapped = &mappings[range.clone()];
-        let head = overlapped.first().filter(|old| old.start < new.start).map(|old| Mapping { end: new.start, ..*old });
-        let tail = overlapped.last().filter(|old| old.end > new.end);
-        let tail = tail.map(|old| Mapping { start: new.end, offset: old.locate(new.end).offset, ..*old });
-        mappings.splice(range, [head, Some(new), tail].into_iter().flatten());
+        self.mappings
+            .insert(Mapping { module: if Some(new.module) == self.jit { OWN_JIT } else { new.module }, ..new });
         true
     }
 }
@@ -157,10 +174,11 @@ mod tests {
 
     #[test]
     fn mappings_agree_with_a_table_of_every_address() {
-        let (mut space, mut table) = (Space::empty(), [None; 80]);
+        let (mut space, mut table) = (Space::empty(), [None; 1040]);
         let mut random = testkit::Random(1);
-        for _ in 0..2000 {
-            let [start, len, offset, module] = [64, 16, 4, 3].map(|limit| random.word() % limit);
+        for turn in 0..2000 {
+            let [start, len, offset, module] =
+                [800, if turn % 200 == 0 { 240 } else { 5 }, 4, 3].map(|limit| random.word() % limit);
             let new =
                 Mapping { start, end: start + len, offset: start + offset, module: ModuleId(module as u32), origin: 0 };
             let before = table;
@@ -170,5 +188,6 @@ mod tests {
                 assert_eq!(space.mapping(address).map(|mapping| mapping.locate(address)), expected);
             }
         }
+        assert!(space.mappings.runs().count() > 2);
     }
 }

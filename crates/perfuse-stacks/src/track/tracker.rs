@@ -55,7 +55,6 @@ pub(super) struct Process {
     /// Differs between any two programs that have had this pid.
     life: u64,
     threads: usize,
-    pub(super) jit: Option<ModuleId>,
     pub(super) jitdump: Option<Mapping>,
 }
 
@@ -98,7 +97,7 @@ impl Tracker {
             processes: FxHashMap::default(),
             threads: FxHashMap::default(),
             ended: VecDeque::new(),
-            kernel: Space { generation: 1, elsewhere: ModuleId::KERNEL, ..Space::empty() },
+            kernel: Space::kernel(),
             kernel_code: BTreeMap::new(),
             nothing: Space::empty(),
             origins: Vec::new(),
@@ -299,7 +298,6 @@ impl Tracker {
             program: Program::Unknown,
             life: 0,
             threads: 0,
-            jit: None,
             jitdump: None,
         })
     }
@@ -315,7 +313,7 @@ impl Tracker {
     fn restart(&mut self, pid: u32, space: Space, program: Program) {
         let life = self.next_generation();
         let process = self.process(pid);
-        *process = Process { space, program, life, jit: None, jitdump: None, ..*process };
+        *process = Process { space, program, life, jitdump: None, ..*process };
     }
 
     fn exec(&mut self, pid: u32) {

@@ -27,7 +27,7 @@ pub(super) struct Walk<'a, 'runtime> {
     pub(super) scheduler: &'a mut Option<GoScheduler>,
 }
 
-impl<'a> Walk<'a, '_> {
+impl Walk<'_, '_> {
     /// AArch64 signs return addresses in the bits that no address uses.
     #[inline]
     fn without_signature(&self, address: u64) -> u64 {
@@ -47,7 +47,8 @@ impl<'a> Walk<'a, '_> {
             let callee = MachineFrame::of(registers);
             let base = registers.get(cpu.base);
             let location = mapping.map(|mapping| mapping.locate(callee.instruction()));
-            let generated = self.generated.as_mut().map(|generated| generated.caller(registers, mapping, self.dump));
+            let generated =
+                self.generated.as_mut().map(|generated| generated.caller(registers, mapping.as_ref(), self.dump));
             // Why the walk ends, should the caller be in no mapping.
             let mut dead_end = Stop::NoMapping;
             // Where to read the instructions, should the table fail.
@@ -106,7 +107,7 @@ impl<'a> Walk<'a, '_> {
 
     /// Makes a true return address of the one that a step has found, and gives its mapping, which is often the `last`.
     #[inline]
-    fn arrive(&self, callee: &MachineFrame, caller: &mut Registers, last: Option<&'a Mapping>) -> Option<&'a Mapping> {
+    fn arrive(&self, callee: &MachineFrame, caller: &mut Registers, last: Option<Mapping>) -> Option<Mapping> {
         caller.pc = self.without_signature(caller.pc);
         let instruction = caller.instruction();
         last.filter(|last| last.contains(instruction)).or_else(|| self.space.mapping(instruction)).or_else(|| {
@@ -139,7 +140,7 @@ impl<'a> Walk<'a, '_> {
 
     /// Collects the frame that has called Go's `morestack`. There is none if the scheduler has left that goroutine.
     #[cold]
-    fn enter_goroutine(&mut self, registers: &mut Registers) -> Result<Option<&'a Mapping>, Stop> {
+    fn enter_goroutine(&mut self, registers: &mut Registers) -> Result<Option<Mapping>, Stop> {
         const CURRENT_G: u8 = 14;
         let morestack = self.space.locate(registers.instruction());
         let module = self.tracker.module(morestack.module);
@@ -187,7 +188,7 @@ impl<'a> Walk<'a, '_> {
         location: Location,
         registers: &mut Registers,
         mut stop: Stop,
-    ) -> Result<&'a Mapping, Stop> {
+    ) -> Result<Mapping, Stop> {
         let callee = MachineFrame::of(registers);
         for direction in [Direction::ToReturn, Direction::FromEntry] {
             let frame = self.rules.inferred.frame(self.tracker, location, callee.is_interrupted, direction);

@@ -77,7 +77,9 @@ impl Runtime for V8 {
         let mut coverage = Coverage::Whole;
         for (index, frame) in thread.frames.iter().enumerate() {
             let instruction = frame.instruction();
-            let Some(origin) = self.builtins.origin(instruction, thread.space.mapping(instruction)) else { continue };
+            let Some(origin) = self.builtins.origin(instruction, thread.space.mapping(instruction).as_ref()) else {
+                continue;
+            };
             if self.sizes.is_none() && origin == Origin::Generated {
                 let root = thread.registers.get(ROOT_REGISTER);
                 self.sizes = root.and_then(|root| self.builtins.bytecode_sizes(&self.heap.memory, root));

@@ -1,163 +1,76 @@
-//! What DWARF says of a function beside its name: where it is defined, and its generic arguments.
+//! What DWARF says of a function: its symbol, where it is defined, and its generic arguments.
 
-use super::units::Slice;
+use super::units::{EntryId, Files, Units};
 use crate::demangle::Mangling;
 use crate::symbol::Declaration;
-use gimli::{AttributeValue, DebugInfoOffset, Dwarf, DwarfFileType, FileEntry, Unit, UnitHeader, UnitOffset, UnitRef};
-use rustc_hash::FxHashMap;
-use std::path::PathBuf;
+use crate::track::Module;
 use std::sync::Arc;
 
 /// Damaged entries may refer to each other in a circle.
-const MAX_REFERENCES: usize = 8;
-
-/// The entry of a function, or of one inlined call of it.
-#[derive(Clone, Copy)]
-pub(super) struct Entry<'u, 'a> {
-    pub(super) unit: UnitRef<'u, Slice<'a>>,
-    pub(super) offset: UnitOffset,
-}
-
-/// Which entry an inlined call is a copy of.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Origin {
-    /// A unit stays at its address for as long as its module's DWARF is loaded.
-    InUnit {
-        unit_address: usize,
-        offset: usize,
-    },
-    InFile {
-        home: Home,
-        offset: usize,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Home {
-    Main,
-    /// The file that `dwz` makes.
-    Shared,
-}
+const MAX_REFERENCES: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Declared {
+pub(super) struct Declared<'a> {
+    /// The linker's name for it, or else its plain one.
+    pub(super) symbol: Option<&'a [u8]>,
     /// The name without its scope.
-    name: Option<String>,
-    pub(super) file: Option<String>,
-    pub(super) line: Option<u32>,
+    name: Option<&'a [u8]>,
+    file: Option<Arc<str>>,
+    line: Option<u32>,
 }
 
-/// The units that entries of other units refer to, as they do after link-time optimization or `dwz`.
-#[derive(Default)]
-pub(super) struct Declarations<'a> {
-    headers: FxHashMap<Home, Vec<UnitHeader<Slice<'a>>>>,
-    units: FxHashMap<(Home, usize), Option<Arc<Unit<Slice<'a>>>>>,
-}
-
-impl Entry<'_, '_> {
-    pub(super) fn origin(self) -> Option<Origin> {
-        let unit_address = std::ptr::from_ref(self.unit.unit).addr();
-        match self.unit.entry(self.offset).ok()?.attr_value(gimli::DW_AT_abstract_origin)? {
-            AttributeValue::UnitRef(offset) => Some(Origin::InUnit { unit_address, offset: offset.0 }),
-            AttributeValue::DebugInfoRef(offset) => Some(Origin::InFile { home: Home::Main, offset: offset.0 }),
-            AttributeValue::DebugInfoRefSup(offset) => Some(Origin::InFile { home: Home::Shared, offset: offset.0 }),
-            _ => None,
+impl<'a> Declared<'a> {
+    /// From the entry of a function, and those that it completes.
+    pub(super) fn read(module: &Module, units: &mut Units<'a>, files: &mut Files, entry: EntryId) -> Self {
+        let mut declared = Self::default();
+        let mut next = Some(entry);
+        for _ in 0..MAX_REFERENCES {
+            let Some(entry) = next else { break };
+            next = declared.add(module, units, files, entry);
         }
-    }
-}
-
-impl Declared {
-    /// The symbols of Rust's old scheme have none, but the name here does.
-    pub(super) fn add_generic_arguments(&self, declaration: &mut Declaration, symbol: &[u8]) {
-        let arguments = self.name.as_deref().and_then(|name| name.get(name.find('<')?..));
-        if let Some(arguments) = arguments.filter(|_| !declaration.name.ends_with('>'))
-            && Mangling::of(symbol) == Mangling::LegacyRust
-        {
-            declaration.long_name = Some(format!("{}{arguments}", declaration.name).into());
-        }
-    }
-}
-
-impl<'a> Declarations<'a> {
-    pub(super) fn read(&mut self, entry: Entry<'_, 'a>) -> Declared {
-        let mut declared = Declared::default();
-        self.follow(entry, Home::Main, &mut declared, MAX_REFERENCES);
         declared
     }
 
-    /// Takes from an entry what is still missing, and goes on to the entry that it completes.
-    fn follow(
-        &mut self,
-        entry: Entry<'_, 'a>,
-        home: Home,
-        declared: &mut Declared,
-        references_left: usize,
-    ) -> Option<()> {
-        let Entry { unit, offset } = entry;
-        let found = unit.entry(offset).ok()?;
-        let number = |name| found.attr(name)?.udata_value();
-        if declared.name.is_none() {
-            let name = found.attr_value(gimli::DW_AT_name).and_then(|name| unit.attr_string(name).ok());
-            declared.name = name.map(|name| name.to_string_lossy().into_owned());
+    /// Takes from an entry what is still missing, and returns the entry to go on with.
+    fn add(&mut self, module: &Module, units: &mut Units<'a>, files: &mut Files, id: EntryId) -> Option<EntryId> {
+        let unit = units.get(module, id.unit)?;
+        let entry = unit.entries().entry(id.offset).ok()?;
+        let number = |name| entry.attr(name)?.udata_value();
+        let text = |name| Some(unit.entries().attr_string(entry.attr_value(name)?).ok()?.slice());
+        let is_function = matches!(entry.tag(), gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine);
+        self.name = self.name.or_else(|| text(gimli::DW_AT_name));
+        if is_function && self.symbol.is_none() {
+            self.symbol =
+                text(gimli::DW_AT_linkage_name).or_else(|| text(gimli::DW_AT_MIPS_linkage_name)).or(self.name);
         }
-        if declared.file.is_none() {
-            let file = |index| source_path(unit, unit.line_program.as_ref()?.header().file(index)?);
-            declared.file = number(gimli::DW_AT_decl_file).and_then(file);
+        if self.file.is_none() {
+            self.file = number(gimli::DW_AT_decl_file).and_then(|file| unit.path(file, files));
         }
-        if declared.line.is_none() {
-            declared.line = number(gimli::DW_AT_decl_line).and_then(|line| u32::try_from(line).ok());
-        }
-        if declared.name.is_some() && declared.file.is_some() && declared.line.is_some() {
-            return Some(());
-        }
-        // GCC gives a lambda no place, but does give one to the type that its object pointer leads to.
-        let way_on: &[_] = match found.tag() {
-            gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine => {
-                &[gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_object_pointer]
-            }
-            _ => &[gimli::DW_AT_type],
-        };
-        let references_left = references_left.checked_sub(1)?;
-        let (dwarf, home, offset) = match way_on.iter().find_map(|&name| found.attr_value(name))? {
-            AttributeValue::UnitRef(offset) => {
-                return self.follow(Entry { unit, offset }, home, declared, references_left);
-            }
-            AttributeValue::DebugInfoRef(offset) => (unit.dwarf, home, offset),
-            AttributeValue::DebugInfoRefSup(offset) => (unit.dwarf.sup()?, Home::Shared, offset),
-            _ => return None,
-        };
-        let other = self.unit_at(dwarf, home, offset)?;
-        let entry = Entry { unit: other.unit_ref(dwarf), offset: offset.to_unit_offset(&other.header)? };
-        self.follow(entry, home, declared, references_left)
-    }
-
-    fn unit_at(
-        &mut self,
-        dwarf: &Dwarf<Slice<'a>>,
-        home: Home,
-        offset: DebugInfoOffset,
-    ) -> Option<Arc<Unit<Slice<'a>>>> {
-        if dwarf.file_type != DwarfFileType::Main {
+        self.line = self.line.or_else(|| number(gimli::DW_AT_decl_line)?.try_into().ok());
+        if self.name.is_some() && self.file.is_some() && self.line.is_some() {
             return None;
         }
-        let headers = self.headers.entry(home).or_insert_with(|| {
-            let mut headers = dwarf.units();
-            std::iter::from_fn(|| headers.next().ok()?).collect()
-        });
-        let index = headers.partition_point(|header| header.offset().0 <= offset.0).checked_sub(1)?;
-        self.units.entry((home, index)).or_insert_with(|| dwarf.unit(headers[index]).ok().map(Arc::new)).clone()
+        // GCC gives a lambda no place, but does give one to the type that its object pointer leads to.
+        let way_on: &[_] = if is_function {
+            &[gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_object_pointer]
+        } else {
+            &[gimli::DW_AT_type]
+        };
+        units.target(&unit, way_on.iter().find_map(|&name| entry.attr_value(name))?)
     }
-}
 
-/// The path of a file in a unit's line table, spelled as the lines of frames have it.
-pub(super) fn source_path<'a>(unit: UnitRef<'_, Slice<'a>>, file: &FileEntry<Slice<'a>>) -> Option<String> {
-    let header = unit.line_program.as_ref()?.header();
-    let folder = file.directory(header).filter(|_| file.directory_index() != 0);
-    let parts = [
-        unit.comp_dir,
-        folder.and_then(|folder| unit.attr_string(folder).ok()),
-        Some(unit.attr_string(file.path_name()).ok()?),
-    ];
-    let path: PathBuf = parts.iter().flatten().map(|part| part.to_string_lossy().into_owned()).collect();
-    path.into_os_string().into_string().ok()
+    /// Adds to what the `symbol` says. `running` is the file of a line that the function has run.
+    pub(super) fn complete(self, declaration: &mut Declaration, symbol: &[u8], running: Option<&Arc<str>>) {
+        // The symbols of Rust's old scheme have no generic arguments, but the name here does.
+        let arguments = self.name.and_then(|name| name.get(memchr::memchr(b'<', name)?..));
+        if let Some(arguments) = arguments.filter(|_| !declaration.name.ends_with('>'))
+            && Mangling::of(symbol) == Mangling::LegacyRust
+        {
+            declaration.long_name = Some(format!("{}{}", declaration.name, String::from_utf8_lossy(arguments)).into());
+        }
+        if let Some(file) = self.file.or_else(|| running.cloned()) {
+            declaration.file = Some(file);
+            declaration.line = self.line;
+        }
+    }
 }

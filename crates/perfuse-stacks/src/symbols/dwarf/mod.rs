@@ -1,61 +1,76 @@
 //! Inlined functions and source lines.
+//!
+//! A unit is read when an address first falls in it, and of it only the function and the lines around that address. What
+//! has been read can be dropped at any time, so that a binary of any size can be gone through in a few megabytes.
 
 mod declarations;
+mod functions;
+mod lines;
+mod sections;
 mod units;
 
-use crate::carried::Digest;
+pub(super) use sections::Sections;
+pub(super) use units::Files;
+
 use crate::demangle::demangle;
-use crate::elf::{Bytes, Elf};
-use crate::files::as_path;
-use crate::find::Search;
+use crate::elf::Bytes;
 use crate::symbol::{Declaration, Frame, Function};
 use crate::track::Module;
-use addr2line::{LookupContinuation, LookupResult, SplitDwarfLoad};
-use declarations::{Declarations, Entry, Origin, source_path};
-use gimli::{DwarfPackage, SectionId};
-use rustc_hash::FxHashMap;
-use std::path::Path;
+use declarations::Declared;
+use elsa::sync::FrozenVec;
+use functions::{Functions, Inlines};
+use gimli::{DwarfSections, UnitOffset};
+use lines::{Line, Lines};
+use rustc_hash::{FxHashMap, FxHashSet};
+use sections::Home;
 use std::sync::Arc;
-use typed_arena::Arena;
-use units::{Slice, Units};
+use units::{EntryId, Unit, UnitId, Units};
+
+/// How many bytes of what has been read [`Dwarf::economize`] lets stand.
+const BUDGET: usize = 4 << 20;
+
+struct Storage {
+    sections: Arc<Sections>,
+    split_files: FrozenVec<Box<DwarfSections<Bytes>>>,
+}
 
 struct Parsed<'a> {
     units: Units<'a>,
-    /// Split DWARF that has been gathered in a `.dwp` file.
-    package: Option<DwarfPackage<Slice<'a>>>,
-    declarations: Declarations<'a>,
+    /// By the start of the unit.
+    code: FxHashMap<usize, Code<'a>>,
+    /// What the lists of functions and of sequences take, and what the rows and inlined calls do.
+    list_bytes: usize,
+    detail_bytes: usize,
+}
+
+/// What has been read of the code of one unit.
+struct Code<'a> {
+    lines: Option<Lines<'a>>,
+    functions: Option<Functions>,
+    inlines: FxHashMap<UnitOffset, Inlines>,
 }
 
 self_cell::self_cell!(
-    struct Sections {
-        owner: Arena<Bytes>,
+    struct Cell {
+        owner: Storage,
         #[not_covariant]
         dependent: Parsed,
     }
 );
 
-/// The DWARF of one module. Units are parsed when an address first falls in them.
+/// One thread's reader of the DWARF of one module.
 pub(super) struct Dwarf {
-    sections: Sections,
-    /// By the address and length of the mangled name, which lives as long as this does.
-    names: FxHashMap<(usize, usize), Arc<str>>,
-    inlined: FxHashMap<Origin, Arc<Function>>,
-    files: Files,
+    cell: Cell,
+    /// The start of the unit that was last asked about.
+    last_unit: Option<usize>,
+    inlined: Inlined,
 }
 
-/// The source files that have been met, each with an address whose unit lists it.
+/// The inlined functions that have been named. Each unit may describe the same one again.
 #[derive(Default)]
-struct Files(FxHashMap<Arc<str>, u64>);
-
-impl Files {
-    fn intern(&mut self, path: &str, address: u64) -> Arc<str> {
-        if let Some((known, _)) = self.0.get_key_value(path) {
-            return Arc::clone(known);
-        }
-        let path = Arc::<str>::from(path);
-        self.0.insert(Arc::clone(&path), address);
-        path
-    }
+struct Inlined {
+    by_origin: FxHashMap<EntryId, Arc<Function>>,
+    distinct: FxHashSet<Arc<Function>>,
 }
 
 /// The function whose machine code is at an address.
@@ -77,162 +92,161 @@ impl Outer<'_> {
     }
 }
 
+/// What to find the frames of.
+pub(super) struct Question<'a> {
+    pub(super) module: &'a Module,
+    /// A linked address.
+    pub(super) address: u64,
+    pub(super) outer: Outer<'a>,
+    pub(super) inlines: bool,
+}
+
+impl Cell {
+    fn empty(sections: Arc<Sections>) -> Self {
+        Self::new(Storage { sections, split_files: FrozenVec::new() }, |storage| Parsed {
+            units: Units::new(&storage.sections, &storage.split_files),
+            code: FxHashMap::default(),
+            list_bytes: 0,
+            detail_bytes: 0,
+        })
+    }
+}
+
 impl Dwarf {
-    pub(super) fn load(module: &Module) -> Option<Self> {
-        let elf = module
-            .binary()
-            .filter(|elf| elf.has_dwarf())
-            .or_else(|| module.debug_file().filter(|elf| elf.has_dwarf()))?;
-        let search = &*module.search;
-        let access = module.debug_access();
-        let sections = Sections::try_new(Arena::new(), |arena| {
-            let shared = search.shared_debug_file(elf, &access);
-            let shared = shared.map(|elf| gimli::Dwarf::load(loader(arena, &elf, search, |id| Some(id.name()))));
-            let units = Units::new(loader(arena, elf, search, |id| Some(id.name())), shared.transpose()?)?;
-            let package = search.rooted(as_path(&[module.path(), b".dwp"].concat())).find_map(|path| {
-                let elf = search.open_named(&path, &access)?;
-                DwarfPackage::load(loader(arena, &elf, search, SectionId::dwo_name), Slice::new(&[], elf.endian)).ok()
-            });
-            Ok::<_, gimli::Error>(Parsed { units, package, declarations: Declarations::default() })
+    pub(super) fn new(sections: Arc<Sections>) -> Self {
+        Self { cell: Cell::empty(sections), last_unit: None, inlined: Inlined::default() }
+    }
+
+    pub(super) fn sections(&self) -> &Arc<Sections> {
+        &self.cell.borrow_owner().sections
+    }
+
+    /// Drops what has been read, if that is much. It suits a caller who goes through the units one after the other.
+    pub(super) fn economize(&mut self, next_unit: Option<usize>) {
+        let is_same_unit = next_unit == self.last_unit;
+        let is_full = self.cell.with_dependent_mut(|_, parsed| {
+            if is_same_unit && parsed.detail_bytes > BUDGET {
+                parsed.forget_details();
+            }
+            parsed.units.bytes + parsed.list_bytes + parsed.detail_bytes > BUDGET
         });
-        Some(Self {
-            sections: sections.ok()?,
-            names: FxHashMap::default(),
-            inlined: FxHashMap::default(),
-            files: Files::default(),
-        })
-    }
-
-    /// The frames at a linked address, innermost first. The last is `outer`, named as its symbol is.
-    pub(super) fn frames(&mut self, module: &Module, address: u64, mut outer: Outer<'_>, inlines: bool) -> Vec<Frame> {
-        let Self { sections, names, inlined, files } = self;
-        sections.with_dependent_mut(|arena, Parsed { units, package, declarations }| {
-            let Some(context) = units.context(address) else {
-                return vec![frame(outer.into_function(), None, address, files)];
-            };
-            if !inlines {
-                return vec![frame(
-                    outer.into_function(),
-                    context.find_location(address).ok().flatten(),
-                    address,
-                    files,
-                )];
-            }
-            let load = |load: &SplitDwarfLoad<_>| split_unit(arena, package.as_ref(), module, load);
-            let mut all = Vec::new();
-            if let Ok(mut found) = finish(context.find_frames(address), load) {
-                all.extend(std::iter::from_fn(|| found.next().ok()?));
-            }
-            let needs_unit = all.len() > 1 || matches!(outer, Outer::New { .. });
-            let unit = needs_unit.then(|| finish(context.find_dwarf_and_unit(address), load)).flatten();
-            let entry_of = |found: &addr2line::Frame<'_, _>| Some(Entry { unit: unit?, offset: found.dw_die_offset? });
-            let mut declare =
-                |declaration: &mut Declaration, symbol: &[u8], found: &addr2line::Frame<'_, _>, files: &mut Files| {
-                    let declared = entry_of(found).map(|entry| declarations.read(entry)).unwrap_or_default();
-                    declared.add_generic_arguments(declaration, symbol);
-                    let file = declared.file.as_deref().or(found.location.as_ref().and_then(|place| place.file));
-                    if let Some(file) = file {
-                        declaration.file = Some(files.intern(file, address));
-                        declaration.line = declared.line;
-                    }
-                };
-
-            let outermost = all.pop();
-            // Of folded code, DWARF may describe any of the functions.
-            if let (Outer::New { function, symbol }, Some(found)) = (&mut outer, &outermost)
-                && function.folded.is_empty()
-            {
-                declare(&mut function.declaration, symbol, found, files);
-            }
-            let mut frames = Vec::with_capacity(all.len() + 1);
-            for found in all {
-                let origin = entry_of(&found).and_then(Entry::origin);
-                let function = origin.and_then(|origin| inlined.get(&origin).cloned()).unwrap_or_else(|| {
-                    let symbol = found.function.as_ref().map_or(&b"[inlined]"[..], |function| function.name.slice());
-                    let name = names.entry((symbol.as_ptr().addr(), symbol.len())).or_insert_with(|| demangle(symbol));
-                    let mut declaration = Declaration::of_symbol(symbol, Arc::clone(name));
-                    declare(&mut declaration, symbol, &found, files);
-                    let function = Arc::new(Function::inlined(declaration));
-                    inlined.extend(origin.map(|origin| (origin, Arc::clone(&function))));
-                    function
-                });
-                frames.push(frame(function, found.location, address, files));
-            }
-            frames.push(frame(outer.into_function(), outermost.and_then(|found| found.location), address, files));
-            frames
-        })
-    }
-
-    /// The MD5 that DWARF 5 may have for a file that one of the frames so far has named.
-    pub(super) fn digest(&mut self, module: &Module, path: &str) -> Option<Digest> {
-        let address = *self.files.0.get(path)?;
-        self.sections.with_dependent_mut(|arena, Parsed { units, package, .. }| {
-            let lookup = units.context(address)?.find_dwarf_and_unit(address);
-            let unit = finish(lookup, |load| split_unit(arena, package.as_ref(), module, load))?;
-            let header = Some(unit.line_program.as_ref()?.header()).filter(|header| header.file_has_md5())?;
-            let file = header.file_names().iter().find(|file| source_path(unit, file).as_deref() == Some(path))?;
-            Some(*file.md5()).filter(|digest| *digest != Digest::default())
-        })
-    }
-}
-
-fn frame(function: Arc<Function>, place: Option<addr2line::Location<'_>>, address: u64, files: &mut Files) -> Frame {
-    let file = place.as_ref().and_then(|place| place.file).map(|file| files.intern(file, address));
-    Frame { function, file, line: place.and_then(|place| place.line).filter(|&line| line != 0) }
-}
-
-/// Completes a look-up, loading the split units that it asks for.
-fn finish<'a, L: LookupContinuation<Buf = Slice<'a>>>(
-    mut lookup: LookupResult<L>,
-    load_unit: impl Fn(&SplitDwarfLoad<Slice<'a>>) -> Option<gimli::Dwarf<Slice<'a>>>,
-) -> L::Output {
-    loop {
-        match lookup {
-            LookupResult::Output(found) => return found,
-            LookupResult::Load { load, continuation } => lookup = continuation.resume(load_unit(&load).map(Arc::new)),
+        if is_full && !is_same_unit {
+            self.cell = Cell::empty(Arc::clone(self.sections()));
         }
     }
-}
 
-/// Reads sections for gimli, leaving out those that say where variables are.
-fn loader<'a, 'e>(
-    arena: &'a Arena<Bytes>,
-    elf: &'e Elf,
-    search: &Search,
-    name: fn(SectionId) -> Option<&'static str>,
-) -> impl FnMut(SectionId) -> gimli::Result<Slice<'a>> + use<'a, 'e> {
-    use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugNames, DebugTypes};
-    let policy = search.map_policy;
-    move |id| {
-        let is_needed = match id {
-            // A package's index is checked against their sizes.
-            DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro => elf.section(".debug_cu_index").is_some(),
-            DebugNames | DebugTypes => false,
-            _ => true,
-        };
-        let bytes = name(id).filter(|_| is_needed).and_then(|name| elf.load(elf.section(name)?, policy));
-        Ok(Slice::new(bytes.map_or(&[], |bytes| &arena.alloc(bytes)[..]), elf.endian))
+    /// Innermost first. The last is the outer function, named as its symbol is.
+    pub(super) fn frames(&mut self, question: Question, files: &mut Files) -> Vec<Frame> {
+        self.last_unit = self.sections().unit_at(question.address);
+        self.cell.with_dependent_mut(|_, parsed| {
+            let id = self.last_unit.map(|start| UnitId { home: Home::Main, start });
+            match id.and_then(|id| parsed.units.get(question.module, id)) {
+                Some(unit) => parsed.frames(&unit, question, &mut self.inlined, files),
+                None => vec![Frame { function: question.outer.into_function(), file: None, line: None }],
+            }
+        })
     }
 }
 
-/// The body of a unit that was compiled with `-gsplit-dwarf`: from the package, or from its own `.dwo` file.
-fn split_unit<'a>(
-    arena: &'a Arena<Bytes>,
-    package: Option<&DwarfPackage<Slice<'a>>>,
-    module: &Module,
-    load: &SplitDwarfLoad<Slice<'a>>,
-) -> Option<gimli::Dwarf<Slice<'a>>> {
-    if let Some(unit) = package.and_then(|package| package.find_cu(load.dwo_id, &load.parent).ok()?) {
-        return Some(unit);
+impl<'a> Parsed<'a> {
+    fn forget_details(&mut self) {
+        for code in self.code.values_mut() {
+            code.inlines.clear();
+            code.lines.iter_mut().for_each(Lines::forget_rows);
+        }
+        self.detail_bytes = 0;
     }
-    let stated = as_path(load.comp_dir.map_or(&[], |folder| folder.slice())).join(as_path(load.path?.slice()));
-    let beside = as_path(module.path()).parent().unwrap_or(Path::new("/")).join(stated.file_name()?);
-    module.search.rooted(&stated).chain(module.search.rooted(&beside)).find_map(|path| {
-        let elf = module.search.open_named(&path, &module.debug_access())?;
-        let mut dwarf = gimli::Dwarf::load(loader(arena, &elf, &module.search, SectionId::dwo_name)).ok()?;
-        dwarf.make_dwo(&load.parent);
-        let mut headers = dwarf.units();
-        let mut ids = std::iter::from_fn(|| headers.next().ok()?).map(|header| dwarf.unit(header).ok()?.dwo_id);
-        ids.any(|id| id == Some(load.dwo_id)).then_some(dwarf)
-    })
+
+    fn frames(&mut self, unit: &Unit<'a>, question: Question, inlined: &mut Inlined, files: &mut Files) -> Vec<Frame> {
+        let Self { units, code, list_bytes, detail_bytes } = self;
+        let Question { module, address, mut outer, inlines } = question;
+        let code = code.entry(unit.id.start).or_insert_with(|| {
+            let lines = unit.line_program().and_then(Lines::read);
+            *list_bytes += lines.as_ref().map_or(0, Lines::bytes);
+            Code { lines, functions: None, inlines: FxHashMap::default() }
+        });
+        let mut place = Place::of(code.lines.as_mut().and_then(|lines| lines.at(address, detail_bytes)), unit, files);
+        if !inlines {
+            return vec![place.frame(outer.into_function())];
+        }
+
+        let functions = code.functions.get_or_insert_with(|| {
+            let functions = Functions::read(unit.entries());
+            *list_bytes += functions.bytes();
+            functions
+        });
+        let entry = functions.at(address);
+        let mut frames = Vec::new();
+        if let Some(entry) = entry {
+            let body = code.inlines.entry(entry).or_insert_with(|| {
+                let body = Inlines::read(unit.entries(), entry).unwrap_or_default();
+                *detail_bytes += body.bytes();
+                body
+            });
+            let mut next = body.innermost(address);
+            while let Some(call) = next.map(|call| &mut body.calls[call as usize]) {
+                let name = || inlined.name(module, units, files, unit, call.entry, &place);
+                let function = Arc::clone(call.function.get_or_insert_with(name));
+                frames.push(place.frame(function));
+                place = Place::of(Some(call.site), unit, files);
+                next = call.caller;
+            }
+        }
+        // Of folded code, DWARF may describe any of the functions.
+        if let Outer::New { function, symbol } = &mut outer
+            && function.folded.is_empty()
+        {
+            let declared = entry.map(|offset| Declared::read(module, units, files, EntryId { unit: unit.id, offset }));
+            declared.unwrap_or_default().complete(&mut function.declaration, symbol, place.file.as_ref());
+        }
+        frames.push(place.frame(outer.into_function()));
+        frames
+    }
+}
+
+impl Inlined {
+    /// The function that the entry of an inlined call is a copy of.
+    fn name<'a>(
+        &mut self,
+        module: &Module,
+        units: &mut Units<'a>,
+        files: &mut Files,
+        unit: &Unit<'a>,
+        call: UnitOffset,
+        running: &Place,
+    ) -> Arc<Function> {
+        let origin = unit.entries().entry(call).ok().and_then(|call| call.attr_value(gimli::DW_AT_abstract_origin));
+        let entry = origin.and_then(|origin| units.target(unit, origin));
+        let entry = entry.unwrap_or(EntryId { unit: unit.id, offset: call });
+        let function = self.by_origin.entry(entry).or_insert_with(|| {
+            let declared = Declared::read(module, units, files, entry);
+            let symbol = declared.symbol.unwrap_or(b"[inlined]");
+            let mut declaration = Declaration::of_symbol(symbol, demangle(symbol));
+            declared.complete(&mut declaration, symbol, running.file.as_ref());
+            let function = Function::inlined(declaration);
+            self.distinct.get(&function).cloned().unwrap_or_else(|| {
+                let function = Arc::new(function);
+                self.distinct.insert(Arc::clone(&function));
+                function
+            })
+        });
+        Arc::clone(function)
+    }
+}
+
+/// A line, with its file by name.
+struct Place {
+    file: Option<Arc<str>>,
+    line: Option<u32>,
+}
+
+impl Place {
+    fn of(line: Option<Line>, unit: &Unit, files: &mut Files) -> Self {
+        let file = line.and_then(|line| unit.path(line.file.into(), files));
+        Self { file, line: line.map(|line| line.line).filter(|&line| line != 0) }
+    }
+
+    fn frame(self, function: Arc<Function>) -> Frame {
+        Frame { function, file: self.file, line: self.line }
+    }
 }
