@@ -63,5 +63,5 @@ pub use {
     probes::{Exits, Instruction as ProbedInstruction, ProbedFunction, Program},
     spelling::means_function,
     symbols::{Disassembler, Listed, Listing},
-    unwind::{Caller, GeneratedCode, GoScheduler, MachineFrame, Observed, Region, StackMemory, Walked},
+    unwind::{Caller, Crew, Dump, GeneratedCode, GoScheduler, MachineFrame, Observed, Region, StackMemory, Walked},
 };

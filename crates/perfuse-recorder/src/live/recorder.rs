@@ -32,8 +32,10 @@ use std::time::{Duration, Instant};
 
 /// How often the time of short-lived tasks is settled.
 const SETTLING_PERIOD: Duration = Duration::from_secs(1);
-/// With this many bytes waiting behind the batch at hand, other threads help to unwind it, so many records at a time.
+/// Other threads help to unwind a batch that has this many bytes waiting behind it, or is this large, so many records at
+/// a time.
 const BACKLOG: usize = 4 << 20;
+const LARGE_BATCH: usize = 16 << 20;
 const RECORDS_AT_ONCE: usize = 1024;
 /// The doubts that name the cause if there are no samples.
 const EXPLAIN_NO_SAMPLES: [Kind; 7] = [
@@ -457,7 +459,8 @@ impl Recorder {
         self.order.pass(&mut batch.records, due);
         let Round { bytes, spans } = &batch.records;
         for spans in spans.chunks(RECORDS_AT_ONCE) {
-            if self.pipeline.stacks == Stacks::Unwind && self.queue.bytes() >= BACKLOG {
+            let is_behind = self.queue.bytes() >= BACKLOG || bytes.len() >= LARGE_BATCH;
+            if is_behind && self.pipeline.stacks == Stacks::Unwind {
                 self.pipeline.walk_ahead(spans, bytes);
             }
             let mut take =

@@ -8,11 +8,11 @@ use super::sizes::MAX_DUMP;
 use super::tops::StackDump;
 use super::waits::{self, Sighting, WaitStack};
 use crate::model::{Frame, Sink, Skip, Stack, Task};
-use crate::stages::{Blocked, Capture, Dump, Extent, Outcome};
+use crate::stages::{Blocked, Capture, Extent, Outcome};
 use perfuse::sample::Span;
 use perfuse::system::BlockedThread;
 use perfuse_records::{CpuMode, RawRecord, Record, Sample};
-use perfuse_stacks::{Status, Stop};
+use perfuse_stacks::{Dump, Status, Stop};
 
 /// How the stack of a sample was made.
 #[derive(Clone, Copy, Debug)]

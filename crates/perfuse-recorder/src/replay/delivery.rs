@@ -9,8 +9,8 @@ use crate::stages::{Extent, Origin, Stages, stored_detail};
 use perfuse_data::{Periods, Recording};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Lost, RawRecord, Record};
-use perfuse_stacks::{Search, Tracker};
-use perfuse_sys::Arch;
+use perfuse_stacks::{Dump, Search, Tracker};
+use perfuse_sys::{Arch, PERF_SAMPLE_STACK_USER};
 use std::io;
 
 pub(super) struct Delivery {
@@ -81,6 +81,18 @@ impl Delivery {
 
     pub(super) fn samples(&self) -> u64 {
         self.samples
+    }
+
+    /// Whether samples have dumps, and nearly all of those are wanted.
+    pub(super) fn walks_dumps(&self) -> bool {
+        let has_dumps = |event: &EventInfo| event.attr().sample_type & PERF_SAMPLE_STACK_USER != 0;
+        self.extent == Extent::Whole && self.window.is_none() && self.context().events().iter().any(has_dumps)
+    }
+
+    /// Has the dumps of the records that come next walked on several threads.
+    pub(super) fn walk_ahead(&mut self, records: &[RawRecord]) {
+        let samples = records.iter().filter_map(|record| record.as_sample()?.ok());
+        self.stages.walk_ahead(samples.map(|sample| Dump { sample, beyond: &[] }).collect());
     }
 
     #[inline]

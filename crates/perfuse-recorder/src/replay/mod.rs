@@ -19,6 +19,7 @@ use std::{fmt, thread};
 const PROGRESS_STEP: u32 = 1 << 10;
 /// From this many samples on, a file is long enough for a thread that reads ahead.
 const MANY_SAMPLES: u64 = 10_000;
+const MANY_DUMPS: u64 = 500;
 
 /// Delivers a recording to a [`Sink`] as a [`Recorder`](crate::Recorder) would have: in time order, with the processes
 /// followed and the stacks unwound.
@@ -73,15 +74,17 @@ impl<'a> Replay<'a> {
     }
 
     /// Delivers all the rest, and now and then tells `progress` which part is done. A long file is read on a second
-    /// thread.
+    /// thread, and its stack dumps are unwound on several.
     ///
     /// # Errors
     /// If the recording cannot be read, or the sink fails.
     pub fn run(self, sink: &mut impl Sink, mut progress: impl FnMut(f64)) -> Result<Replayed, Error> {
         let Self { header, mut decoder, mut delivery } = self;
-        let is_long = deliver_until(MANY_SAMPLES, &mut decoder, &mut delivery, sink, &mut progress)?;
+        let has_dumps = delivery.walks_dumps();
+        let many = if has_dumps { MANY_DUMPS } else { MANY_SAMPLES };
+        let is_long = deliver_until(many, &mut decoder, &mut delivery, sink, &mut progress)?;
         let has_cpus = is_long && thread::available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
-        let doubts = thread::scope(|scope| match has_cpus.then(|| Ahead::spawn(scope, header)).flatten() {
+        let doubts = thread::scope(|scope| match has_cpus.then(|| Ahead::spawn(scope, header, has_dumps)).flatten() {
             Some((ahead, thread)) => {
                 let mut decoder = decoder.hand_over(ahead, &thread);
                 deliver_until(u64::MAX, &mut decoder, &mut delivery, sink, &mut progress)?;
@@ -104,8 +107,12 @@ fn deliver_until(
     sink: &mut impl Sink,
     progress: &mut dyn FnMut(f64),
 ) -> Result<bool, Error> {
+    let has_dumps = delivery.walks_dumps();
     while delivery.samples() < enough {
         for _ in 0..PROGRESS_STEP {
+            if has_dumps && let Some(records) = decoder.records.new_block()? {
+                delivery.walk_ahead(&records);
+            }
             if !decoder.next(|item| delivery.deliver(item, sink))? {
                 return Ok(false);
             }

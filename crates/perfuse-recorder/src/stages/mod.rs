@@ -2,7 +2,6 @@
 //! records in time order, [`Stages::record`] follows the processes, and [`Stages::unwind`] gives each sample its stack.
 
 mod callchain;
-mod crew;
 mod fold;
 mod root;
 pub(crate) mod stored_detail;
@@ -13,7 +12,6 @@ mod tee;
 mod unwind;
 mod weave;
 
-pub(crate) use crew::Dump;
 pub use tee::Tee;
 pub(crate) use unwind::{Blocked, Capture, Extent, Origin, Outcome, register_mask};
 
@@ -21,7 +19,7 @@ use crate::model::{Context, EventInfo, Sample, Sink, Stack};
 use crate::runtimes::Runtimes;
 use perfuse_records::doubt::Doubt;
 use perfuse_records::{Record, SampleId};
-use perfuse_stacks::Walked;
+use perfuse_stacks::{Dump, Walked};
 use perfuse_sys::Arch;
 use std::io;
 use std::time::{Duration, Instant};
@@ -82,7 +80,7 @@ impl Stages {
     }
 
     /// Walks the dumps of samples that are about to be [unwound](Self::unwind), on several threads. What is found is kept
-    /// until [`forget_walks`](Self::forget_walks), which must come before other records take the place of these.
+    /// until the next call or [`forget_walks`](Self::forget_walks), which must come before other records take their place.
     pub(crate) fn walk_ahead(&mut self, dumps: Vec<Dump>) {
         self.unwind.walk_ahead(&self.context, dumps);
     }

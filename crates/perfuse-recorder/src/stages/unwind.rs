@@ -1,6 +1,5 @@
 //! From a sample as the kernel wrote it to a [`Stack`].
 
-use super::crew::{Crew, Dump};
 use super::root::RootCheck;
 use super::stored_frames::StoredFrames;
 use super::weave::{MachineStack, Weave};
@@ -9,12 +8,14 @@ use crate::model::{Context, Frame, Marker, Stack, Task};
 use crate::runtimes::{Coverage, Runtimes};
 use perfuse::sample::Clock;
 use perfuse_records::{CpuMode, Sample};
-use perfuse_stacks::{ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder, Walked};
+use perfuse_stacks::{Crew, Dump, ModuleId, Observed, Region, StackMemory, Status, Stop, Unwinder, Walked};
 use perfuse_sys::{Arch, PERF_SAMPLE_BRANCH_CALL_STACK, perf_event_attr};
 use std::time::{Duration, Instant};
 
 /// The kernel's default limit on the length of a call chain.
 const KERNEL_CHAIN_LIMIT: usize = 127;
+/// More threads that walk dumps would wait for the one that delivers the samples.
+const MOST_THREADS: usize = 8;
 
 /// The registers that the unwinder needs, if there is one for this machine.
 pub(crate) fn register_mask() -> Option<u64> {
@@ -72,7 +73,6 @@ pub(crate) struct Outcome {
 #[derive(Debug)]
 pub(super) struct Unwind {
     origin: Origin,
-    arch: Option<Arch>,
     unwinder: Option<Unwinder>,
     pub(super) crew: Crew,
     /// The last dump's.
@@ -91,9 +91,8 @@ impl Unwind {
     pub(super) fn new(arch: Option<Arch>, origin: Origin) -> Self {
         Self {
             origin,
-            arch,
             unwinder: arch.map(Unwinder::new),
-            crew: Crew::default(),
+            crew: Crew::new(MOST_THREADS),
             walked: Walked::default(),
             root_check: RootCheck::default(),
             runtimes: Runtimes::default(),
@@ -114,11 +113,11 @@ impl Unwind {
     }
 
     pub(super) fn walk_ahead(&mut self, context: &Context, mut dumps: Vec<Dump>) {
-        let Some((arch, unwinder)) = self.arch.zip(self.unwinder.as_mut()) else { return };
+        let Some(unwinder) = &mut self.unwinder else { return };
         // A runtime that leads the way through its code does so for one sample after the other.
         let mut is_led = |pid| self.runtimes.of(pid).is_some_and(|runtime| runtime.generated_code().is_some());
         dumps.retain(|Dump { sample, .. }| has_dump(sample) && !sample.pid().is_some_and(&mut is_led));
-        self.crew.walk(arch, unwinder, context.processes(), &dumps);
+        self.crew.walk(unwinder, context.processes(), &dumps);
     }
 
     #[inline]

@@ -119,3 +119,22 @@ fn modules_have_perfs_names() {
     let user = [0x1001, 0x3001].map(|address| place(&tracker, tracker.space(7), address));
     assert_eq!(user, [("[JIT]", 0x1001), ("[vdso]", 1)]);
 }
+
+#[test]
+fn forks_share_the_mappings_that_they_leave_alone_and_have_their_own_jit_code() {
+    let mut tracker = tracker(&[exec(1, "node")]);
+    for index in 1..=1000 {
+        tracker.observe(&mmap(1, index << 16, if index % 2 == 0 { "/bin/node" } else { "//anon" }));
+    }
+    tracker.observe(&Record::Fork(Task::new(2, 2, 1)));
+    tracker.observe(&mmap(2, 500 << 16, "/lib/other"));
+    let paths = |address| [1, 2].map(|pid| tracker.module(tracker.space(pid).locate(address).module()).path());
+    assert_eq!(paths(499 << 16), [b"/tmp/perf-1.map", b"/tmp/perf-2.map"]);
+    assert_eq!(paths(500 << 16), [&b"/bin/node"[..], b"/lib/other"]);
+
+    let (mut modules, mut runs) = Default::default();
+    tracker.space(1).add_modules(&mut modules, &mut runs);
+    let runs_of_parent = runs.len();
+    tracker.space(2).add_modules(&mut modules, &mut runs);
+    assert_eq!((runs.len(), modules.len()), (runs_of_parent + 1, 2));
+}

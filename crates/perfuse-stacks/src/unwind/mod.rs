@@ -1,5 +1,6 @@
 //! From a sample's registers and stack bytes to its call chain.
 
+mod crew;
 mod generated;
 mod goroutine;
 mod inferred;
@@ -9,6 +10,7 @@ mod rules;
 mod step;
 mod walk;
 
+pub use crew::{Crew, Dump};
 pub use generated::{Caller, GeneratedCode, MachineFrame};
 pub use goroutine::GoScheduler;
 pub use memory::{Region, StackMemory};
@@ -92,7 +94,11 @@ impl Unwinder {
     /// An unwinder for samples from this architecture, which need not be ours. On one that it cannot unwind, it
     /// passes on the kernel's chains.
     pub fn new(arch: Arch) -> Self {
-        Self { cpu: Cpu::of(arch), rules: Rules::default(), kernel_chain: Vec::new(), walked: Walked::default() }
+        Self::of(Cpu::of(arch))
+    }
+
+    fn of(cpu: Option<&'static Cpu>) -> Self {
+        Self { cpu, rules: Rules::default(), kernel_chain: Vec::new(), walked: Walked::default() }
     }
 
     /// Appends the user frames of a sample to `chain`, innermost first.

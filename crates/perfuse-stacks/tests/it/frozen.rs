@@ -4,7 +4,9 @@
 mod process;
 
 use perfuse_records::Record;
-use perfuse_stacks::{Location, Names, Search, Status, Stop, Symbolizer, Tracker, Unwinder, Unwound};
+use perfuse_stacks::{
+    Crew, Dump, Location, Names, Search, Status, Stop, Symbolizer, Tracker, Unwinder, Unwound, Walked,
+};
 use perfuse_sys::Arch;
 use process::{PID, PROGRAM};
 use std::fs;
@@ -132,4 +134,22 @@ fn names_that_are_collected_in_pieces_outlast_their_binaries() {
             assert_names(&reader, &locations);
         }
     }
+}
+
+#[testkit::test(TwoCpus)]
+fn a_walk_that_was_made_ahead_holds_until_the_mappings_change() {
+    let mut tracker = tracker(Search::recorded(), PROGRAM);
+    let sizes: Vec<_> = (1..=100).map(|size| 8 * size).collect();
+    let records: Vec<_> = sizes.iter().map(|&size| process::sample(size)).collect();
+    let samples = records.iter().map(|record| record.raw().as_sample().unwrap().unwrap());
+    let dumps: Vec<_> = samples.map(|sample| Dump { sample, beyond: &[] }).collect();
+    let (mut crew, mut walked) = (Crew::new(2), Walked::default());
+    crew.walk(&mut Unwinder::new(Arch::X86_64), &tracker, &dumps);
+
+    for (dump, &size) in dumps.iter().zip(&sizes).skip(1) {
+        let unwound = crew.take(&tracker, &dump.sample, &mut walked).unwrap();
+        assert_eq!((walked.chain.clone(), unwound), unwind(&tracker, size));
+    }
+    tracker.observe(&process::mapping(STRIPPED));
+    assert_eq!(crew.take(&tracker, &dumps[0].sample, &mut walked), None);
 }

@@ -5,6 +5,7 @@ mod aarch64;
 mod cut;
 mod damage;
 mod debuginfod;
+mod dwarf;
 mod files;
 mod frozen;
 mod functions;

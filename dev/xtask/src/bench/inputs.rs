@@ -50,6 +50,23 @@ impl Bench {
         Ok(paths.map(|path| path.display().to_string()).into())
     }
 
+    /// The command line of javac on a package of the JDK's own.
+    pub(super) fn javac(&self) -> Result<Vec<String>> {
+        let (jdk, package) = (jdk()?, "java.base/java/util/concurrent");
+        measure(self.command(jdk.join("bin/jar"), "xf").arg(jdk.join("lib/src.zip")).arg(package))?;
+        let files = fs::read_dir(self.folder.join(package))?.flatten().map(|entry| entry.path());
+        let mut line = vec![jdk.join("bin/javac").display().to_string()];
+        line.extend(["--patch-module", "java.base=java.base", "-d", "classes"].map(String::from));
+        line.extend(files.filter(|path| path.is_file()).map(|path| path.display().to_string()));
+        Ok(line)
+    }
+
+    /// Makes a program of this name in the folder, from C.
+    pub(super) fn compile(&self, name: &str, source: &str) -> Result<()> {
+        fs::write(self.folder.join(format!("{name}.c")), source)?;
+        measure(&mut self.tool(&format!("cc -O2 -g -pthread {name}.c -o {name}"))?).map(drop)
+    }
+
     /// The program of [`testkit::SPLIT_C`].
     pub(super) fn split(&self, flags: &str) -> Result<PathBuf> {
         fs::write(self.folder.join("split.c"), testkit::SPLIT_C)?;
@@ -70,8 +87,13 @@ impl Bench {
     }
 }
 
+pub(super) fn jdk() -> Result<PathBuf> {
+    let java = testkit::which("java-21").context("java-21 is missing: run `cargo xtask setup`")?.canonicalize()?;
+    Ok(java.ancestors().nth(2).context("no JDK")?.into())
+}
+
 /// Where cargo has unpacked one of our dependencies.
-fn source_of(name: &str) -> Result<PathBuf> {
+pub(super) fn source_of(name: &str) -> Result<PathBuf> {
     let metadata: Value = serde_json::from_str(&process::read(&mut cargo("metadata --quiet --format-version 1"))?)?;
     let package = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
     let manifest = package.and_then(|package| package["manifest_path"].as_str());

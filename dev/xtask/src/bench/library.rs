@@ -11,8 +11,12 @@ use testkit::{Goal, figure};
 /// Runs a program of `dev/peers`, which prints its own figures.
 pub(super) fn peer(name: &str, args: &[PathBuf]) -> Result<()> {
     let mut run = cargo(&format!("run --quiet --release --manifest-path dev/peers/Cargo.toml --bin {name}"));
-    let needs_profiler = matches!(name, "inprocess" | "snapshot");
-    process::run(run.args(needs_profiler.then_some("--features=inprocess")).arg("--").args(args))
+    let features = match name {
+        "inprocess" | "snapshot" => Some("--features=inprocess"),
+        "unwind" => Some("--features=stacks"),
+        _ => None,
+    };
+    process::run(run.args(features).arg("--").args(args))
 }
 
 /// Builds an empty crate that depends on `perfuse`, and one that depends on perf-event-open.

@@ -7,10 +7,13 @@ mod explain;
 mod forbidden;
 mod inputs;
 mod languages;
+mod large;
+mod last_release;
 mod library;
 mod measure;
 mod overhead;
 mod producer;
+mod programs;
 mod record;
 mod report;
 mod script;
@@ -31,6 +34,10 @@ type Benchmark = fn(&Bench) -> Result<()>;
 const ALL: &[(&str, Benchmark)] = &[
     ("stat", stat::run),
     ("record", record::run),
+    ("programs", programs::run),
+    ("large", large::memory),
+    ("unwind", large::unwinding),
+    ("release", last_release::run),
     ("overhead", overhead::run),
     ("forbidden", forbidden::run),
     ("waits", explain::waits),

@@ -178,3 +178,15 @@ fn the_copy_of_the_kernels_symbols_is_private_and_replaced_if_damaged_or_another
     chown(copy, Some(1), None).unwrap();
     assert_eq!((table(), fs::metadata(copy).unwrap().uid()), (first, 0));
 }
+
+#[testkit::test(Tool("cc"), Tool("prlimit"), Native, Arch(UNWOUND))]
+fn large_debug_info_is_read_also_where_no_copy_of_it_can_be_written() {
+    let types: String = (0..60_000).map(|n| format!("struct unused{n} {{ int a, b; }};\n")).collect();
+    cc("chain", &format!("{CHAIN}{types}"), &["-fno-eliminate-unused-debug-types"]);
+    let ours = env!("CARGO_BIN_EXE_perfuse");
+    for before in ["", "TMPDIR=/nonexistent", "prlimit --fsize=1000000"] {
+        sh(&format!("{before} {ours} record -e cpu-clock:u ./chain; mv chain away"));
+        Stacks::read("").assert_path(INLINED);
+        sh("mv away chain");
+    }
+}

@@ -157,3 +157,15 @@ fn tables_lead_through_threads_and_signals_to_the_root() {
         |frames: &[String]| has(frames, "burning_handler") && is_whole(frames) && !has(frames, "signalled_function");
     assert_eq!(stacks.count(lost_its_way), 0, "{stacks:#?}");
 }
+
+#[testkit::test(Tool("cc"), Tool("perf"), Tool("taskset"), Native, TwoCpus, Arch(UNWOUND))]
+fn dumps_give_the_same_stacks_on_one_cpu_and_on_several() {
+    cc("chain", CHAIN, &[]);
+    std::fs::write("many.sh", "for turn in 1 2 3 4 5; do ./chain & ./chain; wait; done").unwrap();
+    super::perf_record("sh many.sh");
+    let folded = |before: &str| sh(&format!("{before} {} report --format folded", env!("CARGO_BIN_EXE_perfuse")));
+    assert_eq!(folded("taskset -c 0"), folded(""));
+    let stacks = Stacks::read("");
+    assert!(stacks.with("hot") > 1000, "{stacks:#?}");
+    stacks.assert_path(INLINED);
+}

@@ -4,16 +4,14 @@
 //! used if they are still the same at the sample's turn. If not, the dump is walked again: no stack depends on the
 //! number of threads.
 
+use super::{Observed, Region, Unwinder, Walked};
+use crate::{ModuleId, Tracker, Unwound};
 use perfuse_records::Sample;
-use perfuse_stacks::{ModuleId, Observed, Region, Tracker, Unwinder, Unwound, Walked};
-use perfuse_sys::Arch;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
 use std::{mem, thread};
 
-/// More would wait for the one thread that delivers the samples.
-const MAX_THREADS: usize = 8;
 /// Fewer dumps are not worth waking a thread for.
 const DUMPS_FOR_A_THREAD: usize = 32;
 /// How many a thread takes at a time.
@@ -21,9 +19,12 @@ const PORTION: usize = 8;
 
 /// A sample that is to be walked. Its record must stay where it is until its turn.
 #[derive(Debug)]
-pub(crate) struct Dump<'a> {
-    pub(crate) sample: Sample<'a>,
-    pub(crate) beyond: &'a [Region],
+#[allow(clippy::exhaustive_structs, reason = "a pair that is built in place")]
+pub struct Dump<'a> {
+    /// It has registers and a dump.
+    pub sample: Sample<'a>,
+    /// See [`Observed::beyond`].
+    pub beyond: &'a [Region],
 }
 
 #[derive(Debug, Default)]
@@ -34,8 +35,10 @@ struct Finding {
     walked: Walked,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Crew {
+/// Threads that help an [`Unwinder`].
+#[derive(Debug)]
+pub struct Crew {
+    most_threads: usize,
     /// They are started when there is first work for them.
     helpers: Option<Helpers>,
     findings: Vec<Finding>,
@@ -51,24 +54,31 @@ struct Helpers {
 }
 
 impl Helpers {
-    fn start(arch: Arch) -> Self {
-        let count = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) - 1;
+    fn start(most_threads: usize, like: &Unwinder) -> Self {
+        let count = thread::available_parallelism().map_or(1, usize::from).min(most_threads).saturating_sub(1);
         let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|_| "perfuse-walk".into());
         // If no thread is to be had, each dump is walked at its turn.
         let pool = (count > 0).then(|| builder.build().ok()).flatten();
-        Self { pool, unwinders: (0..count).map(|_| Unwinder::new(arch)).collect() }
+        Self { pool, unwinders: (0..count).map(|_| Unwinder::of(like.cpu)).collect() }
     }
 }
 
 impl Crew {
+    /// It uses no more threads than this, the caller's included, nor more than there are CPUs.
+    pub fn new(most_threads: usize) -> Self {
+        Self { most_threads, helpers: None, findings: Vec::new(), places: FxHashMap::default() }
+    }
+
     /// Walks these dumps, if they are enough for two threads, and forgets all earlier ones. `own` is the caller's.
-    pub(super) fn walk(&mut self, arch: Arch, own: &mut Unwinder, tracker: &Tracker, dumps: &[Dump]) {
+    pub fn walk(&mut self, own: &mut Unwinder, tracker: &Tracker, dumps: &[Dump]) {
         self.forget();
         let threads = dumps.len() / DUMPS_FOR_A_THREAD;
         if threads < 2 {
             return;
         }
-        let Helpers { pool: Some(pool), unwinders } = self.helpers.get_or_insert_with(|| Helpers::start(arch)) else {
+        let Helpers { pool: Some(pool), unwinders } =
+            self.helpers.get_or_insert_with(|| Helpers::start(self.most_threads, own))
+        else {
             return;
         };
         self.findings.resize_with(dumps.len().max(self.findings.len()), Finding::default);
@@ -93,7 +103,7 @@ impl Crew {
     }
 
     /// Puts what was found in a sample's dump in `walked`, if that still holds.
-    pub(super) fn take(&mut self, tracker: &Tracker, sample: &Sample, walked: &mut Walked) -> Option<Unwound> {
+    pub fn take(&mut self, tracker: &Tracker, sample: &Sample, walked: &mut Walked) -> Option<Unwound> {
         let finding = &mut self.findings[*self.places.get(&address_of(sample))?];
         let unwound = finding.unwound.take().filter(|_| finding.generation == generation_of(tracker, sample))?;
         mem::swap(walked, &mut finding.walked);
@@ -101,15 +111,17 @@ impl Crew {
     }
 
     /// Must be called before the memory of the dumps is used again.
-    pub(super) fn forget(&mut self) {
+    pub fn forget(&mut self) {
         self.places.clear();
     }
 
-    pub(super) fn release(&mut self, modules: &[ModuleId]) {
+    /// See [`Unwinder::release`].
+    pub fn release(&mut self, modules: &[ModuleId]) {
         self.unwinders().for_each(|unwinder| unwinder.release(modules));
     }
 
-    pub(super) fn clear(&mut self) {
+    /// Frees the cached rules.
+    pub fn clear(&mut self) {
         self.unwinders().for_each(Unwinder::clear);
     }
 
