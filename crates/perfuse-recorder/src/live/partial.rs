@@ -113,8 +113,9 @@ pub(super) struct Partial {
 /// CPU times in nanoseconds, each from an origin of its own.
 #[derive(Clone, Copy, Debug, Default)]
 struct Times {
-    living_targets: usize,
-    /// Of those targets and their descendants.
+    /// How many targets and excepted threads there are.
+    living: usize,
+    /// Of the targets and their descendants.
     used: u64,
     covered: u64,
 }
@@ -158,8 +159,8 @@ impl Partial {
         let began = Instant::now();
         let now = self.read();
         let before = std::mem::replace(&mut self.last, now);
-        // A target that ends takes its time with it.
-        if now.living_targets == before.living_targets {
+        // One that ends takes its time with it.
+        if now.living == before.living {
             self.used += now.used.saturating_sub(before.used);
             self.covered += now.covered.saturating_sub(before.covered);
         }
@@ -176,12 +177,12 @@ impl Partial {
         let pids: Vec<u32> = self.targets.iter().filter_map(process_of).collect();
         let descendants = system::descendants(&pids).into_iter().filter(|&pid| pid != std::process::id());
         let of_descendants: u64 = descendants.filter_map(of_process).sum();
-        let of_excepted: u64 = self.excepted.iter().copied().filter_map(of_thread).sum();
+        let of_excepted: Vec<u64> = self.excepted.iter().copied().filter_map(of_thread).collect();
         let of_targets: Vec<u64> = self.targets.iter().filter_map(of_target).collect();
         let tallies = self.side_band.tallies().unwrap_or_default();
         Times {
-            living_targets: of_targets.len(),
-            used: (of_targets.iter().sum::<u64>() + of_descendants).saturating_sub(of_excepted),
+            living: of_targets.len() + of_excepted.len(),
+            used: (of_targets.iter().sum::<u64>() + of_descendants).saturating_sub(of_excepted.iter().sum()),
             covered: tallies.iter().map(|tally| tally.time_running().as_nanos() as u64).sum(),
         }
     }

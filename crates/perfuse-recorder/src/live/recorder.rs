@@ -33,8 +33,10 @@ use std::time::{Duration, Instant};
 
 /// How often the time of short-lived tasks is settled.
 const SETTLING_PERIOD: Duration = Duration::from_secs(1);
-/// With this many bytes waiting behind the batch at hand, other threads help to unwind it, so many records at a time.
+/// Other threads help to unwind a batch that has this many bytes waiting behind it, or is this large, so many records at
+/// a time.
 const BACKLOG: usize = 4 << 20;
+const LARGE_BATCH: usize = 16 << 20;
 const RECORDS_AT_ONCE: usize = 1024;
 /// The doubts that name the cause if there are no samples.
 const EXPLAIN_NO_SAMPLES: [Kind; 7] = [
@@ -324,6 +326,7 @@ impl Recorder {
     /// # Errors
     /// The sink's.
     pub fn finish(&mut self, sink: &mut dyn Sink) -> io::Result<Summary> {
+        self.partial.iter_mut().for_each(Partial::look);
         self.stop();
         while self.deliver(sink, Duration::MAX)? {}
         let joined = self.drain.take().map_or(Ok(None), JoinHandle::join);
@@ -347,8 +350,7 @@ impl Recorder {
         if let Some(doubt) = self.earlier_children.take().and_then(|mut children| children.doubt(counted)) {
             self.pipeline.delivery.raise(doubt, sink);
         }
-        if let Some(mut partial) = self.partial.take() {
-            partial.look();
+        if let Some(partial) = self.partial.take() {
             self.pipeline.delivery.raise(partial.doubt(), sink);
         }
 
@@ -468,7 +470,8 @@ impl Recorder {
         self.order.pass(&mut batch.records, due);
         let Round { bytes, spans } = &batch.records;
         for spans in spans.chunks(RECORDS_AT_ONCE) {
-            if self.pipeline.stacks == Stacks::Unwind && self.queue.bytes() >= BACKLOG {
+            let is_behind = self.queue.bytes() >= BACKLOG || bytes.len() >= LARGE_BATCH;
+            if is_behind && self.pipeline.stacks == Stacks::Unwind {
                 self.pipeline.walk_ahead(spans, bytes);
             }
             let mut take =

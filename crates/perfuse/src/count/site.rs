@@ -11,9 +11,6 @@ use perfuse_sys::PERF_FORMAT_TOTAL_TIME_ENABLED;
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, atomic::AtomicU32};
 
-/// The descriptors that an attachment to a process leaves for procfs and for output.
-const RESERVE: u64 = 16;
-
 /// The events of one lane on one thread or CPU: a group in the kernel's sense.
 #[derive(Debug)]
 pub(super) struct Bundle {
@@ -70,7 +67,7 @@ impl Site {
         // The kernel gives out the lowest number that is free.
         let newest = self.helpers().last().unwrap_or(&first.descriptors[0]).as_fd().as_raw_fd() as u64;
         let open_before = newest.saturating_sub(self.helpers().len() as u64);
-        let available = system::file_limits().soft.saturating_sub(open_before + RESERVE);
+        let available = system::file_limits().soft.saturating_sub(open_before + system::reserved_descriptors());
         let needed = threads * for_each_thread;
         if needed <= available.min(system::MOST_DESCRIPTORS) {
             return Ok(());

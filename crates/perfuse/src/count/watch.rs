@@ -126,7 +126,7 @@ fn records(targets: &[Target], inherit: bool) -> Result<Means> {
 }
 
 fn tripwires(targets: &[Target], inherit: bool) -> Result<Vec<Descriptor>> {
-    if thread_count(targets) > system::free_descriptors() / 2 {
+    if thread_count(targets) + system::reserved_descriptors() > system::free_descriptors() {
         return Err(Error::new(ErrorKind::FileLimit, "too few descriptors are left"));
     }
     on_each_thread(targets, inherit, &mut |tid| {

@@ -34,6 +34,11 @@ impl Peek {
         self.cpu
     }
 
+    /// Whether anything has been written since the view was made, or last used.
+    pub fn has_news(&self) -> bool {
+        self.mapping.load_low(HEAD) != self.position
+    }
+
     /// Passes over all that has been written so far.
     pub fn skip(&mut self) {
         self.position = self.mapping.load_low(HEAD);

@@ -1,7 +1,7 @@
 //! How many descriptors events may take.
 
 use super::{FileLimits, file_limits};
-use perfuse_records::text::grouped;
+use perfuse_records::text::{counted, grouped};
 use std::fs;
 
 /// No attachment takes more descriptors than this, whatever the limit. So many events take some seconds to open, and half
@@ -19,13 +19,18 @@ pub fn free_descriptors() -> u64 {
     file_limits().soft.saturating_sub(open)
 }
 
+/// The descriptors that counters leave for procfs and for output: 16 under the usual limit.
+pub(crate) fn reserved_descriptors() -> u64 {
+    (file_limits().soft / 64).min(16)
+}
+
 /// Why `needed` descriptors cannot be had where events may take `available`, as the end of a sentence.
 pub fn descriptor_shortage(needed: u64, available: u64) -> String {
-    let amount = grouped(needed);
+    let amount = counted(needed, "descriptor");
     if needed > MOST_DESCRIPTORS {
         let most = grouped(MOST_DESCRIPTORS);
         return format!(
-            "{amount} descriptors, and perfuse takes at most {most}; start the program under perfuse, or measure its \
+            "{amount}, and perfuse takes at most {most}; start the program under perfuse, or measure its \
              cgroup or fewer threads"
         );
     }
@@ -35,5 +40,5 @@ pub fn descriptor_shortage(needed: u64, available: u64) -> String {
     } else {
         "raise the hard limit of open files (`ulimit -Hn`)"
     };
-    format!("{amount} descriptors, and {} can be spared; {cure}", grouped(available))
+    format!("{amount}, and {} can be spared; {cure}", grouped(available))
 }

@@ -19,6 +19,7 @@ pub use calls::{locked_memory_limit, page_size, raise_file_limit, thread_id};
 #[doc(hidden)]
 pub use cpus::present_cpus;
 pub use cpus::{format_cpu_list, online_cpus, parse_cpu_list, possible_cpus};
+pub(crate) use descriptors::reserved_descriptors;
 #[doc(hidden)]
 pub use descriptors::{MOST_DESCRIPTORS, descriptor_shortage, free_descriptors};
 #[doc(hidden)]

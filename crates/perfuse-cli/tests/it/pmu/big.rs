@@ -102,6 +102,41 @@ fn counts_of_too_many_threads_come_from_the_accounts() {
     }
 }
 
+/// Spins under a stack that no dump holds, until its parent has a reader. Then it prints how many.
+const DEEP: &str = r#"
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+static int readers(void) {
+    char line[99];
+    int count = 0;
+    snprintf(line, sizeof line, "cat /proc/%d/task/*/comm | grep -c perfuse-reader", getppid());
+    FILE *answer = popen(line, "r");
+    if (fscanf(answer, "%d", &count) != 1) abort();
+    pclose(answer);
+    return count;
+}
+static void spin(void) { for (volatile int turn = 0; turn < 100000000; turn++); }
+__attribute__((noinline)) int descend(int depth) {
+    volatile char room[1000];
+    room[0] = 0;
+    if (depth) return descend(depth - 1) + room[0];
+    do spin(); while (!readers());
+    spin();
+    return readers();
+}
+int main(void) { printf("%d", descend(100)); }
+"#;
+
+#[testkit::test(MockPmu, Native)]
+fn only_the_cpus_that_have_samples_get_a_reader() {
+    imitate_cpus(192);
+    testkit::cc("deep", DEEP, &[]);
+    let readers = User::Root.run("record -m 512K -- ./deep").stdout;
+    assert!(["1", "2"].contains(&readers.as_str()), "{readers} readers");
+    assert!(share(&folded(""), "main") > 0.0);
+}
+
 #[testkit::test(MockPmu, Native)]
 fn a_launched_program_is_whole_within_1024_descriptors_and_keeps_its_limit() {
     imitate_cpus(192);
