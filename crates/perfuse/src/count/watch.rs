@@ -126,16 +126,17 @@ fn records(targets: &[Target], inherit: bool) -> Result<Means> {
 }
 
 fn tripwires(targets: &[Target], inherit: bool) -> Result<Vec<Descriptor>> {
-    if thread_count(targets) + system::reserved_descriptors() > system::free_descriptors() {
-        return Err(Error::new(ErrorKind::FileLimit, "too few descriptors are left"));
-    }
-    on_each_thread(targets, inherit, &mut |tid| {
+    let events = on_each_thread(targets, inherit, &mut |tid| {
         let mut request = Request::dummy(Task::Thread(tid), None);
         request.attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
         request.attr.set_inherit(inherit);
         request.attr.set_enable_on_exec(true);
         request.open()
-    })
+    })?;
+    if system::free_descriptors() < system::reserved_descriptors() {
+        return Err(Error::new(ErrorKind::FileLimit, "too few descriptors are left"));
+    }
+    Ok(events)
 }
 
 fn has_tripped(tripwire: &Descriptor) -> bool {
