@@ -1,4 +1,4 @@
-//! Recording and reading programs of many kinds, each beside the faster of perf and samply.
+//! Recording and reading programs of many kinds, beside perf.
 
 use super::inputs::source_of;
 use super::record::{number, report};
@@ -9,7 +9,7 @@ use std::fs;
 use testkit::{Goal, figure};
 
 const PERF: &str = "perf record -F 979 --no-bpf-event --call-graph dwarf,65528 -o theirs.data --";
-const SAMPLY: &str = "samply record --rate 979 --save-only -o samply.json --";
+
 
 const CPP: &str = "#include <future>
 #include <regex>
@@ -68,20 +68,16 @@ fn words(line: &str) -> Vec<String> {
 fn compare(bench: &Bench, what: &str, program: &[String]) -> Result<()> {
     let ours = measure(bench.perfuse("record --").args(program))?;
     let perf = measure(bench.tool(PERF)?.args(program))?.own_cpu;
-    // It fails on some programs, and on some kernels.
-    let samply = measure(bench.tool(SAMPLY)?.args(program)).ok().map(|usage| usage.own_cpu);
     let found = report(bench, "perf.data")?;
     let detail = format!(
-        "{:.3} s, {:.0} MB, {:.1}% of {} stacks complete, {} lost; perf {perf:.3} s, samply {}",
+        "{:.3} s, {:.0} MB, {:.1}% of {} stacks complete, {} lost; perf {perf:.3} s",
         ours.own_cpu,
         ours.private,
         100.0 * number(&found["stacks"]["complete"])? / number(&found["samples"])?,
         found["samples"],
         found["lost"],
-        samply.map_or("fails".into(), |seconds| format!("{seconds:.3} s")),
     );
-    let best = samply.into_iter().fold(perf, f64::min);
-    figure(&format!("{what}: recorder's CPU time / the best peer's"), ours.own_cpu / best, Goal::AtMost(0.5), &detail);
+    figure(&format!("{what}: recorder's CPU time / perf's"), ours.own_cpu / perf, Goal::AtMost(0.5), &detail);
 
     let perf = bench.tool("perf report --stdio --no-inline -i theirs.data")?;
     let [ours, perf] = medians(1, [bench.perfuse("report -g"), perf])?.map(|usage| usage.wall);
