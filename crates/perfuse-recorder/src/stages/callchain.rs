@@ -7,21 +7,18 @@ use perfuse_sys::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER, PERF
 
 /// Appends the words of a chain whose first addresses are in `mode` unless it says otherwise.
 #[inline]
-pub(super) fn append(stack: &mut Stack, mut words: &[u64], mut mode: CpuMode, stored: &StoredFrames) {
-    let is_address = |word: u64| word < PERF_CONTEXT_MAX && !stored_frames::is_interpreted(word);
+pub(super) fn append(stack: &mut Stack, words: impl Iterator<Item = u64>, mut mode: CpuMode, stored: &StoredFrames) {
     let mut follows_call = false;
-    loop {
-        let (addresses, rest) = words.split_at(words.iter().position(|&word| !is_address(word)).unwrap_or(words.len()));
-        if follows_call {
-            stack.frames.extend(addresses.iter().map(|&address| Frame::Return { mode, address }));
-        } else if !addresses.is_empty() {
-            stack.push_chain(mode, addresses.iter().copied());
-            follows_call = true;
-        }
-        let Some((&word, rest)) = rest.split_first() else { return };
-        words = rest;
+    for word in words {
         if stored_frames::is_interpreted(word) {
             stack.frames.extend(stored.get(word));
+            continue;
+        }
+        if word < PERF_CONTEXT_MAX {
+            let address = word;
+            let frame = if follows_call { Frame::Return { mode, address } } else { Frame::Instruction { mode, address } };
+            stack.frames.push(frame);
+            follows_call = true;
             continue;
         }
         follows_call = false;
