@@ -44,12 +44,14 @@ mod options;
 #[doc(hidden)]
 pub mod outline;
 mod own;
+mod paths;
 mod resolve;
 mod script;
 mod shorten;
 mod table;
 mod text;
 mod tree;
+mod trie;
 mod waits;
 mod walk;
 mod weight;

@@ -8,6 +8,7 @@ use crate::heap::HeapSizes;
 use crate::intern::{NONE, Slots, pair};
 use crate::own::{CodeKind, OwnCode};
 use crate::resolve::{Affected, derive_doubts};
+use crate::trie::Edge;
 use crate::waits::Waker;
 use crate::weight::Weight;
 use perfuse_recorder::model::WaitKind;
@@ -60,6 +61,13 @@ pub struct Profile {
 pub(crate) struct Node {
     pub(crate) parent: u32,
     pub(crate) location: u32,
+}
+
+impl From<Node> for Edge {
+    #[inline]
+    fn from(node: Node) -> Self {
+        Self { parent: node.parent, label: node.location }
+    }
 }
 
 /// All that tells samples apart, but for the stack.

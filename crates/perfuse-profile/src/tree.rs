@@ -1,9 +1,11 @@
 //! The call tree by function, which every graph, the page and the Firefox profile are drawn from.
 
 use crate::function::Naming;
-use crate::intern::{NONE, Slots, pair};
+use crate::intern::NONE;
 use crate::model::{Context, Entry, Profile};
 use crate::own::CodeKind;
+use crate::paths::Paths;
+use crate::trie::Edge;
 use perfuse_recorder::model::Stack;
 use perfuse_stacks::Status;
 use rustc_hash::FxHashMap;
@@ -67,7 +69,7 @@ impl Shape {
         Self { addresses: profile.includes_addresses, ..Self::FULL }
     }
 
-    fn shows(self, heading: Heading) -> bool {
+    pub(crate) fn shows(self, heading: Heading) -> bool {
         match heading {
             Heading::Thread(_) => self.threads,
             Heading::Label(_) => self.labels,
@@ -153,6 +155,28 @@ impl<'a> Items<'a> {
         self.profile.kinds().get(item as usize).copied()
     }
 
+    /// The items of another profile, under the numbers here of those that have the same unique names, and after them.
+    pub(crate) fn joined_by<'b>(&self, other: &'b Profile, shape: Shape) -> Items<'b>
+    where
+        'a: 'b,
+    {
+        let own = Items::new(other, shape);
+        let mut all: Vec<Item<'b>> = self.all.clone();
+        let shown = self.of_function.iter().rev().map(|&item| (&*self[item].unique_name, item));
+        let mut by_name: FxHashMap<&str, u32> = shown.collect();
+        let counterpart = |&item: &u32| {
+            *by_name.entry(&own[item].unique_name).or_insert_with(|| {
+                all.push(own[item].clone());
+                all.len() as u32 - 1
+            })
+        };
+        let of_function = own.of_function.iter().map(counterpart).collect();
+        let mut of_heading = self.of_heading.clone();
+        // The other headings are numbers in one profile's strings.
+        of_heading.retain(|heading, _| matches!(heading, Heading::All | Heading::Truncated));
+        Items { profile: other, all, of_function, of_heading }
+    }
+
     pub(crate) fn of_heading(&mut self, heading: Heading) -> u32 {
         *self.of_heading.entry(heading).or_insert_with(|| {
             let name = heading.text(self.profile);
@@ -173,89 +197,34 @@ impl<'a> std::ops::Index<u32> for Items<'a> {
 impl<'a> Tree<'a> {
     pub(crate) fn new(profile: &'a Profile, shape: Shape, weigh: impl Fn(&Entry) -> u64) -> Self {
         let mut items = Items::new(profile, shape);
-        let mut calls = vec![Call { parent: NONE, item: items.of_heading(Heading::All), total: 0 }];
-        let mut slots = Slots::default();
-        let mut child = |calls: &mut Vec<Call>, parent, item| {
-            slots.intern(calls, Call { parent, item, total: 0 }, |call| pair(call.parent, call.item))
-        };
-
-        // The node of each context's innermost heading.
-        let mut tops = vec![NONE; profile.contexts.len()];
-        let mut order = Vec::new();
-        for (index, entry) in (0u32..).zip(&profile.entries).filter(|(_, entry)| weigh(entry) > 0) {
-            let top = &mut tops[entry.context as usize];
-            if *top == NONE {
-                let headings = profile.headings(profile.context(entry)).filter(|&heading| shape.shows(heading));
-                *top = headings.fold(ROOT, |parent, heading| child(&mut calls, parent, items.of_heading(heading)));
-            }
-            order.push((*top, index));
-        }
-        order.sort_unstable();
-
-        let mut leaves = vec![NONE; profile.entries.len()];
-        let mut stacks = PathMap::new(profile.nodes.len(), ROOT, |node| profile.nodes[node as usize].parent);
-        for (top, index) in order {
-            let entry = &profile.entries[index as usize];
-            let leaf = stacks.convert(entry.stack, top, top, |parent, node| {
-                let frames = profile.code.frames_at(profile.nodes[node as usize].location).iter();
-                frames.rfold(parent, |parent, frame| child(&mut calls, parent, items.of_function(frame.function)))
-            });
-            leaves[index as usize] = leaf;
+        let mut trie = Paths::root(&mut items);
+        let leaves = Paths::new(profile, shape).add_all(&mut trie, &mut items, |entry| weigh(entry) > 0);
+        let weightless = |Edge { parent, label }| Call { parent, item: label, total: 0 };
+        let mut calls: Vec<_> = trie.nodes.into_iter().map(weightless).collect();
+        for (entry, &leaf) in profile.entries.iter().zip(&leaves).filter(|&(_, &leaf)| leaf != NONE) {
             let total = &mut calls[leaf as usize].total;
             *total = total.saturating_add(weigh(entry));
         }
-        drop((stacks, slots));
-
-        let mut tree = Self { items, calls, leaves, starts: Vec::new(), children: Vec::new() };
-        tree.link();
-        tree
-    }
-
-    /// Adds the nodes of another profile's tree that this one lacks, and returns the node here of each node there.
-    /// Functions are matched by name. The tree is of no use until it is [weighed anew](Self::reweigh).
-    pub(crate) fn graft(&mut self, other: &Self) -> Vec<u32> {
-        let key = |(node, call): (u32, &Call)| ((call.parent, self.items[call.item].unique_name.clone()), node);
-        let nodes: FxHashMap<_, _> = (0..).zip(&self.calls).map(key).collect();
-        let first_item = self.items.all.len() as u32;
-        self.items.all.extend_from_slice(&other.items.all);
-        let mut counterparts = vec![ROOT];
-        for call in &other.calls[1..] {
-            let parent = counterparts[call.parent as usize];
-            let found = nodes.get(&(parent, other.items[call.item].unique_name.clone())).copied();
-            counterparts.push(found.unwrap_or_else(|| {
-                self.calls.push(Call { parent, item: first_item + call.item, total: 0 });
-                self.calls.len() as u32 - 1
-            }));
-        }
-        counterparts
-    }
-
-    /// Gives the stacks that end at each node another weight.
-    pub(crate) fn reweigh(&mut self, own_weight: impl Fn(u32) -> u64) {
-        for (node, call) in (0..).zip(&mut self.calls) {
-            call.total = own_weight(node);
-        }
-        self.starts.clear();
-        self.link();
-    }
-
-    /// Adds each node's weight to its ancestors, and lists its children.
-    fn link(&mut self) {
-        let Self { calls, starts, children, .. } = self;
-        starts.resize(calls.len() + 1, 0);
         for node in (1..calls.len()).rev() {
             let Call { parent, total, .. } = calls[node];
             calls[parent as usize].total = calls[parent as usize].total.saturating_add(total);
-            starts[parent as usize] += 1;
         }
+        Self { leaves, ..Self::of_calls(items, calls) }
+    }
+
+    /// A tree of these nodes, which has no entries.
+    pub(crate) fn of_calls(items: Items<'a>, calls: Vec<Call>) -> Self {
+        let mut starts = vec![0u32; calls.len() + 1];
+        calls[1..].iter().for_each(|call| starts[call.parent as usize] += 1);
         for node in 1..starts.len() {
             starts[node] += starts[node - 1];
         }
-        children.resize(calls.len() - 1, 0);
+        let mut children = vec![0; calls.len() - 1];
         for (node, call) in calls.iter().enumerate().skip(1).rev() {
             starts[call.parent as usize] -= 1;
             children[starts[call.parent as usize] as usize] = node as u32;
         }
+        Self { items, calls, leaves: Vec::new(), starts, children }
     }
 
     #[inline]
@@ -309,36 +278,5 @@ impl<'a> Tree<'a> {
             pending.extend(heavy.map(|&child| (child, depth + 1)));
             Some((node, depth))
         })
-    }
-}
-
-/// Converts the paths of one tree into those of another, visiting each node once for each root.
-pub(crate) struct PathMap<T, P> {
-    /// Gives [`NONE`] at the top.
-    parent_of: P,
-    /// For each node, the root that it was last converted under, and the result.
-    known: Vec<(u32, T)>,
-    path: Vec<u32>,
-}
-
-impl<T: Copy, P: Fn(u32) -> u32> PathMap<T, P> {
-    pub(crate) fn new(nodes: usize, filler: T, parent_of: P) -> Self {
-        Self { parent_of, known: vec![(NONE, filler); nodes], path: Vec::new() }
-    }
-
-    /// Folds `step` over the nodes down to `leaf`, from `root`, which `root_id` identifies. Calls for the same root
-    /// should come together.
-    pub(crate) fn convert(&mut self, leaf: u32, root_id: u32, root: T, mut step: impl FnMut(T, u32) -> T) -> T {
-        let mut node = leaf;
-        while node != NONE && self.known[node as usize].0 != root_id {
-            self.path.push(node);
-            node = (self.parent_of)(node);
-        }
-        let mut result = if node == NONE { root } else { self.known[node as usize].1 };
-        while let Some(node) = self.path.pop() {
-            result = step(result, node);
-            self.known[node as usize] = (root_id, result);
-        }
-        result
     }
 }

@@ -1,9 +1,9 @@
 //! Summing samples into a profile.
 
 mod adder;
+mod callers;
 mod heap;
 mod read;
-mod seen;
 mod slices;
 mod sums;
 mod waits;
@@ -19,15 +19,16 @@ use crate::own::OwnCode;
 use crate::resolve::{self, Resolver, Strays};
 use crate::waits::Waker;
 use adder::Adder;
+use callers::{Callers, KnownCallers};
 use perfuse_recorder::model::{Call, Context, Detail, Loss, Sample, Sink, Unit};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Branch, Record, SampleId};
 use perfuse_stacks::{ModuleId, Status};
 use std::sync::Arc;
 use std::{fmt, io, mem};
-use sums::{Batch, Queued, Sums};
+use sums::{Batch, Located, Queued, Sums};
 
-const RECENT_THREADS: usize = 64;
+const RECENT_CONTEXTS: usize = 256;
 
 /// The [`Sink`] that sums samples into a [`Profile`]. The sums can be read, and reset, while samples keep coming.
 ///
@@ -47,8 +48,9 @@ const RECENT_THREADS: usize = 64;
 pub struct Builder {
     resolver: Resolver,
     contexts: Interner<model::Context>,
-    /// The number of the last context of a few threads.
-    recent: [u32; RECENT_THREADS],
+    /// The number of the last context of a few threads, for whole stacks and for truncated ones.
+    recent: [u32; RECENT_CONTEXTS],
+    callers: KnownCallers,
     batch: Batch,
     adder: Adder,
     heap: heap::Heap,
@@ -84,7 +86,8 @@ impl Builder {
         Self {
             resolver: Resolver::new(options, Strays::Merged),
             contexts: Interner::default(),
-            recent: [NONE; RECENT_THREADS],
+            recent: [NONE; RECENT_CONTEXTS],
+            callers: KnownCallers::default(),
             batch: Batch::default(),
             adder: Adder::new(Sums::new(options.timeline)),
             heap: heap::Heap::default(),
@@ -108,11 +111,11 @@ impl Builder {
     /// `doubts` are those of the source.
     pub fn snapshot(&mut self, context: &Context, doubts: Vec<Doubt>) -> Profile {
         self.resolver.places.name_new(context.processes());
-        let tables = self.settled_sums().tables().clone();
+        let sums = self.settled_sums().to_profile();
         let profile = Profile {
             code: Arc::new(self.resolver.places.code.clone()),
             contexts: self.contexts.values.clone(),
-            ..tables.into_profile()
+            ..sums
         };
         self.complete(profile, context, doubts)
     }
@@ -145,9 +148,10 @@ impl Builder {
 
     fn take_sums(&mut self) -> Profile {
         let empty = Sums::new(self.keeps_timeline);
-        let tables = mem::replace(self.settled_sums(), empty).into_tables();
+        let sums = mem::replace(self.settled_sums(), empty).into_profile();
+        self.callers = KnownCallers::default();
         self.recent.fill(NONE);
-        Profile { contexts: mem::take(&mut self.contexts).values, ..tables.into_profile() }
+        Profile { contexts: mem::take(&mut self.contexts).values, ..sums }
     }
 
     fn complete(&self, profile: Profile, context: &Context, mut doubts: Vec<Doubt>) -> Profile {
@@ -184,11 +188,16 @@ impl Builder {
     /// Queues a sample whose stack is the batch's locations from `start` on.
     #[inline]
     fn count(&mut self, context: model::Context, start: usize, time: u64, amount: Amount) {
-        let recent = &mut self.recent[context.tid as usize % RECENT_THREADS];
+        self.queue(context, self.batch.since(start, Callers::Listed), time, amount);
+    }
+
+    #[inline(always)]
+    fn queue(&mut self, context: model::Context, stack: Located, time: u64, amount: Amount) {
+        let slot = (context.tid as usize) << 1 | usize::from(context.status == Status::Truncated);
+        let recent = &mut self.recent[slot % RECENT_CONTEXTS];
         if self.contexts.values.get(*recent as usize) != Some(&context) {
             *recent = self.contexts.intern(context);
         }
-        let stack = start..self.batch.locations.len();
         self.batch.samples.push(Queued { context: *recent, stack, time, amount });
     }
 
@@ -215,6 +224,26 @@ impl Builder {
             self.resolver.locate(context, sample.pid(), &[sample.stack.leaf()], &mut self.batch.locations);
         }
         start
+    }
+
+    /// As [`locate`](Self::locate), but callers that the sums know already are left out. The stack has to be queued.
+    #[inline]
+    fn locate_new(&mut self, sample: &Sample, context: &Context) -> Located {
+        let outer = sample.stack.frames.get(1..).unwrap_or_default();
+        let callers = self.callers.look_up(context, sample.pid(), outer);
+        let start = self.batch.locations.len();
+        let leaf = self.resolver.locate_one(context, sample.pid(), sample.stack.leaf());
+        self.batch.locations.push(leaf);
+        if let Callers::Introduced(_) = callers {
+            self.resolver.locate(context, sample.pid(), outer, &mut self.batch.locations);
+        }
+        self.batch.since(start, callers)
+    }
+
+    /// From now on, the addresses of a function are not told apart.
+    fn merge_functions(&mut self, context: &Context) {
+        self.callers.forget();
+        self.resolver.merge_functions(context.processes());
     }
 
     fn add_wakeup(&mut self, sample: &Sample, first: model::Context, woken: u32, context: &Context) {
@@ -253,13 +282,14 @@ impl Sink for Builder {
                 let start = self.locate(sample, context);
                 self.add_allocation(sample, first, start, block);
             }
+            _ if sample.values.is_empty() => {}
             _ => {
-                let start = self.locate(sample, context);
+                let stack = self.locate_new(sample, context);
                 for (index, value) in sample.values.iter().enumerate() {
                     let is_wait = context.events().get(value.event).is_some_and(|it| it.unit() == Unit::OffCpuTime);
                     let activity = if is_wait { Activity::Waiting(None) } else { Activity::Running };
                     let context = model::Context { event: value.event as u32, activity, repeat: index > 0, ..first };
-                    self.count(context, start, sample.time.unwrap_or(0), Amount::of(value.amount));
+                    self.queue(context, stack.clone(), sample.time.unwrap_or(0), Amount::of(value.amount));
                 }
             }
         }

@@ -46,7 +46,7 @@ fn read(recording: &Recording, options: &Options, progress: &mut dyn FnMut(f64))
         builder.adder.spawn();
     }
     if !options.needs_lines() {
-        builder.resolver.merge_functions(replay.context().processes());
+        builder.merge_functions(replay.context());
     }
     let end = replay.run(&mut builder, progress)?;
     Ok(builder.finish(&end.context, end.doubts))

@@ -3,6 +3,7 @@
 use super::Builder;
 use crate::intern::{Interner, NONE, Slots, pair};
 use crate::model::{self, Entry, Node, Profile};
+use crate::trie::Trie;
 use perfuse_recorder::model::Context;
 use perfuse_records::doubt::Doubt;
 use std::mem;
@@ -19,8 +20,8 @@ impl Slice {
         let mut joined = Joined::default();
         joined.add(&self.0);
         joined.add(&other.0);
-        let Joined { nodes, contexts, entries, lost, .. } = joined;
-        self.0 = Profile { nodes: Arc::new(nodes), contexts: contexts.values, entries, lost, ..Profile::default() };
+        let Joined { stacks, contexts, entries, lost, .. } = joined;
+        self.0 = Profile { nodes: Arc::new(stacks.nodes), contexts: contexts.values, entries, lost, ..Profile::default() };
     }
 }
 
@@ -45,7 +46,7 @@ impl Builder {
         self.resolver.places.name_new(context.processes());
         let sums = Profile {
             code: Arc::new(self.resolver.places.code.clone()),
-            nodes: Arc::new(joined.nodes),
+            nodes: Arc::new(joined.stacks.nodes),
             contexts: joined.contexts.values,
             entries: joined.entries,
             ..Profile::default()
@@ -56,8 +57,7 @@ impl Builder {
 
 #[derive(Default)]
 struct Joined {
-    nodes: Vec<Node>,
-    node_slots: Slots,
+    stacks: Trie<Node>,
     contexts: Interner<model::Context>,
     entries: Vec<Entry>,
     entry_slots: Slots,
@@ -69,7 +69,7 @@ impl Joined {
         let mut stacks = Vec::with_capacity(slice.nodes.len());
         for node in slice.nodes.iter() {
             let node = Node { parent: stacks.get(node.parent as usize).copied().unwrap_or(NONE), ..*node };
-            stacks.push(self.node_slots.intern(&mut self.nodes, node, |node| pair(node.parent, node.location)));
+            stacks.push(self.stacks.intern(node));
         }
         for entry in &slice.entries {
             let empty = Entry::new(self.contexts.intern(*slice.context(entry)), stacks[entry.stack as usize]);

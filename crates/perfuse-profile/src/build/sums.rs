@@ -1,14 +1,13 @@
 //! The tree of all stacks, and the sums of their samples.
 
-use super::seen::{Fingerprint, Seen};
-use crate::intern::{NONE, Slots, pair};
+use super::callers::Callers;
+use crate::intern::NONE;
 use crate::model::{Amount, Entry, Moment, Node, Profile};
-use std::hint::black_box;
+use crate::trie::Trie;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// How many samples have their cache misses overlapped.
-const STRIDE: usize = 64;
 const RECENT_CONTEXTS: usize = 16;
 
 /// Samples that wait to be added.
@@ -22,30 +21,28 @@ pub(super) struct Batch {
 #[derive(Clone, Debug)]
 pub(super) struct Queued {
     pub(super) context: u32,
-    pub(super) stack: Range<usize>,
+    pub(super) stack: Located,
     pub(super) time: u64,
     pub(super) amount: Amount,
 }
 
+/// A stack in a batch.
+#[derive(Clone, Debug)]
+pub(super) struct Located {
+    /// In the batch's locations. The first is the leaf.
+    pub(super) locations: Range<u32>,
+    pub(super) callers: Callers,
+}
+
 impl Batch {
+    /// The stack whose locations have been appended from `start` on.
+    #[inline]
+    pub(super) fn since(&self, start: usize, callers: Callers) -> Located {
+        Located { locations: start as u32..self.locations.len() as u32, callers }
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.samples.len() >= 2048 || self.locations.len() >= 1 << 16
-    }
-}
-
-/// The sums without their indexes.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Tables {
-    nodes: Vec<Node>,
-    entries: Vec<Entry>,
-    timeline: Option<Vec<Moment>>,
-}
-
-impl Tables {
-    /// A profile that has nothing else yet.
-    pub(super) fn into_profile(self) -> Profile {
-        let timeline = self.timeline.unwrap_or_default();
-        Profile { nodes: Arc::new(self.nodes), entries: self.entries, timeline, ..Profile::default() }
     }
 }
 
@@ -56,69 +53,97 @@ struct Step {
     node: u32,
 }
 
+/// What tells entries apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct EntryKey {
+    context: u32,
+    /// The node of the callers.
+    parent: u32,
+    location: u32,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Sums {
-    tables: Tables,
-    node_slots: Slots,
-    entry_slots: Slots,
-    seen: Seen,
-    /// The last new stack of a few contexts, outermost first. The next one mostly starts alike.
+    stacks: Trie<Node>,
+    entries: Vec<Entry>,
+    timeline: Option<Vec<Moment>>,
+    entry_numbers: FxHashMap<EntryKey, u32>,
+    /// The node of the callers that were introduced under each number.
+    introduced: Vec<u32>,
+    /// The last listed callers of a few contexts, outermost first. The next ones mostly start alike.
     recent: [Vec<Step>; RECENT_CONTEXTS],
 }
 
 impl Sums {
     pub(super) fn new(timeline: bool) -> Self {
-        Self { tables: Tables { timeline: timeline.then(Vec::new), ..Tables::default() }, ..Self::default() }
+        Self { timeline: timeline.then(Vec::new), ..Self::default() }
     }
 
     /// Adds the samples, and empties the batch.
     ///
-    /// The tables outgrow the processor's caches. So each step is first run over many samples just for its reads, which
-    /// then wait for memory together and not one after the other.
+    /// The tables outgrow the processor's caches. So each step is run over all samples before the next, and its reads
+    /// wait for memory together and not one after the other.
     pub(super) fn add(&mut self, batch: &mut Batch) {
-        let stack = |sample: &Queued| &batch.locations[sample.stack.clone()];
-        let mut prints = Vec::with_capacity(STRIDE);
-        for samples in batch.samples.chunks(STRIDE) {
-            prints.clear();
-            prints.extend(samples.iter().map(|sample| Fingerprint::new(sample.context, stack(sample))));
-            black_box(prints.iter().fold(0, |all, &print| all ^ self.seen.touch(print)));
-            let likely = prints.iter().filter_map(|&print| self.tables.entries.get(self.seen.touch(print) as usize));
-            black_box(likely.fold(0, |all, entry| all ^ entry.samples));
-
-            for (sample, &print) in samples.iter().zip(&prints) {
-                let entry = self.seen.get(print).unwrap_or_else(|| self.enter(print, sample.context, stack(sample)));
-                self.tables.entries[entry as usize].add(sample.amount);
-                if let Some(timeline) = &mut self.tables.timeline {
-                    timeline.push(Moment { time: sample.time, period: sample.amount.period, entry });
-                }
-            }
+        let entries: Vec<_> = batch.samples.iter().map(|sample| self.entry(sample, &batch.locations)).collect();
+        for (sample, &entry) in batch.samples.iter().zip(&entries) {
+            self.entries[entry as usize].add(sample.amount);
+        }
+        if let Some(timeline) = &mut self.timeline {
+            let moment = |(sample, entry): (&Queued, u32)| Moment { time: sample.time, period: sample.amount.period, entry };
+            timeline.extend(batch.samples.iter().zip(entries).map(moment));
         }
         batch.samples.clear();
         batch.locations.clear();
     }
 
-    /// Finds or makes an entry, frame by frame.
-    fn enter(&mut self, print: Fingerprint, context: u32, locations: &[u32]) -> u32 {
+    /// Finds or makes a sample's entry.
+    #[inline]
+    fn entry(&mut self, sample: &Queued, locations: &[u32]) -> u32 {
+        let context = sample.context;
+        let Range { start, end } = sample.stack.locations;
+        let location = locations[start as usize];
+        let listed = || &locations[start as usize + 1..end as usize];
+        let parent = match sample.stack.callers {
+            Callers::Known(number) => self.introduced[number as usize],
+            Callers::Listed => self.enter(context, listed()),
+            Callers::Introduced(number) => {
+                let node = self.enter(context, listed());
+                self.introduced.truncate(number as usize);
+                self.introduced.push(node);
+                node
+            }
+        };
+        *self.entry_numbers.entry(EntryKey { context, parent, location }).or_insert_with(|| {
+            let stack = self.stacks.intern(Node { parent, location });
+            self.entries.push(Entry::new(context, stack));
+            self.entries.len() as u32 - 1
+        })
+    }
+
+    /// Finds or makes the node of some callers, frame by frame.
+    fn enter(&mut self, context: u32, locations: &[u32]) -> u32 {
         let path = &mut self.recent[context as usize % RECENT_CONTEXTS];
         let shared = path.iter().zip(locations.iter().rev()).take_while(|(known, new)| known.location == **new).count();
         path.truncate(shared);
-        let mut stack = path.last().map_or(NONE, |step| step.node);
+        let mut node = path.last().map_or(NONE, |step| step.node);
         for &location in locations.iter().rev().skip(shared) {
-            let node = Node { parent: stack, location };
-            stack = self.node_slots.intern(&mut self.tables.nodes, node, |node| pair(node.parent, node.location));
-            path.push(Step { location, node: stack });
+            node = self.stacks.intern(Node { parent: node, location });
+            path.push(Step { location, node });
         }
-        let new = Entry::new(context, stack);
-        let entry = self.entry_slots.intern(&mut self.tables.entries, new, |entry| pair(entry.context, entry.stack));
-        self.seen.insert(print, entry);
-        entry
+        node
     }
 
-    pub(super) fn tables(&self) -> &Tables {
-        &self.tables
+    /// A profile that has nothing else yet.
+    pub(super) fn to_profile(&self) -> Profile {
+        profile(self.stacks.nodes.clone(), self.entries.clone(), self.timeline.clone())
     }
 
-    pub(super) fn into_tables(self) -> Tables {
-        self.tables
+    /// As [`to_profile`](Self::to_profile).
+    pub(super) fn into_profile(self) -> Profile {
+        profile(self.stacks.nodes, self.entries, self.timeline)
     }
+}
+
+fn profile(nodes: Vec<Node>, entries: Vec<Entry>, timeline: Option<Vec<Moment>>) -> Profile {
+    Profile { nodes: Arc::new(nodes), entries, timeline: timeline.unwrap_or_default(), ..Profile::default() }
 }

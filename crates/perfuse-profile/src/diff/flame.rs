@@ -2,13 +2,17 @@
 
 use super::Diff;
 use super::cost::{Change, Cost, normalizing_factor};
-use crate::export::flame::{Paint, Picture};
+use crate::export::flame::{FINEST, Paint, Picture};
 use crate::intern::NONE;
 use crate::model::Profile;
-use crate::tree::{ROOT, Shape, Tree};
+use crate::paths::Paths;
+use crate::tree::{Call, Items, Shape, Tree};
+use crate::trie::Edge;
 use crate::weight::{Measure, Scale, Weight, WeightError};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+const SHAPE: Shape = Shape { threads: false, labels: false, addresses: false };
 const UNCHANGED: [u8; 3] = [226, 226, 226];
 
 impl Diff {
@@ -21,22 +25,26 @@ impl Diff {
     pub(super) fn draw(&self, weight: Weight, title: &str, notes: &[String], out: &mut dyn Write) -> io::Result<()> {
         let Scales { old, new, normalize } = self.scales(weight)?;
         let [before, after] = &self.profiles;
-        let old_tree = tree(before, &old);
-        let mut both = tree(after, &new);
-        let [old_whole, new_whole] = [&old_tree, &both].map(|tree| tree.call(ROOT).total);
+        let old_whole = whole(before, &old);
+        let new_whole = whole(after, &new);
         let factor = if normalize { normalizing_factor(old_whole as f64, new_whole as f64) } else { 1.0 };
 
-        let counterparts = both.graft(&old_tree);
-        let mut changes = vec![Change::default(); both.calls.len()];
-        for (node, cost) in costs(before, &old, &old_tree) {
-            changes[counterparts[node as usize] as usize].before += cost.scaled(factor);
+        let mut items = Items::new(after, SHAPE);
+        let mut stacks = Paths::root(&mut items);
+        let new_leaves = Paths::new(after, SHAPE).add_all(&mut stacks, &mut items, |entry| new.of(entry) > 0);
+        let mut items = items.joined_by(before, SHAPE);
+        let old_leaves = Paths::new(before, SHAPE).add_all(&mut stacks, &mut items, |entry| old.of(entry) > 0);
+        let mut own = BTreeMap::<u32, Frame>::new();
+        for (node, cost) in costs(before, &old, &old_leaves) {
+            own.entry(node).or_default().change.before += cost.scaled(factor);
         }
-        for (node, cost) in costs(after, &new, &both) {
-            changes[node as usize].after += cost;
+        for (node, cost) in costs(after, &new, &new_leaves) {
+            own.entry(node).or_default().change.after += cost;
         }
-        both.reweigh(|node| changes[node as usize].larger().round() as u64);
+        own.values_mut().for_each(|frame| frame.width = frame.change.larger().round() as u64);
+        let (calls, changes) = wide_enough(&stacks.nodes, own);
+        let mut both = Tree::of_calls(items, calls);
         both.sort();
-        add_callees(&mut changes, &both);
 
         // A profile without samples has no unit.
         let unit = if new_whole > 0 { &new } else { &old };
@@ -81,25 +89,59 @@ fn counts_samples(scale: &Scale) -> bool {
     scale.measures.contains(&Measure::Samples)
 }
 
-fn tree<'a>(profile: &'a Profile, scale: &Scale) -> Tree<'a> {
-    Tree::new(profile, Shape { threads: false, labels: false, addresses: false }, |entry| scale.of(entry))
+fn whole(profile: &Profile, scale: &Scale) -> u64 {
+    profile.entries.iter().fold(0, |sum, entry| sum.saturating_add(scale.of(entry)))
 }
 
 /// The cost of each entry, with the node at which it ends.
-fn costs(profile: &Profile, scale: &Scale, tree: &Tree) -> impl Iterator<Item = (u32, Cost)> {
+fn costs(profile: &Profile, scale: &Scale, leaves: &[u32]) -> impl Iterator<Item = (u32, Cost)> {
     let counts_samples = counts_samples(scale);
-    profile.entries.iter().zip(&tree.leaves).filter(|(_, leaf)| **leaf != NONE).map(move |(entry, &leaf)| {
+    profile.entries.iter().zip(leaves).filter(|(_, leaf)| **leaf != NONE).map(move |(entry, &leaf)| {
         let by_period = Cost { amount: entry.period as f64, variance: entry.squares };
         (leaf, if counts_samples { Cost::of_samples(entry.samples) } else { by_period })
     })
 }
 
-fn add_callees(changes: &mut [Change], tree: &Tree) {
-    for (node, call) in tree.calls.iter().enumerate().skip(1).rev() {
-        let Change { before, after } = changes[node];
-        changes[call.parent as usize].before += before;
-        changes[call.parent as usize].after += after;
+/// What is drawn of a node.
+#[derive(Clone, Copy, Default)]
+struct Frame {
+    width: u64,
+    change: Change,
+}
+
+impl Frame {
+    fn absorb(&mut self, callee: Self) {
+        self.width = self.width.saturating_add(callee.width);
+        self.change.before += callee.change.before;
+        self.change.after += callee.change.after;
     }
+}
+
+/// The nodes that a picture shows, numbered anew, and their changes with those of their callees. `open` has the nodes at
+/// which stacks end. Sums are carried up from there, so that the many nodes that are too narrow take no memory.
+fn wide_enough(nodes: &[Edge], mut open: BTreeMap<u32, Frame>) -> (Vec<Call>, Vec<Change>) {
+    let least = open.values().fold(0, |sum, frame| frame.width.saturating_add(sum)) / FINEST;
+    let mut kept = Vec::new();
+    let mut carried = None;
+    for (node, edge) in (0..nodes.len() as u32).zip(nodes).rev() {
+        let mut frame = open.last_entry().filter(|last| *last.key() == node).map(|last| last.remove()).unwrap_or_default();
+        carried.take().into_iter().for_each(|callee| frame.absorb(callee));
+        if frame.width >= least {
+            kept.push((node, frame));
+        }
+        match edge.parent {
+            NONE => {}
+            parent if parent + 1 == node => carried = Some(frame),
+            parent => open.entry(parent).or_default().absorb(frame),
+        }
+    }
+    kept.reverse();
+    let call = |&(node, frame): &(u32, Frame)| {
+        let Edge { parent, label } = nodes[node as usize];
+        let parent = kept.binary_search_by_key(&parent, |&(node, _)| node).map_or(NONE, |position| position as u32);
+        Call { parent, item: label, total: frame.width }
+    };
+    (kept.iter().map(call).collect(), kept.iter().map(|(_, frame)| frame.change).collect())
 }
 
 /// The deepest colours are those of what is new and of what is gone.

@@ -15,7 +15,7 @@ const ROW: usize = 17;
 /// The advance of a 12-pixel monospace character.
 const CHARACTER: f64 = 7.25;
 /// Frames below one part in this many are left out, which bounds the size of the file.
-const FINEST: u64 = 10_000;
+pub(crate) const FINEST: u64 = 10_000;
 
 impl Profile {
     /// Writes a flame graph as SVG, callers above their callees. In a browser, a click zooms and the box searches.

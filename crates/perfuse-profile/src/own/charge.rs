@@ -2,8 +2,9 @@
 
 use super::CodeKind;
 use crate::code::{Code, LocationEntry};
-use crate::intern::{NONE, Slots, known, pair};
+use crate::intern::{NONE, known};
 use crate::model::{Entry, Node, Profile};
+use crate::trie::Trie;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -55,16 +56,15 @@ fn add_own_locations(code: &mut Code, is_own: &[bool]) -> Vec<Range<u32>> {
 
 /// Adds the stacks that are made of those locations. Returns that of each former stack, or [`NONE`].
 fn add_own_stacks(nodes: &mut Vec<Node>, own_locations: &[Range<u32>]) -> Vec<u32> {
-    let first = nodes.len() as u32;
-    let mut added = Vec::new();
-    let mut slots = Slots::default();
+    let mut added = Trie::default();
     let mut own_stacks = Vec::with_capacity(nodes.len());
     for node in nodes.iter() {
         let callers = own_stacks.get(node.parent as usize).copied().unwrap_or(NONE);
-        own_stacks.push(own_locations[node.location as usize].clone().fold(callers, |parent, location| {
-            first + slots.intern(&mut added, Node { parent, location }, |node| pair(node.parent, node.location))
-        }));
+        let locations = own_locations[node.location as usize].clone();
+        own_stacks.push(locations.fold(callers, |parent, location| added.intern(Node { parent, location })));
     }
-    nodes.append(&mut added);
-    own_stacks
+    let first = nodes.len() as u32;
+    let moved = |stack: u32| known(stack).map_or(NONE, |stack| first + stack);
+    nodes.extend(added.nodes.into_iter().map(|node| Node { parent: moved(node.parent), ..node }));
+    own_stacks.into_iter().map(moved).collect()
 }

@@ -49,33 +49,27 @@ impl Locator {
         frames: &[Frame],
         locations: &mut Vec<u32>,
     ) {
-        let mut rest = frames;
-        while let Some((&first, outer)) = rest.split_first() {
-            let space = first.mode().and_then(|mode| context.space(pid, mode));
-            let Some((space, address)) = space.zip(first.lookup_address()) else {
-                locations.push(outside_spaces(places, context, first));
-                rest = outer;
-                continue;
-            };
-            // The return addresses that follow in the same mode have the same mappings, and are nearly all frames.
-            let generation = space.generation() + 1;
-            locations
-                .push(self.cached(generation, address).unwrap_or_else(|| self.look_up(places, context, space, first)));
-            rest = outer;
-            while let Some((&frame @ Frame::Return { mode, address }, outer)) = rest.split_first()
-                && Some(mode) == first.mode()
-            {
-                let known = self.cached(generation, address.wrapping_sub(1));
-                locations.push(known.unwrap_or_else(|| self.look_up(places, context, space, frame)));
-                rest = outer;
-            }
+        for run in frames.chunk_by(|inner, outer| inner.mode() == outer.mode()) {
+            let space = run[0].mode().and_then(|mode| context.space(pid, mode));
+            locations.extend(run.iter().map(|&frame| self.locate_in(places, context, space, frame)));
         }
     }
 
     #[inline]
-    fn cached(&self, generation: u64, address: u64) -> Option<u32> {
+    pub(crate) fn locate_one(&mut self, places: &mut Places, context: &Context, pid: Option<u32>, frame: Frame) -> u32 {
+        let space = frame.mode().and_then(|mode| context.space(pid, mode));
+        self.locate_in(places, context, space, frame)
+    }
+
+    #[inline(always)]
+    fn locate_in(&mut self, places: &mut Places, context: &Context, space: Option<&Space>, frame: Frame) -> u32 {
+        let Some((space, address)) = space.zip(frame.lookup_address()) else {
+            return outside_spaces(places, context, frame);
+        };
+        let generation = space.generation() + 1;
         let cached = self.cache[slot_of(generation, address)];
-        (cached.address == address && u64::from(cached.generation) == generation).then_some(cached.location)
+        let is_cached = cached.address == address && u64::from(cached.generation) == generation;
+        if is_cached { cached.location } else { self.look_up(places, context, space, frame) }
     }
 
     #[inline(never)]

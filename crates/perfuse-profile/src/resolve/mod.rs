@@ -89,6 +89,12 @@ impl Resolver {
         self.locator.locate(&mut self.places, context, pid, frames, locations);
     }
 
+    /// The location of a frame.
+    #[inline]
+    pub(crate) fn locate_one(&mut self, context: &Context, pid: Option<u32>, frame: Frame) -> u32 {
+        self.locator.locate_one(&mut self.places, context, pid, frame)
+    }
+
     /// Appends the locations of a branch's target and of its source.
     pub(crate) fn locate_branch(&mut self, context: &Context, pid: Option<u32>, branch: &Branch, into: &mut Vec<u32>) {
         let frame_at = |address| {

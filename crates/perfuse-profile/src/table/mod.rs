@@ -7,6 +7,7 @@ mod hierarchy;
 mod json;
 mod key;
 mod text;
+mod totals;
 
 pub(crate) use cell::Cell;
 pub(crate) use grid::{Grid, fit};
@@ -21,6 +22,7 @@ use crate::own::{CodeKind, ProgramFrames};
 use perfuse_recorder::model::WaitKind;
 use std::cmp::Reverse;
 use std::fmt;
+use totals::{Inclusive, branch_order};
 
 /// A profile's samples, grouped by event and by [`Key`]s. Within an event, the heaviest row comes first.
 ///
@@ -186,42 +188,34 @@ fn sum<'a>(profile: &'a Profile, keys: &[Key]) -> Vec<Row<'a>> {
         &parts.of_frame[first.unwrap_or(frames.start) as usize..frames.end as usize]
     };
     // The caller is that of the sampled function, so a row of it says nothing about the frames further out.
-    let depth = if keys.contains(&Key::Caller) { 1 } else { usize::MAX };
+    let has_callers = !keys.contains(&Key::Caller);
     let innermost = keys.contains(&Key::Srcline) || keys.contains(&Key::Srcfile);
+    let order = branch_order(&profile.nodes);
     let mut sums = vec![Sums::default(); parts.all.len()];
-    // Each entry stamps the parts that it has been added to, so that recursion counts once.
-    let mut stamps = vec![0u32; parts.all.len()];
-    let mut stamp = 0;
+    let mut totals = Inclusive::new(&profile.nodes, parts.all.len(), |location| parts_from(location, None));
+    let mut stacks = Vec::new();
     let mut rows = Vec::new();
-    let mut touched = Vec::new();
     for members in entries.chunk_by(|a, b| a.0 == b.0) {
         for &(_, entry) in members {
-            stamp += 1;
             let shown = program_frames.of(entry);
-            let stack = profile.nodes[shown.map_or(entry.stack, |shown| shown.stack) as usize];
-            let leaf = parts_from(stack.location, shown.map(|shown| shown.frame));
-            let callers = profile.locations(stack.parent).map(|location| parts_from(location, None));
-            for parts in [leaf].into_iter().chain(callers).take(depth) {
-                for &part in parts {
-                    if std::mem::replace(&mut stamps[part as usize], stamp) != stamp {
-                        let sums = &mut sums[part as usize];
-                        if sums.total_samples == 0 {
-                            touched.push(part as usize);
-                        }
-                        sums.total_samples += entry.samples;
-                        sums.total_period = sums.total_period.saturating_add(entry.period);
-                    }
-                }
-            }
+            let stack = shown.map_or(entry.stack, |shown| shown.stack);
+            let node = profile.nodes[stack as usize];
+            let leaf = parts_from(node.location, shown.map(|shown| shown.frame));
+            let callers = if has_callers { node.parent } else { NONE };
+            let (samples, period) = (entry.samples, entry.period);
+            stacks.push(totals::Stack { order: order[stack as usize], callers, leaf, samples, period });
+
             let sums = &mut sums[leaf[if innermost || shown.is_some() { 0 } else { leaf.len() - 1 }] as usize];
-            sums.samples += entry.samples;
-            sums.period = sums.period.saturating_add(entry.period);
+            sums.samples += samples;
+            sums.period = sums.period.saturating_add(period);
             sums.squares += entry.squares;
             sums.occurrences += entry.occurrences;
         }
         let group = groups[members[0].0 as usize];
-        rows.extend(touched.drain(..).map(|part| {
-            let sums = std::mem::take(&mut sums[part]);
+        rows.extend(totals.sum(&mut stacks).map(|total| {
+            let part = total.part as usize;
+            let own = std::mem::take(&mut sums[part]);
+            let sums = Sums { total_samples: total.samples, total_period: total.period, ..own };
             Row { profile, group, part: parts.all[part], sums, inlined: parts.inlined[part] }
         }));
     }
