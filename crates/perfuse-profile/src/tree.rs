@@ -155,6 +155,14 @@ impl<'a> Items<'a> {
         self.profile.kinds().get(item as usize).copied()
     }
 
+    /// Lets one item show all functions that have its unique name, as placeholders and hidden addresses may.
+    pub(crate) fn merge_namesakes(&mut self) {
+        let mut by_name = FxHashMap::<&str, u32>::default();
+        for item in &mut self.of_function {
+            *item = *by_name.entry(&self.all[*item as usize].unique_name).or_insert(*item);
+        }
+    }
+
     /// The items of another profile, under the numbers here of those that have the same unique names, and after them.
     pub(crate) fn joined_by<'b>(&self, other: &'b Profile, shape: Shape) -> Items<'b>
     where
@@ -162,7 +170,7 @@ impl<'a> Items<'a> {
     {
         let own = Items::new(other, shape);
         let mut all: Vec<Item<'b>> = self.all.clone();
-        let shown = self.of_function.iter().rev().map(|&item| (&*self[item].unique_name, item));
+        let shown = self.of_function.iter().map(|&item| (&*self[item].unique_name, item));
         let mut by_name: FxHashMap<&str, u32> = shown.collect();
         let counterpart = |&item: &u32| {
             *by_name.entry(&own[item].unique_name).or_insert_with(|| {

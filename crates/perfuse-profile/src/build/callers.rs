@@ -5,8 +5,7 @@
 use perfuse_recorder::model::{Context, Frame};
 use perfuse_records::CpuMode;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::collections::hash_map::Entry;
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 
 /// With this many, all are forgotten. It is what a hash table of 9 MB holds.
 const MOST_KNOWN: usize = 7 << 16;
@@ -34,14 +33,21 @@ impl KnownCallers {
         if frames.is_empty() {
             return Callers::Listed;
         }
+        let print = Fingerprint::new(context, pid, frames);
+        match self.numbers.get(&print) {
+            Some(&number) => Callers::Known(number),
+            None => Callers::Introduced(self.introduce(print)),
+        }
+    }
+
+    #[inline(never)]
+    fn introduce(&mut self, print: Fingerprint) -> u32 {
         if self.numbers.len() == MOST_KNOWN {
             self.forget();
         }
-        let next = self.numbers.len() as u32;
-        match self.numbers.entry(Fingerprint::new(context, pid, frames)) {
-            Entry::Occupied(known) => Callers::Known(*known.get()),
-            Entry::Vacant(new) => Callers::Introduced(*new.insert(next)),
-        }
+        let number = self.numbers.len() as u32;
+        self.numbers.insert(print, number);
+        number
     }
 
     pub(super) fn forget(&mut self) {
@@ -49,41 +55,41 @@ impl KnownCallers {
     }
 }
 
-/// Two independent hashes of frames and of the mappings that they are in, 96 bits in all, which stand for them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Fingerprint([u32; 3]);
+/// A hash of frames and of the mappings that they are in, which stands for them. Among [`MOST_KNOWN`], two are equal by
+/// chance less than once in a hundred million times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Fingerprint(u64);
 
 impl Fingerprint {
     #[inline]
     fn new(context: &Context, pid: Option<u32>, frames: &[Frame]) -> Self {
-        let mut first = 0x243f_6a88_85a3_08d3_u64;
-        let mut second = frames.len() as u64;
-        let mut add = |word: u64| {
-            let product = u128::from(first ^ word) * 0x9e37_79b9_7f4a_7c15;
-            first = product as u64 ^ (product >> 64) as u64;
-            second = (second.rotate_left(23) ^ word).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        };
-        for mode in [CpuMode::User, CpuMode::Kernel] {
-            add(context.space(pid, mode).map_or(u64::MAX, |space| space.generation()));
+        let generation = |mode| context.space(pid, mode).map_or(u64::MAX, |space| space.generation());
+        // Two lanes take the frames in turn, so that a multiplication need not wait for the one before.
+        let mut lane = mix(generation(CpuMode::User) ^ 0x243f_6a88_85a3_08d3);
+        let mut other = mix(generation(CpuMode::Kernel) ^ 0x1319_8a2e_0370_7344);
+        for &frame in frames {
+            (lane, other) = (other, mix(lane ^ word_of(frame)));
         }
-        frames.iter().for_each(|&frame| add(word_of(frame)));
-        Self([first as u32, (first >> 32) as u32, (second >> 32) as u32])
+        Self(mix(lane) ^ other)
     }
 }
 
-impl Hash for Fingerprint {
-    #[inline]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        hasher.write_u32(self.0[0]);
-    }
+#[inline]
+fn mix(word: u64) -> u64 {
+    let product = u128::from(word) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
 }
 
 /// A word that stands for a frame. Each kind and mode has a pattern of its own laid over the address.
 #[inline]
 fn word_of(frame: Frame) -> u64 {
     let pattern = |kind: u64| kind.wrapping_mul(0x94d0_49bb_1331_11eb);
+    // Nearly all frames are of this kind.
+    if let Frame::Return { mode: CpuMode::User, address } = frame {
+        return address;
+    }
     match frame {
-        Frame::Return { mode, address } => address ^ pattern(mode as u64),
+        Frame::Return { mode, address } => address ^ pattern(0x500 | mode as u64),
         Frame::Instruction { mode, address } => address ^ pattern(0x100 | mode as u64),
         Frame::Interpreted(id) => FxBuildHasher.hash_one(id) ^ pattern(0x200),
         Frame::Marker(marker) => marker as u64 ^ pattern(0x300),

@@ -227,13 +227,13 @@ impl Builder {
     }
 
     /// As [`locate`](Self::locate), but callers that the sums know already are left out. The stack has to be queued.
-    #[inline]
+    #[inline(always)]
     fn locate_new(&mut self, sample: &Sample, context: &Context) -> Located {
         let outer = sample.stack.frames.get(1..).unwrap_or_default();
-        let callers = self.callers.look_up(context, sample.pid(), outer);
         let start = self.batch.locations.len();
         let leaf = self.resolver.locate_one(context, sample.pid(), sample.stack.leaf());
         self.batch.locations.push(leaf);
+        let callers = self.callers.look_up(context, sample.pid(), outer);
         if let Callers::Introduced(_) = callers {
             self.resolver.locate(context, sample.pid(), outer, &mut self.batch.locations);
         }

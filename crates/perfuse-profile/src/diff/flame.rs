@@ -30,6 +30,7 @@ impl Diff {
         let factor = if normalize { normalizing_factor(old_whole as f64, new_whole as f64) } else { 1.0 };
 
         let mut items = Items::new(after, SHAPE);
+        items.merge_namesakes();
         let mut stacks = Paths::root(&mut items);
         let new_leaves = Paths::new(after, SHAPE).add_all(&mut stacks, &mut items, |entry| new.of(entry) > 0);
         let mut items = items.joined_by(before, SHAPE);

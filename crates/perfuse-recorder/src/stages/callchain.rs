@@ -2,23 +2,42 @@
 
 use super::stored_frames::{self, StoredFrames};
 use crate::model::{Frame, Stack};
-use perfuse_records::CpuMode;
+use perfuse_records::{Callchain, CpuMode};
 use perfuse_sys::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER, PERF_CONTEXT_USER_DEFERRED};
 
 /// Appends the words of a chain whose first addresses are in `mode` unless it says otherwise.
 #[inline]
-pub(super) fn append(stack: &mut Stack, words: impl Iterator<Item = u64>, mut mode: CpuMode, stored: &StoredFrames) {
+pub(super) fn append(stack: &mut Stack, chain: Callchain, mut mode: CpuMode, stored: &StoredFrames) {
+    let is_address = |word: u64| (word < PERF_CONTEXT_MAX) & !stored_frames::is_interpreted(word);
     let mut follows_call = false;
-    for word in words {
+    let mut has_guessed = false;
+    let mut words = chain.iter();
+    while let Some(word) = words.next() {
         if stored_frames::is_interpreted(word) {
             stack.frames.extend(stored.get(word));
             continue;
         }
+        if word < PERF_CONTEXT_MAX && follows_call {
+            stack.frames.push(Frame::Return { mode, address: word });
+            continue;
+        }
         if word < PERF_CONTEXT_MAX {
-            let address = word;
-            let frame = if follows_call { Frame::Return { mode, address } } else { Frame::Instruction { mode, address } };
-            stack.frames.push(frame);
+            stack.frames.push(Frame::Instruction { mode, address: word });
             follows_call = true;
+            if mode != CpuMode::User || std::mem::replace(&mut has_guessed, true) {
+                continue;
+            }
+            // Mostly all the rest are its callers. It is faster to take them for that, and to go back if they are not.
+            let callers = stack.frames.len();
+            let mut are_callers = true;
+            stack.frames.extend(words.clone().map(|address| {
+                are_callers &= is_address(address);
+                Frame::Return { mode, address }
+            }));
+            if are_callers {
+                return;
+            }
+            stack.frames.truncate(callers);
             continue;
         }
         follows_call = false;
@@ -34,10 +53,9 @@ pub(super) fn append(stack: &mut Stack, words: impl Iterator<Item = u64>, mut mo
 /// Makes the sampled instruction the leaf. A chain starts with it, with a less precise one, or in another mode.
 #[inline]
 pub(super) fn set_leaf(stack: &mut Stack, mode: CpuMode, address: u64) {
-    let leaf = Frame::Instruction { mode, address };
     match stack.frames.iter_mut().find(|frame| frame.mode().is_some()) {
-        Some(first) if first.mode() == Some(mode) => *first = leaf,
-        _ => stack.frames.insert(0, leaf),
+        Some(first) if first.mode() == Some(mode) => *first = Frame::Instruction { mode, address },
+        _ => stack.frames.insert(0, Frame::Instruction { mode, address }),
     }
 }
 

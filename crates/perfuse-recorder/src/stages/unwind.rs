@@ -132,7 +132,7 @@ impl Unwind {
         if (extent != Extent::Leaf || !has_ip)
             && let Some(chain) = sample.callchain()
         {
-            callchain::append(stack, chain.iter(), mode, &self.stored_frames);
+            callchain::append(stack, chain, mode, &self.stored_frames);
         }
         if extent == Extent::Kernel {
             callchain::remove_user_frames(stack);

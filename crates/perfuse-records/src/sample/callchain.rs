@@ -70,6 +70,7 @@ impl<'a> Callchain<'a> {
     }
 
     /// If the user frames come later, the cookie of the [`DeferredCallchain`](crate::DeferredCallchain) that has them.
+    #[inline]
     pub fn deferred_cookie(&self) -> Option<u64> {
         let marker = self.len().checked_sub(2)?;
         if self.words.get(marker)? == PERF_CONTEXT_USER_DEFERRED { self.words.get(marker + 1) } else { None }

@@ -243,6 +243,7 @@ impl<'a> Sample<'a> {
 
     /// The counts of the event, or of its whole group.
     #[doc(alias = "PERF_SAMPLE_READ")]
+    #[inline]
     pub fn counts(&self) -> Option<Counts<'a>> {
         Counts::take(&mut self.cursor(PERF_SAMPLE_READ, self.layout().leading_end.into())?, self.layout().read_format)
     }

@@ -118,6 +118,7 @@ impl Serialize for Threads<'_> {
         let profile = self.profile;
         let shape = Shape { threads: false, ..Shape::shared(profile) };
         let mut items = Items::new(profile, shape);
+        items.merge_namesakes();
         let mut paths = Paths::new(profile, shape);
         // The row of each entry in its track's stack table, and that of each item in the frame table at hand.
         let mut stack_of = vec![NONE; profile.entries.len()];
