@@ -1,7 +1,7 @@
 //! Puts records in time order, in bounded memory.
 //!
-//! A recording is nearly sorted. It is read in chunks, each chunk is sorted, and a heap merges the chunks. Beside them
-//! the heap holds each part of the recording under its *horizon*, a time that none of its unread records precedes, so
+//! A recording is nearly sorted. It is read in chunks, each chunk is sorted, and the earliest records of the chunks
+//! are merged in batches. A heap holds the chunks, and beside them each part of the recording under its *horizon*, a time that none of its unread records precedes, so
 //! that a part is read on just when its next record may be due. The recorder's round markers give the horizon.
 //!
 //! Where rounds are long or there are no markers, too much would wait in memory. Three things then bound it:
@@ -23,13 +23,16 @@ use perfuse_records::RawRecord;
 use perfuse_records::doubt::{self, Doubt};
 
 use self::spill::Spill;
-use self::stream::{Bookmark, Chunk, Stream};
+use self::stream::{Bookmark, Chunk, Slot, Stream};
 use crate::{Error, Recording};
 
 /// With this many bytes waiting, further chunks are parked or their part is surveyed.
-const PARK_AT: usize = 8 << 20;
+const PARK_AT: usize = 24 << 20;
 /// With this many, they are spilled.
-const SPILL_AT: usize = 32 << 20;
+const SPILL_AT: usize = 40 << 20;
+
+/// How many records a chunk gives to one batch, but for those that have the same time as the last.
+const BATCH_SHARE: usize = 256;
 
 /// A record and the event that it belongs to.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +51,6 @@ enum Item {
     Run(u32),
     Parked(u32),
     Part(u32),
-    Nothing,
 }
 
 /// An item under the earliest time that it may yield.
@@ -61,7 +63,28 @@ struct Head {
 }
 
 impl Head {
-    const NOTHING: Self = Self { time: 0, place: 0, item: Item::Nothing };
+    fn key(&self) -> Key {
+        (self.time, self.place)
+    }
+}
+
+/// A record's time, and its place in the recording.
+type Key = (u64, u64);
+
+/// A record that is about to be handed out.
+#[derive(Clone, Copy)]
+struct Due {
+    time: u64,
+    chunk: u32,
+    offset: u32,
+    event: u32,
+}
+
+/// A chunk that is out of the heap.
+#[derive(Clone, Copy)]
+struct Giver {
+    index: u32,
+    place: u64,
 }
 
 /// A walk over the kernel's records of a [`Recording`] in time order; equal times keep their order in the file.
@@ -73,8 +96,12 @@ pub struct Records<'a> {
     recording: &'a Recording,
     streams: Vec<Stream<'a>>,
     heap: BinaryHeap<Reverse<Head>>,
-    /// The chunk that gave the last record, if it has more. It is kept out of the heap while it stays ahead.
-    current: Head,
+    /// The earliest records, in order. The bytes of their chunks stay until the next batch is made.
+    batch: Vec<Due>,
+    /// How many of them have been handed out.
+    taken: usize,
+    /// Room for the chunks that give to a batch.
+    givers: Vec<Giver>,
     chunks: Vec<Chunk>,
     free: Vec<u32>,
     parked: Vec<Bookmark<'a>>,
@@ -93,7 +120,9 @@ impl<'a> Records<'a> {
             recording,
             streams: recording.parts.iter().map(|part| Stream::new(recording, part)).collect(),
             heap: BinaryHeap::new(),
-            current: Head::NOTHING,
+            batch: Vec::new(),
+            taken: 0,
+            givers: Vec::new(),
             chunks: Vec::new(),
             free: Vec::new(),
             parked: Vec::new(),
@@ -115,77 +144,89 @@ impl<'a> Records<'a> {
     #[allow(clippy::should_implement_trait, reason = "an Iterator cannot lend")]
     #[inline]
     pub fn next(&mut self) -> Result<Option<Entry<'_>>, Error> {
-        // `current` is read and written field by field: copying it whole stalls on the stores of the call before.
-        let ahead = self.heap.peek().is_none_or(|top| self.current.time < top.0.time);
-        let index = match self.current.item {
-            Item::Chunk(index) if ahead => index,
-            _ => match self.change_chunk()? {
-                Some(index) => index,
-                None => return Ok(None),
-            },
-        };
-        let chunk = &mut self.chunks[index as usize];
-        let slot = chunk.slots[chunk.taken];
-        chunk.taken += 1;
-        match chunk.slots.get(chunk.taken) {
-            Some(next) => {
-                self.current.time = next.time;
-                if let Some(&place) = chunk.places.get(chunk.taken) {
-                    self.current.place = place;
-                }
-            }
-            None => {
-                self.current.item = Item::Nothing;
-                self.release(index);
-            }
+        if self.taken == self.batch.len() {
+            self.make_batch()?;
         }
-        let bytes = &self.chunks[index as usize].bytes[slot.offset as usize..];
-        let record = RawRecord::new(bytes, &self.recording.events.layouts[slot.event as usize]).map_err(changed)?;
-        Ok(Some(Entry { event: slot.event as usize, record }))
+        let Some(due) = self.batch.get(self.taken) else { return Ok(None) };
+        self.taken += 1;
+        let bytes = &self.chunks[due.chunk as usize].bytes[due.offset as usize..];
+        let record = RawRecord::new(bytes, &self.recording.events.layouts[due.event as usize]).map_err(changed)?;
+        Ok(Some(Entry { event: due.event as usize, record }))
     }
 
-    /// Makes the chunk with the earliest record the current one, reading on as far as that takes.
-    fn change_chunk(&mut self) -> Result<Option<u32>, Error> {
-        if let Item::Chunk(_) = self.current.item
-            && let Some(mut top) = self.heap.peek_mut()
-            && top.0 < self.current
-        {
-            mem::swap(&mut top.0, &mut self.current);
-        }
-        match self.current.item {
-            Item::Chunk(index) => Ok(Some(index)),
-            _ => self.read_on(),
-        }
-    }
-
+    /// Takes the earliest records out of the chunks. At the end of the walk there are none.
     #[inline(never)]
-    fn read_on(&mut self) -> Result<Option<u32>, Error> {
-        loop {
-            let first = mem::replace(&mut self.current, Head::NOTHING);
+    fn make_batch(&mut self) -> Result<(), Error> {
+        self.batch.clear();
+        self.taken = 0;
+        self.read_on()?;
+        let last = self.pop_givers();
+        let mut givers = mem::take(&mut self.givers);
+        givers.sort_unstable_by_key(|giver| giver.place);
+        // A block of a run has records of many places. The others are in the order of theirs by now.
+        let has_blocks = givers.iter().any(|giver| !self.chunks[giver.index as usize].places.is_empty());
+        let mut places = Vec::new();
+        for Giver { index, place } in givers.drain(..) {
+            let chunk = &mut self.chunks[index as usize];
+            let given = chunk.take_until(last, place);
+            let due = |slot: &Slot| Due { time: slot.time, chunk: index, offset: slot.offset, event: slot.event };
+            self.batch.extend(chunk.slots[given.clone()].iter().map(due));
+            if has_blocks {
+                places.extend(given.map(|slot| chunk.place(slot, place)));
+            }
+            self.queue_chunk(index, place);
+        }
+        self.givers = givers;
+        if has_blocks {
+            let mut placed: Vec<_> = places.into_iter().zip(self.batch.drain(..)).collect();
+            placed.sort_by_key(|&(place, _)| place);
+            self.batch.extend(placed.into_iter().map(|(_, due)| due));
+        }
+        // This sort merges the sorted stretches that it finds, and mispredicts fewer branches than a heap.
+        self.batch.sort_by_key(|due| due.time);
+        Ok(())
+    }
+
+    /// Takes the chunks off the heap that may give to the next batch. Returns the last key that it may have.
+    fn pop_givers(&mut self) -> Key {
+        let mut last = (u64::MAX, u64::MAX);
+        while let Some(&Reverse(head)) = self.heap.peek().filter(|top| top.0.key() <= last) {
+            let Item::Chunk(index) = head.item else { return head.key() };
+            self.heap.pop();
+            self.givers.push(Giver { index, place: head.place });
+            let chunk = &self.chunks[index as usize];
+            last = chunk.key(chunk.taken + BATCH_SHARE, head.place).map_or(last, |key| key.min(last));
+        }
+        last
+    }
+
+    /// Reads until the earliest record is in a chunk, or there is nothing left.
+    fn read_on(&mut self) -> Result<(), Error> {
+        while let Some(&Reverse(first)) = self.heap.peek() {
             self.passed = self.passed.max(first.time);
             match first.item {
-                Item::Nothing => {}
-                Item::Chunk(index) => {
-                    self.current = first;
-                    return Ok(Some(index));
+                Item::Chunk(_) => break,
+                Item::Part(part) => {
+                    self.heap.pop();
+                    self.read_part(part, first.place)?;
                 }
-                Item::Part(part) => self.read_part(part, first.place)?,
                 Item::Parked(parked) => {
+                    self.heap.pop();
                     let index = self.vacant_chunk()?;
                     self.parked[parked as usize].read(self.recording, &mut self.chunks[index as usize])?;
                     self.parked_bytes -= self.parked[parked as usize].size;
                     self.keep(index, first.place);
                 }
                 Item::Run(run) => {
+                    self.heap.pop();
                     let index = self.vacant_chunk()?;
                     let next = self.spill.read(run, &mut self.chunks[index as usize])?;
                     self.queue_chunk(index, first.place);
                     self.heap.extend(next.map(|(time, place)| Reverse(Head { time, place, ..first })));
                 }
             }
-            let Some(Reverse(next)) = self.heap.pop() else { return Ok(None) };
-            self.current = next;
         }
+        Ok(())
     }
 
     fn read_part(&mut self, part: u32, place: u64) -> Result<(), Error> {
@@ -226,8 +267,9 @@ impl<'a> Records<'a> {
     }
 
     fn queue_chunk(&mut self, index: u32, place: u64) {
-        match self.chunks[index as usize].slots.first() {
-            Some(first) => self.heap.push(Reverse(Head { time: first.time, place, item: Item::Chunk(index) })),
+        let chunk = &self.chunks[index as usize];
+        match chunk.key(chunk.taken, place) {
+            Some((time, place)) => self.heap.push(Reverse(Head { time, place, item: Item::Chunk(index) })),
             None => self.release(index),
         }
     }

@@ -6,15 +6,13 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use perfuse_records::{ByteOrder, Layout, RawRecord};
 
+use super::Key;
 use super::stream::{Chunk, Slot};
 use crate::Error;
 use crate::codec::{Input, Output};
 
 /// A block is closed once it has this size. One block of each run is in memory at a time.
 const BLOCK: usize = 32 << 10;
-
-/// A record's time, and its place in the recording.
-type Key = (u64, u64);
 
 /// Holds for each record its key, its event, its size and its bytes.
 struct Block {

@@ -1,10 +1,12 @@
 //! Reads one part of a recording from front to back, in chunks.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{RawRecord, RecordType};
 
+use super::Key;
 #[cfg(feature = "zstd")]
 use super::expand::Expander;
 use crate::storage::Part;
@@ -43,6 +45,27 @@ impl Chunk {
         self.slots.clear();
         self.places.clear();
         self.taken = 0;
+    }
+
+    /// That of a slot. `place` is the chunk's own.
+    #[inline]
+    pub(super) fn key(&self, slot: usize, place: u64) -> Option<Key> {
+        Some((self.slots.get(slot)?.time, self.place(slot, place)))
+    }
+
+    #[inline]
+    pub(super) fn place(&self, slot: usize, own: u64) -> u64 {
+        self.places.get(slot).copied().unwrap_or(own)
+    }
+
+    /// Hands out the slots whose keys are not past `last`.
+    pub(super) fn take_until(&mut self, last: Key, place: u64) -> Range<usize> {
+        let start = self.taken;
+        self.taken += self.slots[start..].partition_point(|slot| slot.time < last.0);
+        while self.key(self.taken, place).is_some_and(|key| key <= last) {
+            self.taken += 1;
+        }
+        start..self.taken
     }
 
     fn earliest(&self) -> u64 {
