@@ -33,6 +33,7 @@ fn profile(args: &Args) -> Outcome {
     if is_device || args.sample.is_piped() {
         return Err(Failure::usage("the recording is read again, so -o must name a file"));
     }
+    report::check_recording_name(args.sample.output())?;
     let svg = place(args.svg.as_deref(), "svg", None);
     let html = place(args.html.as_deref(), "html", None);
     svg.check()?;

@@ -29,6 +29,7 @@ use perfuse_records::doubt::{self, Doubt};
 use share::Include;
 use sort::SortKey;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
 
@@ -121,6 +122,33 @@ enum Format {
     Perfetto,
 }
 
+impl Format {
+    fn of_extension(extension: &str) -> Option<Self> {
+        Some(match extension {
+            "json" => Self::Json,
+            "csv" => Self::Csv,
+            "folded" => Self::Folded,
+            "svg" => Self::Svg,
+            "html" => Self::Html,
+            "pprof" => Self::Pprof,
+            "pftrace" => Self::Perfetto,
+            _ => return None,
+        })
+    }
+}
+
+/// Refuses a name for the recording of `profile` that promises a report.
+pub(crate) fn check_recording_name(path: &Path) -> Result<(), Failure> {
+    let name = path.display();
+    let cure = match path.extension().and_then(|extension| Format::of_extension(extension.to_str()?)) {
+        None => return Ok(()),
+        Some(Format::Svg) => format!("for the flame graph, use --svg {name}"),
+        Some(Format::Html) => format!("for the page, use --html {name}"),
+        Some(_) => format!("leave it out, and then run `perfuse report -o {name}`"),
+    };
+    Err(Failure::usage(format!("-o names the recording, which is in the format of perf.data; {cure}")))
+}
+
 fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..=100.0).contains(number)).ok_or("expected a number from 0 to 100")
@@ -128,16 +156,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 impl Args {
     fn format(&self) -> Format {
-        self.format.unwrap_or_else(|| match self.view.extension() {
-            "json" => Format::Json,
-            "csv" => Format::Csv,
-            "folded" => Format::Folded,
-            "svg" => Format::Svg,
-            "html" => Format::Html,
-            "pprof" => Format::Pprof,
-            "pftrace" => Format::Perfetto,
-            _ => Format::Table,
-        })
+        self.format.or_else(|| Format::of_extension(self.view.extension())).unwrap_or(Format::Table)
     }
 
     fn keys(&self) -> Vec<Key> {

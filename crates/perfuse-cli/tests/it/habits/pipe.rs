@@ -152,6 +152,14 @@ fn a_reader_that_leaves_does_not_harm_the_program() {
 }
 
 #[testkit::test]
+fn a_recording_is_not_written_under_the_name_of_a_report() {
+    assert_refused("profile -o page.html touch ran", "use --html page.html");
+    assert_refused("profile -o graph.svg touch ran", "use --svg graph.svg");
+    assert_refused("profile -o rows.json touch ran", "`perfuse report -o rows.json`");
+    assert!(["ran", "page.html", "graph.svg", "rows.json"].iter().all(|name| !fs::exists(name).unwrap()));
+}
+
+#[testkit::test]
 fn a_stream_that_nothing_could_read_is_refused() {
     assert_refused("record -o - --switch-output 1s touch ran", "one stream");
     assert_refused("profile -o - touch ran", "must name a file");
