@@ -110,8 +110,6 @@ pub(crate) struct Call {
 pub(crate) struct Tree<'a> {
     pub(crate) items: Items<'a>,
     pub(crate) calls: Vec<Call>,
-    /// The node at which each of the profile's entries ends; [`NONE`] for one without weight.
-    pub(crate) leaves: Vec<u32>,
     /// The children of node `n` are `children[starts[n]..starts[n + 1]]`.
     starts: Vec<u32>,
     children: Vec<u32>,
@@ -217,10 +215,10 @@ impl<'a> Tree<'a> {
             let Call { parent, total, .. } = calls[node];
             calls[parent as usize].total = calls[parent as usize].total.saturating_add(total);
         }
-        Self { leaves, ..Self::of_calls(items, calls) }
+        Self::of_calls(items, calls)
     }
 
-    /// A tree of these nodes, which has no entries.
+    /// A tree of these nodes, whose totals include those of their children.
     pub(crate) fn of_calls(items: Items<'a>, calls: Vec<Call>) -> Self {
         let mut starts = vec![0u32; calls.len() + 1];
         calls[1..].iter().for_each(|call| starts[call.parent as usize] += 1);
@@ -232,7 +230,7 @@ impl<'a> Tree<'a> {
             starts[call.parent as usize] -= 1;
             children[starts[call.parent as usize] as usize] = node as u32;
         }
-        Self { items, calls, leaves: Vec::new(), starts, children }
+        Self { items, calls, starts, children }
     }
 
     #[inline]

@@ -98,6 +98,20 @@ fn a_decompression_bomb_is_refused() {
     }
 }
 
+#[testkit::test(Native)]
+fn too_many_events_are_refused() {
+    let attr = header().events[0].attr;
+    let stream = |events: usize| {
+        let event = record(64, &attr.to_bytes(ByteOrder::NATIVE)[..attr.size as usize]);
+        [&u64::from_le_bytes(*b"PERFILE2").to_ne_bytes(), &16u64.to_ne_bytes(), &event.repeat(events)[..]].concat()
+    };
+    testkit::limit(libc::RLIMIT_DATA as i32, 128 << 20);
+    testkit::limit(libc::RLIMIT_CPU as i32, 60);
+    assert_eq!(Recording::from_reader(&stream(65_536)[..]).unwrap().header().events.len(), 65_536);
+    let error = exercise(&stream(65_537)).unwrap_err();
+    assert!(error.kind() == ErrorKind::TooLarge && error.to_string().contains("more than 65536 events"), "{error}");
+}
+
 /// Changes each file many times, under a memory cap. A panic, a hang or a large allocation fails the test.
 fn mutate(files: &[Vec<u8>], rounds: usize) {
     const EXTREMES: [u64; 8] = [0, 1, 8, 0xffff, 3_000_000_000, 0xffff_ffff, 1 << 62, u64::MAX];

@@ -46,6 +46,14 @@ fn equal_times_keep_their_order_in_the_file() {
     assert_eq!(read("perf.data"), (expected, vec![]));
 }
 
+#[testkit::test]
+fn small_records_of_many_cpus_are_merged() {
+    // Twenty rings of 3,000 samples in each round, with many equal times.
+    let times: Vec<_> = (0..180_000).map(|index| 1 + index / 60_000 * 1000 + index % 3000 / 3).collect();
+    let expected = write(&times, 1, 60_000);
+    assert!(read("perf.data") == (expected, vec![]));
+}
+
 #[testkit::test(Native)]
 fn round_markers_bound_the_memory() {
     assert_sorted_in_bounded_memory(&by_rings(), 200);

@@ -38,10 +38,33 @@ use std::fmt;
 /// ```
 pub struct Annotator<'a> {
     profile: &'a Profile,
-    /// One for each of the profile's nodes.
-    costs: Vec<Cost>,
+    /// For each of the profile's locations, the samples that were taken there.
+    own: Vec<Samples>,
+    /// For each of its nodes, the samples that were taken there or in what it calls.
+    totals: Vec<Samples>,
     whole: Cost,
     reads_source: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Samples {
+    count: u64,
+    weight: u64,
+}
+
+impl Samples {
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.weight = self.weight.saturating_add(other.weight);
+    }
+
+    fn as_own(self) -> Cost {
+        Cost { samples: self.count, weight: self.weight, ..Cost::default() }
+    }
+
+    fn as_total(self) -> Cost {
+        Cost { total_samples: self.count, total_weight: self.weight, ..Cost::default() }
+    }
 }
 
 /// A location in the annotated function that some stack has.
@@ -61,22 +84,24 @@ impl<'a> Annotator<'a> {
     }
 
     pub(crate) fn with_scale(profile: &'a Profile, scale: &Scale) -> Self {
-        let mut costs = vec![Cost::default(); profile.nodes.len()];
+        let mut own = vec![Samples::default(); profile.code.locations.len()];
+        let mut totals = vec![Samples::default(); profile.nodes.len()];
         let mut whole = Cost::default();
         for entry in &profile.entries {
             if scale.measures[profile.context(entry).event as usize] != Measure::Nothing {
-                let (samples, weight) = (entry.samples, scale.of(entry));
-                let cost = Cost { samples, weight, total_samples: samples, total_weight: weight };
-                costs[entry.stack as usize] += cost;
-                whole += cost;
+                let samples = Samples { count: entry.samples, weight: scale.of(entry) };
+                own[profile.leaf(entry) as usize].add(samples);
+                totals[entry.stack as usize].add(samples);
+                whole += samples.as_own();
+                whole += samples.as_total();
             }
         }
         let has_caller = |node: &Node| node.parent != NONE && !profile.self_only;
         for (index, node) in profile.nodes.iter().enumerate().rev().filter(|(_, node)| has_caller(node)) {
-            let callees = costs[index];
-            costs[node.parent as usize].add_callees(callees);
+            let callees = totals[index];
+            totals[node.parent as usize].add(callees);
         }
-        Self { profile, costs, whole, reads_source: true }
+        Self { profile, own, totals, whole, reads_source: true }
     }
 
     /// Whether source files are read, as they are by default. If not, no line has a text.
@@ -104,8 +129,8 @@ impl<'a> Annotator<'a> {
     pub(crate) fn hottest_functions(&self) -> Vec<u32> {
         let code = &self.profile.code;
         let mut costs = vec![Cost::default(); code.functions.len()];
-        for (node, &cost) in self.profile.nodes.iter().zip(&self.costs).filter(|(_, cost)| cost.samples > 0) {
-            costs[code.function_at(node.location) as usize] += cost;
+        for (location, own) in (0..).zip(&self.own) {
+            costs[code.function_at(location) as usize] += own.as_own();
         }
         let is_code = |function: usize| code.functions[function].naming != Naming::Placeholder;
         let mut functions: Vec<_> = (0..costs.len()).filter(|&it| costs[it].samples > 0 && is_code(it)).collect();
@@ -163,12 +188,15 @@ impl<'a> Annotator<'a> {
         let mut costs = BTreeMap::<u32, Cost>::new();
         // A parent comes before its children, so its cost is there to be taken from.
         for node in (0..nodes.len() as u32).filter(is_in_subject) {
-            let cost = self.costs[node as usize];
+            let cost = self.totals[node as usize].as_total();
             *costs.entry(nodes[node as usize].location).or_default() += cost;
             let mut callers = std::iter::successors(Some(node), |&node| known(nodes[node as usize].parent)).skip(1);
             if let Some(caller) = callers.find(is_in_subject).filter(|_| !self.profile.self_only) {
                 costs.entry(nodes[caller as usize].location).or_default().remove_callees(cost);
             }
+        }
+        for (&location, cost) in &mut costs {
+            *cost += self.own[location as usize].as_own();
         }
         let sampled = costs.into_iter().filter(|(_, cost)| cost.total_samples > 0);
         sampled

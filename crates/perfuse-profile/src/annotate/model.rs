@@ -125,12 +125,7 @@ impl Cost {
         percent(self.total_weight, whole.total_weight)
     }
 
-    /// The same self cost, with the total of some callees added.
-    pub(super) fn add_callees(&mut self, callees: Self) {
-        *self += Self { samples: 0, weight: 0, ..callees };
-    }
-
-    /// The reverse of [`add_callees`](Self::add_callees).
+    /// Takes those of a callee out of the totals.
     pub(super) fn remove_callees(&mut self, callees: Self) {
         self.total_samples = self.total_samples.saturating_sub(callees.total_samples);
         self.total_weight = self.total_weight.saturating_sub(callees.total_weight);

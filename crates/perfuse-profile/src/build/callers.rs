@@ -97,3 +97,28 @@ fn word_of(frame: Frame) -> u64 {
         _ => pattern(0x400),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use perfuse_stacks::{Search, Tracker};
+
+    #[test]
+    fn order_kind_and_mode_tell_callers_apart_until_too_many_are_known() {
+        let context = Context::new(Tracker::new(Search::nowhere()), Vec::new());
+        let mut known = KnownCallers::default();
+        let mut look_up = |frames: &[Frame]| known.look_up(&context, Some(1), frames);
+        let at = |address| Frame::Return { mode: CpuMode::User, address };
+        let in_kernel = Frame::Return { mode: CpuMode::Kernel, address: 1 };
+        let interrupted = Frame::Instruction { mode: CpuMode::User, address: 1 };
+        let chains: [&[Frame]; 5] =
+            [&[at(1), at(2)], &[at(2), at(1)], &[in_kernel, at(2)], &[interrupted, at(2)], &[at(1), at(2), at(0)]];
+        assert_eq!(chains.map(&mut look_up), [0, 1, 2, 3, 4].map(Callers::Introduced));
+        assert_eq!(chains.map(&mut look_up), [0, 1, 2, 3, 4].map(Callers::Known));
+        for number in chains.len()..MOST_KNOWN {
+            assert_eq!(look_up(&[at(number as u64)]), Callers::Introduced(number as u32));
+        }
+        assert_eq!(look_up(&[at(0)]), Callers::Introduced(0));
+        assert_eq!(look_up(chains[0]), Callers::Introduced(1));
+    }
+}

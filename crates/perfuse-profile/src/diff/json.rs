@@ -1,9 +1,9 @@
 //! A comparison as JSON.
 
-use super::section::PairedRow;
+use super::section::{PairedRow, Section};
 use super::{Diff, DiffDoubt};
 use crate::table::{Key, KeyFields, Row, Totals, write_json};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use std::io::{self, Write};
 
 #[derive(Serialize)]
@@ -12,7 +12,21 @@ struct Document<'a> {
     after: Totals<'a>,
     notes: Vec<String>,
     doubts: &'a [DiffDoubt],
-    rows: Vec<JsonRow<'a>>,
+    rows: Rows<'a>,
+}
+
+/// Makes each row only as it is written.
+struct Rows<'a> {
+    sections: &'a [Section<'a>],
+    keys: &'a [Key],
+}
+
+impl Serialize for Rows<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.sections.iter().flat_map(|section| {
+            section.rows.iter().map(|row| JsonRow::new(section.events[1].name(), self.keys, row))
+        }))
+    }
 }
 
 #[derive(Serialize)]
@@ -41,22 +55,19 @@ struct Side {
 impl Diff {
     /// Writes one JSON document with both profiles' totals, the doubts and all rows.
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        let mut rows = Vec::new();
-        for section in self.sections() {
-            let event = section.events[1].name();
-            rows.extend(section.rows.into_iter().map(|row| JsonRow::new(event, &self.keys, row)));
-        }
+        let tables = self.tables();
+        let rows = Rows { sections: &self.sections(&tables), keys: &self.keys };
         let [before, after] = self.profiles.each_ref().map(Totals::new);
         write_json(&Document { before, after, notes: self.notes(), doubts: &self.doubts, rows }, &mut out)
     }
 }
 
 impl<'a> JsonRow<'a> {
-    fn new(event: &'a str, keys: &'a [Key], row: PairedRow<'a>) -> Self {
+    fn new(event: &'a str, keys: &'a [Key], row: &PairedRow<'a>) -> Self {
         let [before, after] = row.sides.map(|side| side.map(Side::new).unwrap_or_default());
         Self {
             event,
-            keys: KeyFields { keys, cells: row.cells },
+            keys: KeyFields { keys, cells: row.cells(keys).collect() },
             before,
             after,
             change: row.change.amount().round() as i64,
@@ -68,7 +79,7 @@ impl<'a> JsonRow<'a> {
 }
 
 impl Side {
-    fn new(row: Row) -> Self {
+    fn new(row: &Row) -> Self {
         Self {
             samples: row.samples(),
             period: row.period(),

@@ -10,7 +10,7 @@ mod text;
 
 use crate::event::Event;
 use crate::model::Profile;
-use crate::table::Key;
+use crate::table::{Key, Table};
 use perfuse_records::doubt::{Doubt, Kind};
 use section::Section;
 use serde::Serialize;
@@ -93,8 +93,11 @@ impl Diff {
         self.doubts.iter().map(DiffDoubt::to_string).collect()
     }
 
-    fn sections(&self) -> Vec<Section<'_>> {
-        let tables = self.profiles.each_ref().map(|profile| profile.table(&self.keys));
+    fn tables(&self) -> [Table<'_>; 2] {
+        self.profiles.each_ref().map(|profile| profile.table(&self.keys))
+    }
+
+    fn sections<'a>(&'a self, tables: &'a [Table<'a>; 2]) -> Vec<Section<'a>> {
         let section = |&pair: &[usize; 2]| {
             let events = self.events(pair);
             let rows = [0, 1].map(|side| tables[side].rows_of(pair[side]));

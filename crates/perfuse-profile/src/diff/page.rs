@@ -37,7 +37,7 @@ impl Diff {
         for note in self.notes() {
             writeln!(out, r#"<p class="note">note: {}</p>"#, Xml(&note))?;
         }
-        for section in self.sections() {
+        for section in self.sections(&self.tables()) {
             self.write_section(&section, limit.unwrap_or(usize::MAX), &mut out)?;
         }
         writeln!(out, "<p>{LEGEND}</p>\n</main>\n<script>\n{SCRIPT}</script>\n</html>")?;
@@ -55,7 +55,7 @@ impl Diff {
         for row in section.rows.iter().take(limit) {
             write!(out, r#"<tr class="{}">"#, class(row))?;
             units.figures(row).iter().try_for_each(|figure| write!(out, r#"<td class="figure">{figure}</td>"#))?;
-            row.cells.iter().try_for_each(|cell| write!(out, "<td>{}</td>", Xml(&cell.shown())))?;
+            row.cells(&self.keys).try_for_each(|cell| write!(out, "<td>{}</td>", Xml(&cell.shown())))?;
             writeln!(out, "</tr>")?;
         }
         writeln!(out, "</table>")?;

@@ -15,12 +15,12 @@ impl Diff {
     /// Writes at most `limit` rows for each event. A star marks a change that noise does not explain.
     pub fn write_text(&self, out: impl Write, limit: Option<usize>) -> io::Result<()> {
         let mut out = BufWriter::new(out);
-        for section in self.sections() {
+        for section in self.sections(&self.tables()) {
             writeln!(out, "{}\n", section.heading().join("\n"))?;
             let units = Units::of_rows(&section);
             let mut grid = Grid::new(&FIGURES, &self.keys);
             for row in section.rows.iter().take(limit.unwrap_or(usize::MAX)) {
-                grid.push(units.figures(row).into_iter().chain(row.cells.iter().map(|cell| cell.shown())));
+                grid.push(units.figures(row).into_iter().chain(row.cells(&self.keys).map(|cell| cell.shown())));
             }
             grid.write(&mut out, section.rows.len(), self.width)?;
         }

@@ -197,8 +197,8 @@ fn wakers(profile: &Profile, stacks: &Stacks) -> Vec<Value> {
     for entry in &profile.entries {
         let number = profile.context(entry).waker as usize;
         if let Some(waker) = profile.wakers.get(number).filter(|_| wakers[number].is_null()) {
-            let item = stacks.tree.items.of_function(profile.waking_function(waker, &frames));
-            let [name, function] = [&profile.code.strings[waker.comm], &stacks.tree.items[item].name].map(printable);
+            let item = stacks.items.of_function(profile.waking_function(waker, &frames));
+            let [name, function] = [&profile.code.strings[waker.comm], &stacks.items[item].name].map(printable);
             wakers[number] = json!({"tid": waker.tid, "name": name, "function": function});
         }
     }

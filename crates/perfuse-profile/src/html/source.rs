@@ -142,7 +142,7 @@ fn heat_of_lines(profile: &Profile, stacks: &Stacks) -> Vec<f64> {
 
 /// By the page's numbers. A sample counts for the function that ran, and for the innermost one of the user's own.
 fn heat_of_functions(profile: &Profile, stacks: &Stacks) -> Vec<f64> {
-    let items = &stacks.tree.items;
+    let items = &stacks.items;
     let mut innermost_own = Vec::with_capacity(stacks.calls.nodes.len());
     for node in &stacks.calls.nodes {
         let is_own = items.code_kind(stacks.functions[node.value]) == Some(CodeKind::Own);

@@ -3,9 +3,10 @@
 use super::packed::Packed;
 use crate::intern::{Interner, NONE, Strings};
 use crate::model::Profile;
+use crate::paths::Paths;
 use crate::shorten;
 use crate::text::printable;
-use crate::tree::{Shape, Tree};
+use crate::tree::{Items, Shape};
 
 /// Each function also has its name in this many columns, for where the whole does not fit.
 const SHORT_WIDTHS: [usize; 3] = [52, 34, 20];
@@ -36,8 +37,8 @@ pub(super) struct Site {
 /// What the page has of a profile's code, under the page's own numbers: only that which some sample passes through.
 pub(super) struct Stacks<'a> {
     profile: &'a Profile,
-    pub(super) tree: Tree<'a>,
-    /// The tree's items.
+    pub(super) items: Items<'a>,
+    /// In `items`.
     pub(super) functions: Interner<u32>,
     /// The profile's locations.
     pub(super) locations: Interner<u32>,
@@ -55,15 +56,18 @@ pub(super) struct Stacks<'a> {
 
 impl<'a> Stacks<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
-        let tree = Tree::new(profile, Shape { threads: false, ..Shape::shared(profile) }, |_| 1);
+        let shape = Shape { threads: false, ..Shape::shared(profile) };
+        let mut items = Items::new(profile, shape);
+        let mut tree = Paths::root(&mut items);
+        let leaves = Paths::new(profile, shape).add_all(&mut tree, &mut items, |_| true);
         let mut functions = Interner::default();
-        let calls: Vec<_> =
-            tree.calls.iter().map(|call| Node { parent: call.parent, value: functions.intern(call.item) }).collect();
-        let calls = Preorder::new(&calls, tree.leaves.iter().copied());
+        let calls = tree.nodes.into_iter().map(|call| Node { parent: call.parent, value: functions.intern(call.label) });
+        let calls = Preorder::new(&calls.collect::<Vec<_>>(), leaves.iter().copied());
 
         let mut nodes = vec![Node { parent: NONE, value: NONE }];
         nodes.extend(profile.nodes.iter().map(|it| Node { parent: it.parent.wrapping_add(1), value: it.location }));
         let mut stacks = Preorder::new(&nodes, profile.entries.iter().map(|entry| entry.stack + 1));
+        drop(nodes);
         let mut locations = Interner::default();
         for node in &mut stacks.nodes[1..] {
             node.value = locations.intern(node.value);
@@ -73,7 +77,7 @@ impl<'a> Stacks<'a> {
         let innermost_site = |&location: &u32| {
             let module = profile.code.locations[location as usize].module;
             profile.code.frames_at(location).iter().rfold(NONE, |outer, frame| {
-                let function = functions.intern(tree.items.of_function(frame.function));
+                let function = functions.intern(items.of_function(frame.function));
                 let line = Line { file: frame.file, number: frame.line, function, module };
                 let line = if frame.file == NONE || frame.line == 0 { NONE } else { lines.intern(line) };
                 sites.intern(Site { outer, function, line })
@@ -82,7 +86,7 @@ impl<'a> Stacks<'a> {
         let site_of = locations.values.iter().map(innermost_site).collect();
         let mut entries: Vec<_> = (0..profile.entries.len() as u32).collect();
         entries.sort_by_key(|&entry| stacks.leaves[entry as usize]);
-        Self { profile, tree, functions, locations, site_of, sites, lines, calls, stacks, entries }
+        Self { profile, items, functions, locations, site_of, sites, lines, calls, stacks, entries }
     }
 
     /// Packs the tables, and returns the strings that they refer to.
@@ -94,12 +98,12 @@ impl<'a> Stacks<'a> {
         }
         numbers.count(self.functions.values.len());
         for (&item, is_inlined) in self.functions.values.iter().zip(is_inlined) {
-            let name = printable(&self.tree.items[item].name);
-            let kind = self.tree.items.code_kind(item);
+            let name = printable(&self.items[item].name);
+            let kind = self.items.code_kind(item);
             numbers.ids([strings.intern(&name)]);
             numbers.ids(SHORT_WIDTHS.map(|width| strings.intern(&shorten(&name, width))));
             numbers.ids([
-                self.tree.items[item].binary.map_or(NONE, |binary| strings.intern(&printable(binary))),
+                self.items[item].binary.map_or(NONE, |binary| strings.intern(&printable(binary))),
                 kind.map_or(HEADING, |kind| kind as u32),
                 u32::from(is_inlined && kind.is_some()),
             ]);

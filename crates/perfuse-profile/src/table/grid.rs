@@ -16,24 +16,41 @@ const WIDEST: usize = 48;
 pub(crate) struct Grid<'a> {
     figures: usize,
     keys: &'a [Key],
-    lines: Vec<Vec<String>>,
+    /// All cells, line by line, and the length of each in bytes.
+    text: String,
+    lengths: Vec<u32>,
+    /// The width of each column's widest cell.
+    widest: Vec<usize>,
 }
 
 impl<'a> Grid<'a> {
     pub(crate) fn new(figures: &[&str], keys: &'a [Key]) -> Self {
         let headings = figures.iter().copied().chain(keys.iter().map(|key| key.heading()));
-        Self { figures: figures.len(), keys, lines: vec![headings.map(String::from).collect()] }
+        let widest = vec![0; figures.len() + keys.len()];
+        let mut grid = Self { figures: figures.len(), keys, text: String::new(), lengths: Vec::new(), widest };
+        grid.push(headings.map(String::from));
+        grid
     }
 
+    /// Adds a line, which has a cell for each column.
     pub(crate) fn push(&mut self, cells: impl Iterator<Item = String>) {
-        self.lines.push(cells.collect());
+        for (cell, widest) in cells.zip(&mut self.widest) {
+            *widest = cell.width().max(*widest);
+            self.lengths.push(cell.len() as u32);
+            self.text.push_str(&cell);
+        }
     }
 
     /// Writes the lines, in a terminal of this `width` if there is one, and says how many of `all` rows were left out.
     pub(crate) fn write(&self, out: &mut dyn Write, all: usize, width: Option<usize>) -> io::Result<()> {
         let widths = self.widths(width);
-        for line in &self.lines {
-            for (column, (cell, &room)) in line.iter().zip(&widths).enumerate() {
+        let lines = self.lengths.chunks(widths.len());
+        let hidden = all + 1 - lines.len();
+        let mut rest = self.text.as_str();
+        for line in lines {
+            for (column, (&length, &room)) in line.iter().zip(&widths).enumerate() {
+                let cell;
+                (cell, rest) = rest.split_at(length as usize);
                 let Some(key) = column.checked_sub(self.figures) else {
                     write!(out, "  {cell:>room$}")?;
                     continue;
@@ -44,7 +61,7 @@ impl<'a> Grid<'a> {
             }
             writeln!(out)?;
         }
-        match all + 1 - self.lines.len() {
+        match hidden {
             0 => writeln!(out),
             more => writeln!(out, "  … and {}\n", counted(more as u64, "more row")),
         }
@@ -52,9 +69,7 @@ impl<'a> Grid<'a> {
 
     /// Takes room from the widest keys until all fit. Functions get the most.
     fn widths(&self, width: Option<usize>) -> Vec<usize> {
-        let widest = |column: usize| self.lines.iter().map(|line| line[column].width()).max().unwrap_or(0);
-        let columns = 0..self.lines[0].len();
-        let mut widths: Vec<_> = columns.map(|column| widest(column).min(width.unwrap_or(WIDEST))).collect();
+        let mut widths: Vec<_> = self.widest.iter().map(|&widest| widest.min(width.unwrap_or(WIDEST))).collect();
         let whole: usize = widths.iter().map(|width| GAP + width).sum();
         for _ in width.unwrap_or(whole)..whole {
             let keys = widths[self.figures..].iter_mut().zip(self.keys).filter(|(room, key)| **room > narrowest(**key));

@@ -73,6 +73,17 @@ fn labels_cut_a_live_profile() {
 }
 
 #[testkit::test]
+fn the_same_addresses_are_other_callers_after_a_new_mapping() {
+    let (mut builder, mut context) = (Builder::new(&Options::new()), app());
+    add(&mut builder, &context, &in_lib(&[0x1010, 0x1021]), None);
+    add(&mut builder, &context, &in_lib(&[0x1030, 0x1021]), None);
+    context.observe(&Record::Mmap(Mmap::new(1, 0x1000, 0x1000, b"/nowhere/new")));
+    add(&mut builder, &context, &in_lib(&[0x1010, 0x1021]), None);
+    let profile = builder.finish(&context, Vec::new());
+    assert_eq!(folded(&profile), "app;lib+0x20;lib+0x10 1\napp;lib+0x20;lib+0x30 1\napp;new+0x20;new+0x10 1\n");
+}
+
+#[testkit::test]
 fn sums_are_read_and_reset_between_samples() {
     let (mut builder, context) = (Builder::new(&Options::new()), app());
     add(&mut builder, &context, &in_lib(&[0x1010, 0x1021]), None);
