@@ -162,14 +162,16 @@ pub fn whole_events(header: &perfuse_data::Header) -> Vec<WholeEvent> {
 /// One for each event. Those that `may_join` refuses stay as they are.
 pub(crate) fn wholes(events: &[Event], may_join: impl Fn(usize) -> bool) -> Vec<WholeEvent> {
     let mut groups_by_name = rustc_hash::FxHashMap::<String, Vec<Vec<usize>>>::default();
+    let mut copies = rustc_hash::FxHashMap::<_, usize>::default();
     for (index, event) in events.iter().enumerate() {
         let groups = groups_by_name.entry(event.name_on_any_core()).or_default();
         // An event that was asked for twice counts everything twice, so its copies stay apart.
-        let is_copy = |&member: &usize| events[member].pmu == event.pmu && events[member].name == event.name;
-        match groups.iter_mut().find(|group| !group.iter().any(is_copy)) {
+        let earlier = copies.entry((event.pmu, &event.name)).or_default();
+        match groups.get_mut(*earlier) {
             Some(group) => group.push(index),
             None => groups.push(vec![index]),
         }
+        *earlier += 1;
     }
     let alone = |(first, event): (usize, &Event)| WholeEvent { first, name: event.name.clone() };
     let mut wholes: Vec<_> = events.iter().enumerate().map(alone).collect();

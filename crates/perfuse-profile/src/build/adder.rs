@@ -45,9 +45,14 @@ impl Adder {
     /// Takes the samples, and leaves an empty batch.
     pub(super) fn add(&mut self, batch: &mut Batch) {
         match &self.worker {
-            // Sending fails only if the thread has panicked, which `settle` passes on.
             Some(worker) => {
-                _ = worker.full.send(std::mem::replace(batch, worker.emptied.try_recv().unwrap_or_default()))
+                // The caller keeps its own batch. Memory that another CPU has read is slow to fill sample by sample, as
+                // each store waits for its line, and quick to fill by one copy.
+                let mut copy = worker.emptied.try_recv().unwrap_or_default();
+                copy.samples.append(&mut batch.samples);
+                copy.locations.append(&mut batch.locations);
+                // Sending fails only if the thread has panicked, which `settle` passes on.
+                _ = worker.full.send(copy);
             }
             None => self.sums.add(batch),
         }

@@ -27,13 +27,9 @@ pub(super) struct KnownCallers {
 }
 
 impl KnownCallers {
-    /// Recognises the frames of a process, or introduces them.
+    /// Recognises callers, or introduces them.
     #[inline]
-    pub(super) fn look_up(&mut self, context: &Context, pid: Option<u32>, frames: &[Frame]) -> Callers {
-        if frames.is_empty() {
-            return Callers::Listed;
-        }
-        let print = Fingerprint::new(context, pid, frames);
+    pub(super) fn look_up(&mut self, print: Fingerprint) -> Callers {
         match self.numbers.get(&print) {
             Some(&number) => Callers::Known(number),
             None => Callers::Introduced(self.introduce(print)),
@@ -58,11 +54,11 @@ impl KnownCallers {
 /// A hash of frames and of the mappings that they are in, which stands for them. Among [`MOST_KNOWN`], two are equal by
 /// chance less than once in a hundred million times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Fingerprint(u64);
+pub(super) struct Fingerprint(u64);
 
 impl Fingerprint {
     #[inline]
-    fn new(context: &Context, pid: Option<u32>, frames: &[Frame]) -> Self {
+    pub(super) fn new(context: &Context, pid: Option<u32>, frames: &[Frame]) -> Self {
         let generation = |mode| context.space(pid, mode).map_or(u64::MAX, |space| space.generation());
         // Two lanes take the frames in turn, so that a multiplication need not wait for the one before.
         let mut lane = mix(generation(CpuMode::User) ^ 0x243f_6a88_85a3_08d3);
@@ -107,7 +103,7 @@ mod tests {
     fn order_kind_and_mode_tell_callers_apart_until_too_many_are_known() {
         let context = Context::new(Tracker::new(Search::nowhere()), Vec::new());
         let mut known = KnownCallers::default();
-        let mut look_up = |frames: &[Frame]| known.look_up(&context, Some(1), frames);
+        let mut look_up = |frames: &[Frame]| known.look_up(Fingerprint::new(&context, Some(1), frames));
         let at = |address| Frame::Return { mode: CpuMode::User, address };
         let in_kernel = Frame::Return { mode: CpuMode::Kernel, address: 1 };
         let interrupted = Frame::Instruction { mode: CpuMode::User, address: 1 };

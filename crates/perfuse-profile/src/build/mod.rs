@@ -19,7 +19,7 @@ use crate::own::OwnCode;
 use crate::resolve::{self, Resolver, Strays};
 use crate::waits::Waker;
 use adder::Adder;
-use callers::{Callers, KnownCallers};
+use callers::{Callers, Fingerprint, KnownCallers};
 use perfuse_recorder::model::{Call, Context, Detail, Loss, Sample, Sink, Unit};
 use perfuse_records::doubt::{Doubt, Kind};
 use perfuse_records::{Branch, Record, SampleId};
@@ -230,10 +230,12 @@ impl Builder {
     #[inline(always)]
     fn locate_new(&mut self, sample: &Sample, context: &Context) -> Located {
         let outer = sample.stack.frames.get(1..).unwrap_or_default();
-        let start = self.batch.locations.len();
+        let print = (!outer.is_empty()).then(|| Fingerprint::new(context, sample.pid(), outer));
+        // Both look-ups may miss the caches. Next to each other, they wait together.
         let leaf = self.resolver.locate_one(context, sample.pid(), sample.stack.leaf());
+        let callers = print.map_or(Callers::Listed, |print| self.callers.look_up(print));
+        let start = self.batch.locations.len();
         self.batch.locations.push(leaf);
-        let callers = self.callers.look_up(context, sample.pid(), outer);
         if let Callers::Introduced(_) = callers {
             self.resolver.locate(context, sample.pid(), outer, &mut self.batch.locations);
         }

@@ -21,7 +21,8 @@ impl Slice {
         joined.add(&self.0);
         joined.add(&other.0);
         let Joined { stacks, contexts, entries, lost, .. } = joined;
-        self.0 = Profile { nodes: Arc::new(stacks.nodes), contexts: contexts.values, entries, lost, ..Profile::default() };
+        self.0 =
+            Profile { nodes: Arc::new(stacks.nodes), contexts: contexts.values, entries, lost, ..Profile::default() };
     }
 }
 

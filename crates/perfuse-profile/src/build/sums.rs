@@ -42,7 +42,7 @@ impl Batch {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.samples.len() >= 2048 || self.locations.len() >= 1 << 16
+        self.samples.len() >= 2048 || self.locations.len() >= 1 << 15
     }
 }
 
@@ -89,7 +89,8 @@ impl Sums {
             self.entries[entry as usize].add(sample.amount);
         }
         if let Some(timeline) = &mut self.timeline {
-            let moment = |(sample, entry): (&Queued, u32)| Moment { time: sample.time, period: sample.amount.period, entry };
+            let moment =
+                |(sample, entry): (&Queued, u32)| Moment { time: sample.time, period: sample.amount.period, entry };
             timeline.extend(batch.samples.iter().zip(entries).map(moment));
         }
         batch.samples.clear();

@@ -125,7 +125,8 @@ fn wide_enough(nodes: &[Edge], mut open: BTreeMap<u32, Frame>) -> (Vec<Call>, Ve
     let mut kept = Vec::new();
     let mut carried = None;
     for (node, edge) in (0..nodes.len() as u32).zip(nodes).rev() {
-        let mut frame = open.last_entry().filter(|last| *last.key() == node).map(|last| last.remove()).unwrap_or_default();
+        let mut frame =
+            open.last_entry().filter(|last| *last.key() == node).map(|last| last.remove()).unwrap_or_default();
         carried.take().into_iter().for_each(|callee| frame.absorb(callee));
         if frame.width >= least {
             kept.push((node, frame));

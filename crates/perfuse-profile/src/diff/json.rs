@@ -23,9 +23,11 @@ struct Rows<'a> {
 
 impl Serialize for Rows<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.sections.iter().flat_map(|section| {
-            section.rows.iter().map(|row| JsonRow::new(section.events[1].name(), self.keys, row))
-        }))
+        serializer.collect_seq(
+            self.sections.iter().flat_map(|section| {
+                section.rows.iter().map(|row| JsonRow::new(section.events[1].name(), self.keys, row))
+            }),
+        )
     }
 }
 

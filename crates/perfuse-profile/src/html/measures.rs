@@ -25,11 +25,11 @@ impl Class {
 
 #[derive(Serialize, PartialEq)]
 pub(super) struct PageMeasure {
-    name: String,
-    time: bool,
     bytes: bool,
     /// For each class, what a sample weighs and what a unit of its period does.
     factors: Vec<[u8; 2]>,
+    name: String,
+    time: bool,
 }
 
 /// The page opens on the first, so they are in the order of a text table's events.

@@ -9,7 +9,7 @@ mod source;
 mod stacks;
 mod time;
 
-use self::measures::{Class, measures};
+use self::measures::{Class, PageMeasure, measures};
 use self::packed::Packed;
 use self::source::Source;
 use self::stacks::Stacks;
@@ -125,6 +125,16 @@ impl fmt::Debug for Page {
     }
 }
 
+/// The page's JSON document.
+#[derive(serde::Serialize)]
+struct Names {
+    lost: u64,
+    /// With many events, these would take too much memory as a [`Value`].
+    measures: Vec<PageMeasure>,
+    #[serde(flatten)]
+    rest: Value,
+}
+
 fn page(profile: &Profile, title: &str) -> Page {
     let stacks = Stacks::new(profile);
     let mut numbers = Packed::default();
@@ -137,13 +147,11 @@ fn page(profile: &Profile, title: &str) -> Page {
     let kind_of_wait = |class: &Class| {
         profile.events[class.event as usize].is_off_cpu().then(|| class.wait.map_or("unknown", |kind| kind.name()))
     };
-    let names = json!({
+    let rest = json!({
         "title": printable(title),
         "samples": profile.samples,
-        "lost": profile.lost,
         "stacks": profile.stacks,
         "notes": profile.notes().iter().map(|note| printable(note)).collect::<Vec<_>>(),
-        "measures": measures(profile, &classes),
         "waits": classes.values.iter().map(kind_of_wait).collect::<Vec<_>>(),
         "wakers": wakers(profile, &stacks),
         "threads": threads,
@@ -152,8 +160,10 @@ fn page(profile: &Profile, title: &str) -> Page {
         "source": source,
         "withholds": !withheld.is_empty(),
     });
+    let names = Names { lost: profile.lost, measures: measures(profile, &classes), rest };
+    let names = serde_json::to_string(&names).expect("all keys are strings");
     // Inside a script element only `<` can end the data or start a comment, and in JSON it occurs only within strings.
-    let names = names.to_string().replace('<', "\\u003c");
+    let names = names.replace('<', "\\u003c");
     let numbers = numbers.base64();
     let mark = format!("{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one((&names, &numbers)));
     Page { names, numbers, mark, withheld }

@@ -61,7 +61,8 @@ impl<'a> Stacks<'a> {
         let mut tree = Paths::root(&mut items);
         let leaves = Paths::new(profile, shape).add_all(&mut tree, &mut items, |_| true);
         let mut functions = Interner::default();
-        let calls = tree.nodes.into_iter().map(|call| Node { parent: call.parent, value: functions.intern(call.label) });
+        let calls =
+            tree.nodes.into_iter().map(|call| Node { parent: call.parent, value: functions.intern(call.label) });
         let calls = Preorder::new(&calls.collect::<Vec<_>>(), leaves.iter().copied());
 
         let mut nodes = vec![Node { parent: NONE, value: NONE }];

@@ -187,7 +187,13 @@ mod tests {
         for period in [7, u64::MAX] {
             let stack = |&leaf: &u32| {
                 let Node { parent, location } = tree.nodes[leaf as usize];
-                Stack { order: order[leaf as usize], callers: parent, leaf: PARTS_AT[location as usize], samples: 1, period }
+                Stack {
+                    order: order[leaf as usize],
+                    callers: parent,
+                    leaf: PARTS_AT[location as usize],
+                    samples: 1,
+                    period,
+                }
             };
             let mut found = [0; 4];
             for total in totals.sum(&mut leaves.iter().map(stack).collect()) {
