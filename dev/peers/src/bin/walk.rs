@@ -46,5 +46,5 @@ fn main() {
     let times = medians(5, [&mut || timed(ours), &mut || timed(theirs)]);
     let [ours, theirs] = times.map(|time| time.as_nanos() as f64 / expected.0 as f64);
     let detail = format!("{ours:.0} ns and {theirs:.0} ns a record, {} records", expected.0);
-    figure("ordered walk: times as fast as linux-perf-data", theirs / ours, Goal::AtLeast(10.0), &detail);
+    figure("ordered walk: times as fast as linux-perf-data", theirs / ours, Goal::AtLeast(12.0), &detail);
 }

@@ -19,6 +19,7 @@ mod stat;
 mod top;
 mod verdicts;
 mod viewer;
+mod wide;
 
 use crate::process::{self, cargo, root};
 use anyhow::{Context, Result, ensure};
@@ -40,6 +41,7 @@ const ALL: &[(&str, Benchmark)] = &[
     ("java", languages::java::run),
     ("javascript", languages::javascript::run),
     ("report", report::run),
+    ("wide", wide::run),
     ("annotate", annotate::run),
     ("script", script::run),
     ("viewer", viewer::run),

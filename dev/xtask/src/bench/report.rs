@@ -14,12 +14,14 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 
     let (graph, inlined) = (ours("-g --no-inline")?, ours("-g")?);
     let perf = measure(&mut bench.tool("perf report --stdio --no-inline")?)?;
-    faster("call graphs of a million samples, times faster than perf", &graph, &perf, 100.0);
+    faster("call graphs of a million samples, times faster than perf", &graph, &perf, 150.0);
     figure("the same with inlined frames, seconds", inlined.wall, Goal::None, &describe(&inlined));
 
     let flat = bench.tool("perf report --stdio --no-inline --no-children -g none")?;
-    let [table, perf] = medians(5, [bench.perfuse("report --no-inline --no-children"), flat])?;
+    let [table, usual, perf] =
+        medians(5, [bench.perfuse("report --no-inline --no-children"), bench.perfuse("report"), flat])?;
     faster("flat table, times faster than perf", &table, &perf, 3.0);
+    faster("default table, with totals and inlined frames, times faster than perf's flat one", &usual, &perf, 3.0);
 
     let import = bench.tool("samply import --save-only -o samply.json perf.data")?;
     let [firefox, samply] = medians(3, [bench.perfuse("report --no-inline --format firefox -o ours.json"), import])?;
@@ -48,7 +50,7 @@ fn faster(what: &str, ours: &Usage, peer: &Usage, goal: f64) {
     figure(what, peer.wall / ours.wall, Goal::AtLeast(goal), &format!("{} against {}", describe(ours), describe(peer)));
 }
 
-fn describe(usage: &Usage) -> String {
+pub(super) fn describe(usage: &Usage) -> String {
     format!("{:.3} s ({:.3} s of CPU, {:.0} MB)", usage.wall, usage.cpu, usage.private)
 }
 
