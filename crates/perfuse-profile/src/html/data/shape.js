@@ -97,6 +97,36 @@ function stacksThrough(profile, marks) {
   return isThrough;
 }
 
+/** The innermost frame of own code in each stack. It can be far above the leaf, and is found once for all entries. */
+class InnermostOwn {
+  /**
+   * @param {Profile} profile
+   * @param {Uint8Array} isOwn For each function.
+   */
+  constructor({ calls, stacks, sites, locations }, isOwn) {
+    /** For each location; -1 if it has no own code. */
+    this.site = locations.site.map((site) => {
+      while (site >= 0 && !isOwn[sites.fn[site]]) site = sites.outer[site];
+      return site;
+    });
+    const hasOwn = Uint8Array.from(this.site, (site) => Number(site >= 0));
+    this.call = nearestMarked(calls, isOwn, 'innermost own calls');
+    this.stack = nearestMarked(stacks, hasOwn, 'innermost own stacks');
+  }
+}
+
+/**
+ * For each node of a tree, itself or the nearest above it whose value is marked; 0 if there is none.
+ * @param {{length: number, parent: Int32Array, value: Int32Array}} tree
+ * @param {Uint8Array} marks
+ * @param {string} purpose
+ */
+function nearestMarked({ length, parent, value }, marks, purpose) {
+  const nearest = recycled(Int32Array, purpose, length);
+  for (let node = 1; node < length; node++) nearest[node] = marks[value[node]] ? node : nearest[parent[node]];
+  return nearest;
+}
+
 /** Where the stack of each entry ends, and which frame has its self cost. */
 export class Ends {
   /**
@@ -118,14 +148,19 @@ export class Ends {
   cut({ profile, isMerged, isOwn }) {
     const { entries, calls: { parent: caller }, stacks: { parent: outerStack, value: location } } = profile;
     const { sites: { fn, outer }, locations: { site: innermost } } = profile;
-    const hasOwn = isOwn && stacksThrough(profile, isOwn);
+    const own = isOwn && new InnermostOwn(profile, isOwn);
     const isKept = isMerged.map((merged) => 1 - merged);
     const { call: calls, stack: stacks, site: sites, charged } = this;
     for (let entry = 0; entry < calls.length; entry++) {
       let call = entries.call[entry];
       let stack = entries.stack[entry];
       let site = innermost[location[stack]];
-      const mayEnd = isOwn && hasOwn?.[call] ? isOwn : isKept;
+      const mayEnd = isOwn && own?.call[call] ? isOwn : isKept;
+      if (own?.call[call] && entries.passed[entry] <= 0) {
+        call = own.call[call];
+        stack = own.stack[stack];
+        site = own.site[location[stack]];
+      }
       // The two trees are climbed in step: a location has one call for each of its sites.
       // The graph keeps the frames that a wait or an allocation passes, but they get no cost of their own.
       let last = -1;
