@@ -8,7 +8,7 @@ use crate::heap::HeapSizes;
 use crate::intern::{NONE, Slots, pair};
 use crate::own::{CodeKind, OwnCode};
 use crate::resolve::{Affected, derive_doubts};
-use crate::trie::Edge;
+use crate::trie::Trie;
 use crate::waits::Waker;
 use crate::weight::Weight;
 use perfuse_recorder::model::WaitKind;
@@ -63,10 +63,10 @@ pub(crate) struct Node {
     pub(crate) location: u32,
 }
 
-impl From<Node> for Edge {
-    #[inline]
-    fn from(node: Node) -> Self {
-        Self { parent: node.parent, label: node.location }
+impl Node {
+    /// The nodes of a tree whose labels are locations.
+    pub(crate) fn all_of(stacks: &Trie) -> Vec<Self> {
+        stacks.edges().map(|edge| Self { parent: edge.parent, location: edge.label }).collect()
     }
 }
 

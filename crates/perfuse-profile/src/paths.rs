@@ -3,7 +3,7 @@
 use crate::intern::NONE;
 use crate::model::{Entry, Profile};
 use crate::tree::{Heading, Items, ROOT, Shape};
-use crate::trie::{Edge, Trie};
+use crate::trie::Trie;
 use rustc_hash::FxHashMap;
 
 /// Adds stacks to a tree whose labels are [`Items`]. What stacks under one heading have in common is converted once.
@@ -39,9 +39,9 @@ impl<'a> Paths<'a> {
     }
 
     /// A tree that has only its [`ROOT`].
-    pub(crate) fn root(items: &mut Items) -> Trie<Edge> {
+    pub(crate) fn root(items: &mut Items) -> Trie {
         let mut tree = Trie::default();
-        tree.intern(Edge { parent: NONE, label: items.of_heading(Heading::All) });
+        tree.intern(NONE, items.of_heading(Heading::All));
         tree
     }
 
@@ -53,7 +53,7 @@ impl<'a> Paths<'a> {
     /// Adds the wanted entries. Returns the node at which each entry ends, or [`NONE`].
     pub(crate) fn add_all(
         mut self,
-        tree: &mut Trie<Edge>,
+        tree: &mut Trie,
         items: &mut Items,
         is_wanted: impl Fn(&Entry) -> bool,
     ) -> Vec<u32> {
@@ -76,17 +76,17 @@ impl<'a> Paths<'a> {
     }
 
     /// Adds one entry, and returns the node at which it ends.
-    pub(crate) fn add(&mut self, tree: &mut Trie<Edge>, items: &mut Items, entry: &Entry) -> u32 {
+    pub(crate) fn add(&mut self, tree: &mut Trie, items: &mut Items, entry: &Entry) -> u32 {
         let top = self.add_headings(tree, items, entry);
         self.add_stack(tree, items, top, entry.stack)
     }
 
-    fn add_headings(&self, tree: &mut Trie<Edge>, items: &mut Items, entry: &Entry) -> u32 {
+    fn add_headings(&self, tree: &mut Trie, items: &mut Items, entry: &Entry) -> u32 {
         let headings = self.profile.headings(self.profile.context(entry)).filter(|&heading| self.shape.shows(heading));
-        headings.fold(ROOT, |parent, heading| tree.intern(Edge { parent, label: items.of_heading(heading) }))
+        headings.fold(ROOT, |parent, heading| tree.intern(parent, items.of_heading(heading)))
     }
 
-    fn add_stack(&mut self, tree: &mut Trie<Edge>, items: &Items, top: u32, mut stack: u32) -> u32 {
+    fn add_stack(&mut self, tree: &mut Trie, items: &Items, top: u32, mut stack: u32) -> u32 {
         let Profile { nodes, code, .. } = self.profile;
         let mut node = top;
         while stack != NONE {
@@ -101,7 +101,7 @@ impl<'a> Paths<'a> {
         }
         while let Some(stack) = self.pending.pop() {
             for frame in code.frames_at(nodes[stack as usize].location).iter().rev() {
-                node = tree.intern(Edge { parent: node, label: items.of_function(frame.function) });
+                node = tree.intern(node, items.of_function(frame.function));
             }
             if self.is_junction[stack as usize] {
                 self.converted.insert(stack, Converted { top, node });

@@ -206,7 +206,8 @@ impl<'a> Tree<'a> {
         let mut trie = Paths::root(&mut items);
         let leaves = Paths::new(profile, shape).add_all(&mut trie, &mut items, |entry| weigh(entry) > 0);
         let weightless = |Edge { parent, label }| Call { parent, item: label, total: 0 };
-        let mut calls: Vec<_> = trie.nodes.into_iter().map(weightless).collect();
+        let mut calls: Vec<_> = trie.edges().map(weightless).collect();
+        drop(trie);
         for (entry, &leaf) in profile.entries.iter().zip(&leaves).filter(|&(_, &leaf)| leaf != NONE) {
             let total = &mut calls[leaf as usize].total;
             *total = total.saturating_add(weigh(entry));

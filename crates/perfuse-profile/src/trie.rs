@@ -7,41 +7,57 @@ use rustc_hash::FxHashMap;
 pub(crate) struct Edge {
     /// [`NONE`](crate::intern::NONE) at the top.
     pub(crate) parent: u32,
-    /// What tells it from the parent's other children.
+    /// What tells it from the parent's other children. It is below 2³¹.
     pub(crate) label: u32,
 }
 
+/// Marks a position in [`Trie::forks`].
+const FORK: u32 = 1 << 31;
+
 /// Numbers the nodes of a tree in the order of their first appearance.
 ///
-/// The new part of a path is added in one go, so most nodes directly follow their parents and are found there. Only the
-/// others are in a hash table: at most one for each path.
-#[derive(Debug)]
-pub(crate) struct Trie<T> {
-    pub(crate) nodes: Vec<T>,
-    forks: FxHashMap<Edge, u32>,
+/// The new part of a path is added in one go, so most nodes directly follow their parents, are found there, and take only
+/// their labels. The others are *forks*, of which each path adds one at most.
+#[derive(Debug, Default)]
+pub(crate) struct Trie {
+    /// For each node, its label, or [`FORK`] and its position among the forks.
+    nodes: Vec<u32>,
+    forks: Vec<Edge>,
+    fork_numbers: FxHashMap<Edge, u32>,
 }
 
-impl<T> Default for Trie<T> {
-    fn default() -> Self {
-        Self { nodes: Vec::new(), forks: FxHashMap::default() }
-    }
-}
-
-impl<T: Copy + Into<Edge>> Trie<T> {
+impl Trie {
     /// The number of a node, which is added if it is new. Its parent must be there.
     #[inline]
-    pub(crate) fn intern(&mut self, node: T) -> u32 {
-        let edge: Edge = node.into();
-        let after_parent = edge.parent.wrapping_add(1);
-        let end = self.nodes.len() as u32;
-        let number = match self.nodes.get(after_parent as usize) {
-            Some(&other) if other.into() != edge => *self.forks.entry(edge).or_insert(end),
-            _ => after_parent,
-        };
-        if number == end {
-            self.nodes.push(node);
+    pub(crate) fn intern(&mut self, parent: u32, label: u32) -> u32 {
+        let after_parent = parent.wrapping_add(1);
+        match self.nodes.get(after_parent as usize) {
+            Some(&other) if other != label => return self.intern_fork(Edge { parent, label }),
+            Some(_) => {}
+            None => self.nodes.push(label),
         }
-        number
+        after_parent
+    }
+
+    fn intern_fork(&mut self, edge: Edge) -> u32 {
+        *self.fork_numbers.entry(edge).or_insert_with(|| {
+            self.nodes.push(FORK | self.forks.len() as u32);
+            self.forks.push(edge);
+            self.nodes.len() as u32 - 1
+        })
+    }
+
+    #[inline]
+    pub(crate) fn edge(&self, node: u32) -> Edge {
+        match self.nodes[node as usize] {
+            label @ ..FORK => Edge { parent: node.wrapping_sub(1), label },
+            fork => self.forks[(fork - FORK) as usize],
+        }
+    }
+
+    /// Those of all nodes, by their numbers.
+    pub(crate) fn edges(&self) -> impl DoubleEndedIterator<Item = Edge> + ExactSizeIterator + Clone {
+        (0..self.nodes.len() as u32).map(|node| self.edge(node))
     }
 }
 
@@ -59,11 +75,11 @@ mod tests {
             let mut parent = NONE;
             for _ in 0..random.below(12) {
                 let edge = Edge { parent, label: random.below(3) as u32 };
-                parent = trie.intern(edge);
+                parent = trie.intern(parent, edge.label);
                 assert_eq!(parent, model.intern(edge));
             }
         }
-        assert_eq!(trie.nodes, model.values);
+        assert_eq!(trie.edges().collect::<Vec<_>>(), model.values);
         assert!(trie.forks.len() <= 5000);
     }
 }

@@ -21,8 +21,13 @@ impl Slice {
         joined.add(&self.0);
         joined.add(&other.0);
         let Joined { stacks, contexts, entries, lost, .. } = joined;
-        self.0 =
-            Profile { nodes: Arc::new(stacks.nodes), contexts: contexts.values, entries, lost, ..Profile::default() };
+        self.0 = Profile {
+            nodes: Arc::new(Node::all_of(&stacks)),
+            contexts: contexts.values,
+            entries,
+            lost,
+            ..Profile::default()
+        };
     }
 }
 
@@ -47,7 +52,7 @@ impl Builder {
         self.resolver.places.name_new(context.processes());
         let sums = Profile {
             code: Arc::new(self.resolver.places.code.clone()),
-            nodes: Arc::new(joined.stacks.nodes),
+            nodes: Arc::new(Node::all_of(&joined.stacks)),
             contexts: joined.contexts.values,
             entries: joined.entries,
             ..Profile::default()
@@ -58,7 +63,7 @@ impl Builder {
 
 #[derive(Default)]
 struct Joined {
-    stacks: Trie<Node>,
+    stacks: Trie,
     contexts: Interner<model::Context>,
     entries: Vec<Entry>,
     entry_slots: Slots,
@@ -69,8 +74,8 @@ impl Joined {
     fn add(&mut self, slice: &Profile) {
         let mut stacks = Vec::with_capacity(slice.nodes.len());
         for node in slice.nodes.iter() {
-            let node = Node { parent: stacks.get(node.parent as usize).copied().unwrap_or(NONE), ..*node };
-            stacks.push(self.stacks.intern(node));
+            let parent = stacks.get(node.parent as usize).copied().unwrap_or(NONE);
+            stacks.push(self.stacks.intern(parent, node.location));
         }
         for entry in &slice.entries {
             let empty = Entry::new(self.contexts.intern(*slice.context(entry)), stacks[entry.stack as usize]);

@@ -64,7 +64,7 @@ struct EntryKey {
 
 #[derive(Debug, Default)]
 pub(super) struct Sums {
-    stacks: Trie<Node>,
+    stacks: Trie,
     entries: Vec<Entry>,
     timeline: Option<Vec<Moment>>,
     entry_numbers: FxHashMap<EntryKey, u32>,
@@ -115,7 +115,7 @@ impl Sums {
             }
         };
         *self.entry_numbers.entry(EntryKey { context, parent, location }).or_insert_with(|| {
-            let stack = self.stacks.intern(Node { parent, location });
+            let stack = self.stacks.intern(parent, location);
             self.entries.push(Entry::new(context, stack));
             self.entries.len() as u32 - 1
         })
@@ -128,7 +128,7 @@ impl Sums {
         path.truncate(shared);
         let mut node = path.last().map_or(NONE, |step| step.node);
         for &location in locations.iter().rev().skip(shared) {
-            node = self.stacks.intern(Node { parent: node, location });
+            node = self.stacks.intern(node, location);
             path.push(Step { location, node });
         }
         node
@@ -136,15 +136,22 @@ impl Sums {
 
     /// A profile that has nothing else yet.
     pub(super) fn to_profile(&self) -> Profile {
-        profile(self.stacks.nodes.clone(), self.entries.clone(), self.timeline.clone())
+        profile(&self.stacks, self.entries.clone(), self.timeline.clone())
     }
 
     /// As [`to_profile`](Self::to_profile).
     pub(super) fn into_profile(self) -> Profile {
-        profile(self.stacks.nodes, self.entries, self.timeline)
+        // The indexes go first, to make room for the nodes.
+        drop(self.entry_numbers);
+        profile(&self.stacks, self.entries, self.timeline)
     }
 }
 
-fn profile(nodes: Vec<Node>, entries: Vec<Entry>, timeline: Option<Vec<Moment>>) -> Profile {
-    Profile { nodes: Arc::new(nodes), entries, timeline: timeline.unwrap_or_default(), ..Profile::default() }
+fn profile(stacks: &Trie, entries: Vec<Entry>, timeline: Option<Vec<Moment>>) -> Profile {
+    Profile {
+        nodes: Arc::new(Node::all_of(stacks)),
+        entries,
+        timeline: timeline.unwrap_or_default(),
+        ..Profile::default()
+    }
 }

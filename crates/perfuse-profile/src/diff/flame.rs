@@ -7,7 +7,7 @@ use crate::intern::NONE;
 use crate::model::Profile;
 use crate::paths::Paths;
 use crate::tree::{Call, Items, Shape, Tree};
-use crate::trie::Edge;
+use crate::trie::{Edge, Trie};
 use crate::weight::{Measure, Scale, Weight, WeightError};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -43,7 +43,7 @@ impl Diff {
             own.entry(node).or_default().change.after += cost;
         }
         own.values_mut().for_each(|frame| frame.width = frame.change.larger().round() as u64);
-        let (calls, changes) = wide_enough(&stacks.nodes, own);
+        let (calls, changes) = wide_enough(&stacks, own);
         let mut both = Tree::of_calls(items, calls);
         both.sort();
 
@@ -120,11 +120,12 @@ impl Frame {
 
 /// The nodes that a picture shows, numbered anew, and their changes with those of their callees. `open` has the nodes at
 /// which stacks end. Sums are carried up from there, so that the many nodes that are too narrow take no memory.
-fn wide_enough(nodes: &[Edge], mut open: BTreeMap<u32, Frame>) -> (Vec<Call>, Vec<Change>) {
+fn wide_enough(tree: &Trie, mut open: BTreeMap<u32, Frame>) -> (Vec<Call>, Vec<Change>) {
     let least = open.values().fold(0, |sum, frame| frame.width.saturating_add(sum)) / FINEST;
     let mut kept = Vec::new();
     let mut carried = None;
-    for (node, edge) in (0..nodes.len() as u32).zip(nodes).rev() {
+    for (node, edge) in tree.edges().enumerate().rev() {
+        let node = node as u32;
         let mut frame =
             open.last_entry().filter(|last| *last.key() == node).map(|last| last.remove()).unwrap_or_default();
         carried.take().into_iter().for_each(|callee| frame.absorb(callee));
@@ -139,7 +140,7 @@ fn wide_enough(nodes: &[Edge], mut open: BTreeMap<u32, Frame>) -> (Vec<Call>, Ve
     }
     kept.reverse();
     let call = |&(node, frame): &(u32, Frame)| {
-        let Edge { parent, label } = nodes[node as usize];
+        let Edge { parent, label } = tree.edge(node);
         let parent = kept.binary_search_by_key(&parent, |&(node, _)| node).map_or(NONE, |position| position as u32);
         Call { parent, item: label, total: frame.width }
     };

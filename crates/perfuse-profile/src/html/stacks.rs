@@ -61,9 +61,9 @@ impl<'a> Stacks<'a> {
         let mut tree = Paths::root(&mut items);
         let leaves = Paths::new(profile, shape).add_all(&mut tree, &mut items, |_| true);
         let mut functions = Interner::default();
-        let calls =
-            tree.nodes.into_iter().map(|call| Node { parent: call.parent, value: functions.intern(call.label) });
+        let calls = tree.edges().map(|call| Node { parent: call.parent, value: functions.intern(call.label) });
         let calls = Preorder::new(&calls.collect::<Vec<_>>(), leaves.iter().copied());
+        drop(tree);
 
         let mut nodes = vec![Node { parent: NONE, value: NONE }];
         nodes.extend(profile.nodes.iter().map(|it| Node { parent: it.parent.wrapping_add(1), value: it.location }));

@@ -61,10 +61,10 @@ fn add_own_stacks(nodes: &mut Vec<Node>, own_locations: &[Range<u32>]) -> Vec<u3
     for node in nodes.iter() {
         let callers = own_stacks.get(node.parent as usize).copied().unwrap_or(NONE);
         let locations = own_locations[node.location as usize].clone();
-        own_stacks.push(locations.fold(callers, |parent, location| added.intern(Node { parent, location })));
+        own_stacks.push(locations.fold(callers, |parent, location| added.intern(parent, location)));
     }
     let first = nodes.len() as u32;
     let moved = |stack: u32| known(stack).map_or(NONE, |stack| first + stack);
-    nodes.extend(added.nodes.into_iter().map(|node| Node { parent: moved(node.parent), ..node }));
+    nodes.extend(added.edges().map(|edge| Node { parent: moved(edge.parent), location: edge.label }));
     own_stacks.into_iter().map(moved).collect()
 }

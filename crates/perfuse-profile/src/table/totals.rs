@@ -177,16 +177,17 @@ mod tests {
         let mut expected = [0; 4];
         for _ in 0..500 {
             let locations: Vec<_> = (0..=random.below(6)).map(|_| random.below(4) as u32).collect();
-            leaves.push(locations.iter().fold(NONE, |parent, &location| tree.intern(Node { parent, location })));
+            leaves.push(locations.iter().fold(NONE, |parent, &location| tree.intern(parent, location)));
             for (part, samples) in (0..).zip(&mut expected) {
                 *samples += u64::from(locations.iter().any(|&at| PARTS_AT[at as usize].contains(&part)));
             }
         }
-        let order = branch_order(&tree.nodes);
-        let mut totals = Inclusive::new(&tree.nodes, 4, |location| PARTS_AT[location as usize]);
+        let nodes = Node::all_of(&tree);
+        let order = branch_order(&nodes);
+        let mut totals = Inclusive::new(&nodes, 4, |location| PARTS_AT[location as usize]);
         for period in [7, u64::MAX] {
             let stack = |&leaf: &u32| {
-                let Node { parent, location } = tree.nodes[leaf as usize];
+                let Node { parent, location } = nodes[leaf as usize];
                 Stack {
                     order: order[leaf as usize],
                     callers: parent,

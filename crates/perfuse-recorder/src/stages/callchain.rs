@@ -8,46 +8,45 @@ use perfuse_sys::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER, PERF
 /// Appends the words of a chain whose first addresses are in `mode` unless it says otherwise.
 #[inline]
 pub(super) fn append(stack: &mut Stack, chain: Callchain, mut mode: CpuMode, stored: &StoredFrames) {
-    let is_address = |word: u64| (word < PERF_CONTEXT_MAX) & !stored_frames::is_interpreted(word);
     let mut follows_call = false;
-    let mut has_guessed = false;
+    let mut may_be_last = true;
     let mut words = chain.iter();
     while let Some(word) = words.next() {
         if stored_frames::is_interpreted(word) {
             stack.frames.extend(stored.get(word));
-            continue;
-        }
-        if word < PERF_CONTEXT_MAX && follows_call {
+        } else if word >= PERF_CONTEXT_MAX {
+            follows_call = false;
+            mode = match word {
+                PERF_CONTEXT_KERNEL => CpuMode::Kernel,
+                PERF_CONTEXT_USER => CpuMode::User,
+                PERF_CONTEXT_USER_DEFERRED => return,
+                _ => CpuMode::Unknown,
+            };
+        } else if follows_call {
             stack.frames.push(Frame::Return { mode, address: word });
-            continue;
-        }
-        if word < PERF_CONTEXT_MAX {
+        } else {
             stack.frames.push(Frame::Instruction { mode, address: word });
             follows_call = true;
-            if mode != CpuMode::User || std::mem::replace(&mut has_guessed, true) {
-                continue;
-            }
-            // Mostly all the rest are its callers. It is faster to take them for that, and to go back if they are not.
-            let callers = stack.frames.len();
-            let mut are_callers = true;
-            stack.frames.extend(words.clone().map(|address| {
-                are_callers &= is_address(address);
-                Frame::Return { mode, address }
-            }));
-            if are_callers {
+            if mode == CpuMode::User && std::mem::take(&mut may_be_last) && append_callers(stack, words.clone()) {
                 return;
             }
-            stack.frames.truncate(callers);
-            continue;
         }
-        follows_call = false;
-        mode = match word {
-            PERF_CONTEXT_KERNEL => CpuMode::Kernel,
-            PERF_CONTEXT_USER => CpuMode::User,
-            PERF_CONTEXT_USER_DEFERRED => return,
-            _ => CpuMode::Unknown,
-        };
     }
+}
+
+/// Appends the words if all are return addresses of the program, as they mostly are. Its loop has no branch on a word.
+#[inline]
+fn append_callers(stack: &mut Stack, words: impl Iterator<Item = u64>) -> bool {
+    let before = stack.frames.len();
+    let mut are_addresses = true;
+    stack.frames.extend(words.map(|address| {
+        are_addresses &= (address < PERF_CONTEXT_MAX) & !stored_frames::is_interpreted(address);
+        Frame::Return { mode: CpuMode::User, address }
+    }));
+    if !are_addresses {
+        stack.frames.truncate(before);
+    }
+    are_addresses
 }
 
 /// Makes the sampled instruction the leaf. A chain starts with it, with a less precise one, or in another mode.

@@ -131,11 +131,11 @@ impl Serialize for Threads<'_> {
             for &entry in &track.entries {
                 stack_of[entry as usize] = paths.add(&mut tree, &mut items, &profile.entries[entry as usize]) - 1;
             }
-            let stacks = &tree.nodes[1..];
+            let stacks = tree.edges().skip(1);
 
             frame_of.resize(items.all.len(), NONE);
             let mut frames = Vec::new();
-            for stack in stacks {
+            for stack in stacks.clone() {
                 if frame_of[stack.label as usize] == NONE {
                     frame_of[stack.label as usize] = frames.len() as u32;
                     frames.push(stack.label);
@@ -160,8 +160,8 @@ impl Serialize for Threads<'_> {
                 samples: self.sample_table(track, &self.samples(track), &stack_of),
                 stack_table: StackTable {
                     length: stacks.len(),
-                    prefix: Column(stacks.iter().map(|stack| stack.parent.checked_sub(1))),
-                    frame: Column(stacks.iter().map(|stack| frame_of[stack.label as usize])),
+                    prefix: Column(stacks.clone().map(|stack| stack.parent.checked_sub(1))),
+                    frame: Column(stacks.clone().map(|stack| frame_of[stack.label as usize])),
                 },
                 string_array: frames.iter().map(|&item| &*items[item].unique_name).collect(),
                 tid: &track.tid,
