@@ -23,6 +23,7 @@ mod threads;
 mod top;
 mod verdicts;
 mod viewer;
+mod wide;
 
 use crate::process::{self, cargo, root};
 use anyhow::{Context, Result, ensure};
@@ -49,6 +50,7 @@ const ALL: &[(&str, Benchmark)] = &[
     ("java", languages::java::run),
     ("javascript", languages::javascript::run),
     ("report", report::run),
+    ("wide", wide::run),
     ("annotate", annotate::run),
     ("script", script::run),
     ("viewer", viewer::run),
