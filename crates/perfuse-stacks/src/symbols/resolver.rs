@@ -1,7 +1,7 @@
 //! Naming the locations of one module.
 
 use super::doubts::Trouble;
-use super::dwarf::{Dwarf, Files, Outer, Question, Sections};
+use super::dwarf::{Dwarf, Outer, Question, Sections};
 use super::folded::folded;
 use super::kernel::KernelSymbols;
 use super::threads::{Jobs, share_out};
@@ -16,6 +16,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Fewer locations are not worth a thread, which reads for itself what several units refer to.
 const LOCATIONS_FOR_A_THREAD: usize = 2000;
+/// How many bytes of parsed DWARF such a thread holds on to if more locations may follow, and if none can.
+const KEPT_DWARF: usize = 16 << 20;
+const PASSING_DWARF: usize = 4 << 20;
 
 /// How much is wanted beside the name of the function.
 #[derive(Clone, Copy, Debug)]
@@ -43,25 +46,11 @@ pub(super) struct Context<'a> {
 
 /// A module's DWARF. Its disassembler has it too, so that nothing is parsed twice.
 #[derive(Clone, Default)]
-struct SharedDwarf(Arc<Mutex<DwarfState>>);
-
-#[derive(Default)]
-struct DwarfState {
-    /// Once it has been looked for.
-    reader: Option<Option<Box<Dwarf>>>,
-    files: Files,
-}
+struct SharedDwarf(Arc<Mutex<Dwarf>>);
 
 impl SharedDwarf {
-    fn lock(&self) -> MutexGuard<'_, DwarfState> {
+    fn lock(&self) -> MutexGuard<'_, Dwarf> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl DwarfState {
-    fn parts(&mut self, module: &Module) -> (Option<&mut Dwarf>, &mut Files) {
-        let load = || Some(Box::new(Dwarf::new(Sections::load(module)?.into())));
-        (self.reader.get_or_insert_with(load).as_deref_mut(), &mut self.files)
     }
 }
 
@@ -92,7 +81,7 @@ impl Resolver {
 
     /// Frees the DWARF for all that share it.
     pub(super) fn release(self) -> Option<Trouble> {
-        self.dwarf.lock().reader = None;
+        self.dwarf.lock().free();
         self.trouble
     }
 
@@ -114,7 +103,7 @@ impl Resolver {
         let (new, mut rest): (Vec<_>, Vec<_>) = locations.iter().copied().partition(is_new);
         let has_file = matches!(module.kind(), ModuleKind::File | ModuleKind::Vdso);
         let reads_dwarf = has_file && !new.is_empty() && context.detail.reads_dwarf(module);
-        let sections = reads_dwarf.then(|| Some(Arc::clone(self.dwarf.lock().parts(module).0?.sections()))).flatten();
+        let sections = reads_dwarf.then(|| self.dwarf.lock().sections(module)).flatten();
         match sections {
             Some(sections) => self.resolve_by_unit(context, &sections, new),
             None => rest.extend(new),
@@ -123,7 +112,7 @@ impl Resolver {
             self.resolve(context, location);
         }
         if !context.detail.keeps_dwarf {
-            self.dwarf.lock().reader = None;
+            self.dwarf.lock().free();
         }
     }
 
@@ -137,22 +126,22 @@ impl Resolver {
         let mut units: Vec<_> = locations.chunk_by(|a, b| a.unit == b.unit).collect();
         units.sort_by_key(|unit| std::cmp::Reverse(unit.len()));
 
+        let budget = if context.detail.keeps_dwarf { KEPT_DWARF } else { PASSING_DWARF };
         let work = |resolver: &mut Self, units: &Jobs<std::vec::IntoIter<&[InUnit]>>| {
             for &InUnit { unit, location } in units.flatten() {
-                resolver.dwarf.lock().reader.iter_mut().flatten().for_each(|dwarf| dwarf.economize(unit));
+                resolver.dwarf.lock().economize(unit, budget);
                 resolver.resolve(context, location);
             }
         };
         let help = |units: &Jobs<_>| {
             let mut helper = Self::default();
-            helper.dwarf.lock().reader = Some(Some(Box::new(Dwarf::new(Arc::clone(sections)))));
+            *helper.dwarf.lock() = Dwarf::of(Arc::clone(sections));
             work(&mut helper, units);
-            helper.dwarf.lock().reader = None;
             helper
         };
         let threads = units.len().min(locations.len() / LOCATIONS_FOR_A_THREAD);
         for helper in share_out(units.into_iter(), threads, |units| work(self, units), help) {
-            self.dwarf.lock().files.merge(std::mem::take(&mut helper.dwarf.lock().files));
+            self.dwarf.lock().absorb(std::mem::take(&mut helper.dwarf.lock()));
             self.known.extend(helper.known);
             self.functions.extend(helper.functions);
             self.trouble = self.trouble.or(helper.trouble);
@@ -174,9 +163,8 @@ impl Resolver {
         self.known.get(&location)?.as_ref()
     }
 
-    /// The MD5 that DWARF 5 may have for a file that one of the frames so far has named.
     pub(super) fn digest(&self, path: &str) -> Option<Digest> {
-        self.dwarf.lock().files.digest(path)
+        self.dwarf.lock().digest(path)
     }
 
     fn look_up(&mut self, context: Context<'_>, module: &Module, location: Location) -> Option<Symbol> {
@@ -244,10 +232,10 @@ impl Resolver {
         if !detail.reads_dwarf(module) {
             return Symbol::plain(outer.into_function(), offset);
         }
-        if let (Some(dwarf), files) = self.dwarf.lock().parts(module) {
-            let question = Question { module, address, outer, inlines: detail.inlines };
-            return Symbol { offset, frames: dwarf.frames(question, files).into() };
-        }
+        let outer = match self.dwarf.lock().frames(Question { module, address, outer, inlines: detail.inlines }) {
+            Ok(frames) => return Symbol { offset, frames: frames.into() },
+            Err(outer) => outer,
+        };
         let mut symbol = Symbol::plain(outer.into_function(), offset);
         if let Some(function) = module.go_table().and_then(|table| table.at(address))
             && let Some((file, line)) = function.file_and_line()

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::thread;
 
-const MAX_THREADS: usize = 8;
+pub(super) const MAX_THREADS: usize = 8;
 /// Parsers of names recurse.
 const THREAD_STACK: usize = 16 << 20;
 

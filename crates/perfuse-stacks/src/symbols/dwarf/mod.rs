@@ -6,11 +6,12 @@
 mod declarations;
 mod functions;
 mod lines;
+mod readers;
 mod sections;
 mod units;
 
+pub(super) use readers::Dwarf;
 pub(super) use sections::Sections;
-pub(super) use units::Files;
 
 use crate::demangle::demangle;
 use crate::elf::Bytes;
@@ -24,10 +25,7 @@ use lines::{Line, Lines};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sections::Home;
 use std::sync::Arc;
-use units::{EntryId, Unit, UnitId, Units};
-
-/// How many bytes of what has been read [`Dwarf::economize`] lets stand.
-const BUDGET: usize = 4 << 20;
+use units::{EntryId, Files, Unit, UnitId, Units};
 
 struct Storage {
     sections: Arc<Sections>,
@@ -59,7 +57,7 @@ self_cell::self_cell!(
 );
 
 /// One thread's reader of the DWARF of one module.
-pub(super) struct Dwarf {
+struct Reader {
     cell: Cell,
     /// The start of the unit that was last asked about.
     last_unit: Option<usize>,
@@ -112,34 +110,39 @@ impl Cell {
     }
 }
 
-impl Dwarf {
-    pub(super) fn new(sections: Arc<Sections>) -> Self {
+impl Reader {
+    fn new(sections: Arc<Sections>) -> Self {
         Self { cell: Cell::empty(sections), last_unit: None, inlined: Inlined::default() }
     }
 
-    pub(super) fn sections(&self) -> &Arc<Sections> {
+    fn sections(&self) -> &Arc<Sections> {
         &self.cell.borrow_owner().sections
     }
 
-    /// Drops what has been read, if that is much. It suits a caller who goes through the units one after the other.
-    pub(super) fn economize(&mut self, next_unit: Option<usize>) {
+    fn has_read(&self, unit: usize) -> bool {
+        self.cell.with_dependent(|_, parsed| parsed.code.contains_key(&unit))
+    }
+
+    /// Drops what has been read, if that is more than so many bytes. It suits a caller who goes through the units one
+    /// after the other.
+    fn economize(&mut self, next_unit: Option<usize>, budget: usize) {
         let is_same_unit = next_unit == self.last_unit;
         let is_full = self.cell.with_dependent_mut(|_, parsed| {
-            if is_same_unit && parsed.detail_bytes > BUDGET {
+            if is_same_unit && parsed.detail_bytes > budget {
                 parsed.forget_details();
             }
-            parsed.units.bytes + parsed.list_bytes + parsed.detail_bytes > BUDGET
+            parsed.units.bytes + parsed.list_bytes + parsed.detail_bytes > budget
         });
         if is_full && !is_same_unit {
             self.cell = Cell::empty(Arc::clone(self.sections()));
         }
     }
 
-    /// Innermost first. The last is the outer function, named as its symbol is.
-    pub(super) fn frames(&mut self, question: Question, files: &mut Files) -> Vec<Frame> {
-        self.last_unit = self.sections().unit_at(question.address);
+    /// `unit` is the start of the one that describes the address.
+    fn frames(&mut self, unit: Option<usize>, question: Question, files: &mut Files) -> Vec<Frame> {
+        self.last_unit = unit;
         self.cell.with_dependent_mut(|_, parsed| {
-            let id = self.last_unit.map(|start| UnitId { home: Home::Main, start });
+            let id = unit.map(|start| UnitId { home: Home::Main, start });
             match id.and_then(|id| parsed.units.get(question.module, id)) {
                 Some(unit) => parsed.frames(&unit, question, &mut self.inlined, files),
                 None => vec![Frame { function: question.outer.into_function(), file: None, line: None }],

@@ -44,7 +44,7 @@ pub(in crate::symbols) struct Sections {
 }
 
 impl Sections {
-    pub(in crate::symbols) fn load(module: &Module) -> Option<Self> {
+    pub(super) fn load(module: &Module) -> Option<Self> {
         let with_dwarf = |elf: &&Elf| elf.has_dwarf();
         let elf = module.binary().filter(with_dwarf).or_else(|| module.debug_file().filter(with_dwarf))?;
         let (search, access) = (&*module.search, module.debug_access());

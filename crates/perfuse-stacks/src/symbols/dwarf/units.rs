@@ -17,7 +17,7 @@ const FILE_BYTES: usize = 256;
 
 /// The source files that have been met, each with the MD5 that DWARF 5 may have for it.
 #[derive(Default)]
-pub(in crate::symbols) struct Files(FxHashMap<Arc<str>, Option<Digest>>);
+pub(super) struct Files(FxHashMap<Arc<str>, Option<Digest>>);
 
 impl Files {
     fn intern(&mut self, path: &str, digest: Option<Digest>) -> Arc<str> {
@@ -27,11 +27,11 @@ impl Files {
         path
     }
 
-    pub(in crate::symbols) fn digest(&self, path: &str) -> Option<Digest> {
+    pub(super) fn digest(&self, path: &str) -> Option<Digest> {
         *self.0.get(path)?
     }
 
-    pub(in crate::symbols) fn merge(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         for (path, digest) in other.0 {
             self.intern(&path, digest);
         }
