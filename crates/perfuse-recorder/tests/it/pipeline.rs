@@ -184,16 +184,19 @@ fn nothing_outlives_a_recorder_or_a_failed_start() {
 #[testkit::test(Root, Native, TwoCpus, Arch(&["x86_64", "aarch64"]))]
 fn a_backlog_is_unwound_on_several_threads_and_loses_nothing() {
     const PAGES: usize = 7000;
+    fn below<T>(depth: u32, work: &dyn Fn() -> T) -> T {
+        std::hint::black_box(if depth == 0 { work() } else { below(depth - 1, work) })
+    }
     let config = faults().dump_bytes(8 << 10).ring_pages((64 << 20) / testkit::page_size());
     let mut recorder = config.start(&[Target::ThisThread]).unwrap();
-    let (_pages, is_ours) = touch(PAGES);
+    let (_pages, is_ours) = below(10, &|| touch(PAGES));
     recorder.control().disable().unwrap();
     let mut kept = Kept::default();
     recorder.flush(&mut kept).unwrap();
 
     let ours = kept.samples.iter().zip(&kept.addresses).filter(|(_, address)| is_ours(address));
     let callers: Vec<_> = ours.map(|(sample, _)| sample.1).collect();
-    assert!(callers[0] > 3 && callers == [callers[0]; PAGES], "{callers:?}");
+    assert!(callers[0] > 10 && callers == [callers[0]; PAGES], "{callers:?}");
     testkit::wait_until("a thread that walks dumps has named itself", || {
         let tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
         tasks.filter_map(|task| fs::read_to_string(task.path().join("comm")).ok()).any(|name| name == "perfuse-walk\n")
