@@ -57,7 +57,19 @@ impl Args {
     }
 }
 
+/// Has the allocator give large blocks back to the system. By default glibc's stops doing so once it has freed one, and
+/// what it took to read one recording would stay while the other is read.
+fn return_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    #[allow(unsafe_code)]
+    // SAFETY: it sets a number in the allocator, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
+}
+
 pub(crate) fn run(args: Args) -> Outcome {
+    return_large_blocks();
     let format = args.format();
     args.view.check_own(args.sort.contains(&Key::Kind))?;
     let place = args.view.place();

@@ -356,13 +356,33 @@ fn write_text(args: &Args, profile: &Profile, out: &mut Output) -> io::Result<()
         None => args.write_table(table(), out),
         Some(graph) if args.callers.is_some() || args.callees.is_some() => profile.write_call_graph(&graph, out),
         Some(graph) => thread::scope(|scope| {
-            // The table is summed while the graph is drawn.
+            // The table is summed while the graph is prepared. The graph's text can be far larger than the profile.
             let summing = thread::Builder::new().spawn_scoped(scope, table);
-            let mut drawn = b"\n".to_vec();
-            profile.write_call_graph(&graph, &mut drawn)?;
-            let summed = summing.ok().and_then(|thread| thread.join().ok());
-            args.write_table(summed.unwrap_or_else(table), out)?;
-            out.write_all(&drawn)
+            let write_table = |out: &mut Output| {
+                let summed = summing.ok().and_then(|thread| thread.join().ok());
+                args.write_table(summed.unwrap_or_else(table), out)?;
+                writeln!(out)
+            };
+            profile.write_call_graph(&graph, Preceded { first: Some(write_table), out })
         }),
+    }
+}
+
+/// An output that gets something else first, just before its first bytes.
+struct Preceded<'a, F> {
+    first: Option<F>,
+    out: &'a mut Output,
+}
+
+impl<F: FnOnce(&mut Output) -> io::Result<()>> Write for Preceded<'_, F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(first) = self.first.take() {
+            first(self.out)?;
+        }
+        self.out.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
     }
 }

@@ -10,7 +10,6 @@ use testkit::{Goal, figure};
 
 const PERF: &str = "perf record -F 979 --no-bpf-event --call-graph dwarf,65528 -o theirs.data --";
 
-
 const CPP: &str = "#include <future>
 #include <regex>
 bool finds(const char *text) { return std::async([=] { return std::regex_search(text, std::regex(text)); }).get(); }

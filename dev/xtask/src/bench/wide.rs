@@ -31,10 +31,11 @@ struct Size {
 
 const WIDE: Size = Size { stacks: 30_000, frames: 60, threads: 2 };
 
-/// What grows, from what size and to what.
+/// What grows, from what size and to what. No stack weighs enough for `-g` to print it: it would do so under each of its
+/// functions, and the text alone would grow with the square of the frames.
 const SHAPES: [(&str, Size, Size); 3] = [
     ("stacks", Size { stacks: 6000, ..WIDE }, Size { stacks: 60_000, ..WIDE }),
-    ("frames", Size { stacks: 100, frames: 800, threads: 1 }, Size { stacks: 100, frames: 8000, threads: 1 }),
+    ("frames", Size { stacks: 250, frames: 800, threads: 1 }, Size { stacks: 250, frames: 8000, threads: 1 }),
     ("threads", Size { stacks: 5000, frames: 10, threads: 1000 }, Size { stacks: 50_000, frames: 10, threads: 10_000 }),
 ];
 

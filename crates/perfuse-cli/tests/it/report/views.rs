@@ -211,3 +211,18 @@ fn no_children_gives_the_same_self_costs_without_totals() {
     assert_eq!(rows(&flat), expected);
     assert_eq!(table("--no-children -g"), table("-g"));
 }
+
+#[testkit::test(Native)]
+fn a_graph_that_is_larger_than_memory_is_written_as_it_is_drawn() {
+    // Each function lists all below it, which makes 24 million lines.
+    let names: Vec<_> = (0..7000).map(|number| format!("function{number}")).collect();
+    Made::new().stack(&names.iter().map(String::as_str).collect::<Vec<_>>(), 1).write("perf.data");
+    let mut command = perfuse("report -g --limit 1");
+    testkit::limited(&mut command, libc::RLIMIT_DATA as i32, 256 << 20);
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut start = [0; 1000];
+    std::io::Read::read_exact(&mut child.stdout.take().unwrap(), &mut start).unwrap();
+    let start = String::from_utf8_lossy(&start);
+    assert!(start.starts_with("cpu-clock: 1 sample") && start.contains("\n\nCallees, as shares of"), "{start}");
+    assert!(child.wait().unwrap().success());
+}
