@@ -7,6 +7,7 @@
 //! | module | job |
 //! |---|---|
 //! | `open`, `sizes`, `streams` | which events are opened, with what rings and dumps, and what each is for |
+//! | `share`, `partial` | what the limits on descriptors leave room for, and which threads are sampled if not all can be |
 //! | `drain`, `young`, `queue` | emptying the rings, and choosing among the samples of young tasks |
 //! | `tops` | how much of a dump is worth copying |
 //! | `instant` | reading what a sample lacks, at its instant |
@@ -31,6 +32,7 @@ mod explain;
 mod heap;
 mod instant;
 mod open;
+mod partial;
 mod pipeline;
 mod priority;
 mod queue;

@@ -8,6 +8,7 @@ use super::existing::Snapshot;
 use super::heap::Allocations;
 use super::instant::{Lull, Pace, Readers};
 use super::open::{self, Opened, Sampling};
+use super::partial::Partial;
 use super::pipeline::{CpuTimeReading, Pipeline};
 use super::queue::{Batch, Progress, Queue, Tag};
 use super::short_lived::ShortLived;
@@ -65,6 +66,7 @@ pub struct Recorder {
     /// What ran before the start, until it has been described.
     snapshot: Option<Snapshot>,
     earlier_children: Option<EarlierChildren>,
+    partial: Option<Partial>,
     /// The first target, if it is a held child.
     launched: Option<u32>,
     /// The first event, if its samples are checked against the targets' CPU time.
@@ -149,6 +151,7 @@ impl Recorder {
             readers,
             waking,
             follows_tasks,
+            partial,
             doubts,
         } = opened;
 
@@ -212,6 +215,7 @@ impl Recorder {
             early_readings: Default::default(),
             captures: Default::default(),
             follows_tasks,
+            follows_births: partial.as_ref().is_none_or(Partial::inherits),
             toggles: Default::default(),
             reading: None,
             stack: Default::default(),
@@ -225,7 +229,8 @@ impl Recorder {
             requests,
             drain: Some(thread),
             progress: Progress::default(),
-            snapshot: Some(Snapshot::take(targets, &config.excepted)),
+            snapshot: Some(Snapshot::take(targets, &config.excepted, partial.as_ref())),
+            partial,
             earlier_children,
             launched: if let [Target::Child(pid), ..] = *targets { Some(pid) } else { None },
             timer,
@@ -248,7 +253,8 @@ impl Recorder {
 
     /// Where the recorder does less than was asked. [`Summary::doubts`] adds what follows from the accounts.
     pub fn doubts(&self) -> Vec<Doubt> {
-        self.pipeline.delivery.summary.raised.clone()
+        let raised = self.pipeline.delivery.summary.raised.iter().cloned();
+        raised.chain(self.partial.as_ref().map(Partial::doubt)).collect()
     }
 
     /// Adds a doubt of the caller's own.
@@ -272,6 +278,7 @@ impl Recorder {
         let mut summary = self.pipeline.delivery.summary.clone();
         summary.raised.extend(self.pipeline.delivery.stages.doubts());
         summary.raised.extend(self.pipeline.revoked.as_ref().and_then(RevokedExecs::doubt));
+        summary.raised.extend(self.partial.as_ref().map(Partial::doubt));
         summary
     }
 
@@ -319,6 +326,7 @@ impl Recorder {
     /// # Errors
     /// The sink's.
     pub fn finish(&mut self, sink: &mut dyn Sink) -> io::Result<Summary> {
+        self.partial.iter_mut().for_each(Partial::look);
         self.stop();
         while self.deliver(sink, Duration::MAX)? {}
         let joined = self.drain.take().map_or(Ok(None), JoinHandle::join);
@@ -341,6 +349,9 @@ impl Recorder {
         };
         if let Some(doubt) = self.earlier_children.take().and_then(|mut children| children.doubt(counted)) {
             self.pipeline.delivery.raise(doubt, sink);
+        }
+        if let Some(partial) = self.partial.take() {
+            self.pipeline.delivery.raise(partial.doubt(), sink);
         }
 
         let summary = self.summary();
@@ -495,6 +506,7 @@ impl Recorder {
             self.pipeline.delivery.stages.clear();
         }
         self.earlier_children.iter_mut().for_each(EarlierChildren::look_if_due);
+        self.partial.iter_mut().for_each(Partial::look_if_due);
     }
 }
 

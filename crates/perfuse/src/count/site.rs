@@ -6,8 +6,9 @@ use super::tap::{Rings, Tap, Topic};
 use super::{attach, prctl, reader::Reader, switches::Switches};
 use crate::open::{Descriptor, Request, Scope, Task};
 use crate::{Error, ErrorKind, Result, Target, system};
+use perfuse_records::text;
 use perfuse_sys::PERF_FORMAT_TOTAL_TIME_ENABLED;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, atomic::AtomicU32};
 
 /// The events of one lane on one thread or CPU: a group in the kernel's sense.
@@ -53,12 +54,31 @@ impl Site {
         matches!(self.subject, Target::Thread(_))
     }
 
-    fn helpers(&self) -> impl Iterator<Item = &Descriptor> {
-        self.tap.iter().flat_map(|tap| &tap.descriptors).chain(&self.witness)
+    /// A thread may have a tap, and a cgroup has a witness.
+    fn helpers(&self) -> &[Descriptor] {
+        self.tap.as_ref().map_or(self.witness.as_slice(), |tap| &tap.descriptors)
+    }
+
+    /// Refuses a process of whose threads this is the first, if the others cannot have the same.
+    fn check_room(&self, threads: u64) -> Result<()> {
+        let Some(first) = self.bundles.first() else { return Ok(()) };
+        let events: usize = self.bundles.iter().map(|bundle| bundle.descriptors.len()).sum();
+        let for_each_thread = (events + self.helpers().len()) as u64;
+        // The kernel gives out the lowest number that is free.
+        let newest = self.helpers().last().unwrap_or(&first.descriptors[0]).as_fd().as_raw_fd() as u64;
+        let open_before = newest.saturating_sub(self.helpers().len() as u64);
+        let available = system::file_limits().soft.saturating_sub(open_before + system::reserved_descriptors());
+        let needed = threads * for_each_thread;
+        if needed <= available.min(system::MOST_DESCRIPTORS) {
+            return Ok(());
+        }
+        let threads = text::counted(threads, "thread");
+        let shortage = system::descriptor_shortage(needed, available);
+        Err(Error::new(ErrorKind::FileLimit, format!("counting on {threads} takes {shortage}")))
     }
 
     pub(super) fn enable(&self) -> Result<()> {
-        self.helpers().try_for_each(|descriptor| descriptor.enable(false))?;
+        self.helpers().iter().try_for_each(|descriptor| descriptor.enable(false))?;
         // The `prctl` may have stopped the members too. They go first, since the kernel does not schedule a member of
         // another PMU that is enabled after its leader, which is the order of its own call for a whole group.
         self.bundles.iter().flat_map(|bundle| bundle.descriptors.iter().rev()).try_for_each(|one| one.enable(false))
@@ -66,7 +86,7 @@ impl Site {
 
     pub(super) fn disable(&self) -> Result<()> {
         self.bundles.iter().try_for_each(|bundle| bundle.descriptors[0].disable(false))?;
-        self.helpers().try_for_each(|descriptor| descriptor.disable(false))
+        self.helpers().iter().try_for_each(|descriptor| descriptor.disable(false))
     }
 }
 
@@ -98,8 +118,15 @@ impl Opener<'_> {
             }
             Scope::Process(pid) => {
                 let mut last = None;
+                let mut unchecked = Some(system::thread_count(pid));
                 let attached = attach::process(pid, flags.inherit, &mut |tid| {
-                    self.thread(tid, flags).map_err(|refusal| last.insert(refusal).error.clone())
+                    let site = self.thread(tid, flags).and_then(|site| match unchecked.take() {
+                        Some(threads) => {
+                            site.check_room(threads).map(|()| site).map_err(|error| self.blame_taps(error))
+                        }
+                        None => Ok(site),
+                    });
+                    site.map_err(|refusal| last.insert(refusal).error.clone())
                 });
                 let attached =
                     attached.map_err(|error| last.filter(|last| last.error == error).unwrap_or(error.into()))?;
@@ -110,6 +137,11 @@ impl Opener<'_> {
             Scope::Cgroup(folder, cpus) => self.cpus(Some(target), Task::Cgroup(folder.as_fd()), &cpus)?,
         }
         Ok(())
+    }
+
+    /// Taps take a descriptor for each CPU, so the events that need them are the first to go.
+    fn blame_taps(&self, error: Error) -> Refusal {
+        Refusal { member: self.plan.members.iter().position(|member| member.is_derived()), error }
     }
 
     fn bundle(&mut self, lane: usize, task: Task<'_>, cpu: Option<u32>, flags: Flags) -> Result<Bundle, Refusal> {
@@ -141,24 +173,26 @@ impl Opener<'_> {
             }
         }
         if self.plan.needs_switch_records() && !self.options.local {
-            let blame =
-                |error| Refusal { member: self.plan.members.iter().position(|member| member.is_derived()), error };
-            let switches = match &mut self.switches {
-                Some(switches) => switches,
-                none => {
-                    let alone = matches!(self.options.targets[..], [Target::ThisThread | Target::Thread(_)]);
-                    let only_thread = (alone && !flags.inherit && self.plan.cpus.is_none()).then_some(tid);
-                    let rings = Rings::open(Topic::Switches, only_thread, self.plan.cpus.as_deref()).map_err(blame)?;
-                    none.insert(Reader::start(rings, Switches::default()).map_err(blame)?)
-                }
-            };
-            site.tap = Some(switches.tap(tid, flags, false).map_err(blame)?);
+            site.tap = Some(self.tap(tid, flags).map_err(|error| self.blame_taps(error))?);
         }
         // At once, since a thread that is being born while its parent's events are enabled can miss that.
         if self.options.enabled {
             site.enable()?;
         }
         Ok(site)
+    }
+
+    fn tap(&mut self, tid: u32, flags: Flags) -> Result<Tap> {
+        let switches = match &mut self.switches {
+            Some(switches) => switches,
+            none => {
+                let alone = matches!(self.options.targets[..], [Target::ThisThread | Target::Thread(_)]);
+                let only_thread = (alone && !flags.inherit && self.plan.cpus.is_none()).then_some(tid);
+                let rings = Rings::open(Topic::Switches, only_thread, self.plan.cpus.as_deref())?;
+                none.insert(Reader::start(rings, Switches::default())?)
+            }
+        };
+        switches.tap(tid, flags, false)
     }
 
     fn cpus(&mut self, cgroup: Option<&Target>, task: Task<'_>, cpus: &[u32]) -> Result<(), Refusal> {
@@ -183,8 +217,10 @@ impl Opener<'_> {
         for (index, member) in self.plan.members.iter().enumerate().filter(|(_, member)| member.error().is_none()) {
             let has_it = |lane: usize| self.plan.lanes[lane].parts.iter().any(|part| part.member == index);
             if !self.sites.iter().flat_map(|site| &site.bundles).any(|bundle| has_it(bundle.lane)) {
-                let cpus = (0..self.plan.lanes.len()).filter(|&lane| has_it(lane));
-                let cpus: Vec<u32> = cpus.flat_map(|lane| self.plan.lanes[lane].cpus.clone()).flatten().collect();
+                let mut cpus = Vec::new();
+                for lane in (0..self.plan.lanes.len()).filter(|&lane| has_it(lane)) {
+                    cpus.extend_from_slice(self.plan.lanes[lane].cpus.as_deref().unwrap_or_default());
+                }
                 let (name, cpus) = (member.event.name().escape_debug(), system::format_cpu_list(&cpus));
                 let message =
                     format!("cannot open {name}: its PMU counts only on the CPUs {cpus}; include one of them");

@@ -1,10 +1,7 @@
 //! A look at a ring's newest samples from another thread, which takes nothing away from the ring's reader.
 
-use super::{
-    catalog::Catalog,
-    memory::Mapping,
-    ring::{HEAD, HEADER, LARGEST_RECORD, Ring, TAIL},
-};
+use super::catalog::Catalog;
+use crate::ring::{HEAD, HEADER, LARGEST_RECORD, Mapping, Ring, TAIL};
 use perfuse_records::Sample;
 use std::{fmt, ops::Range, sync::Arc};
 
@@ -35,6 +32,11 @@ impl Peek {
     /// The CPU that writes to the ring.
     pub fn cpu(&self) -> u32 {
         self.cpu
+    }
+
+    /// Whether anything has been written since the view was made, or last used.
+    pub fn has_news(&self) -> bool {
+        self.mapping.load_low(HEAD) != self.position
     }
 
     /// Passes over all that has been written so far.

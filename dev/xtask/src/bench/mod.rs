@@ -19,6 +19,7 @@ mod report;
 mod script;
 mod serve;
 mod stat;
+mod threads;
 mod top;
 mod verdicts;
 mod viewer;
@@ -35,6 +36,7 @@ type Benchmark = fn(&Bench) -> Result<()>;
 const ALL: &[(&str, Benchmark)] = &[
     ("stat", stat::run),
     ("record", record::run),
+    ("threads", threads::run),
     ("programs", programs::run),
     ("large", large::memory),
     ("unwind", large::unwinding),

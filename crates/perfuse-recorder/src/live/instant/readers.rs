@@ -15,6 +15,11 @@ use std::time::{Duration, Instant};
 
 /// Readers outlast the last need by this long, as one compiler or script is often followed by the next.
 const LINGER: Duration = Duration::from_secs(1);
+/// On up to so many CPUs all readers start at once. On more, a CPU gets its reader once it has had a sample: threads count
+/// against limits that the program shares.
+const FEW_CPUS: usize = 16;
+/// No more than so many of those start in one pass, during which the rings fill.
+const STARTS_IN_A_PASS: usize = 8;
 
 #[derive(Debug)]
 pub(in crate::live) struct Readers {
@@ -25,6 +30,8 @@ pub(in crate::live) struct Readers {
     switches: sample::Control,
     state: State,
     threads: Vec<Running>,
+    /// The rings of the CPUs that have yet to get a reader.
+    unattended: Vec<Peek>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +68,7 @@ impl Readers {
             }),
             state: State::Off,
             threads: Vec::new(),
+            unattended: Vec::new(),
         }
     }
 
@@ -103,6 +111,8 @@ impl Readers {
             }
             _ => {}
         }
+        let busy: Vec<Peek> = self.unattended.extract_if(.., |ring| ring.has_news()).take(STARTS_IN_A_PASS).collect();
+        self.attend(busy);
         Ok(())
     }
 
@@ -120,10 +130,17 @@ impl Readers {
         log.sampler.as_mut().map_or(Ok(()), |sampler| sampler.follow_cpus().map(drop))
     }
 
-    /// A CPU for which no thread can be had goes without readings.
     fn start_threads(&mut self, samples: &Sampler) {
         self.readings.has_readers.store(true, Ordering::Relaxed);
-        self.threads = samples.peeks().into_iter().filter_map(|ring| self.start_thread(ring)).collect();
+        let rings = samples.peeks();
+        if rings.len() <= FEW_CPUS { self.attend(rings) } else { self.unattended = rings }
+    }
+
+    /// A CPU for which no thread can be had goes without readings.
+    fn attend(&mut self, rings: Vec<Peek>) {
+        for ring in rings {
+            self.threads.extend(self.start_thread(ring));
+        }
     }
 
     fn start_thread(&self, ring: Peek) -> Option<Running> {
@@ -137,6 +154,7 @@ impl Readers {
 
     fn end_threads(&mut self) {
         self.readings.has_readers.store(false, Ordering::Relaxed);
+        self.unattended.clear();
         if self.threads.is_empty() {
             return;
         }

@@ -31,6 +31,18 @@ kinds! {
         let time = nanoseconds(doubt);
         format!("children that were started before the recording are not sampled, and ran for {time}: {}", doubt.detail)
     };
+    /// This many nanoseconds of the targets' CPU time went to threads that have no events. The detail says which have.
+    THREADS_LEFT_OUT = "threads_left_out", Skewed, [], |doubt| match doubt.amount {
+        Some(_) => format!(
+            "{} of the CPU time since the start ({}) is left out: {}",
+            doubt.percent(),
+            nanoseconds(doubt),
+            doubt.detail
+        ),
+        None => doubt.detail.clone(),
+    };
+    /// Something is done in a lesser way for lack of descriptors. The detail says what, and how many it would take.
+    FEW_DESCRIPTORS = "few_descriptors", Minor, [], |doubt| doubt.detail.clone();
     /// There is no unwinder for the architecture in the detail.
     NO_UNWINDER = "no_unwinder", Missing, [advice("build with -fno-omit-frame-pointer; on s390x, with -mbackchain")],
         |doubt| format!(
