@@ -57,12 +57,22 @@ const COMMANDS: [&str; 14] = [
     "annotate",
 ];
 
-/// A command of ours, and the peer and the arguments that do the same job.
-const PEERS: [(&str, &str, &str); 4] = [
-    ("report", "perf", "report --stdio --no-inline -g none"),
-    ("report --format firefox", "samply", "import --save-only -o samply.json perf.data"),
-    ("diff other.data perf.data", "perf", "diff other.data perf.data"),
-    ("script", "perf", "script --no-inline"),
+/// Another tool's way to do what a command of ours does.
+struct Peer {
+    ours: &'static str,
+    name: &'static str,
+    line: &'static str,
+}
+
+const PEERS: [Peer; 4] = [
+    Peer { ours: "report", name: "perf", line: "perf report --stdio --no-inline -g none" },
+    Peer { ours: "report --format firefox", name: "samply", line: "samply import --save-only -o out.json perf.data" },
+    Peer {
+        ours: "diff other.data perf.data",
+        name: "perf, which reads no stacks",
+        line: "perf diff other.data perf.data",
+    },
+    Peer { ours: "script", name: "perf", line: "perf script --no-inline" },
 ];
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
@@ -73,15 +83,15 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         let what = format!("30,000 distinct stacks of 60 frames: private MB of `{}`", name(args));
         figure(&what, usage.private, Goal::AtMost(64.0), &describe(&usage));
     }
-    for (args, peer, peer_args) in PEERS {
-        let ours = measure(&mut bench.perfuse(args))?;
-        let theirs = measure(&mut bench.tool(&format!("{peer} {peer_args}"))?)?;
-        let detail = format!("{} against {}", describe(&ours), describe(&theirs));
+    for peer in PEERS {
+        let ours = measure(&mut bench.perfuse(peer.ours))?;
+        let theirs = measure(&mut bench.tool(peer.line)?)?;
+        let what = format!("the same: `{}`, times as fast as {}", name(peer.ours), peer.name);
         figure(
-            &format!("the same: `{}`, times as fast as {peer}", name(args)),
+            &what,
             theirs.wall / ours.wall,
             Goal::None,
-            &detail,
+            &format!("{} against {}", describe(&ours), describe(&theirs)),
         );
     }
 
