@@ -125,7 +125,10 @@ impl Queue {
     pub(super) fn begin(&self) -> Batch {
         let mut state = self.lock();
         let progress = Progress { answered: state.requests, is_last: state.is_stopping, ..Progress::default() };
-        Batch { records: state.spares.pop().unwrap_or_default(), progress, ..Batch::default() }
+        // Growing from nothing would copy the records several times, and leave holes in the heap.
+        let expected = state.batches.back().map_or(0, |last| last.records.bytes.len());
+        let fresh = || Round { bytes: Vec::with_capacity(expected + expected / 2), spans: Vec::new() };
+        Batch { records: state.spares.pop().unwrap_or_else(fresh), progress, ..Batch::default() }
     }
 
     pub(super) fn push(&self, mut batch: Batch) {

@@ -4,6 +4,7 @@
 //! used if they are still the same at the sample's turn. If not, the dump is walked again: no stack depends on the
 //! number of threads.
 
+use super::lend::lend;
 use super::{Observed, Region, Unwinder, Walked};
 use crate::{ModuleId, Tracker, Unwound};
 use perfuse_records::Sample;
@@ -93,10 +94,10 @@ impl Crew {
                 }
             }
         };
-        pool.in_place_scope(|scope| {
-            for unwinder in unwinders.iter_mut().take(threads - 1) {
-                scope.spawn(|_| work(unwinder));
-            }
+        let helpers = unwinders.len().min(threads - 1);
+        let idle = Mutex::new(unwinders.iter_mut());
+        let next_idle = || idle.lock().ok()?.next();
+        lend(pool, helpers, &|| next_idle().into_iter().for_each(work), || {
             self.places.extend(dumps.iter().enumerate().map(|(place, dump)| (address_of(&dump.sample), place)));
             work(own);
         });

@@ -4,6 +4,7 @@ mod crew;
 mod generated;
 mod goroutine;
 mod inferred;
+mod lend;
 mod memory;
 mod roots;
 mod rules;
