@@ -27,9 +27,9 @@ use self::stream::{Bookmark, Chunk, Slot, Stream};
 use crate::{Error, Recording};
 
 /// With this many bytes waiting, further chunks are parked or their part is surveyed.
-const PARK_AT: usize = 24 << 20;
+const PARK_AT: usize = 8 << 20;
 /// With this many, they are spilled.
-const SPILL_AT: usize = 40 << 20;
+const SPILL_AT: usize = 32 << 20;
 
 /// How many records a chunk gives to one batch, but for those that have the same time as the last.
 const BATCH_SHARE: usize = 256;

@@ -76,14 +76,19 @@ fn mix(word: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
-/// A word that stands for a frame. Each kind and mode has a pattern of its own laid over the address.
+/// A word that stands for a frame.
 #[inline]
 fn word_of(frame: Frame) -> u64 {
-    let pattern = |kind: u64| kind.wrapping_mul(0x94d0_49bb_1331_11eb);
-    // Nearly all frames are of this kind.
-    if let Frame::Return { mode: CpuMode::User, address } = frame {
-        return address;
+    match frame {
+        Frame::Return { mode: CpuMode::User, address } => address,
+        _ => word_of_rarer(frame),
     }
+}
+
+/// Each kind and mode has a pattern of its own laid over the address. Inlined, this would cost every frame an indirect jump.
+#[inline(never)]
+fn word_of_rarer(frame: Frame) -> u64 {
+    let pattern = |kind: u64| kind.wrapping_mul(0x94d0_49bb_1331_11eb);
     match frame {
         Frame::Return { mode, address } => address ^ pattern(0x500 | mode as u64),
         Frame::Instruction { mode, address } => address ^ pattern(0x100 | mode as u64),
