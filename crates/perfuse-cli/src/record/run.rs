@@ -39,7 +39,7 @@ pub(crate) fn record(args: &SampleArgs, rotation: Rotation, other_outputs: &[&Pa
     let mut selection = args.sampling.selection()?;
     let groups = args.sampling.groups()?;
     let mut command = launch::command(&args.sampling.program);
-    let config = args.config(&groups, &selection);
+    let config = args.config(&groups, &selection).may_raise_priority(true);
     let config = args.explain.apply(config, &selection, &args.sampling.program, command.as_mut())?;
     if args.is_piped() {
         check_stream(rotation)?;

@@ -66,6 +66,7 @@ pub struct Config {
     pub(super) ring_pages: Option<usize>,
     pub(super) read_period: Duration,
     pub(super) unhurried: bool,
+    pub(super) may_raise_priority: bool,
     pub(super) shares_limits: bool,
     pub(super) queue_limit: usize,
     pub(super) clear_period: Option<Duration>,
@@ -102,6 +103,7 @@ impl Config {
             ring_pages: None,
             read_period: Duration::from_millis(100),
             unhurried: false,
+            may_raise_priority: false,
             shares_limits: false,
             queue_limit: if cfg!(target_pointer_width = "64") { 512 << 20 } else { 128 << 20 },
             clear_period: None,
@@ -265,6 +267,14 @@ impl Config {
     #[doc(hidden)]
     pub fn unhurried(mut self, on: bool) -> Self {
         self.unhurried = on;
+        self
+    }
+
+    /// Lets the recorder raise the priority of the thread that [pumps](Recorder::pump) it, once that has fallen behind: for
+    /// a thread that does nothing else. Against a program with far more busy threads than CPUs, it gets too little time.
+    #[doc(hidden)]
+    pub fn may_raise_priority(mut self, on: bool) -> Self {
+        self.may_raise_priority = on;
         self
     }
 

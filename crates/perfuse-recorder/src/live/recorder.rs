@@ -16,7 +16,7 @@ use super::streams::{Samplers, Timer, steady_rate};
 use super::tops::Tops;
 use super::unsampled::{EarlierChildren, RevokedExecs};
 use super::waits::Waits;
-use super::{Config, Control, Stacks, Summary, stopped};
+use super::{Config, Control, Stacks, Summary, priority, stopped};
 use crate::model::{Context, EventInfo, LossCause, Sink, Task};
 use crate::stages::{Origin, Stages};
 use perfuse::sample::{self, Round, Span, TimeOrder};
@@ -77,6 +77,8 @@ pub struct Recorder {
     stated_cpu_time: Option<u64>,
     settling: Periodic,
     clearing: Option<Periodic>,
+    /// Until it has done so.
+    may_raise_priority: bool,
 }
 
 /// What the recorder's own thread does.
@@ -238,6 +240,7 @@ impl Recorder {
             stated_cpu_time: None,
             settling: Periodic::new(SETTLING_PERIOD),
             clearing: config.clear_period.map(Periodic::new),
+            may_raise_priority: config.may_raise_priority,
         })
     }
 
@@ -471,6 +474,9 @@ impl Recorder {
         let Round { bytes, spans } = &batch.records;
         for spans in spans.chunks(RECORDS_AT_ONCE) {
             let is_behind = self.queue.bytes() >= BACKLOG || bytes.len() >= LARGE_BATCH;
+            if is_behind && std::mem::take(&mut self.may_raise_priority) {
+                priority::raise();
+            }
             if is_behind && self.pipeline.stacks == Stacks::Unwind {
                 self.pipeline.walk_ahead(spans, bytes);
             }
