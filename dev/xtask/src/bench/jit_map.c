@@ -15,8 +15,8 @@ int main(int argc, char **argv) {
     char *code = mmap(NULL, (size_t)functions * FUNCTION_BYTES, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char path[64];
     (void)snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    FILE *map = fopen(path, "w");
-    if (code == MAP_FAILED || map == NULL) {
+    FILE *map = code == MAP_FAILED ? NULL : fopen(path, "w");
+    if (map == NULL) {
         return 1;
     }
     for (long index = 0; index < functions; index++) {
