@@ -22,6 +22,10 @@ pub(crate) fn check_oldest_rust() -> Result<()> {
 /// Installs the command from the last commit, by a git URL, and from the `.crate` files alone.
 pub(crate) fn check_install() -> Result<()> {
     let outside = tempfile::tempdir()?;
+    // Cargo takes what it has built of another commit for up to date.
+    for entry in fs::read_dir("crates")? {
+        process::run(cargo("clean --quiet --target-dir target/install --package").arg(entry?.file_name()))?;
+    }
     let install = |name: &str, source: &dyn Fn(&mut Command)| -> Result<()> {
         let prefix = outside.path().join(name);
         let mut install = cargo("install --quiet --debug --config profile.dev.debug=false --root");
