@@ -1,13 +1,11 @@
 //! The two formats in which runtimes list their code. Either file may end in the middle of an entry.
 
-use super::table::{JitFunction, JitList, MAX_NAME};
+use super::table::{JitFunction, JitList, MAX_FUNCTIONS, MAX_NAME};
 use crate::elf::Source;
 use gimli::{EndianSlice, Reader, RunTimeEndian};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
-/// No more of a file's functions are kept.
-const MAX_FUNCTIONS: usize = 4 << 20;
 const BLOCK: u64 = 64 << 10;
 
 /// The next function of a list.

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 
 /// Only this many functions before an address are looked at, so that a map of nested nonsense costs little.
 const REACH: usize = 1 << 14;
-/// No more of a name is kept.
+/// No more of a process's functions are read, and no more of a name is kept.
+pub(super) const MAX_FUNCTIONS: usize = 4 << 20;
 pub(super) const MAX_NAME: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +125,11 @@ impl JitTable {
         let (len, rest) = self.names[name as usize..].split_first_chunk().expect("a name has its length before it");
         let name = rest[..u16::from_ne_bytes(*len).into()].utf8_chunks().next().map_or("", |chunk| chunk.valid());
         JitFunction { start, end, time, order, name }
+    }
+
+    /// Whether the runtime may have listed more.
+    pub(crate) fn is_full(&self) -> bool {
+        self.by_start.len() >= MAX_FUNCTIONS
     }
 
     pub(crate) fn functions(&self) -> impl ExactSizeIterator<Item = JitFunction<'_>> {

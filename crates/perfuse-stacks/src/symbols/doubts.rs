@@ -17,6 +17,7 @@ pub(super) enum Trouble {
     Lack(Lack),
     UntrustedJitMap,
     NoJitMap(Option<Runtime>),
+    JitMapTooLong,
     JitAddressReused,
 }
 
@@ -30,6 +31,11 @@ impl Trouble {
             Self::Lack(Lack::Overwritten) => Kind::OVERWRITTEN_BINARY,
             Self::UntrustedJitMap => Kind::UNTRUSTED_JIT_MAP,
             Self::NoJitMap(runtime) => return Doubt::new(Kind::NO_JIT_MAP).cure(Cure::other(Runtime::hint(runtime))),
+            Self::JitMapTooLong => {
+                let cure =
+                    "only the first 4 million functions of its map are read, so restart it, which begins a new one";
+                return Doubt::new(Kind::NO_JIT_MAP).cure(Cure::other(cure));
+            }
             Self::JitAddressReused => Kind::JIT_ADDRESS_REUSED,
         })
     }

@@ -261,6 +261,9 @@ impl Resolver {
         });
         let no_map = Trouble::NoJitMap(module.jit.as_ref().and_then(|jit| jit.runtime));
         match found {
+            None if module.jit_table().is_some_and(|table| table.is_full()) => {
+                self.trouble = Some(Trouble::JitMapTooLong)
+            }
             None if !self.has_named_any => self.trouble = Some(no_map),
             Some(_) if self.trouble == Some(no_map) => self.trouble = None,
             _ => {}

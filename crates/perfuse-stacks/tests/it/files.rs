@@ -219,3 +219,17 @@ fn the_digest_in_dwarf_5_decides_whatever_the_times_say() {
     write_later("app.c", OLD);
     assert_eq!(source.read().unwrap(), OLD);
 }
+
+#[testkit::test(Native)]
+fn a_jit_map_past_the_limit_names_its_first_functions_and_says_so() {
+    fs::create_dir("tmp").unwrap();
+    let map = ["10 8 first\n", &"20 8 f\n".repeat(4_300_000), "30 8 last\n"].concat();
+    fs::write(format!("tmp/perf-{PID}.map"), map).unwrap();
+    let mut tracker = Tracker::new(Search::recorded().symfs(std::env::current_dir().unwrap()));
+    tracker.observe(&Record::Mmap(Mmap::new(PID, 0, 0x1000, b"//anon")));
+    let mut symbolizer = Symbolizer::new();
+    let mut name = |address| Some(symbolizer.resolve(&tracker, tracker.space(PID).locate(address))?.name().to_string());
+    assert_eq!([name(0x10), name(0x30)], [Some("first".into()), None]);
+    let doubts = symbolizer.doubts(&tracker);
+    assert!(format!("{doubts:?}").contains("only the first 4 million"), "{doubts:?}");
+}

@@ -15,7 +15,7 @@ pub(super) fn memory(bench: &Bench) -> Result<()> {
     let large = process::build(build.env("CARGO_INCREMENTAL", "0"))?.pop().context("no program was built")?.path;
     let (large_name, million) = (large.display(), bench.million_samples()?);
     let what = format!("a binary of {:.0} MB with debug info", fs::metadata(&large)?.len() as f64 * 1e-6);
-    beside_release(bench, &what, &format!("{large_name} report --time 0%-10% -i {}", million.display()))?;
+    beside_release(bench, &what, &format!("{large_name} report --time 0s..2s -i {}", million.display()))?;
 
     bench.compile("forks", include_str!("forks.c"))?;
     let tenth = recorded(bench.perfuse("record ./forks 6000 55"))?;
