@@ -1,7 +1,7 @@
 //! Binaries and sources that change, and binaries that are let go.
 
 use crate::{BASE, PID, codes, mapping, write_later};
-use perfuse_records::{Comm, Record, Task};
+use perfuse_records::{Comm, Mmap, Record, Task};
 use perfuse_stacks::{Location, Names, Search, SourceFile, Symbolizer, Tracker};
 use rustix::time::{ClockId, clock_gettime};
 use std::path::{Path, PathBuf};
