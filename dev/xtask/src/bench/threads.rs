@@ -1,6 +1,6 @@
 //! Attaching to a process with many threads, beside perf.
 
-use super::{Bench, measure, medians};
+use super::{Bench, medians};
 use crate::process;
 use anyhow::{Context, Result};
 use std::fs;
@@ -31,8 +31,7 @@ struct Held {
 }
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
-    fs::write(bench.folder.join("sleepers.c"), SLEEPERS)?;
-    measure(&mut bench.tool("cc -O2 -pthread sleepers.c -o sleepers")?)?;
+    bench.compile("sleepers", SLEEPERS)?;
     for threads in [200, 2000] {
         let target = Running::start(Command::new(bench.folder.join("sleepers")).arg(threads.to_string()));
         let pid = target.pid();

@@ -6,11 +6,11 @@ use super::switches::AT_ONCE;
 use super::wakings::{Waking, Wakings};
 use super::{Readings, calls};
 use crate::live::priority::{self, Preemption};
+use crate::live::tops::StackDump;
 use crate::model::Task;
 use perfuse::sample::{self, Peek};
 use perfuse::system;
 use perfuse_records::{CpuMode, Sample};
-use perfuse_sys::Arch;
 use rustix::time::ClockId;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -56,12 +56,13 @@ struct Sampled {
 impl Sampled {
     fn new(sample: &Sample, top: &[u8]) -> Option<Self> {
         let time = sample.time()?;
+        let dump = StackDump::of(sample)?;
         Some(Self {
-            task: Task { pid: sample.pid()?, tid: sample.tid()? },
+            task: Task { pid: sample.pid()?, tid: dump.tid },
             times: time..=time,
             mode: sample.cpu_mode(),
-            sp: sample.user_registers()?.get(Arch::HOST?.stack_pointer()?)?,
-            dump_bytes: sample.user_stack()?.len(),
+            sp: dump.sp,
+            dump_bytes: dump.bytes.len(),
             top: top[..top.len().min(COMPARED_BYTES)].to_vec(),
         })
     }
